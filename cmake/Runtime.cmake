@@ -1,0 +1,1 @@
+# The runtime: the part that runs inside the profiled program, and links libc alone.

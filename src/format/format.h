@@ -1,0 +1,320 @@
+/* The layout of a profile file. docs/format.md describes it for other readers.
+ *
+ * A file is a header and a run of chunks, each an array of one record type. The chunks of one type
+ * form a table, in which a record's index is its ID. ID 0 is never used and means "none".
+ * Integers are little-endian.
+ *
+ * The runtime fills a record and then sets its *publishing field*, named below for each type. A
+ * record whose publishing field is 0 does not exist yet, and later ones may. A record refers only
+ * to records that were published before it. So a reader of a running process copies the tables
+ * from the referring to the referred: history and sums first, text last. */
+#pragma once
+
+#include <stdint.h>
+
+#define FORMAT_MAGIC "HEAPTALY"
+#define FORMAT_EXTENSION ".tally"
+#define FORMAT_MEMFD_NAME "heaptally"
+
+enum {
+    FORMAT_VERSION = 1,
+    /* Block counts are fixed-point, because a sample stands for a fraction of blocks. */
+    FORMAT_ONE_BLOCK = 1 << 16,
+    /* An account reports to its total each time it crosses a multiple of this. */
+    FORMAT_TOTAL_STEP_BYTES = 16 << 10,
+    /* The most that one thread holds back from the process's peak. */
+    FORMAT_PEAK_BATCH_BYTES = 32 << 10,
+    FORMAT_HISTORY_POINTS = 256,
+    FORMAT_HISTORY_SERIES = 256,
+    FORMAT_THREAD_NAME_BYTES = 16,
+    FORMAT_BUILD_ID_BYTES = 32,
+    FORMAT_MAX_FRAMES = 4096,
+};
+
+enum format_header_flag {
+    FORMAT_FINISHED = 1 << 0, /* Compressed, with names inside. */
+};
+
+struct format_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t flags;
+    uint64_t first_chunk_offset;
+    /* Where the last published chunk ends. The file may be longer, but never shorter. */
+    uint64_t used_bytes;
+    /* Equal in all profiles of one `heaptally run`; 0 outside of it. */
+    uint64_t run_id;
+    uint64_t reserved[3];
+};
+
+enum format_chunk_type {
+    FORMAT_CHUNK_PROCESS = 1, /* Always first. Its one record has index 0. */
+    FORMAT_CHUNK_TEXT,        /* Bytes. A string ends in NUL and stays within one chunk. */
+    FORMAT_CHUNK_MODULES,
+    FORMAT_CHUNK_FRAMES,
+    FORMAT_CHUNK_NODES,
+    FORMAT_CHUNK_THREADS,
+    FORMAT_CHUNK_LABELS,
+    FORMAT_CHUNK_ACCOUNTS,
+    FORMAT_CHUNK_SUMS,      /* Indexed by account. */
+    FORMAT_CHUNK_VARIANCES, /* Indexed by account; absent in exact mode. */
+    FORMAT_CHUNK_TOTALS,
+    FORMAT_CHUNK_SERIES,
+    FORMAT_CHUNK_POINTS,
+    FORMAT_CHUNK_POOLS,
+    FORMAT_CHUNK_LOST,
+    /* Types from here on belong to finished profiles: see format/finished.h. */
+    FORMAT_CHUNK_FIRST_FINISHED = 64,
+};
+
+/* The records follow directly. A reader skips unknown types, and the unknown end of a record that
+ * is longer than it expects. */
+struct format_chunk {
+    uint32_t type;
+    uint32_t record_bytes;
+    uint64_t chunk_bytes; /* To the next chunk, this header included. */
+    uint32_t first_index;
+    uint32_t record_count; /* Only grows. Beyond it the chunk is a hole. */
+    uint64_t reserved[5];
+};
+
+enum format_mode { FORMAT_MODE_EXACT = 1, FORMAT_MODE_COUNT, FORMAT_MODE_SAMPLE };
+
+/* A file that says RUNNING and has lost its flock() belongs to a killed process. */
+enum format_state {
+    FORMAT_STATE_RUNNING = 1,
+    FORMAT_STATE_EXITED,
+    FORMAT_STATE_REPLACED,
+    FORMAT_STATE_KILLED,
+};
+
+enum format_process_flag {
+    FORMAT_FORKED = 1 << 0,         /* Counts start at a fork; earlier blocks are unknown. */
+    FORMAT_ATTACHED = 1 << 1,       /* Counts start at an attach; earlier blocks are unknown. */
+    FORMAT_REALLOC_ORIGIN = 1 << 2, /* --realloc origin */
+    FORMAT_TRACKS_MAPPINGS = 1 << 3,
+    FORMAT_LOST_SCANNED = 1 << 4, /* A reachability scan ran to its end. */
+    FORMAT_HAS_EXIT_CODE = 1 << 5,
+    FORMAT_REPORTED_ONLY = 1 << 6, /* malloc is not hooked: only reported blocks are known. */
+    FORMAT_WAS_PAUSED = 1 << 7,
+    FORMAT_WAS_RESET = 1 << 8,
+    FORMAT_DETACHED = 1 << 9, /* Recording ended while the process went on. */
+};
+
+/* Why a profile is incomplete. */
+enum format_gap {
+    FORMAT_GAP_FILE = 1 << 0,       /* The file could not grow; gap_errno says why. */
+    FORMAT_GAP_MEMORY = 1 << 1,     /* The tracker got no memory. */
+    FORMAT_GAP_DROPPED = 1 << 2,    /* Some events could not be recorded. */
+    FORMAT_GAP_OWN_MALLOC = 1 << 3, /* The program defines malloc, so its calls bypass the hooks. */
+};
+
+struct format_process {
+    uint32_t pid;
+    uint32_t parent_pid;
+    uint32_t mode;
+    uint32_t state;
+    uint32_t flags;
+    uint32_t gaps;
+    uint32_t gap_errno;
+    int32_t exit_code;
+    uint32_t program;       /* Text: the executable's base name. */
+    uint32_t command;       /* Text: the arguments, each ending in NUL. */
+    uint32_t command_bytes; /* Of all the arguments. */
+    uint32_t max_frames;
+    uint64_t start_unix_ns;
+    uint64_t start_monotonic_ns; /* Other times count from this reading of CLOCK_MONOTONIC. */
+
+    uint64_t last_seen_ns; /* The exit, or else the latest point of the history. */
+    uint64_t interval_bytes;
+    uint64_t always_above_bytes; /* 0: off */
+    uint64_t min_size_bytes;
+    uint64_t own_bytes;
+    /* Frees of addresses that were not live. Only meaningful where every block is known. */
+    uint64_t unknown_frees;
+    uint64_t block_table_address; /* In the process's memory: see format/block_table.h. */
+    uint64_t process_identity;    /* Survives exec, and differs where a PID is reused. */
+
+    /* Read on every event, so on a cache line of its own. See format_sums.peak_number. */
+    uint64_t peak_number;
+    uint64_t reserved_beside_number[7];
+
+    int64_t peak_bytes;
+    uint64_t peak_ns; /* To within one tick of the history. */
+    uint64_t reserved[6];
+};
+
+/* Published by path. A library that is loaded at two addresses has two records. */
+struct format_module {
+    uint32_t path; /* Text: absolute, in the process's mount namespace. */
+    uint32_t build_id_bytes;
+    uint8_t build_id[FORMAT_BUILD_ID_BYTES];
+    uint64_t load_bias; /* Address in the process minus address in the ELF file. */
+    uint64_t start;     /* Of the mapped range, in the process. */
+    uint64_t end;
+    /* These tell a rebuilt file where there is no build ID. 0: unknown. */
+    uint64_t file_bytes;
+    uint64_t file_mtime_ns;
+};
+
+/* Published by address. For a frame that a signal interrupted it is the instruction's address plus
+ * one, so the call is at address - 1 in every frame. */
+struct format_frame {
+    uint64_t address; /* A return address in the ELF file; in the process if module is 0. */
+    uint32_t module;
+    uint32_t reserved;
+};
+
+/* Stacks form a tree, and a stack's ID is that of its innermost node. The first IDs have no
+ * record: they are the roots, and say why unwinding ended. */
+enum format_root {
+    FORMAT_NO_STACK = 0,
+    FORMAT_ROOT_COMPLETE,  /* At the thread's first function. */
+    FORMAT_ROOT_TRUNCATED, /* At --max-frames. */
+    FORMAT_ROOT_BROKEN,    /* At a frame without usable unwind data. */
+    FORMAT_FIRST_NODE,
+};
+
+/* Published as one 8-byte store. parent is less than the node's own ID. */
+struct format_node {
+    uint32_t parent;
+    uint32_t frame;
+};
+
+enum format_thread_state {
+    FORMAT_THREAD_UNUSED = 0,
+    FORMAT_THREAD_RUNNING,
+    FORMAT_THREAD_EXITED,
+    FORMAT_THREAD_FOLDED, /* Exited threads of one name, summed. tid is 0. */
+};
+
+/* Published by state. After folding, a record is unused and empty until a new thread takes it; its
+ * accounts stay, empty too. The process's totals are the sums over all threads.
+ * Live bytes are kept_bytes - remote_freed_bytes, and live blocks likewise. */
+struct format_thread {
+    uint32_t state;
+    uint32_t tid;
+    char name[FORMAT_THREAD_NAME_BYTES]; /* Padded with NUL. */
+    uint64_t folded_threads;
+    uint64_t reserved_beside_name[4];
+
+    /* Written by the thread alone. */
+    int64_t kept_bytes;   /* Allocated, less what the thread freed itself. */
+    int64_t freed_blocks; /* By the thread itself: kept blocks are allocated_blocks less this. */
+    int64_t allocated_bytes;
+    int64_t allocated_blocks;
+    int64_t temporary_blocks;
+    int64_t peak_bytes;
+    uint64_t reserved_beside_sums[2];
+
+    /* Written by the threads that free this one's blocks. */
+    int64_t remote_freed_bytes;
+    int64_t remote_freed_blocks;
+    uint64_t reserved[6];
+};
+
+/* Published by name. */
+struct format_label {
+    uint32_t name; /* Text */
+    uint32_t reserved;
+};
+
+enum format_account_kind {
+    /* Heap blocks of one stack, thread and label; estimates unless the mode is exact. With
+     * FORMAT_NO_STACK: sampled blocks that got no stack, kept for the errors of the totals. */
+    FORMAT_ACCOUNT_HEAP = 0,
+    /* All heap blocks of one thread and label, a second time; estimates only in sample mode. */
+    FORMAT_ACCOUNT_LABEL,
+    /* Anonymous mappings of one stack and thread; always exact. */
+    FORMAT_ACCOUNT_MAPPED,
+};
+
+/* Published by thread. */
+struct format_account {
+    uint32_t node;
+    uint32_t thread;
+    uint32_t label;
+    uint32_t kind;
+};
+
+struct format_sums {
+    int64_t live_bytes;
+    int64_t live_blocks;
+    int64_t max_bytes;
+    /* Valid while peak_number equals the process's. Otherwise the account has not changed since
+     * the peak, and live_bytes is the answer. */
+    int64_t bytes_at_peak;
+    uint64_t peak_number;
+    int64_t allocated_bytes;
+    int64_t allocated_blocks;
+    int64_t temporary_blocks;
+};
+
+/* Of the sums of the same names, in bytes and whole blocks, squared. Variances add up. Those of
+ * live figures carry rounding errors: take them as 0 if negative, or if nothing is live. */
+struct format_variances {
+    double live_bytes;
+    double live_blocks;
+    double bytes_at_peak; /* Valid when format_sums.bytes_at_peak is. */
+    double allocated_bytes;
+    double allocated_blocks;
+    double temporary_blocks;
+};
+
+/* All accounts of one stack or label together; it exists once one of them has reached a step.
+ * Published by subject. The true maximum is at least max_bytes and at least each account's, and
+ * exceeds the greater by less than one step for each other account. */
+struct format_total {
+    uint32_t subject; /* A label if kind is FORMAT_ACCOUNT_LABEL, else a node. */
+    uint32_t kind;
+    int64_t live_bytes; /* Each account rounded down to a step. */
+    int64_t max_bytes;
+    uint64_t reserved[5];
+};
+
+/* One column of the history. Published by node. A larger or faster-growing stack may take the
+ * column over, so points before since_ns say nothing about this one. */
+struct format_series {
+    uint32_t node;
+    uint32_t reserved;
+    uint64_t since_ns;
+};
+
+/* Published by time_ns, which is 0 while the point is rewritten. Points are in no order. They are
+ * taken when the program allocates or frees, so the heap hardly changed between distant ones. */
+struct format_point {
+    uint64_t time_ns;
+    int64_t live_bytes;
+    int64_t resident_bytes; /* 0: unknown */
+    int64_t allocated_bytes;
+    int64_t allocated_blocks;
+    /* format_total.live_bytes of each series, in steps. Element 0 is unused. */
+    uint32_t series_steps[FORMAT_HISTORY_SERIES];
+};
+
+/* Published by name. Always exact, and in whole blocks. */
+struct format_pool {
+    uint32_t name; /* Text */
+    uint32_t node; /* Where the pool was made. */
+    int64_t live_bytes;
+    int64_t live_blocks;
+    int64_t peak_bytes;
+    int64_t allocated_bytes;
+    int64_t allocated_blocks;
+    uint64_t reserved[2];
+};
+
+/* Unreachable blocks of one account, in whole blocks. Published by account. */
+struct format_lost {
+    uint32_t account;
+    uint32_t reserved;
+    int64_t bytes;
+    int64_t blocks;
+};
+
+_Static_assert(sizeof(struct format_header) == 64, "released layout");
+_Static_assert(sizeof(struct format_chunk) == 64, "released layout");
+_Static_assert(sizeof(struct format_process) == 256, "released layout");
+_Static_assert(sizeof(struct format_thread) == 192, "released layout");
+_Static_assert(sizeof(struct format_sums) == 64, "released layout");
+_Static_assert(sizeof(struct format_total) == 64, "released layout");

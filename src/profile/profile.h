@@ -1,0 +1,162 @@
+/* A profile in memory: what every command works on, whichever state the file was in.
+ *
+ * Each array is indexed by ID, and its count includes the zeroed element 0 that stands for "none".
+ * The reader has checked every ID, so users of the model need not. */
+#pragma once
+
+#include "format/format.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Bytes are whole. Blocks are in units of 1/FORMAT_ONE_BLOCK, so that estimates round only once. */
+struct profile_figures {
+    int64_t live_bytes;
+    int64_t live_blocks;
+    int64_t bytes_at_peak;
+    int64_t max_bytes; /* A stack's, thread's, label's or the process's own highest. */
+    int64_t allocated_bytes;
+    int64_t allocated_blocks;
+    int64_t temporary_blocks;
+};
+
+struct profile_module {
+    const char *path;
+    uint8_t build_id[FORMAT_BUILD_ID_BYTES];
+    uint32_t build_id_bytes;
+    uint64_t load_bias, start, end;
+    uint64_t file_bytes, file_mtime_ns;
+};
+
+/* One function at one line. Strings are interned: within a profile, equal means the same pointer.
+ * They are the user's bytes, and may hold control characters and invalid UTF-8. */
+struct profile_location {
+    const char *function; /* Demangled, in full, with its scopes. NULL: unknown. */
+    const char *file;     /* NULL: unknown. */
+    uint32_t line;        /* 0: unknown. */
+    bool inlined;         /* Into the next location of the same frame. */
+};
+
+/* A return address. Once the profile has names, it has one location or more, innermost first. */
+struct profile_frame {
+    uint64_t address;
+    uint32_t module;
+    uint32_t first_location;
+    uint32_t location_count;
+};
+
+/* One stack's share for one thread and label. Empty accounts are left out. */
+struct profile_account {
+    uint32_t node; /* May be FORMAT_NO_STACK, or a bare root if every frame was skipped. */
+    uint32_t thread;
+    uint32_t label;
+    enum format_account_kind kind; /* HEAP or MAPPED; those of labels are summed into the labels. */
+    struct profile_figures figures;
+};
+
+/* See format_total for what it proves. Only stacks that reached a step have one. */
+struct profile_stack_maximum {
+    uint32_t node;
+    enum format_account_kind kind;
+    int64_t max_bytes;
+};
+
+/* Variances are 0 for exact figures. bytes_at_peak comes from the accounts. */
+struct profile_thread {
+    uint32_t tid;
+    enum format_thread_state state;
+    uint64_t folded_threads;
+    const char *name;
+    struct profile_figures figures;
+    struct format_variances variances;
+};
+
+struct profile_label {
+    const char *name;
+    struct profile_figures figures;
+    struct format_variances variances;
+};
+
+struct profile_pool {
+    const char *name;
+    uint32_t node;
+    struct profile_figures figures;
+};
+
+struct profile_lost {
+    uint32_t account;
+    int64_t bytes;
+    int64_t blocks; /* In units of 1/FORMAT_ONE_BLOCK, as everywhere in the model. */
+};
+
+struct profile_point {
+    uint64_t time_ns;
+    int64_t live_bytes;
+    int64_t resident_bytes; /* 0: unknown */
+    int64_t allocated_bytes;
+    int64_t allocated_blocks;
+};
+
+struct profile_series {
+    uint32_t node;
+    uint32_t first_point; /* Earlier points say nothing about this stack. */
+    int64_t *live_bytes;  /* One for each point; rounded down to FORMAT_TOTAL_STEP_BYTES. */
+};
+
+/* Indexed from 0. Points are sorted by time; the last one is the state that the profile holds. */
+struct profile_history {
+    struct profile_point *points;
+    uint32_t point_count;
+    struct profile_series *series;
+    uint32_t series_count;
+};
+
+struct profile_process {
+    uint32_t pid, parent_pid;
+    uint64_t run_id;
+    const char *program;
+    const char **arguments;
+    uint32_t argument_count;
+    enum format_mode mode;
+    enum format_state state;
+    uint32_t flags; /* enum format_process_flag */
+    uint32_t gaps;  /* enum format_gap; 0: the profile is complete. */
+    int gap_errno;
+    int exit_code;   /* With FORMAT_HAS_EXIT_CODE. */
+    int exit_signal; /* 0: none, or unknown. Only `run` learns it. */
+    uint64_t start_unix_ns, duration_ns, peak_ns;
+    uint64_t interval_bytes, always_above_bytes, min_size_bytes;
+    uint32_t max_frames;
+    uint64_t own_bytes, unknown_frees;
+    uint64_t block_table_address;
+};
+
+struct profile {
+    struct profile_process process;
+    struct profile_figures totals; /* max_bytes and bytes_at_peak are both the peak. */
+    struct format_variances total_variances;
+    bool finished;
+    bool has_names;
+
+    struct profile_module *modules;
+    struct profile_frame *frames;
+    struct profile_location *locations;
+    struct format_node *nodes; /* The first FORMAT_FIRST_NODE are zeroed. A parent's ID is lower. */
+    struct profile_thread *threads;
+    struct profile_label *labels;
+    struct profile_pool *pools;
+    struct profile_account *accounts;
+    struct format_variances *account_variances; /* Beside accounts; NULL in exact mode. */
+    struct profile_stack_maximum *stack_maxima;
+    struct profile_lost *lost;
+    uint32_t module_count, frame_count, location_count, node_count, thread_count, label_count,
+        pool_count, account_count, stack_maximum_count, lost_count;
+    struct profile_history history;
+
+    /* What the user should know about the names: a rebuilt binary, missing symbols. From 0. */
+    const char **warnings;
+    uint32_t warning_count;
+
+    struct string_pool *strings; /* Owns every string above. */
+};

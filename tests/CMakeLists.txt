@@ -1,0 +1,35 @@
+# Each file under unit/ is one cmocka program, and each e2e/test_*.py is one pytest run.
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+find_program(PYTEST pytest-3 REQUIRED)
+
+function(heaptally_unit_tests folder library)
+    file(GLOB sources CONFIGURE_DEPENDS unit/${folder}/test_*.c)
+    foreach(source IN LISTS sources)
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source})
+        heaptally_configure_analyzer(${name})
+        set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+        target_link_libraries(${name} PRIVATE ${library} PkgConfig::CMOCKA m)
+        string(REPLACE "test_" "unit." test ${name})
+        add_test(NAME ${test} COMMAND ${name})
+        set_tests_properties(${test} PROPERTIES TIMEOUT 120 LABELS sanitized)
+    endforeach()
+endfunction()
+
+heaptally_unit_tests(analyzer heaptally-analyzer)
+
+file(GLOB scripts CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(script IN LISTS scripts)
+    get_filename_component(name ${script} NAME_WE)
+    string(REPLACE "test_" "e2e." test ${name})
+    add_test(NAME ${test} COMMAND ${PYTEST} -q ${script})
+    set_tests_properties(${test} PROPERTIES TIMEOUT 400
+        ENVIRONMENT "TEST_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+    # A script with this mark runs a second time, against the analyzer built with ASan and UBSan.
+    file(STRINGS ${script} mark REGEX "^pytestmark = pytest.mark.sanitized")
+    if(mark)
+        set_tests_properties(${test} PROPERTIES LABELS sanitized)
+    endif()
+endforeach()
