@@ -160,3 +160,12 @@ struct profile {
 
     struct string_pool *strings; /* Owns every string above. */
 };
+
+/* An empty profile with a string pool and no arrays, or NULL if there is no memory. */
+struct profile *profile_create(void);
+
+/* Frees the pool, and each array with free(): also the arguments and every series' live_bytes. */
+void profile_free(struct profile *profile);
+
+/* Adds a warning, unless the profile has it already. False if there is no memory. */
+bool profile_add_warning(struct profile *profile, const char *warning);

@@ -1,0 +1,35 @@
+#include "profile/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_CAPACITY = 8 };
+
+bool array_reserve(void *items, size_t *capacity, size_t total, size_t item_bytes)
+{
+    if (total <= *capacity)
+        return true;
+    size_t doubled = *capacity ? *capacity * 2 : FIRST_CAPACITY;
+    size_t wanted = total > doubled ? total : doubled;
+    void *memory;
+    memcpy(&memory, items, sizeof memory);
+    memory = reallocarray(memory, wanted, item_bytes);
+    if (!memory)
+        return false;
+    memcpy(items, &memory, sizeof memory);
+    *capacity = wanted;
+    return true;
+}
+
+void *array_extend(void *items, size_t *count, size_t *capacity, size_t added, size_t item_bytes)
+{
+    size_t total;
+    if (__builtin_add_overflow(*count, added, &total) ||
+        !array_reserve(items, capacity, total, item_bytes))
+        return NULL;
+    char *memory;
+    memcpy(&memory, items, sizeof memory);
+    void *first = memset(memory + *count * item_bytes, 0, added * item_bytes);
+    *count = total;
+    return first;
+}

@@ -1,0 +1,189 @@
+#include "profile/output.h"
+
+#include "base/units.h"
+#include "format/format.h"
+#include "profile/lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PERMISSION_BITS = 0777, PRIVATE_MODE = 0600, SHARED_MODE = 0666 };
+
+static int cannot_write(struct error *error, int code, const char *path)
+{
+    if (code == ENOSPC || code == EDQUOT)
+        return error_set(error, code, "cannot write %s: %s; free some space or write elsewhere",
+                         path, strerror(code));
+    return error_set_system(error, code, "cannot write %s", path);
+}
+
+/* The descriptor of this process that the path stands for, or -1. */
+static int named_descriptor(const char *path)
+{
+    if (strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    if (strcmp(path, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    static const char *const directories[] = {"/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < sizeof directories / sizeof *directories; i++) {
+        size_t length = strlen(directories[i]);
+        uint64_t number;
+        if (strncmp(path, directories[i], length) == 0 &&
+            units_parse_count(path + length, &number) && number <= INT_MAX)
+            return (int)number;
+    }
+    return -1;
+}
+
+static bool is_trusted(const struct stat *status)
+{
+    return status->st_uid == geteuid() || status->st_uid == 0;
+}
+
+static int refuse_running_profile(const char *path, struct error *error)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (descriptor < 0)
+        return 0;
+    char magic[sizeof FORMAT_MAGIC - 1];
+    bool running = pread(descriptor, magic, sizeof magic, 0) == sizeof magic &&
+                   memcmp(magic, FORMAT_MAGIC, sizeof magic) == 0 &&
+                   lock_probe_own(descriptor) == LOCK_STATE_HELD;
+    close(descriptor);
+    if (!running)
+        return 0;
+    return error_set(error, EBUSY,
+                     "%s is the profile of a process that is still running; choose another name",
+                     path);
+}
+
+/* Takes the descriptor over; a negative one stands for the failure in errno. */
+static int open_stream(struct output *output, int descriptor, struct error *error)
+{
+    if (descriptor >= 0 && (output->stream = fdopen(descriptor, "w")))
+        return 0;
+    int code = errno;
+    if (descriptor >= 0)
+        close(descriptor);
+    return cannot_write(error, code, output->path);
+}
+
+static int open_temporary(struct output *output, enum output_access access, struct error *error)
+{
+    int result = refuse_running_profile(output->path, error);
+    if (result)
+        return result;
+    uint64_t suffix;
+    if (getrandom(&suffix, sizeof suffix, GRND_NONBLOCK) != sizeof suffix)
+        suffix = (uint64_t)gettid() ^ (uintptr_t)output;
+    const char *slash = strrchr(output->path, '/');
+    int directory_length = slash ? (int)(slash + 1 - output->path) : 0;
+    char *path;
+    if (asprintf(&path, "%.*s.heaptally-%016" PRIx64, directory_length, output->path, suffix) < 0)
+        return error_no_memory(error);
+
+    mode_t mode = access == OUTPUT_PRIVATE ? PRIVATE_MODE : SHARED_MODE;
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (descriptor < 0) {
+        result = cannot_write(error, errno, output->path);
+        free(path);
+        return result;
+    }
+    output->temporary_path = path;
+    struct stat old;
+    if (access == OUTPUT_PRIVATE)
+        fchmod(descriptor, PRIVATE_MODE);
+    else if (lstat(output->path, &old) == 0 && S_ISREG(old.st_mode))
+        fchmod(descriptor, old.st_mode & PERMISSION_BITS);
+    return open_stream(output, descriptor, error);
+}
+
+static int open_path(struct output *output, enum output_access access, struct error *error)
+{
+    struct stat name, target;
+    if (lstat(output->path, &name) != 0 || (S_ISLNK(name.st_mode) && !is_trusted(&name)) ||
+        stat(output->path, &target) != 0)
+        return open_temporary(output, access, error);
+    if (S_ISDIR(target.st_mode))
+        return error_set(error, EISDIR, "%s is a directory; name a file in it", output->path);
+    if (!S_ISREG(target.st_mode)) {
+        if (access == OUTPUT_PRIVATE && !is_trusted(&target))
+            return error_set(error, EPERM, "%s is another user's pipe or device; name a file",
+                             output->path);
+        return open_stream(output, open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY), error);
+    }
+    char *resolved;
+    if (S_ISLNK(name.st_mode) && access == OUTPUT_SHARED &&
+        (resolved = realpath(output->path, NULL))) {
+        free(output->path);
+        output->path = resolved;
+    }
+    return open_temporary(output, access, error);
+}
+
+int output_open(struct output *output, const char *path, enum output_access access,
+                struct error *error)
+{
+    bool is_standard = !path || strcmp(path, "-") == 0;
+    *output = (struct output){.path = strdup(is_standard ? "standard output" : path)};
+    if (!output->path)
+        return error_no_memory(error);
+    int named = is_standard ? STDOUT_FILENO : named_descriptor(path);
+    int result = named >= 0 ? open_stream(output, fcntl(named, F_DUPFD_CLOEXEC, 0), error)
+                            : open_path(output, access, error);
+    if (result)
+        output_discard(output);
+    return result;
+}
+
+/* Returns 0 or an errno value. */
+static int close_stream(struct output *output)
+{
+    FILE *stream = output->stream;
+    output->stream = NULL;
+    /* A stream forgets why a write failed. One more byte fails for the same reason. */
+    bool failed = ferror(stream);
+    if (failed && output->temporary_path)
+        fputc('\n', stream);
+    int earlier_code = errno;
+    if (fclose(stream) != 0)
+        return errno;
+    if (!failed)
+        return 0;
+    return earlier_code ? earlier_code : EIO;
+}
+
+int output_commit(struct output *output, struct error *error)
+{
+    int code = close_stream(output);
+    int result = code ? cannot_write(error, code, output->path) : 0;
+    if (!result && output->temporary_path) {
+        result = refuse_running_profile(output->path, error);
+        if (!result && rename(output->temporary_path, output->path) != 0)
+            result = cannot_write(error, errno, output->path);
+    }
+    if (!result) {
+        free(output->temporary_path);
+        output->temporary_path = NULL;
+    }
+    output_discard(output);
+    return result;
+}
+
+void output_discard(struct output *output)
+{
+    if (output->stream)
+        fclose(output->stream);
+    if (output->temporary_path)
+        unlink(output->temporary_path);
+    free(output->temporary_path);
+    free(output->path);
+    *output = (struct output){0};
+}

@@ -1,0 +1,33 @@
+/* An output file that appears whole or not at all: it is written under another name and renamed.
+ *
+ * What cannot be renamed over is written in place: standard output (NULL or "-"), /dev/stdout and
+ * /dev/fd/N, FIFOs and devices. */
+#pragma once
+
+#include "profile/error.h"
+
+#include <stdio.h>
+
+enum output_access {
+    /* A report: the umask or the old file sets the mode. The user's own symbolic link is followed.
+     */
+    OUTPUT_SHARED,
+    /* A profile: mode 0600. A symbolic link to a file is replaced, not followed. */
+    OUTPUT_PRIVATE,
+};
+
+struct output {
+    FILE *stream; /* Write here without checking; output_commit reports any failure. */
+    char *path;
+    char *temporary_path; /* NULL when writing in place. */
+};
+
+/* Refuses with -EBUSY to replace a profile that a process still writes to. After success, exactly
+ * one of the two functions below must follow. */
+int output_open(struct output *output, const char *path, enum output_access access,
+                struct error *error);
+
+/* Puts the file in place. If that or any write failed, the old file stays. */
+int output_commit(struct output *output, struct error *error);
+
+void output_discard(struct output *output);

@@ -1,0 +1,56 @@
+#include "profile/profile.h"
+
+#include "profile/string_pool.h"
+
+#include <stdlib.h>
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = calloc(1, sizeof *profile);
+    if (profile && (profile->strings = string_pool_create()))
+        return profile;
+    free(profile);
+    return NULL;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    for (uint32_t i = 0; i < profile->history.series_count; i++)
+        free(profile->history.series[i].live_bytes);
+    free(profile->history.series);
+    free(profile->history.points);
+    free(profile->process.arguments);
+    free(profile->modules);
+    free(profile->frames);
+    free(profile->locations);
+    free(profile->nodes);
+    free(profile->threads);
+    free(profile->labels);
+    free(profile->pools);
+    free(profile->accounts);
+    free(profile->account_variances);
+    free(profile->stack_maxima);
+    free(profile->lost);
+    free(profile->warnings);
+    string_pool_free(profile->strings);
+    free(profile);
+}
+
+bool profile_add_warning(struct profile *profile, const char *warning)
+{
+    const char *pooled = string_pool_add(profile->strings, warning);
+    if (!pooled)
+        return false;
+    for (uint32_t i = 0; i < profile->warning_count; i++)
+        if (profile->warnings[i] == pooled)
+            return true;
+    const char **warnings =
+        reallocarray(profile->warnings, profile->warning_count + 1, sizeof *warnings);
+    if (!warnings)
+        return false;
+    warnings[profile->warning_count++] = pooled;
+    profile->warnings = warnings;
+    return true;
+}

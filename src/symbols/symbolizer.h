@@ -1,0 +1,42 @@
+/* Gives a profile's frames their functions, files and lines.
+ *
+ * A symbolizer remembers what it found in each binary, so one that serves a process tree or a long
+ * series of snapshots looks each address up once. Its memory is bounded. One thread uses it at a
+ * time. It asks debuginfod servers only if DEBUGINFOD_URLS is set. */
+#pragma once
+
+#include "profile/error.h"
+#include "profile/profile.h"
+
+#include <sys/types.h>
+
+struct symbolizer_options {
+    /* Searched for binaries and debug files: --symbols. The symbolizer keeps its own copies. */
+    const char *const *directories;
+    size_t directory_count;
+
+    /* Optional. Called before the frames of each module are looked up, and with a NULL path after
+     * the last. */
+    void (*progress)(void *context, const char *module_path, size_t frames_done,
+                     size_t frame_count);
+    void *progress_context;
+};
+
+struct symbolizer;
+
+/* NULL options are the defaults. Fails if one of the directories does not exist. */
+int symbolizer_create(const struct symbolizer_options *options, struct symbolizer **symbolizer,
+                      struct error *error);
+void symbolizer_free(struct symbolizer *symbolizer);
+
+/* Gives every frame one location or more, and sets has_names. A binary that is missing, rebuilt or
+ * stripped is no failure: its locations stay unknown, and profile->warnings says why.
+ *
+ * Call it on every profile. One that has names keeps them, and gains what it lacks if there are
+ * directories or debuginfod servers to look in.
+ *
+ * `pid` is the profile's process as the caller sees it, or 0. Through it, binaries are found that
+ * were deleted or are in another mount namespace. Without it, a running profile's own PID is
+ * tried. */
+int symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profile, pid_t pid,
+                           struct error *error);
