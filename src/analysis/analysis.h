@@ -1,0 +1,190 @@
+/* One profile, several merged by symbol, or the difference of two, ready to be reported.
+ *
+ * As in a profile, each array is indexed by ID, and its count includes a zeroed element 0 that
+ * stands for "none". The figures of stacks are not copied but summed on demand, so the profiles
+ * must outlive the analysis. Strings are the user's bytes: see report/escape.h. */
+#pragma once
+
+#include "analysis/figures.h"
+#include "profile/error.h"
+#include "profile/profile.h"
+
+struct patterns; /* analysis/patterns.h */
+
+/* Zero means the default throughout. Nothing here need outlive analysis_create(). */
+struct analysis_options {
+    const struct patterns *ignore; /* More frames that are never a site. */
+    const struct patterns *focus;  /* Keep the stacks that have such a frame. */
+    const char *thread;            /* Keep the blocks of this thread: a TID, a name or a glob. */
+    bool strip_home;               /* Paths in home directories start with "~". */
+    bool diff;                     /* There are two profiles, and figures are new minus old. */
+};
+
+struct analysis_module {
+    const char *path;
+    const struct profile_module *original; /* For the build ID and the addresses. */
+};
+
+/* One function at one line. Equal strings are the same pointer. */
+struct analysis_location {
+    const char *function;    /* NULL: unknown. */
+    const char *file;        /* NULL: unknown. */
+    const char *source_path; /* The file with its home directory: to open, never to show. */
+    uint64_t address;        /* The frame's return address in its module. */
+    uint32_t module;
+    uint32_t line; /* 0: unknown. */
+    uint32_t site; /* The first location of the same function, file and line; often this one. */
+    bool inlined;
+    bool plumbing; /* By the built-in rules or by --ignore. */
+};
+
+/* Locations run innermost first. Where profiles are merged, each location is a frame of its own,
+ * so that stacks match however they were inlined. */
+struct analysis_frame {
+    uint32_t first_location;
+    uint32_t location_count; /* At least 1. */
+};
+
+/* What one thread allocated under one label at one stack, in one profile. */
+struct analysis_share {
+    uint32_t source;
+    uint32_t account; /* In the source's profile. */
+    uint32_t next;    /* The stack's next share, or 0. */
+};
+
+struct analysis_stack {
+    uint32_t node;     /* A bare root if every frame was skipped. */
+    uint32_t location; /* The innermost that is not plumbing, or 0. */
+    /* What it is blamed on: that location's site, or else the innermost location's, or else 0. */
+    uint32_t site;
+    uint32_t first_share;
+};
+
+/* A diff matches threads by name. MEASURE_MAX_BYTES is the thread's own peak. */
+struct analysis_thread {
+    const char *name;
+    uint32_t pid;
+    uint32_t tid; /* 0: it stands for several threads. */
+    enum format_thread_state state;
+    uint64_t thread_count;
+    bool selected; /* By options.thread. */
+    struct figures figures;
+    struct figures before; /* In a diff. */
+};
+
+struct analysis_label {
+    const char *name;
+    struct figures figures;
+    struct figures before;
+};
+
+struct analysis_pool {
+    const char *name;
+    uint32_t node; /* Where it was made. */
+    struct figures figures;
+};
+
+/* A profile, and how it enters the analysis. */
+struct analysis_source {
+    const struct profile *profile;
+    const char **arguments; /* The command, as many as the profile has; see strip_home. */
+    int sign;               /* -1 for the old side of a diff, else 1. */
+    struct figures totals;
+
+    /* From the profile's IDs to those of the analysis. Without a merge, nodes is NULL. */
+    uint32_t *nodes, *threads, *labels;
+    /* Beside the profile's accounts; NULL where all would be 0. Use analysis_share_figures(). */
+    int64_t *max_corrections, *lost_bytes, *lost_blocks, *growth;
+};
+
+struct analysis {
+    struct analysis_source *sources; /* From 0, in the order given. */
+    uint32_t source_count;
+    bool is_diff;
+    bool is_filtered;      /* By focus or thread: the stacks cover only part of the totals. */
+    bool is_focused;       /* By focus: so do the threads. */
+    bool is_complete;      /* No profile has a gap. */
+    bool stacks_estimated; /* Some profile is not exact. */
+    bool totals_estimated; /* Some profile is in sample mode; holds for threads and labels too. */
+
+    /* Of whole processes, whatever the filters. MAX_BYTES and BYTES_AT_PEAK are both the peak. */
+    struct figures totals;
+    struct figures totals_before; /* In a diff. */
+    struct figures stackless;     /* Blocks that got no stack, as under --min-size. */
+    int64_t own_bytes;
+
+    struct analysis_module *modules;
+    struct analysis_location *locations;
+    struct analysis_frame *frames;
+    /* As in a profile: a parent's ID is lower, and the first FORMAT_FIRST_NODE are roots. Nodes
+     * that no stack passes through may remain. */
+    const struct format_node *nodes;
+    struct analysis_stack *stacks; /* Those that pass the filters, in no order. */
+    struct analysis_share *shares;
+    struct analysis_thread *threads;
+    struct analysis_label *labels;
+    struct analysis_pool *pools;
+    uint32_t module_count, location_count, frame_count, node_count, stack_count, share_count,
+        thread_count, label_count, pool_count;
+
+    /* The profiles' warnings about names, each once. From 0. */
+    const char **warnings;
+    uint32_t warning_count;
+
+    struct format_node *merged_nodes; /* Owned; nodes points here after a merge. */
+    struct string_pool *strings;
+};
+
+/* Profiles without names are shown by address. options may be NULL. */
+int analysis_create(const struct profile *const *profiles, uint32_t profile_count,
+                    const struct analysis_options *options, struct analysis **analysis,
+                    struct error *error);
+void analysis_destroy(struct analysis *analysis);
+
+/* Whether the profiles hold what a view needs. If not, and unless error is NULL, it says why. */
+bool analysis_has_view(const struct analysis *analysis, enum view_id view, struct error *error);
+
+/* Which profiles of a diff to sum. Without a diff, nothing is before and the others are equal. */
+enum side { SIDE_NET, SIDE_BEFORE, SIDE_AFTER };
+
+/* One figure is much cheaper than all. */
+int64_t analysis_stack_value(const struct analysis *analysis, uint32_t stack, enum measure measure,
+                             enum side side);
+void analysis_stack_figures(const struct analysis *analysis, uint32_t stack, enum side side,
+                            struct figures *figures);
+/* Whether the stack's maximum is a sum of maxima, which need not have come at the same time. */
+bool analysis_stack_max_is_bound(const struct analysis *analysis, uint32_t stack);
+
+/* The shares of a stack add up to it. They are net: negative on the old side of a diff. */
+int64_t analysis_share_value(const struct analysis *analysis, uint32_t share, enum measure measure);
+void analysis_share_figures(const struct analysis *analysis, uint32_t share,
+                            struct figures *figures);
+uint32_t analysis_share_thread(const struct analysis *analysis, uint32_t share);
+uint32_t analysis_share_label(const struct analysis *analysis, uint32_t share);
+
+/* Visits the locations of a stack from the innermost outward:
+ *     struct stack_walk walk = stack_walk_from(analysis, node);
+ *     for (uint32_t location; (location = stack_walk_next(&walk));) ...
+ * Afterwards walk.node is the stack's enum format_root. */
+struct stack_walk {
+    const struct analysis *analysis;
+    uint32_t node;
+    uint32_t offset;
+};
+
+static inline struct stack_walk stack_walk_from(const struct analysis *analysis, uint32_t node)
+{
+    return (struct stack_walk){.analysis = analysis, .node = node};
+}
+
+static inline uint32_t stack_walk_next(struct stack_walk *walk)
+{
+    if (walk->node < FORMAT_FIRST_NODE)
+        return 0;
+    const struct format_node *node = &walk->analysis->nodes[walk->node];
+    const struct analysis_frame *frame = &walk->analysis->frames[node->frame];
+    uint32_t location = frame->first_location + walk->offset++;
+    if (walk->offset == frame->location_count)
+        *walk = stack_walk_from(walk->analysis, node->parent);
+    return location;
+}

@@ -1,0 +1,33 @@
+/* Lists of patterns that select frames, for --ignore, --focus and --suppress.
+ *
+ * A pattern is a glob over a function's whole demangled name, with or without its return type and
+ * parameters. After "module:" or "file:" it is a glob over that path, or over any tail of it that
+ * starts after a slash. */
+#pragma once
+
+#include "profile/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum pattern_subject { PATTERN_FUNCTION, PATTERN_MODULE, PATTERN_FILE };
+
+struct pattern {
+    enum pattern_subject subject;
+    char *glob;
+};
+
+/* Starts zeroed. */
+struct patterns {
+    struct pattern *items;
+    size_t count;
+};
+
+int patterns_add(struct patterns *patterns, const char *pattern, struct error *error);
+/* One pattern a line. Blank lines, comments (#), CRLF and a byte-order mark are fine. */
+int patterns_add_file(struct patterns *patterns, const char *path, struct error *error);
+void patterns_free(struct patterns *patterns);
+
+/* Whether a pattern about this subject matches the name. patterns and name may be NULL. */
+bool patterns_match(const struct patterns *patterns, enum pattern_subject subject,
+                    const char *name);
