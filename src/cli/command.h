@@ -1,0 +1,99 @@
+/* A command, declared once. Parsing, --help, the man pages and completion are all made from this.
+ *
+ * To add one, define its `struct command` in a file of its own and name it in commands.c. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum status {
+    STATUS_DONE = 0,
+    STATUS_OVER_BUDGET = 1,
+    STATUS_ERROR = 2, /* A wrong call or unreadable input. */
+    /* Those of `run`, as in env(1). */
+    STATUS_RUN_FAILED = 125,
+    STATUS_CANNOT_EXECUTE = 126,
+    STATUS_NOT_FOUND = 127,
+};
+
+/* The parser refuses a value that is not of its kind. Each comment says what `number` becomes. */
+enum value_kind {
+    VALUE_NONE, /* A switch. 1 */
+    VALUE_TEXT,
+    VALUE_FILE,
+    VALUE_DIRECTORY,
+    VALUE_CHOICE,   /* The index of the choice. */
+    VALUE_COUNT,    /* The count. */
+    VALUE_SIZE,     /* Bytes. */
+    VALUE_DURATION, /* Nanoseconds. */
+    VALUE_PERCENT,  /* Millionths. */
+    VALUE_PID,      /* The PID. */
+};
+
+struct flag {
+    const char *name;       /* Without the dashes. */
+    char letter;            /* 0: none */
+    const char *value_name; /* NULL for a switch. */
+    enum value_kind kind;
+    const char *help; /* A phrase without a full stop. It is wrapped as needed. */
+    bool repeats;     /* Every value counts, not only the last. */
+    /* For VALUE_CHOICE, one of these two. Either gives NULL after the last choice. */
+    const char *const *choices;
+    const char *(*choice_at)(size_t index);
+};
+
+/* Flags under one heading. Commands may share a group. */
+struct flag_group {
+    const char *title;
+    const struct flag *flags; /* Ends in an entry whose name is NULL. May be NULL. */
+    /* Adds the options of base/options.h, except for the names in `without`, which ends in NULL. */
+    bool has_recording_options;
+    const char *const *without;
+};
+
+enum operand_kind {
+    OPERANDS_NONE,
+    OPERANDS_PROFILES,
+    OPERANDS_PROGRAM, /* A command line: its first word ends heaptally's own options. */
+    OPERANDS_COMMAND_NAME,
+};
+
+struct example {
+    const char *purpose;
+    const char *line;
+};
+
+enum { COMMAND_MAX_GROUPS = 6, COMMAND_MAX_EXAMPLES = 8, COMMAND_MAX_FLAGS = 64 };
+
+struct arguments;
+
+struct command {
+    const char *name;
+    const char *summary;     /* One line, without a full stop. */
+    const char *usage;       /* What follows the name: "[OPTIONS] PROFILE..." */
+    const char *description; /* Paragraphs, parted by "\n". They are wrapped as needed. */
+    enum operand_kind operands;
+    const struct flag_group *groups[COMMAND_MAX_GROUPS];
+    struct example examples[COMMAND_MAX_EXAMPLES];
+    int (*run)(const struct arguments *arguments); /* Returns the exit status. */
+};
+
+/* Ends in NULL. */
+extern const struct command *const commands[];
+
+const struct command *command_named(const char *name);
+/* The status with which this command ends after a wrong call. */
+int command_error_status(const struct command *command);
+
+struct flag_list {
+    struct flag flags[COMMAND_MAX_FLAGS];
+    size_t count;
+};
+
+void flags_of_group(const struct flag_group *group, struct flag_list *list);
+/* Those of all its groups, and --help. */
+void flags_of_command(const struct command *command, struct flag_list *list);
+const struct flag *flag_named(const struct flag_list *list, const char *name);
+/* NULL after the last choice. */
+const char *flag_choice(const struct flag *flag, size_t index);

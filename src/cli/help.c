@@ -1,0 +1,89 @@
+#include "cli/help.h"
+
+#include "cli/arguments.h"
+#include "cli/messages.h"
+#include "cli/suggest.h"
+
+const struct command help_overview = {
+    .name = "",
+    .summary = "Heap profiler and allocation tracker",
+    .usage = "COMMAND [OPTIONS]",
+    .description =
+        "heaptally tells you which code and thread holds a program's memory: now, at the peak, "
+        "and when the process was killed. It works on unmodified C, C++ and Rust programs.\n"
+        "A PROFILE is a .tally file, or --pid PID for a running process that is being tracked. "
+        "'heaptally COMMAND --help' describes a command, and 'heaptally --version' gives the "
+        "version.",
+    .examples =
+        {
+            {"Track a program and see what made its peak", "heaptally run -o app.tally -- ./app"},
+            {"See what was never freed", "heaptally report app.tally --view live"},
+            {"Watch a tracked process", "heaptally top --pid 4242"},
+        },
+};
+
+int help_refuse_command(const char *name)
+{
+    struct suggestion suggestion = suggestion_for(name);
+    for (const struct command *const *command = commands; *command; command++)
+        suggestion_consider(&suggestion, (*command)->name);
+    print_error("there is no command '%s'%s", name, suggestion_phrase(&suggestion, ""));
+    if (suggestion.best || name[0] == '-')
+        print_hint("See 'heaptally --help'.");
+    else
+        print_hint("To track a program, use 'heaptally run %s'. See 'heaptally --help'.", name);
+    return STATUS_ERROR;
+}
+
+enum help_format { HELP_TEXT, HELP_MAN, HELP_BASH, HELP_ZSH };
+
+static int run_help(const struct arguments *arguments)
+{
+    const char *name = arguments_text(arguments, NULL);
+    const struct command *command = name ? command_named(name) : &help_overview;
+    if (!command)
+        return help_refuse_command(name);
+    switch ((enum help_format)arguments_number(arguments, "format", HELP_TEXT)) {
+    case HELP_TEXT:
+        help_write_text(stdout, command);
+        break;
+    case HELP_MAN:
+        help_write_man_page(stdout, command);
+        break;
+    case HELP_BASH:
+        help_write_bash_completion(stdout);
+        break;
+    case HELP_ZSH:
+        help_write_zsh_completion(stdout);
+        break;
+    }
+    return STATUS_DONE;
+}
+
+static const char *const formats[] = {
+    [HELP_TEXT] = "text", [HELP_MAN] = "man", [HELP_BASH] = "bash", [HELP_ZSH] = "zsh", NULL,
+};
+
+static const struct flag flags[] = {
+    {"format", 0, "FORMAT", VALUE_CHOICE,
+     "text (default), man for a man page, or bash or zsh for a completion script",
+     .choices = formats},
+    {0},
+};
+
+const struct command help_command = {
+    .name = "help",
+    .summary = "Describe a command, or write a completion script",
+    .usage = "[OPTIONS] [COMMAND]",
+    .description = "Describes a command, or lists them all. The man pages and completion scripts "
+                   "that are installed with heaptally come from here too.",
+    .operands = OPERANDS_COMMAND_NAME,
+    .groups = {&(const struct flag_group){.title = "Options", .flags = flags}},
+    .examples =
+        {
+            {"Describe one command", "heaptally help run"},
+            {"Complete commands and options in this shell",
+             "source <(heaptally help --format bash)"},
+        },
+    .run = run_help,
+};

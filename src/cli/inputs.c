@@ -1,0 +1,187 @@
+#include "cli/inputs.h"
+
+#include "cli/messages.h"
+#include "cli/progress.h"
+#include "process/find.h"
+#include "profile/array.h"
+#include "profile/reader.h"
+#include "symbols/symbolizer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct flag flags[] = {
+    {"pid", 'p', "PID", VALUE_PID, "Read a running process that is being tracked", .repeats = true},
+    SYMBOLS_FLAG,
+    {0},
+};
+
+const struct flag_group input_flags = {.title = "Input options", .flags = flags};
+
+const char *input_name(const struct input *input)
+{
+    return input->path ? input->path : input->process_name;
+}
+
+static void show_naming(void *context, const char *module_path, size_t frames_done,
+                        size_t frame_count)
+{
+    (void)context;
+    if (module_path)
+        progress_update("finding names, %zu%% done, in %s",
+                        frame_count ? 100 * frames_done / frame_count : 0, basename(module_path));
+}
+
+int inputs_create_symbolizer(const struct arguments *arguments, struct symbolizer **symbolizer,
+                             struct error *error)
+{
+    ARRAY(const char *) directories = {0};
+    int result = 0;
+    for (const struct argument *each = NULL; (each = arguments_next(arguments, "symbols", each));) {
+        if (!ARRAY_APPEND(&directories, each->text))
+            result = error_no_memory(error);
+    }
+    struct symbolizer_options options = {
+        .directories = directories.items,
+        .directory_count = directories.count,
+        .progress = show_naming,
+    };
+    if (result == 0)
+        result = symbolizer_create(&options, symbolizer, error);
+    free(directories.items);
+    return result;
+}
+
+static int add_input(struct inputs *inputs, const char *path, pid_t pid, struct error *error)
+{
+    struct input *items = reallocarray(inputs->items, inputs->count + 1, sizeof *items);
+    if (items)
+        inputs->items = items;
+    struct profile **profiles =
+        reallocarray(inputs->profiles, inputs->count + 1, sizeof(struct profile *));
+    if (profiles)
+        inputs->profiles = profiles;
+    if (!items || !profiles)
+        return error_no_memory(error);
+
+    profiles[inputs->count] = NULL;
+    struct input *input = &items[inputs->count++];
+    *input = (struct input){.path = path, .pid = pid, .descriptor = -1};
+    snprintf(input->process_name, sizeof input->process_name, "process %d", pid);
+    return pid ? process_open_profile(pid, &input->descriptor, error) : 0;
+}
+
+static bool names_a_profile(const struct argument *argument)
+{
+    return !argument->flag || strcmp(argument->flag->name, "pid") == 0;
+}
+
+static int check_count(const struct arguments *arguments, uint32_t least, uint32_t most)
+{
+    const char *name = arguments->command->name;
+    size_t count = 0;
+    for (size_t i = 0; i < arguments->count; i++)
+        count += names_a_profile(&arguments->items[i]);
+    if (count >= least && count <= most)
+        return STATUS_DONE;
+    if (count == 0 && least == 1)
+        return fail_usage(arguments, "%s needs a profile: a file, or --pid PID", name);
+    uint32_t wanted = count < least ? least : most;
+    return fail_usage(arguments, "%s takes %u profile%s, not %zu", name, wanted,
+                      wanted == 1 ? "" : "s", count);
+}
+
+int inputs_open(struct inputs *inputs, const struct arguments *arguments, uint32_t least,
+                uint32_t most)
+{
+    struct error error;
+    *inputs = (struct inputs){0};
+    if (check_count(arguments, least, most) != STATUS_DONE)
+        return STATUS_ERROR;
+    if (inputs_create_symbolizer(arguments, &inputs->symbolizer, &error) < 0)
+        return fail(&error);
+    for (size_t i = 0; i < arguments->count; i++) {
+        const struct argument *each = &arguments->items[i];
+        if (names_a_profile(each) &&
+            add_input(inputs, each->flag ? NULL : each->text, (pid_t)each->number, &error) < 0)
+            return fail(&error);
+    }
+    return STATUS_DONE;
+}
+
+/* After exec, the process writes to another profile, if the new program is tracked at all. */
+static void follow_exec(struct input *input)
+{
+    struct error ignored;
+    struct profile_peek peek;
+    int descriptor;
+    if (profile_peek_descriptor(input->descriptor, input_name(input), &peek, &ignored) == 0 &&
+        peek.state == FORMAT_STATE_REPLACED &&
+        process_open_profile(input->pid, &descriptor, &ignored) == 0) {
+        close(input->descriptor);
+        input->descriptor = descriptor;
+    }
+}
+
+int inputs_read(struct inputs *inputs, uint32_t index, struct error *error)
+{
+    struct input *input = &inputs->items[index];
+    struct profile *profile;
+    if (input->pid)
+        follow_exec(input);
+    int result =
+        input->pid ? profile_read_descriptor(input->descriptor, input_name(input), &profile, error)
+                   : profile_read(input->path, &profile, error);
+    if (result < 0)
+        return result;
+    result = symbolizer_name_frames(inputs->symbolizer, profile, input->pid, error);
+    if (result < 0) {
+        profile_free(profile);
+        return result;
+    }
+    profile_free(inputs->profiles[index]);
+    inputs->profiles[index] = profile;
+    return 0;
+}
+
+static int read_from(struct inputs *inputs, uint32_t first)
+{
+    struct error error;
+    int result = 0;
+    for (uint32_t i = first; i < inputs->count && result == 0; i++) {
+        progress_show("reading %s", input_name(&inputs->items[i]));
+        result = inputs_read(inputs, i, &error);
+    }
+    progress_end();
+    return result < 0 ? fail(&error) : STATUS_DONE;
+}
+
+int inputs_load(struct inputs *inputs, const struct arguments *arguments, uint32_t least,
+                uint32_t most)
+{
+    int status = inputs_open(inputs, arguments, least, most);
+    return status == STATUS_DONE ? read_from(inputs, 0) : status;
+}
+
+int inputs_load_file(struct inputs *inputs, const char *path)
+{
+    struct error error;
+    if (add_input(inputs, path, 0, &error) < 0)
+        return fail(&error);
+    return read_from(inputs, inputs->count - 1);
+}
+
+void inputs_free(struct inputs *inputs)
+{
+    for (uint32_t i = 0; i < inputs->count; i++) {
+        profile_free(inputs->profiles[i]);
+        if (inputs->items[i].descriptor >= 0)
+            close(inputs->items[i].descriptor);
+    }
+    free(inputs->profiles);
+    free(inputs->items);
+    if (inputs->symbolizer)
+        symbolizer_free(inputs->symbolizer);
+}

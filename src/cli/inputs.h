@@ -1,0 +1,60 @@
+/* Turns a command's PROFILE arguments, which are files or --pid, into profiles with names.
+ *
+ * The functions that return a status have printed the error. After any of them, call inputs_free.
+ */
+#pragma once
+
+#include "cli/arguments.h"
+#include "profile/error.h"
+#include "profile/profile.h"
+
+#include <sys/types.h>
+
+struct symbolizer; /* symbols/symbolizer.h */
+
+#define SYMBOLS_FLAG                                                                               \
+    {                                                                                              \
+        "symbols", 0, "DIR", VALUE_DIRECTORY, "Look here too for binaries and debug files",        \
+            .repeats = true                                                                        \
+    }
+
+/* --pid and --symbols */
+extern const struct flag_group input_flags;
+
+struct input {
+    const char *path; /* NULL for a process. */
+    pid_t pid;        /* 0 for a file. */
+    int descriptor;   /* Of a process's profile, which so stays readable after the exit. Else -1. */
+    char process_name[32];
+};
+
+/* Both arrays are in the order of the command line. */
+struct inputs {
+    struct input *items;
+    struct profile **profiles; /* NULL until read. */
+    uint32_t count;
+    struct symbolizer *symbolizer;
+};
+
+#define INPUTS_ANY_NUMBER UINT32_MAX
+
+/* Opens and reads from `least` to `most` profiles. Returns STATUS_DONE or STATUS_ERROR. */
+int inputs_load(struct inputs *inputs, const struct arguments *arguments, uint32_t least,
+                uint32_t most);
+/* Adds and reads one more, such as a baseline. */
+int inputs_load_file(struct inputs *inputs, const char *path);
+void inputs_free(struct inputs *inputs);
+
+/* For messages: the path, or "process 4242". */
+const char *input_name(const struct input *input);
+
+/* For commands that read again and again: finds the inputs, but reads none. */
+int inputs_open(struct inputs *inputs, const struct arguments *arguments, uint32_t least,
+                uint32_t most);
+/* Replaces profiles[index] by the present state, with names; after a failure the old one stays.
+ * It follows a process through exec, and a file through being finished. Prints nothing. */
+int inputs_read(struct inputs *inputs, uint32_t index, struct error *error);
+
+/* A symbolizer that searches the directories of --symbols, and reports through cli/progress.h. */
+int inputs_create_symbolizer(const struct arguments *arguments, struct symbolizer **symbolizer,
+                             struct error *error);

@@ -1,0 +1,49 @@
+#include "cli/arguments.h"
+#include "cli/help.h"
+#include "cli/messages.h"
+#include "cli/progress.h"
+
+#include <errno.h>
+#include <string.h>
+
+static int run_command(const struct command *command, char **words)
+{
+    struct arguments arguments;
+    int status = STATUS_DONE;
+    if (!arguments_parse(&arguments, command, words))
+        status = command_error_status(command);
+    else if (arguments_has(&arguments, "help"))
+        help_write_text(stdout, command);
+    else
+        status = command->run(&arguments);
+    progress_end();
+    arguments_free(&arguments);
+    return status;
+}
+
+static int dispatch(char **words)
+{
+    const char *first = words[0];
+    if (!first) {
+        help_write_text(stderr, &help_overview);
+        return STATUS_ERROR;
+    }
+    if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0) {
+        puts("heaptally " HEAPTALLY_VERSION);
+        return STATUS_DONE;
+    }
+    bool asks_for_help = strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0;
+    const struct command *command = command_named(asks_for_help ? "help" : first);
+    return command ? run_command(command, words + 1) : help_refuse_command(first);
+}
+
+int main(int count, char **words)
+{
+    int status = dispatch(words + (count > 0));
+    /* A result that was cut short must not pass for a whole one. */
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status != STATUS_ERROR) {
+        print_error("cannot write to standard output: %s", strerror(errno));
+        return STATUS_ERROR;
+    }
+    return status;
+}

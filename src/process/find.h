@@ -1,0 +1,14 @@
+/* Finds the profile that a running process writes to, without the process's help. */
+#pragma once
+
+#include "profile/error.h"
+
+#include <sys/types.h>
+
+/* Opens it for reading; the caller closes *descriptor. Of several, it takes the one that still
+ * records, or else the latest. The errors say what to do:
+ *   -ESRCH    the process is gone
+ *   -ENODATA  it is not tracked
+ *   -EACCES   it, or its profile, is someone else's
+ *   -ESTALE   its profile was deleted */
+int process_open_profile(pid_t pid, int *descriptor, struct error *error);

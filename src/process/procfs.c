@@ -1,0 +1,164 @@
+#include "process/procfs.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+int procfs_open(pid_t pid, int flags, const char *format, ...)
+{
+    char path[PATH_MAX + 64];
+    int length = snprintf(path, sizeof path, "/proc/%d/", pid);
+    va_list values;
+    va_start(values, format);
+    vsnprintf(path + length, sizeof path - length, format, values);
+    va_end(values);
+    int descriptor = open(path, flags | O_CLOEXEC);
+    return descriptor < 0 ? -errno : descriptor;
+}
+
+static int open_stream(pid_t pid, const char *name, FILE **stream)
+{
+    int descriptor = procfs_open(pid, O_RDONLY, "%s", name);
+    if (descriptor < 0)
+        return descriptor;
+    *stream = fdopen(descriptor, "r");
+    if (*stream)
+        return 0;
+    close(descriptor);
+    return -ENOMEM;
+}
+
+static int explain_gone(pid_t pid, struct error *error)
+{
+    return error_set(error, ESRCH,
+                     "there is no process %d; if it has ended and was tracked, name its file "
+                     "instead (PROGRAM.%d.tally by default)",
+                     pid, pid);
+}
+
+/* The value, if the line has this key. */
+static const char *value_after(const char *line, const char *key)
+{
+    return strncmp(line, key, strlen(key)) == 0 ? line + strlen(key) : NULL;
+}
+
+static void parse_status_line(const char *line, struct procfs_status *status)
+{
+    const char *value;
+    if ((value = value_after(line, "Name:\t")))
+        snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(value, "\n"), value);
+    else if ((value = value_after(line, "State:\t")))
+        status->state = *value;
+    else if ((value = value_after(line, "Tgid:")))
+        status->process = status->own_pid = (pid_t)strtol(value, NULL, 10);
+    else if ((value = value_after(line, "PPid:")))
+        status->parent = (pid_t)strtol(value, NULL, 10);
+    else if ((value = value_after(line, "TracerPid:")))
+        status->tracer = (pid_t)strtol(value, NULL, 10);
+    else if (value_after(line, "NStgid:\t"))
+        status->own_pid = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+    else if ((value = value_after(line, "Uid:\t")))
+        status->user = (uid_t)strtoul(value + strcspn(value, "\t"), NULL, 10);
+    else if ((value = value_after(line, "Threads:")))
+        status->thread_count = strtoull(value, NULL, 10);
+    else if ((value = value_after(line, "VmRSS:")))
+        status->resident_bytes = strtoull(value, NULL, 10) << 10;
+}
+
+static int read_status(pid_t pid, struct procfs_status *status)
+{
+    FILE *stream = NULL;
+    int result = open_stream(pid, "status", &stream);
+    *status = (struct procfs_status){0};
+    if (result < 0)
+        return result;
+    char *line = NULL;
+    size_t capacity = 0;
+    while (getline(&line, &capacity, stream) > 0)
+        parse_status_line(line, status);
+    free(line);
+    fclose(stream);
+    /* A main thread that has called pthread_exit is a zombie too, while the others go on. */
+    bool has_ended = strchr("ZX", status->state) && status->thread_count <= 1;
+    return has_ended ? -ESRCH : 0;
+}
+
+int procfs_explain(pid_t pid, int code, struct error *error)
+{
+    struct procfs_status status;
+    int result = read_status(pid, &status);
+    if (result == -ENOENT || result == -ESRCH)
+        return explain_gone(pid, error);
+    if (code != EACCES && code != EPERM)
+        return error_set_system(error, code, "cannot look into process %d", pid);
+    if (result == 0 && status.user == geteuid())
+        return error_set(error, code,
+                         "no permission to look into process %d (%s), which has or had other "
+                         "privileges; use sudo, or name its profile's file instead",
+                         pid, status.name);
+    return error_set(error, code,
+                     "no permission to look into process %d (%s), which belongs to another user; "
+                     "run heaptally as that user or with sudo",
+                     pid, result == 0 ? status.name : "hidden");
+}
+
+int procfs_read_status(pid_t pid, struct procfs_status *status, struct error *error)
+{
+    int result = read_status(pid, status);
+    return result < 0 ? procfs_explain(pid, -result, error) : 0;
+}
+
+/* Reads a number and the character that must follow it. */
+static bool scan_field(const char **cursor, unsigned base, uint64_t *value, char separator)
+{
+    return text_scan_number(cursor, base, value) && *(*cursor)++ == separator;
+}
+
+bool procfs_parse_mapping(const char *line, struct procfs_mapping *mapping)
+{
+    uint64_t major, minor;
+    if (!scan_field(&line, 16, &mapping->start, '-') ||
+        !scan_field(&line, 16, &mapping->end, ' ') || strnlen(line, 5) < 5)
+        return false;
+    mapping->readable = line[0] == 'r';
+    mapping->writable = line[1] == 'w';
+    mapping->executable = line[2] == 'x';
+    mapping->shared = line[3] == 's';
+    line += 5;
+    if (!scan_field(&line, 16, &mapping->offset, ' ') || !scan_field(&line, 16, &major, ':') ||
+        !scan_field(&line, 16, &minor, ' ') || !text_scan_number(&line, 10, &mapping->inode))
+        return false;
+    mapping->device = makedev(major, minor);
+    mapping->path = line + strspn(line, " ");
+    return true;
+}
+
+int procfs_maps_open(struct procfs_maps *maps, pid_t pid, struct error *error)
+{
+    *maps = (struct procfs_maps){0};
+    int result = open_stream(pid, "maps", &maps->stream);
+    return result < 0 ? procfs_explain(pid, -result, error) : 0;
+}
+
+bool procfs_maps_next(struct procfs_maps *maps, struct procfs_mapping *mapping)
+{
+    while (getline(&maps->line, &maps->capacity, maps->stream) > 0) {
+        maps->line[strcspn(maps->line, "\n")] = '\0';
+        if (procfs_parse_mapping(maps->line, mapping))
+            return true;
+    }
+    return false;
+}
+
+void procfs_maps_close(struct procfs_maps *maps)
+{
+    free(maps->line);
+    fclose(maps->stream);
+}

@@ -1,0 +1,53 @@
+/* What /proc tells about another process. */
+#pragma once
+
+#include "profile/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+struct procfs_status {
+    char name[64];
+    char state;    /* As ps shows it: 'R', 'S', 'T', 'Z', ... */
+    pid_t process; /* Differs from the PID that was asked for if that is a thread's ID. */
+    pid_t parent;
+    pid_t own_pid; /* What the process calls itself, in its innermost PID namespace. */
+    pid_t tracer;
+    uid_t user; /* Effective. */
+    uint64_t thread_count;
+    uint64_t resident_bytes;
+};
+
+/* Fails with -ESRCH, and a sentence that says so, if the process is gone or a zombie. */
+int procfs_read_status(pid_t pid, struct procfs_status *status, struct error *error);
+
+/* Opens /proc/PID/`format`. Returns the descriptor or a negative errno value. */
+int procfs_open(pid_t pid, int flags, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The sentence for a failure to open one of the process's files: gone, or someone else's. */
+int procfs_explain(pid_t pid, int code, struct error *error);
+
+struct procfs_mapping {
+    uint64_t start, end, offset;
+    bool readable, writable, executable, shared;
+    dev_t device;
+    uint64_t inode;
+    const char *path; /* As the kernel prints it: may be "", "[heap]", or end in " (deleted)". */
+};
+
+/* Parses a line of maps, or a heading of smaps, without its newline. The path points into it. */
+bool procfs_parse_mapping(const char *line, struct procfs_mapping *mapping);
+
+struct procfs_maps {
+    FILE *stream;
+    char *line;
+    size_t capacity;
+};
+
+int procfs_maps_open(struct procfs_maps *maps, pid_t pid, struct error *error);
+/* False after the last. The mapping's path lasts until the next call. */
+bool procfs_maps_next(struct procfs_maps *maps, struct procfs_mapping *mapping);
+void procfs_maps_close(struct procfs_maps *maps);
