@@ -33,6 +33,9 @@
 
 #define ARRAY_ITEM_BYTES(array) sizeof(__typeof__(*(array)->items))
 
+/* calloc() for an array that will be filled: a large one takes its pages in few faults. */
+void *array_allocate(size_t count, size_t item_bytes);
+
 /* `items` is the address of the pointer to the items. */
 bool array_reserve(void *items, size_t *capacity, size_t total, size_t item_bytes);
 void *array_extend(void *items, size_t *count, size_t *capacity, size_t added, size_t item_bytes);

@@ -1,0 +1,194 @@
+#include "profile/table.h"
+
+#include "profile/limits.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* As much as stays in the cache between copying and looking at it. */
+enum { LOAD_STEP_BYTES = 128 << 10 };
+
+static const struct table_kind {
+    const char *name;
+    uint32_t record_bytes;
+    uint32_t limit;
+} kinds[] = {
+    [FORMAT_CHUNK_PROCESS] = {"processes", sizeof(struct format_process), 1},
+    [FORMAT_CHUNK_TEXT] = {"bytes of text", 1, LIMIT_TEXT_BYTES},
+    [FORMAT_CHUNK_MODULES] = {"modules", sizeof(struct format_module), LIMIT_MODULES},
+    [FORMAT_CHUNK_FRAMES] = {"frames", sizeof(struct format_frame), LIMIT_FRAMES},
+    [FORMAT_CHUNK_NODES] = {"stack nodes", sizeof(struct format_node), LIMIT_NODES},
+    [FORMAT_CHUNK_THREADS] = {"threads", sizeof(struct format_thread), LIMIT_THREADS},
+    [FORMAT_CHUNK_LABELS] = {"labels", sizeof(struct format_label), LIMIT_LABELS},
+    [FORMAT_CHUNK_ACCOUNTS] = {"accounts", sizeof(struct format_account), LIMIT_ACCOUNTS},
+    [FORMAT_CHUNK_SUMS] = {"sums", sizeof(struct format_sums), LIMIT_ACCOUNTS},
+    [FORMAT_CHUNK_VARIANCES] = {"variances", sizeof(struct format_variances), LIMIT_ACCOUNTS},
+    [FORMAT_CHUNK_TOTALS] = {"totals", sizeof(struct format_total), LIMIT_ACCOUNTS},
+    [FORMAT_CHUNK_SERIES] = {"series", sizeof(struct format_series), LIMIT_SERIES},
+    [FORMAT_CHUNK_POINTS] = {"points", sizeof(struct format_point), LIMIT_POINTS},
+    [FORMAT_CHUNK_POOLS] = {"pools", sizeof(struct format_pool), LIMIT_POOLS},
+    [FORMAT_CHUNK_LOST] = {"lost accounts", sizeof(struct format_lost), LIMIT_ACCOUNTS},
+};
+
+static uint64_t end_of(const struct source_chunk *chunk)
+{
+    return (uint64_t)chunk->header.first_index + chunk->header.record_count;
+}
+
+static int check_chunk(struct table *table, const struct source_chunk *chunk)
+{
+    const struct table_kind *kind = &kinds[table->type];
+    const struct format_chunk *header = &chunk->header;
+    int result = source_check_limit(table->source, end_of(chunk), kind->limit, kind->name);
+    if (result)
+        return result;
+    bool size_suits = table->type == FORMAT_CHUNK_TEXT
+                          ? header->record_bytes == 1
+                          : header->record_bytes >= kind->record_bytes &&
+                                header->record_bytes <= LIMIT_RECORD_BYTES &&
+                                header->record_bytes % sizeof(uint64_t) == 0;
+    uint64_t room = header->chunk_bytes - sizeof *header;
+    /* The records before this chunk had room in the file too. */
+    if (!size_suits || (uint64_t)header->record_bytes * header->record_count > room ||
+        (uint64_t)kind->record_bytes * header->first_index > table->source->header.used_bytes)
+        return source_damaged(table->source, "the %s at byte %" PRIu64 " do not fit their chunk",
+                              kind->name, chunk->offset);
+    return 0;
+}
+
+static int add_chunk(struct table *table, struct source_chunk chunk)
+{
+    struct source *source = table->source;
+    int result = 0;
+    if (source->locked)
+        result = source_read(source, chunk.offset, &chunk.header, sizeof chunk.header);
+    if (result || (result = check_chunk(table, &chunk)) || !chunk.header.record_count)
+        return result;
+    return ARRAY_APPEND(&table->chunks, chunk) ? 0 : error_no_memory(source->error);
+}
+
+static int compare_first_indices(const void *left, const void *right)
+{
+    uint32_t first = ((const struct source_chunk *)left)->header.first_index;
+    uint32_t second = ((const struct source_chunk *)right)->header.first_index;
+    return (first > second) - (first < second);
+}
+
+int table_open(struct table *table, struct source *source, enum format_chunk_type type)
+{
+    *table = (struct table){.source = source, .type = type, .count = 1};
+    int result = source_list_chunks(source, SIZE_MAX);
+    for (size_t i = 0; !result && i < source->chunks.count; i++)
+        if (source->chunks.items[i].header.type == type)
+            result = add_chunk(table, source->chunks.items[i]);
+    if (result || !table->chunks.count)
+        return result;
+    struct source_chunk *chunks = table->chunks.items;
+    qsort(chunks, table->chunks.count, sizeof *chunks, compare_first_indices);
+    for (size_t i = 1; i < table->chunks.count; i++)
+        if (chunks[i].header.first_index < end_of(&chunks[i - 1]))
+            return source_damaged(source, "two chunks hold the same %s", kinds[type].name);
+    table->count = (uint32_t)end_of(&chunks[table->chunks.count - 1]);
+    return 0;
+}
+
+void table_close(struct table *table)
+{
+    free(table->chunks.items);
+}
+
+/* The first chunk that ends after the ID, or NULL. */
+static const struct source_chunk *find_chunk(const struct table *table, uint32_t id)
+{
+    size_t low = 0, high = table->chunks.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (end_of(&table->chunks.items[middle]) > id)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low < table->chunks.count ? &table->chunks.items[low] : NULL;
+}
+
+static int copy_from_chunk(struct table *table, const struct source_chunk *chunk, uint32_t first,
+                           uint32_t count, char *records)
+{
+    size_t wanted_bytes = kinds[table->type].record_bytes;
+    uint64_t stride = chunk->header.record_bytes;
+    uint64_t offset =
+        chunk->offset + sizeof chunk->header + (first - chunk->header.first_index) * stride;
+    if (stride == wanted_bytes)
+        return source_read(table->source, offset, records, count * wanted_bytes);
+    int result = 0;
+    for (uint32_t i = 0; !result && i < count; i++)
+        result = source_read(table->source, offset + i * stride, records + i * wanted_bytes,
+                             wanted_bytes);
+    return result;
+}
+
+int table_copy(struct table *table, uint32_t first, uint32_t count, void *records)
+{
+    size_t record_bytes = kinds[table->type].record_bytes;
+    uint64_t end = (uint64_t)first + count;
+    int result = 0;
+    for (uint64_t id = first, stop; !result && id < end; id = stop) {
+        const struct source_chunk *chunk = find_chunk(table, (uint32_t)id);
+        bool held = chunk && chunk->header.first_index <= id;
+        stop = held ? end_of(chunk) : chunk ? chunk->header.first_index : end;
+        stop = stop < end ? stop : end;
+        char *to = (char *)records + (id - first) * record_bytes;
+        if (held)
+            result = copy_from_chunk(table, chunk, (uint32_t)id, (uint32_t)(stop - id), to);
+        else
+            memset(to, 0, (stop - id) * record_bytes);
+    }
+    return result;
+}
+
+int table_copy_counting(struct table *table, uint32_t first, uint32_t count, void *records)
+{
+    int result = table_copy(table, first, count, records);
+    if (result || table->type == FORMAT_CHUNK_TEXT)
+        return result;
+    /* Every type has its publishing field in its first word. */
+    size_t record_bytes = kinds[table->type].record_bytes;
+    uint32_t unpublished = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t word;
+        memcpy(&word, (char *)records + i * record_bytes, sizeof word);
+        unpublished += !word;
+    }
+    table->unpublished += unpublished;
+    return source_check_limit(table->source, table->unpublished, LIMIT_UNPUBLISHED_RECORDS,
+                              "unused records");
+}
+
+static int load_records(struct table *table, struct table_copy *copy)
+{
+    size_t record_bytes = kinds[table->type].record_bytes;
+    /* Spare records stand for the roots of the stacks, and end the last string of the text. */
+    char *records = array_allocate((size_t)table->count + FORMAT_FIRST_NODE, record_bytes);
+    if (!records)
+        return error_no_memory(table->source->error);
+    *copy = (struct table_copy){records, table->count};
+    uint32_t step = LOAD_STEP_BYTES / record_bytes;
+    int result = 0;
+    for (uint32_t id = 0; !result && id < table->count; id += step) {
+        uint32_t count = table->count - id < step ? table->count - id : step;
+        result = table_copy_counting(table, id, count, records + id * record_bytes);
+    }
+    memset(records, 0, record_bytes);
+    return result;
+}
+
+int table_load(struct source *source, enum format_chunk_type type, struct table_copy *copy)
+{
+    struct table table;
+    int result = table_open(&table, source, type);
+    if (!result)
+        result = load_records(&table, copy);
+    table_close(&table);
+    return result;
+}

@@ -1,0 +1,31 @@
+/* One table of an unfinished file: the chunks of one type, as they were when it was opened.
+ * Private to the reader. */
+#pragma once
+
+#include "profile/source.h"
+
+struct table {
+    struct source *source;
+    enum format_chunk_type type;
+    ARRAY(struct source_chunk) chunks; /* By first index. */
+    uint32_t count;                    /* One more than the highest ID, and at least 1. */
+    uint32_t unpublished;
+};
+
+/* table_close must follow, even after a failure. */
+int table_open(struct table *table, struct source *source, enum format_chunk_type type);
+void table_close(struct table *table);
+
+/* Copies `count` records from the ID `first` on. Those that no chunk holds come out as zeroes. */
+int table_copy(struct table *table, uint32_t first, uint32_t count, void *records);
+
+/* The same, and counts the unpublished ones against their limit. */
+int table_copy_counting(struct table *table, uint32_t first, uint32_t count, void *records);
+
+/* A whole table in memory, with record 0 zeroed. The caller frees the records, even on failure. */
+struct table_copy {
+    void *records;
+    uint32_t count;
+};
+
+int table_load(struct source *source, enum format_chunk_type type, struct table_copy *copy);

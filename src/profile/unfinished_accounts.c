@@ -1,0 +1,280 @@
+/* The accounts of an unfinished file, and the figures that follow from them. */
+#include "profile/unfinished.h"
+
+#include <stdlib.h>
+
+enum { BATCH_ACCOUNTS = 1024 };
+
+struct batch {
+    struct format_sums sums[BATCH_ACCOUNTS];
+    struct format_variances variances[BATCH_ACCOUNTS];
+    struct format_account accounts[BATCH_ACCOUNTS];
+};
+
+struct account_tables {
+    struct table sums, variances, accounts;
+};
+
+static double settle_variance(double variance, int64_t figure)
+{
+    return figure == 0 || variance < 0 ? 0 : variance;
+}
+
+static struct format_variances convert_variances(const struct format_variances *record,
+                                                 const struct profile_figures *figures,
+                                                 bool saved_at_peak)
+{
+    struct format_variances variances = *record;
+    variances.live_bytes = settle_variance(record->live_bytes, figures->live_bytes);
+    variances.live_blocks = settle_variance(record->live_blocks, figures->live_blocks);
+    variances.bytes_at_peak = settle_variance(
+        saved_at_peak ? record->bytes_at_peak : record->live_bytes, figures->bytes_at_peak);
+    return variances;
+}
+
+/* Returns the account's ID in the profile, or 0 if it is left out. */
+static uint32_t add_account(struct unfinished *load, const struct batch *batch, uint32_t index)
+{
+    const struct format_account *record = &batch->accounts[index];
+    const struct format_sums *sums = &batch->sums[index];
+    /* A running process may have passed further peaks since its number was read. */
+    bool saved_at_peak = sums->peak_number >= load->process.peak_number;
+    struct profile_figures figures = {
+        .live_bytes = unfinished_settle(sums->live_bytes),
+        .live_blocks = unfinished_settle(sums->live_blocks),
+        .bytes_at_peak = unfinished_settle(saved_at_peak ? sums->bytes_at_peak : sums->live_bytes),
+        .max_bytes = sums->max_bytes,
+        .allocated_bytes = sums->allocated_bytes,
+        .allocated_blocks = sums->allocated_blocks,
+        .temporary_blocks = sums->temporary_blocks,
+    };
+    unfinished_raise(&figures.max_bytes, figures.live_bytes);
+    bool is_empty =
+        !(figures.live_bytes | figures.live_blocks | figures.bytes_at_peak | figures.max_bytes |
+          figures.allocated_bytes | figures.allocated_blocks | figures.temporary_blocks);
+    if (!record->thread || is_empty || record->kind > FORMAT_ACCOUNT_MAPPED)
+        return 0;
+
+    struct profile *profile = load->profile;
+    uint32_t id = profile->account_count++;
+    profile->accounts[id] = (struct profile_account){record->node, record->thread, record->label,
+                                                     record->kind, figures};
+    if (profile->account_variances)
+        profile->account_variances[id] =
+            convert_variances(&batch->variances[index], &figures, saved_at_peak);
+    return id;
+}
+
+static int copy_batch(struct unfinished *load, struct account_tables *tables, struct batch *batch,
+                      uint32_t first, uint32_t count)
+{
+    int result = table_copy(&tables->sums, first, count, batch->sums);
+    if (!result && load->profile->account_variances)
+        result = table_copy(&tables->variances, first, count, batch->variances);
+    if (!result)
+        result = table_copy_counting(&tables->accounts, first, count, batch->accounts);
+    for (uint32_t i = 0; !result && i < count; i++) {
+        uint32_t id = add_account(load, batch, i);
+        if (load->account_ids)
+            load->account_ids[first + i] = id;
+    }
+    return result;
+}
+
+static int allocate_accounts(struct unfinished *load, uint32_t count)
+{
+    struct profile *profile = load->profile;
+    bool has_variances = load->process.mode != FORMAT_MODE_EXACT;
+    bool has_lost = load->lost.count > 1;
+    profile->accounts = array_allocate(count, sizeof *profile->accounts);
+    if (has_variances)
+        profile->account_variances = array_allocate(count, sizeof *profile->account_variances);
+    if (has_lost)
+        load->account_ids = array_allocate(count, sizeof *load->account_ids);
+    if (!profile->accounts || (has_variances && !profile->account_variances) ||
+        (has_lost && !load->account_ids))
+        return error_no_memory(load->source->error);
+    profile->account_count = 1;
+    load->file_account_count = count;
+    return 0;
+}
+
+static int copy_all(struct unfinished *load, struct account_tables *tables)
+{
+    uint32_t count = tables->accounts.count;
+    int result = allocate_accounts(load, count);
+    if (result)
+        return result;
+    struct batch *batch = malloc(sizeof *batch);
+    if (!batch)
+        return error_no_memory(load->source->error);
+    for (uint32_t first = 1; !result && first < count; first += BATCH_ACCOUNTS)
+        result = copy_batch(load, tables, batch, first,
+                            count - first < BATCH_ACCOUNTS ? count - first : BATCH_ACCOUNTS);
+    free(batch);
+    return result;
+}
+
+int unfinished_copy_accounts(struct unfinished *load)
+{
+    struct account_tables tables = {0};
+    int result = table_open(&tables.accounts, load->source, FORMAT_CHUNK_ACCOUNTS);
+    if (!result)
+        result = table_open(&tables.sums, load->source, FORMAT_CHUNK_SUMS);
+    if (!result)
+        result = table_open(&tables.variances, load->source, FORMAT_CHUNK_VARIANCES);
+    if (!result)
+        result = copy_all(load, &tables);
+    table_close(&tables.sums);
+    table_close(&tables.variances);
+    table_close(&tables.accounts);
+    return result;
+}
+
+/* Maxima do not add up; the greater is a lower bound. */
+static void add_figures(struct profile_figures *sum, const struct profile_figures *part)
+{
+    sum->live_bytes = unfinished_add(sum->live_bytes, part->live_bytes);
+    sum->live_blocks = unfinished_add(sum->live_blocks, part->live_blocks);
+    sum->bytes_at_peak = unfinished_add(sum->bytes_at_peak, part->bytes_at_peak);
+    sum->allocated_bytes = unfinished_add(sum->allocated_bytes, part->allocated_bytes);
+    sum->allocated_blocks = unfinished_add(sum->allocated_blocks, part->allocated_blocks);
+    sum->temporary_blocks = unfinished_add(sum->temporary_blocks, part->temporary_blocks);
+    unfinished_raise(&sum->max_bytes, part->max_bytes);
+}
+
+static void add_variances(struct format_variances *sum, const struct format_variances *part)
+{
+    sum->live_bytes += part->live_bytes;
+    sum->live_blocks += part->live_blocks;
+    sum->bytes_at_peak += part->bytes_at_peak;
+    sum->allocated_bytes += part->allocated_bytes;
+    sum->allocated_blocks += part->allocated_blocks;
+    sum->temporary_blocks += part->temporary_blocks;
+}
+
+static void settle_figures(struct profile_figures *figures)
+{
+    figures->live_bytes = unfinished_settle(figures->live_bytes);
+    figures->live_blocks = unfinished_settle(figures->live_blocks);
+    unfinished_raise(&figures->max_bytes, figures->live_bytes);
+}
+
+/* Threads report to the peak in batches, so the present can be above the recorded peak. Then the
+ * present is the peak, which is what this returns. */
+static bool sum_threads(struct profile *profile)
+{
+    struct profile_figures *totals = &profile->totals;
+    for (uint32_t id = 1; id < profile->thread_count; id++) {
+        add_figures(totals, &profile->threads[id].figures);
+        settle_figures(&profile->threads[id].figures);
+    }
+    bool peak_is_now = totals->live_bytes > totals->max_bytes;
+    settle_figures(totals);
+    totals->bytes_at_peak = totals->max_bytes;
+    if (peak_is_now)
+        profile->process.peak_ns = profile->process.duration_ns;
+    return peak_is_now;
+}
+
+static void charge_thread(struct profile *profile, const struct profile_account *account,
+                          const struct format_variances *variances)
+{
+    struct profile_thread *thread = &profile->threads[account->thread];
+    thread->figures.bytes_at_peak =
+        unfinished_add(thread->figures.bytes_at_peak, account->figures.bytes_at_peak);
+    if (profile->process.mode == FORMAT_MODE_SAMPLE) {
+        add_variances(&thread->variances, variances);
+        add_variances(&profile->total_variances, variances);
+    } else if (variances) {
+        thread->variances.bytes_at_peak += variances->bytes_at_peak;
+    }
+}
+
+static void charge_label(struct profile *profile, const struct profile_account *account,
+                         const struct format_variances *variances)
+{
+    struct profile_label *label = &profile->labels[account->label];
+    add_figures(&label->figures, &account->figures);
+    unfinished_raise(&label->figures.max_bytes, label->figures.live_bytes);
+    unfinished_raise(&label->figures.max_bytes, label->figures.bytes_at_peak);
+    if (profile->process.mode == FORMAT_MODE_SAMPLE)
+        add_variances(&label->variances, variances);
+}
+
+static void charge_owners(struct profile *profile, uint32_t id, bool peak_is_now)
+{
+    struct profile_account *account = &profile->accounts[id];
+    struct format_variances *variances =
+        profile->process.mode == FORMAT_MODE_EXACT ? NULL : &profile->account_variances[id];
+    if (peak_is_now)
+        account->figures.bytes_at_peak = account->figures.live_bytes;
+    if (peak_is_now && variances)
+        variances->bytes_at_peak = variances->live_bytes;
+    if (account->kind == FORMAT_ACCOUNT_HEAP)
+        charge_thread(profile, account, variances);
+    else if (account->kind == FORMAT_ACCOUNT_LABEL && account->label)
+        charge_label(profile, account, variances);
+    /* Its thread was being folded. */
+    if (profile->threads[account->thread].state == FORMAT_THREAD_UNUSED)
+        profile->threads[account->thread].state = FORMAT_THREAD_EXITED;
+}
+
+static int drop_label_accounts(struct unfinished *load)
+{
+    struct profile *profile = load->profile;
+    uint32_t *new_ids = calloc(profile->account_count, sizeof *new_ids);
+    if (!new_ids)
+        return error_no_memory(load->source->error);
+    uint32_t count = 1;
+    for (uint32_t id = 1; id < profile->account_count; id++) {
+        if (profile->accounts[id].kind == FORMAT_ACCOUNT_LABEL)
+            continue;
+        profile->accounts[count] = profile->accounts[id];
+        if (profile->account_variances)
+            profile->account_variances[count] = profile->account_variances[id];
+        new_ids[id] = count++;
+    }
+    profile->account_count = count;
+    for (uint32_t id = 1; id < profile->lost_count; id++)
+        profile->lost[id].account = new_ids[profile->lost[id].account];
+    free(new_ids);
+    return 0;
+}
+
+static int drop_unused_threads(struct unfinished *load)
+{
+    struct profile *profile = load->profile;
+    uint32_t *new_ids = calloc(profile->thread_count, sizeof *new_ids);
+    if (!new_ids)
+        return error_no_memory(load->source->error);
+    uint32_t count = 1;
+    bool moved = false;
+    for (uint32_t id = 1; id < profile->thread_count; id++) {
+        if (profile->threads[id].state == FORMAT_THREAD_UNUSED)
+            continue;
+        moved = count != id;
+        profile->threads[count] = profile->threads[id];
+        new_ids[id] = count++;
+    }
+    profile->thread_count = count;
+    for (uint32_t id = 1; moved && id < profile->account_count; id++)
+        profile->accounts[id].thread = new_ids[profile->accounts[id].thread];
+    free(new_ids);
+    return 0;
+}
+
+int unfinished_sum_accounts(struct unfinished *load)
+{
+    struct profile *profile = load->profile;
+    bool peak_is_now = sum_threads(profile), has_label_accounts = false;
+    for (uint32_t id = 1; id < profile->account_count; id++) {
+        const struct profile_account *account = &profile->accounts[id];
+        if (account->thread >= profile->thread_count || account->label >= profile->label_count)
+            return source_damaged(load->source, "an account has an unknown thread or label");
+        charge_owners(profile, id, peak_is_now);
+        has_label_accounts |= account->kind == FORMAT_ACCOUNT_LABEL;
+    }
+    int result = has_label_accounts ? drop_label_accounts(load) : 0;
+    return result ? result : drop_unused_threads(load);
+}

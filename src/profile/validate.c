@@ -1,0 +1,210 @@
+#include "profile/validate.h"
+
+#include "profile/limits.h"
+
+#include <stdlib.h>
+
+/* Running sums of a table's figures. `bits` collects every value and every sum, so it is above the
+ * limit if any of them was, or was negative. */
+struct figure_check {
+    uint64_t sums[7];
+    uint64_t bits;
+};
+
+static inline void check_figure(struct figure_check *check, int index, int64_t figure)
+{
+    check->sums[index] += (uint64_t)figure;
+    check->bits |= (uint64_t)figure | check->sums[index];
+}
+
+static inline void check_figures(struct figure_check *check, const struct profile_figures *figures)
+{
+    check_figure(check, 0, figures->live_bytes);
+    check_figure(check, 1, figures->live_blocks);
+    check_figure(check, 2, figures->bytes_at_peak);
+    check_figure(check, 3, figures->max_bytes);
+    check_figure(check, 4, figures->allocated_bytes);
+    check_figure(check, 5, figures->allocated_blocks);
+    check_figure(check, 6, figures->temporary_blocks);
+}
+
+static bool is_possible(uint64_t figure)
+{
+    return figure <= LIMIT_FIGURE;
+}
+
+static bool variances_are_possible(const struct format_variances *variances)
+{
+    const double values[] = {variances->live_bytes,       variances->live_blocks,
+                             variances->bytes_at_peak,    variances->allocated_bytes,
+                             variances->allocated_blocks, variances->temporary_blocks};
+    for (size_t i = 0; i < sizeof values / sizeof *values; i++)
+        if (!(values[i] >= 0 && values[i] <= (double)LIMIT_FIGURE * (double)LIMIT_FIGURE))
+            return false;
+    return true;
+}
+
+int validate_process(struct source *source, const struct profile *profile)
+{
+    const struct profile_process *process = &profile->process;
+    if (process->mode < FORMAT_MODE_EXACT || process->mode > FORMAT_MODE_SAMPLE ||
+        process->state < FORMAT_STATE_RUNNING || process->state > FORMAT_STATE_KILLED)
+        return source_damaged(source, "its process has an unknown mode or state");
+    struct figure_check check = {.bits = process->duration_ns | process->peak_ns |
+                                         process->start_unix_ns >> 1 | process->own_bytes |
+                                         process->unknown_frees};
+    check_figures(&check, &profile->totals);
+    if (!is_possible(check.bits) || !variances_are_possible(&profile->total_variances))
+        return source_damaged(source, "its process has impossible figures");
+    return 0;
+}
+
+/* Each of the next functions gives the name of what is wrong, or NULL. */
+
+static const char *check_frames(const struct profile *profile)
+{
+    for (uint32_t id = 1; id < profile->module_count; id++)
+        if (profile->modules[id].build_id_bytes > FORMAT_BUILD_ID_BYTES)
+            return "a module";
+    for (uint32_t id = 1; id < profile->frame_count; id++) {
+        const struct profile_frame *frame = &profile->frames[id];
+        uint64_t end = (uint64_t)frame->first_location + frame->location_count;
+        bool locations_suit = profile->has_names
+                                  ? frame->first_location && frame->location_count &&
+                                        frame->location_count <= LIMIT_LOCATIONS_OF_FRAME &&
+                                        end <= profile->location_count
+                                  : end == 0;
+        if (frame->module >= profile->module_count || !locations_suit)
+            return "a frame";
+    }
+    return NULL;
+}
+
+static bool is_stack(const struct profile *profile, uint32_t node)
+{
+    return node < FORMAT_FIRST_NODE || (node < profile->node_count && profile->nodes[node].frame);
+}
+
+static const char *check_owners(const struct profile *profile)
+{
+    struct figure_check threads = {0}, labels = {0}, pools = {0};
+    for (uint32_t id = 1; id < profile->thread_count; id++) {
+        const struct profile_thread *thread = &profile->threads[id];
+        check_figures(&threads, &thread->figures);
+        if (thread->state < FORMAT_THREAD_RUNNING || thread->state > FORMAT_THREAD_FOLDED ||
+            !is_possible(threads.bits) || !is_possible(thread->folded_threads) ||
+            !variances_are_possible(&thread->variances))
+            return "a thread";
+    }
+    for (uint32_t id = 1; id < profile->label_count; id++) {
+        check_figures(&labels, &profile->labels[id].figures);
+        if (!is_possible(labels.bits) || !variances_are_possible(&profile->labels[id].variances))
+            return "a label";
+    }
+    for (uint32_t id = 1; id < profile->pool_count; id++) {
+        check_figures(&pools, &profile->pools[id].figures);
+        if (!is_possible(pools.bits) || !is_stack(profile, profile->pools[id].node))
+            return "a pool";
+    }
+    return NULL;
+}
+
+static bool is_stack_kind(enum format_account_kind kind)
+{
+    return kind == FORMAT_ACCOUNT_HEAP || kind == FORMAT_ACCOUNT_MAPPED;
+}
+
+static const char *check_accounts(const struct profile *profile)
+{
+    struct figure_check check = {0};
+    for (uint32_t id = 1; id < profile->account_count; id++) {
+        const struct profile_account *account = &profile->accounts[id];
+        check_figures(&check, &account->figures);
+        if (!is_stack(profile, account->node) || !is_stack_kind(account->kind) ||
+            !account->thread || account->thread >= profile->thread_count ||
+            account->label >= profile->label_count)
+            return "an account";
+        if (profile->account_variances && !variances_are_possible(&profile->account_variances[id]))
+            return "a variance";
+    }
+    return is_possible(check.bits) ? NULL : "an account";
+}
+
+static const char *check_maxima_and_lost(const struct profile *profile)
+{
+    struct figure_check check = {0};
+    for (uint32_t id = 1; id < profile->stack_maximum_count; id++) {
+        const struct profile_stack_maximum *maximum = &profile->stack_maxima[id];
+        check_figure(&check, 0, maximum->max_bytes);
+        if (!is_stack(profile, maximum->node) || !is_stack_kind(maximum->kind) ||
+            !is_possible(check.bits))
+            return "a stack's maximum";
+    }
+    for (uint32_t id = 1; id < profile->lost_count; id++) {
+        const struct profile_lost *lost = &profile->lost[id];
+        check_figure(&check, 1, lost->bytes);
+        check_figure(&check, 2, lost->blocks);
+        if (!lost->account || lost->account >= profile->account_count || !is_possible(check.bits))
+            return "a record of lost blocks";
+    }
+    return NULL;
+}
+
+static const char *check_history(const struct profile *profile)
+{
+    const struct profile_history *history = &profile->history;
+    for (uint32_t i = 0; i < history->point_count; i++) {
+        const struct profile_point *point = &history->points[i];
+        int64_t bits = point->live_bytes | point->resident_bytes | point->allocated_bytes |
+                       point->allocated_blocks;
+        if (!is_possible((uint64_t)bits | point->time_ns) ||
+            (i && point->time_ns < point[-1].time_ns))
+            return "a point of the history";
+    }
+    for (uint32_t i = 0; i < history->series_count; i++) {
+        const struct profile_series *series = &history->series[i];
+        bool valid = is_stack(profile, series->node) && series->first_point < history->point_count;
+        for (uint32_t point = 0; valid && point < history->point_count; point++)
+            valid = (uint64_t)series->live_bytes[point] <= LIMIT_FIGURE / LIMIT_SERIES;
+        if (!valid)
+            return "a series of the history";
+    }
+    return NULL;
+}
+
+/* `levels` gets each node's depth plus one, or 0 if the node was never published. */
+static int check_nodes(struct source *source, const struct profile *profile, uint16_t *levels)
+{
+    levels[FORMAT_ROOT_COMPLETE] = levels[FORMAT_ROOT_TRUNCATED] = levels[FORMAT_ROOT_BROKEN] = 1;
+    for (uint32_t id = FORMAT_FIRST_NODE; id < profile->node_count; id++) {
+        struct format_node node = profile->nodes[id];
+        if (!node.parent && !node.frame)
+            continue;
+        if (node.parent >= id)
+            return source_damaged(source, "its stacks do not form a tree");
+        uint16_t depth = levels[node.parent];
+        if (!depth || !node.frame || node.frame >= profile->frame_count)
+            return source_damaged(source, "a stack refers to a frame that does not exist");
+        if (depth > FORMAT_MAX_FRAMES)
+            return source_check_limit(source, depth, FORMAT_MAX_FRAMES, "frames in one stack");
+        levels[id] = depth + 1;
+    }
+    return 0;
+}
+
+int validate_profile(struct source *source, const struct profile *profile)
+{
+    static const char *(*const checks[])(const struct profile *) = {
+        check_frames, check_owners, check_accounts, check_maxima_and_lost, check_history};
+    uint16_t *levels = array_allocate(profile->node_count, sizeof *levels);
+    if (!levels)
+        return error_no_memory(source->error);
+    int result = check_nodes(source, profile, levels);
+    free(levels);
+    for (size_t i = 0; !result && i < sizeof checks / sizeof *checks; i++) {
+        const char *wrong = checks[i](profile);
+        if (wrong)
+            result = source_damaged(source, "%s has an impossible figure or reference", wrong);
+    }
+    return result ? result : validate_process(source, profile);
+}

@@ -1,0 +1,150 @@
+#include "profile/writer.h"
+
+#include "profile/column.h"
+#include "profile/output.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+#include <zstd.h>
+
+/* Finishing counts in the cost of every run, and the columns leave little for higher levels. */
+enum { COMPRESSION_LEVEL = 1 };
+
+/* The file is built in memory, because its header gives its size and a pipe cannot seek. */
+struct writer {
+    ARRAY(uint8_t) file;
+    ZSTD_CCtx *compressor;
+    struct column_encoder encoder;
+};
+
+static bool append_chunk(struct writer *writer, struct format_chunk header)
+{
+    size_t unpacked_bytes = writer->encoder.bytes.count;
+    size_t room = ZSTD_compressBound(unpacked_bytes);
+    if (!ARRAY_RESERVE(&writer->file, writer->file.count + sizeof header + room))
+        return false;
+    uint8_t *chunk = writer->file.items + writer->file.count, *payload = chunk + sizeof header;
+    size_t packed_bytes = ZSTD_compress2(writer->compressor, payload, room,
+                                         writer->encoder.bytes.items, unpacked_bytes);
+    if (ZSTD_isError(packed_bytes))
+        return false;
+    size_t least_bytes = unpacked_bytes / FINISHED_MAX_RATIO + 1;
+    size_t padding = packed_bytes < least_bytes ? least_bytes - packed_bytes : 0;
+    memset(payload + packed_bytes, 0, padding);
+    header.chunk_bytes = sizeof header + packed_bytes + padding;
+    memcpy(chunk, &header, sizeof header);
+    writer->file.count += header.chunk_bytes;
+    return true;
+}
+
+static bool append_table(struct writer *writer, const struct schema_image *image,
+                         const struct schema_table *table)
+{
+    uint32_t count = schema_count(image, table);
+    for (uint32_t id = table->first_id; id < count; id += FINISHED_CHUNK_ROWS) {
+        struct column_rows rows = {
+            .first = schema_rows(image, table) + id * table->row_bytes,
+            .row_bytes = table->row_bytes,
+            .first_id = id,
+            .count = count - id < FINISHED_CHUNK_ROWS ? count - id : FINISHED_CHUNK_ROWS,
+        };
+        writer->encoder.bytes.count = 0;
+        for (uint32_t i = 0; i < table->column_count; i++)
+            if (!column_encode(&writer->encoder, &table->columns[i], rows))
+                return false;
+        struct format_chunk header = {.type = table->type,
+                                      .record_bytes = table->column_count,
+                                      .first_index = id - table->first_id,
+                                      .record_count = rows.count};
+        if (!append_chunk(writer, header))
+            return false;
+    }
+    return true;
+}
+
+/* Fills in the header, and appends the checksum of all headers. */
+static bool seal(struct writer *writer, uint64_t run_id)
+{
+    struct format_chunk end = {.type = FINISHED_CHUNK_END, .chunk_bytes = sizeof end};
+    size_t end_offset = writer->file.count;
+    if (!ARRAY_EXTEND(&writer->file, sizeof end))
+        return false;
+    uint8_t *file = writer->file.items;
+    struct format_header header = {.magic = FORMAT_MAGIC,
+                                   .version = FORMAT_VERSION,
+                                   .flags = FORMAT_FINISHED,
+                                   .first_chunk_offset = sizeof header,
+                                   .used_bytes = writer->file.count,
+                                   .run_id = run_id};
+    memcpy(file, &header, sizeof header);
+    uLong checksum = crc32(0, file, sizeof header);
+    struct format_chunk chunk;
+    for (size_t offset = sizeof header; offset < end_offset; offset += chunk.chunk_bytes) {
+        memcpy(&chunk, file + offset, sizeof chunk);
+        checksum = crc32(checksum, file + offset, sizeof chunk);
+    }
+    end.first_index = (uint32_t)checksum;
+    memcpy(file + end_offset, &end, sizeof end);
+    return true;
+}
+
+static bool make_image(const struct profile *profile, struct schema_image *image)
+{
+    const struct profile_history *history = &profile->history;
+    *image = (struct schema_image){
+        .profile = *profile,
+        .process_rows = &image->profile,
+        .process_count = 1,
+        .variance_count = profile->account_variances ? profile->account_count : 0,
+        .series_value_count = history->series_count * history->point_count,
+    };
+    image->series_values = array_allocate(image->series_value_count, sizeof(int64_t));
+    for (uint32_t i = 0; image->series_values && i < history->series_count; i++)
+        memcpy(image->series_values + i * history->point_count, history->series[i].live_bytes,
+               history->point_count * sizeof(int64_t));
+    return image->series_values;
+}
+
+static bool build_file(struct writer *writer, const struct profile *profile)
+{
+    if (!(writer->compressor = ZSTD_createCCtx()))
+        return false;
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
+    struct schema_image image;
+    bool done =
+        make_image(profile, &image) && ARRAY_EXTEND(&writer->file, sizeof(struct format_header));
+    for (const struct schema_table *table = schema_tables; done && table->type; table++)
+        done = append_table(writer, &image, table);
+    free(image.series_values);
+    return done && seal(writer, profile->process.run_id);
+}
+
+int profile_write_stream(const struct profile *profile, FILE *stream, struct error *error)
+{
+    struct writer *writer = calloc(1, sizeof *writer);
+    if (!writer)
+        return error_no_memory(error);
+    bool done = build_file(writer, profile);
+    if (done)
+        fwrite(writer->file.items, 1, writer->file.count, stream);
+    ZSTD_freeCCtx(writer->compressor);
+    free(writer->encoder.bytes.items);
+    free(writer->file.items);
+    free(writer);
+    return done ? 0 : error_no_memory(error);
+}
+
+int profile_write(const struct profile *profile, const char *path, struct error *error)
+{
+    struct output output;
+    int result = output_open(&output, path, OUTPUT_PRIVATE, error);
+    if (result)
+        return result;
+    if ((result = profile_write_stream(profile, output.stream, error))) {
+        output_discard(&output);
+        return result;
+    }
+    return output_commit(&output, error);
+}
