@@ -1,0 +1,22 @@
+/* Remembers the answers for each binary and address. A zeroed cache is empty. */
+#pragma once
+
+#include "profile/map.h"
+#include "symbols/module.h"
+
+struct symbol_cache {
+    struct names names;
+    struct map answers;  /* By binary and address. */
+    struct map warnings; /* By binary. */
+};
+
+/* Call before each profile. A cache that has grown too large starts afresh, which ends the life of
+ * all earlier answers. False if there is no memory. */
+bool symbol_cache_prepare(struct symbol_cache *cache);
+
+/* Like module_look_up, which gets only the addresses that it has not answered before. */
+struct module_outcome symbol_cache_look_up(struct symbol_cache *cache, struct finder *finder,
+                                           const struct profile_module *module,
+                                           struct lookup lookup);
+
+void symbol_cache_free(struct symbol_cache *cache);

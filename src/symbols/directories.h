@@ -1,0 +1,27 @@
+/* The directories that --symbols names, and what is below them. A zeroed list is empty. */
+#pragma once
+
+#include "profile/array.h"
+#include "profile/error.h"
+#include "symbols/elf_file.h"
+
+struct indexed_file {
+    char *path;
+    char build_id[BUILD_ID_TEXT_BYTES];
+};
+
+struct directories {
+    ARRAY(char *) paths;
+    ARRAY(struct indexed_file) files;
+    bool is_indexed;
+};
+
+/* Fails if the path does not exist. A file stands for itself. */
+int directories_add(struct directories *directories, const char *path, struct error *error);
+
+/* Gives the files with this build ID in turn, whatever their names, then NULL. *cursor starts at 0.
+ * The first call looks into every file below the directories, up to a limit. */
+const char *directories_next_file(struct directories *directories, struct build_id id,
+                                  size_t *cursor);
+
+void directories_free(struct directories *directories);

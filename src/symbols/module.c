@@ -1,0 +1,180 @@
+#include "symbols/module.h"
+
+#include "symbols/demangle.h"
+#include "symbols/dwarf_unit.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+struct search {
+    struct finder *finder;
+    const struct profile_module *module;
+    struct lookup lookup;
+    struct names *names;
+    struct symbol_table symbols;
+    const char *warning;
+};
+
+/* The sentence starts with the module's path. */
+__attribute__((format(printf, 2, 3))) static void warn(struct search *search, const char *format,
+                                                       ...)
+{
+    char rest[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(rest, sizeof rest, format, arguments);
+    va_end(arguments);
+    search->warning =
+        string_pool_format(search->names->strings, "%s %s", search->module->path, rest);
+    names_check(search->names, search->warning);
+}
+
+bool module_is_system_runtime(const struct profile_module *module)
+{
+    static const char *const patterns[] = {"libc.so.*", "ld-linux*.so.*", "libstdc++.so.*",
+                                           "libgcc_s.so.*"};
+    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
+        if (fnmatch(patterns[i], basename(module->path), 0) == 0)
+            return true;
+    return false;
+}
+
+/* libdw inflates every compressed section that it knows, and these are a third of the bytes. */
+static void hide_unneeded_sections(const struct elf_file *file)
+{
+    static const char *const names[] = {".debug_loc",   ".debug_loclists", ".debug_frame",
+                                        ".debug_macro", ".debug_macinfo",  ".debug_pubnames"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        Elf_Scn *section = elf_file_section(file, names[i]);
+        GElf_Shdr header;
+        if (section && gelf_getshdr(section, &header)) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+}
+
+/* Units are found by their own ranges, because clang writes no .debug_aranges. */
+static void look_in_units(struct search *search, const struct elf_file *file, Dwarf *dwarf)
+{
+    struct function_namer namer = {.names = search->names, .symbols = &search->symbols};
+    const Elf_Data *lines = elf_getdata(elf_file_section(file, ".debug_line"), NULL);
+    bool is_whole = true;
+    Dwarf_Die root;
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;)
+        if (root.addr)
+            is_whole &= dwarf_unit_look_up(&root, lines, file->path, &namer, search->lookup);
+    function_namer_free(&namer);
+    if (!is_whole)
+        warn(search, "lacks some lines, because its .dwo files are gone or were rebuilt; put "
+                     "them back, or beside it");
+}
+
+/* Left alone, libdw would take any file of the right name for the shared one. */
+static void look_in_dwarf(struct search *search, const struct elf_file *file)
+{
+    hide_unneeded_sections(file);
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    if (!dwarf) {
+        warn(search, "has debug information that libdw cannot read (%s), so it lacks lines",
+             dwarf_errmsg(-1));
+        return;
+    }
+    const char *shared_name = NULL;
+    const void *id = NULL;
+    ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(dwarf, &shared_name, &id);
+    struct elf_file shared_file = {0};
+    Dwarf *shared = NULL;
+    if (id_bytes > 0 &&
+        finder_find_shared_dwarf(search->finder, file, shared_name,
+                                 (struct build_id){id, (size_t)id_bytes}, &shared_file) &&
+        (shared = dwarf_begin_elf(shared_file.elf, DWARF_C_READ, NULL)))
+        dwarf_setalt(dwarf, shared);
+    if (id_bytes > 0 && !shared)
+        warn(search, "lacks lines, because %s was not found; pass --symbols DIR with it",
+             shared_name);
+    else
+        look_in_units(search, file, dwarf);
+    dwarf_end(dwarf);
+    dwarf_end(shared);
+    elf_file_close(&shared_file);
+}
+
+static void look_in_symbols(struct search *search)
+{
+    struct lookup lookup = search->lookup;
+    const char *last_symbol = NULL, *function = NULL;
+    for (size_t i = 0; i < lookup.count; i++) {
+        if (lookup.answers[i].location_count)
+            continue;
+        const char *symbol = symbol_table_find(&search->symbols, lookup.addresses[i]);
+        if (!symbol)
+            continue;
+        if (symbol != last_symbol)
+            function = demangle(search->names, symbol);
+        last_symbol = symbol;
+        names_extend_answer(search->names, &lookup.answers[i],
+                            (struct profile_location){.function = function});
+    }
+}
+
+static void look_in_files(struct search *search, const struct module_files *files)
+{
+    const struct elf_file *fullest =
+        elf_file_has_symbols(&files->debug) ? &files->debug : &files->binary;
+    names_check(search->names, symbol_table_add(&search->symbols, fullest));
+    struct elf_file embedded = {0};
+    if (!elf_file_has_symbols(fullest) && elf_file_open_embedded(&embedded, &files->binary))
+        names_check(search->names, symbol_table_add(&search->symbols, &embedded));
+
+    /* Every stack passes through libc, whose installed DWARF takes longer to inflate than all the
+     * rest of finishing a profile. Its symbols name every function. */
+    bool symbols_suffice = files->debug_is_installed && module_is_system_runtime(search->module);
+    if (elf_file_has_dwarf(&files->binary))
+        look_in_dwarf(search, &files->binary);
+    else if (elf_file_has_dwarf(&files->debug) && !symbols_suffice)
+        look_in_dwarf(search, &files->debug);
+    look_in_symbols(search);
+    symbol_table_free(&search->symbols);
+    elf_file_close(&embedded);
+}
+
+static void explain_absence(struct search *search, const struct module_files *files)
+{
+    if (search->module->path[0] != '/')
+        return; /* The vDSO has no file. */
+    if (files->was_rebuilt)
+        warn(search, "was rebuilt after this profile was taken; pass --symbols DIR with the "
+                     "original");
+    else if (files->open_error == ENOENT)
+        warn(search, "was deleted or is not on this system, so its frames have no names; pass "
+                     "--symbols DIR with a copy");
+    else
+        warn(search,
+             "cannot be read (%s), so its frames have no names; pass --symbols DIR with a "
+             "copy",
+             strerror(files->open_error));
+}
+
+struct module_outcome module_look_up(struct finder *finder, const struct profile_module *module,
+                                     struct lookup lookup, struct names *names)
+{
+    struct search search = {.finder = finder, .module = module, .lookup = lookup, .names = names};
+    struct module_files files;
+    finder_find_module(finder, module, &files);
+    bool was_found = files.binary.elf || files.debug.elf;
+    if (was_found)
+        look_in_files(&search, &files);
+    else
+        explain_absence(&search, &files);
+    if (files.is_unproven)
+        warn(&search, "has no build ID, so nothing proves that its names are those of the binary "
+                      "that ran; link it with -Wl,--build-id");
+    module_files_close(&files);
+    return (struct module_outcome){was_found, search.warning};
+}

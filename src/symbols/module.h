@@ -1,0 +1,17 @@
+/* Looks a batch of addresses up in one module: in its DWARF, and then in its symbol tables.
+ * Files are open only meanwhile, so a long-running caller holds on to none. */
+#pragma once
+
+#include "symbols/finder.h"
+#include "symbols/lookup.h"
+
+struct module_outcome {
+    bool was_found;      /* If not, there are no answers, and a later try may have more luck. */
+    const char *warning; /* A sentence in the store, or NULL. */
+};
+
+struct module_outcome module_look_up(struct finder *finder, const struct profile_module *module,
+                                     struct lookup lookup, struct names *names);
+
+/* Whether this is libc, the loader or a compiler's own library, in which no site lies. */
+bool module_is_system_runtime(const struct profile_module *module);

@@ -1,0 +1,91 @@
+#include "symbols/perf_map.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    LONGEST_LINE_BYTES = 4096,
+    /* Files get their times from a coarse clock, and a map may be flushed late in an exit. */
+    EARLY_SECONDS = 2,
+    LATE_SECONDS = 60,
+};
+
+/* Maps are left behind in /tmp, where anyone can write, and PIDs are used again. */
+static bool belongs_to(const struct profile_process *process, const struct stat *status)
+{
+    const uint64_t second_ns = 1000000000;
+    int64_t start = (int64_t)(process->start_unix_ns / second_ns);
+    int64_t end = start + (int64_t)(process->duration_ns / second_ns);
+    bool is_early = !(process->flags & FORMAT_ATTACHED) && status->st_mtime < start - EARLY_SECONDS;
+    bool is_late = process->state == FORMAT_STATE_EXITED && status->st_mtime > end + LATE_SECONDS;
+    bool is_trusted = geteuid() == 0 || status->st_uid == geteuid() || status->st_uid == 0;
+    return is_trusted && !is_early && !is_late;
+}
+
+static FILE *open_in(const char *directory, const struct profile_process *process, bool is_given)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/perf-%" PRIu32 ".map", directory, process->pid);
+    struct stat status;
+    int descriptor = open_regular_file(path, &status);
+    if (descriptor < 0)
+        return NULL;
+    FILE *stream = is_given || belongs_to(process, &status) ? fdopen(descriptor, "r") : NULL;
+    if (!stream)
+        close(descriptor);
+    return stream;
+}
+
+static FILE *open_map(const struct finder *finder, const struct profile_process *process)
+{
+    FILE *stream = NULL;
+    for (size_t i = 0; !stream && i < finder->directories.paths.count; i++)
+        stream = open_in(finder->directories.paths.items[i], process, true);
+    if (!stream && finder->pid) {
+        char directory[64];
+        snprintf(directory, sizeof directory, "/proc/%d/root/tmp", finder->pid);
+        stream = open_in(directory, process, false);
+    }
+    return stream ? stream : open_in("/tmp", process, false);
+}
+
+/* "START SIZE NAME", in hexadecimal with or without 0x. Later lines replace earlier ones. */
+static void apply_line(char *line, struct lookup lookup, struct names *names)
+{
+    char *after_start, *name;
+    uint64_t start = strtoull(line, &after_start, 16);
+    uint64_t bytes = strtoull(after_start, &name, 16);
+    size_t spaces = strspn(name, " \t");
+    name += spaces;
+    name[strcspn(name, "\r\n")] = '\0';
+    if (after_start == line || !spaces || !*name)
+        return;
+    struct answer answer = {0};
+    for (size_t i = lookup_first_from(lookup.addresses, lookup.count, start);
+         i < lookup.count && lookup.addresses[i] - start < bytes; i++) {
+        if (!answer.location_count)
+            names_extend_answer(names, &answer,
+                                (struct profile_location){.function = names_intern(names, name)});
+        lookup.answers[i] = answer;
+    }
+}
+
+void perf_map_look_up(const struct finder *finder, const struct profile_process *process,
+                      struct lookup lookup, struct names *names)
+{
+    FILE *stream = open_map(finder, process);
+    if (!stream)
+        return;
+    char line[LONGEST_LINE_BYTES];
+    for (bool starts_line = true; fgets(line, sizeof line, stream);) {
+        bool ends_line = strchr(line, '\n');
+        if (starts_line)
+            apply_line(line, lookup, names);
+        starts_line = ends_line;
+    }
+    fclose(stream);
+}

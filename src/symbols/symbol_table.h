@@ -1,0 +1,26 @@
+/* The function symbols of a module, sorted by address. A zeroed table is empty. */
+#pragma once
+
+#include "profile/array.h"
+#include "symbols/elf_file.h"
+
+struct symbol {
+    uint64_t start, end;
+    uint64_t reach;   /* The highest end of this symbol and all before it. */
+    const char *name; /* In the file, which has to stay open. */
+    bool is_local;
+};
+
+struct symbol_table {
+    ARRAY(struct symbol) symbols;
+    bool is_sorted;
+};
+
+/* Adds the file's full table, or else its dynamic one. False if there is no memory. */
+bool symbol_table_add(struct symbol_table *table, const struct elf_file *file);
+
+/* The symbol whose bytes include the address, never one that is merely near, or NULL. Of several
+ * names for one function, the one that a programmer would call. */
+const char *symbol_table_find(struct symbol_table *table, uint64_t address);
+
+void symbol_table_free(struct symbol_table *table);
