@@ -123,6 +123,8 @@ int unfinished_copy_accounts(struct unfinished *load)
         result = table_open(&tables.sums, load->source, FORMAT_CHUNK_SUMS);
     if (!result)
         result = table_open(&tables.variances, load->source, FORMAT_CHUNK_VARIANCES);
+    if (!result && !load->source->locked && tables.accounts.count > 2 && !tables.sums.chunks.count)
+        result = source_damaged(load->source, "its accounts have no sums");
     if (!result)
         result = copy_all(load, &tables);
     table_close(&tables.sums);
