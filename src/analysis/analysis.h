@@ -22,6 +22,8 @@ struct analysis_options {
 
 struct analysis_module {
     const char *path;
+    const char *original_path; /* With its home directory: to match, never to show. */
+    const char *build;         /* The same pointer for the same binary, wherever it lay. */
     const struct profile_module *original; /* For the build ID and the addresses. */
 };
 
@@ -35,7 +37,8 @@ struct analysis_location {
     uint32_t line; /* 0: unknown. */
     uint32_t site; /* The first location of the same function, file and line; often this one. */
     bool inlined;
-    bool plumbing; /* By the built-in rules or by --ignore. */
+    bool library;  /* Part of an allocator or a standard library, by the built-in rules. */
+    bool plumbing; /* That, or matched by --ignore. */
 };
 
 /* Locations run innermost first. Where profiles are merged, each location is a frame of its own,
@@ -58,6 +61,7 @@ struct analysis_stack {
     /* What it is blamed on: that location's site, or else the innermost location's, or else 0. */
     uint32_t site;
     uint32_t first_share;
+    bool max_is_bound; /* Its maximum is a sum of maxima, which need not have coincided. */
 };
 
 /* A diff matches threads by name. MEASURE_MAX_BYTES is the thread's own peak. */
@@ -67,11 +71,13 @@ struct analysis_thread {
     uint32_t tid; /* 0: it stands for several threads. */
     enum format_thread_state state;
     uint64_t thread_count;
-    bool selected; /* By options.thread. */
+    uint32_t group; /* With several profiles, the first thread of this name; else this one. */
+    bool selected;  /* By options.thread. */
     struct figures figures;
     struct figures before; /* In a diff. */
 };
 
+/* Label 0 has no name, and the figures of all that has no label. */
 struct analysis_label {
     const char *name;
     struct figures figures;
@@ -89,7 +95,7 @@ struct analysis_source {
     const struct profile *profile;
     const char **arguments; /* The command, as many as the profile has; see strip_home. */
     int sign;               /* -1 for the old side of a diff, else 1. */
-    struct figures totals;
+    struct figures totals, stackless;
 
     /* From the profile's IDs to those of the analysis. Without a merge, nodes is NULL. */
     uint32_t *nodes, *threads, *labels;
@@ -110,7 +116,8 @@ struct analysis {
     /* Of whole processes, whatever the filters. MAX_BYTES and BYTES_AT_PEAK are both the peak. */
     struct figures totals;
     struct figures totals_before; /* In a diff. */
-    struct figures stackless;     /* Blocks that got no stack, as under --min-size. */
+    /* Blocks that got no stack, as under --min-size, and growth that no stack explains. */
+    struct figures stackless;
     int64_t own_bytes;
 
     struct analysis_module *modules;
@@ -144,6 +151,11 @@ void analysis_destroy(struct analysis *analysis);
 /* Whether the profiles hold what a view needs. If not, and unless error is NULL, it says why. */
 bool analysis_has_view(const struct analysis *analysis, enum view_id view, struct error *error);
 
+static inline bool analysis_is_merge(const struct analysis *analysis)
+{
+    return analysis->source_count > 1 && !analysis->is_diff;
+}
+
 /* Which profiles of a diff to sum. Without a diff, nothing is before and the others are equal. */
 enum side { SIDE_NET, SIDE_BEFORE, SIDE_AFTER };
 
@@ -152,15 +164,19 @@ int64_t analysis_stack_value(const struct analysis *analysis, uint32_t stack, en
                              enum side side);
 void analysis_stack_figures(const struct analysis *analysis, uint32_t stack, enum side side,
                             struct figures *figures);
-/* Whether the stack's maximum is a sum of maxima, which need not have come at the same time. */
-bool analysis_stack_max_is_bound(const struct analysis *analysis, uint32_t stack);
 
-/* The shares of a stack add up to it. They are net: negative on the old side of a diff. */
+/* The shares of a stack add up to it, but for maxima. They are negative on a diff's old side. */
 int64_t analysis_share_value(const struct analysis *analysis, uint32_t share, enum measure measure);
 void analysis_share_figures(const struct analysis *analysis, uint32_t share,
                             struct figures *figures);
 uint32_t analysis_share_thread(const struct analysis *analysis, uint32_t share);
 uint32_t analysis_share_label(const struct analysis *analysis, uint32_t share);
+/* Whether it is one of mappings, not of heap blocks. */
+bool analysis_stack_is_mapping(const struct analysis *analysis, uint32_t stack);
+
+/* For each node, whether it or an outer one has a frame that matches. The caller frees the result,
+ * which is NULL without memory. */
+bool *analysis_match_nodes(const struct analysis *analysis, const struct patterns *patterns);
 
 /* Visits the locations of a stack from the innermost outward:
  *     struct stack_walk walk = stack_walk_from(analysis, node);

@@ -1,7 +1,7 @@
 /* What is measured, and the views that rank by it. */
 #pragma once
 
-#include "format/format.h"
+#include "profile/profile.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -26,6 +26,9 @@ enum measure {
     MEASURE_COUNT,
 };
 
+/* The first measures are those that every profile has. */
+enum { MEASURE_HEAP_COUNT = MEASURE_TEMPORARY_BLOCKS + 1 };
+
 enum unit {
     UNIT_BYTES,
     UNIT_BLOCKS, /* In units of 1/FORMAT_ONE_BLOCK, so that sums of estimates round only once. */
@@ -33,7 +36,8 @@ enum unit {
 };
 
 struct measure_info {
-    const char *name; /* As in JSON. */
+    const char *name;    /* As in JSON. */
+    const char *heading; /* Of a column. */
     enum unit unit;
 };
 
@@ -46,12 +50,27 @@ struct figures {
 
 /* Adds sign times `part`, where sign is 1 or -1. Variances add up either way. */
 void figures_add(struct figures *sum, const struct figures *part, int sign);
+/* Takes away a part of the same samples, so variances shrink too. Nothing goes below 0. */
+void figures_remove_part(struct figures *whole, const struct figures *part);
+/* Zeroes the first MEASURE_HEAP_COUNT. */
+void figures_clear_heap(struct figures *figures);
+/* Such figures do not add up: a sum of them is an upper bound. */
+static inline bool measure_is_maximum(enum measure measure)
+{
+    return measure == MEASURE_MAX_BYTES || measure == MEASURE_MAPPED_MAX_BYTES;
+}
+
 /* A value as it is shown: blocks are rounded to whole ones. */
 int64_t measure_whole(enum measure measure, int64_t value);
 /* The standard error, in bytes or whole blocks. */
 double figures_error(const struct figures *figures, enum measure measure);
 /* Whether sampling alone may explain a change: it is at most two standard errors. */
 bool figures_within_error(const struct figures *change, enum measure measure);
+
+static inline int64_t larger(int64_t left, int64_t right)
+{
+    return left > right ? left : right;
+}
 
 /* Figures come from files, so sums stop at the type's limits where they would overflow. */
 static inline int64_t saturating_add(int64_t left, int64_t right)
@@ -61,6 +80,10 @@ static inline int64_t saturating_add(int64_t left, int64_t right)
         return right > 0 ? INT64_MAX : -INT64_MAX;
     return sum;
 }
+
+/* The figures of a profile's account, thread, label or pool. variances may be NULL. */
+struct figures figures_of_heap(const struct profile_figures *heap,
+                               const struct format_variances *variances);
 
 enum view_id {
     VIEW_PEAK,

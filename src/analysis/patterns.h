@@ -28,6 +28,9 @@ int patterns_add(struct patterns *patterns, const char *pattern, struct error *e
 int patterns_add_file(struct patterns *patterns, const char *path, struct error *error);
 void patterns_free(struct patterns *patterns);
 
+/* Whether one of the globs, which end in NULL, matches the whole string. */
+bool globs_match(const char *const *globs, const char *string);
+
 /* Whether a pattern about this subject matches the name. patterns and name may be NULL. */
 bool patterns_match(const struct patterns *patterns, enum pattern_subject subject,
                     const char *name);

@@ -40,6 +40,9 @@ struct rows_query {
     enum grouping_id grouping;
     size_t limit;    /* 0: all */
     bool keep_zeros; /* Also rows whose figure in this view is 0. */
+    bool only_positive;
+    bool brief; /* The rows need only the view's measure and its companion, which is faster. */
+    const bool *excluded; /* Optional: for each stack, whether to leave it out. */
 };
 
 /* Largest first; in a diff, by the size of the change. */
@@ -51,7 +54,18 @@ struct rows {
     int64_t total_value;   /* And over all. */
 };
 
+/* Rows of stacks are large: to list very many, take their IDs. The caller frees *stacks. */
+int rows_rank_stacks(const struct analysis *analysis, const struct rows_query *query,
+                     uint32_t **stacks, size_t *count, size_t *omitted_count, struct error *error);
+
 /* Takes time in proportion to the number of stacks, and sorts only the rows that it returns. */
 int rows_select(const struct analysis *analysis, const struct rows_query *query, struct rows *rows,
                 struct error *error);
 void rows_free(struct rows *rows);
+
+/* The location that names a row which is neither a thread nor a label. */
+uint32_t rows_location(const struct analysis *analysis, enum grouping_id grouping,
+                       const struct row *row);
+/* Whether the rows are threads or labels with the figures that were recorded for them. Those cover
+ * every block, also where stacks are sampled. Otherwise rows are sums of stacks. */
+bool rows_have_own_figures(const struct analysis *analysis, const struct rows_query *query);

@@ -16,7 +16,8 @@ struct timeline {
     uint32_t band_count;
 };
 
-/* The timeline of a merge or a diff is empty: their clocks have nothing in common. */
+/* A band_limit of 0 means all. The timeline of a merge or a diff is empty: their clocks have
+ * nothing in common. */
 int timeline_create(const struct analysis *analysis, uint32_t band_limit, struct timeline *timeline,
                     struct error *error);
 void timeline_free(struct timeline *timeline);

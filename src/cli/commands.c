@@ -2,12 +2,12 @@
 
 #include <string.h>
 
+extern const struct command report_command, diff_command, check_command;
 extern const struct command help_command;
 
 /* In the order in which the help lists them. */
 const struct command *const commands[] = {
-    &help_command,
-    NULL,
+    &report_command, &diff_command, &check_command, &help_command, NULL,
 };
 
 const struct command *command_named(const char *name)

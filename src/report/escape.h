@@ -20,3 +20,5 @@ void escape_write_json(FILE *stream, const char *string);
 
 /* The terminal columns that valid UTF-8 takes. */
 size_t escape_columns(const char *string);
+/* The length of the longest start of the string that fits in so many columns. */
+size_t escape_bytes_within(const char *string, size_t columns);

@@ -32,3 +32,8 @@ const char *notes_mode_name(enum format_mode mode);
 const char *notes_state_name(enum format_state state);
 /* "exited with status 0 after 1.2 s", "was killed by SIGKILL after 3 min 5 s". */
 void notes_add_ending(struct text *text, const struct profile_process *process);
+/* "the profile of app (pid 7) is incomplete: the tracker ran out of memory" */
+void notes_add_gaps(struct text *text, const struct profile_process *process);
+
+/* Whether a free of an unknown address is a fault of the program, not of what was recorded. */
+bool notes_knows_every_block(const struct profile_process *process);

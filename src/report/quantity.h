@@ -5,7 +5,7 @@
 #include "analysis/figures.h"
 
 struct quantity {
-    char text[40];
+    char text[48];
 };
 
 /* "512 B", "1.50 KiB", "12.3 MiB", "-120 GiB" */
@@ -20,3 +20,14 @@ struct quantity quantity_percent(int64_t part, int64_t whole);
 struct quantity quantity_of(enum measure measure, int64_t value);
 /* The same, with "+" before a positive one. */
 struct quantity quantity_of_change(enum measure measure, int64_t value);
+/* The standard error: "±1.20 MiB". Empty for an exact figure. */
+struct quantity quantity_of_error(const struct figures *figures, enum measure measure);
+/* With 0 to 2 places, and a point whatever the locale. */
+struct quantity quantity_decimal(double value, int places);
+/* "1 block", "1,200 blocks" */
+struct quantity quantity_counted(int64_t count, const char *noun);
+
+#define MARK_ESTIMATE "~"
+#define MARK_UPPER_BOUND "≤"
+
+struct quantity quantity_marked(const char *mark, struct quantity quantity);

@@ -1,0 +1,163 @@
+/* All tests are on the *floor*: the least that was live from a point until the end. Memory that is
+ * freed again never lifts the floor, and a leak lifts it again and again, up to the present. */
+#include "analysis/growth.h"
+
+#include <math.h>
+
+enum { PARTS = 4 };
+
+/* Growth must have lasted for this share of the run, or for this long. */
+#define LEAST_SHARE_OF_RUN 0.125
+#define LONG_ENOUGH_SECONDS 60.0
+#define WINDOW_SHRINKS_BY 0.75
+#define TEARDOWN_SHARE_OF_RUN 0.1
+
+struct history {
+    const struct growth_point *points;
+    size_t last;
+    double least_seconds;
+};
+
+static size_t last_before_teardown(const struct growth_point *points, size_t last)
+{
+    double teardown_from = points[last].seconds * (1 - TEARDOWN_SHARE_OF_RUN);
+    size_t highest = last;
+    for (size_t i = last; i > 0 && points[i].seconds >= teardown_from; i--)
+        if (points[i - 1].bytes > points[highest].bytes)
+            highest = i - 1;
+    return highest;
+}
+
+/* The latest point that is not after the time, or else the first. */
+static size_t point_at(const struct history *history, double seconds)
+{
+    size_t index = 0;
+    while (index < history->last && history->points[index + 1].seconds <= seconds)
+        index++;
+    return index;
+}
+
+/* The median rate of the window's parts, or 0 unless each of them has its fair share of growth. */
+static double steady_rate(const struct history *history, size_t first)
+{
+    const struct growth_point *from = &history->points[first];
+    double start = from->seconds;
+    double span = history->points[history->last].seconds - start;
+    double sum = 0, slowest = INFINITY, fastest = 0;
+    for (int part = 1; part <= PARTS; part++) {
+        size_t end = part == PARTS ? history->last : point_at(history, start + span * part / PARTS);
+        const struct growth_point *to = &history->points[end];
+        if (to->seconds <= from->seconds)
+            return 0;
+        double rate = (to->floor - from->floor) / (to->seconds - from->seconds);
+        sum += rate;
+        slowest = fmin(slowest, rate);
+        fastest = fmax(fastest, rate);
+        from = to;
+    }
+    double median = (sum - slowest - fastest) / (PARTS - 2);
+    return slowest >= median / 4 ? median : 0;
+}
+
+/* Whether the floor has now been flat for much longer than it ever was within the window. */
+static bool has_stopped(const struct history *history, size_t first)
+{
+    const struct growth_point *points = history->points;
+    double longest_pause = 0;
+    double last_rise = points[first].seconds;
+    for (size_t i = first + 1; i <= history->last; i++) {
+        if (points[i].floor > points[i - 1].floor) {
+            longest_pause = fmax(longest_pause, points[i].seconds - last_rise);
+            last_rise = points[i].seconds;
+        }
+    }
+    double now = points[history->last].seconds;
+    return now - last_rise > fmax(3 * longest_pause, (now - points[first].seconds) / 10);
+}
+
+/* A rise proves nothing if the figure swings by far more, or if it only climbs back to where it has
+ * been before. What happened during the first third of the run counts as start-up. */
+static bool is_swing(const struct history *history, size_t first, double rate)
+{
+    const struct growth_point *points = history->points;
+    double now = points[history->last].seconds;
+    double rise = rate * (now - points[first].seconds);
+    double earlier_high = 0, high = 0, deepest_fall = 0;
+    for (size_t i = 0; i <= history->last; i++) {
+        if (i >= first) {
+            high = fmax(high, points[i].bytes);
+            deepest_fall = fmax(deepest_fall, points[i].bytes - points[i].floor);
+        } else if (points[i].seconds >= now / 3) {
+            earlier_high = fmax(earlier_high, points[i].bytes);
+        }
+    }
+    return rise < deepest_fall * 0.75 || high - earlier_high < rise / 2;
+}
+
+/* Takes the longest window up to the present in which growth is steady. */
+static double linear_rate(const struct history *history)
+{
+    double now = history->points[history->last].seconds;
+    double span = now - history->points[0].seconds;
+    while (span >= history->least_seconds) {
+        size_t first = point_at(history, now - span);
+        double rate = steady_rate(history, first);
+        if (rate > 0 && !has_stopped(history, first) && !is_swing(history, first, rate))
+            return rate;
+        span *= WINDOW_SHRINKS_BY;
+    }
+    return 0;
+}
+
+static bool is_about_double(double later, double earlier)
+{
+    return later >= 1.3 * earlier && later <= 3 * earlier;
+}
+
+/* A vector that keeps growing shows as ever larger steps after ever longer pauses. It is still
+ * growing if the next step is not overdue. */
+static double doubling_rate(const struct history *history)
+{
+    enum { STEPS = 4 };
+    const struct growth_point *points = history->points;
+    double seconds[STEPS], bytes[STEPS]; /* The latest first. */
+    size_t count = 0;
+    for (size_t i = history->last; i > 0 && count < STEPS; i--) {
+        if (points[i].floor > points[i - 1].floor) {
+            seconds[count] = points[i].seconds;
+            bytes[count++] = points[i].floor - points[i - 1].floor;
+        }
+    }
+    if (count < STEPS)
+        return 0;
+    for (size_t i = 0; i + 2 < STEPS; i++)
+        if (!is_about_double(bytes[i], bytes[i + 1]) ||
+            !is_about_double(seconds[i] - seconds[i + 1], seconds[i + 1] - seconds[i + 2]))
+            return 0;
+    double pause = seconds[0] - seconds[1];
+    double waited = points[history->last].seconds - seconds[0];
+    double rate = bytes[1] / pause; /* The room from the last step but one has been filled. */
+    bool is_due_later = waited <= pause * bytes[0] / bytes[1];
+    size_t first = point_at(history, seconds[STEPS - 1]);
+    return pause >= history->least_seconds && is_due_later && !is_swing(history, first, rate) ? rate
+                                                                                              : 0;
+}
+
+double growth_rate(struct growth_point *points, size_t count, bool has_exited)
+{
+    if (count <= PARTS)
+        return 0;
+    size_t last = has_exited ? last_before_teardown(points, count - 1) : count - 1;
+    points[last].floor = points[last].bytes;
+    for (size_t i = last; i > 0; i--)
+        points[i - 1].floor = fmin(points[i - 1].bytes, points[i].floor);
+    struct history history = {
+        .points = points,
+        .last = last,
+        .least_seconds = fmin(points[last].seconds * LEAST_SHARE_OF_RUN, LONG_ENOUGH_SECONDS),
+    };
+    if (history.least_seconds <= 0)
+        return 0;
+    double rate = linear_rate(&history);
+    return rate > 0 ? rate : doubling_rate(&history);
+}

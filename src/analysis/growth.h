@@ -1,0 +1,16 @@
+/* Tells memory that keeps growing from a cache that has filled, and from a sawtooth. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct growth_point {
+    double seconds; /* Since the process started; ascending. */
+    double bytes;
+    double floor; /* Work space. */
+};
+
+/* The sustained rate in bytes a second, or 0. If the process has exited, what it freed on its way
+ * out is left aside. */
+double growth_rate(struct growth_point *points, size_t count, bool has_exited);

@@ -1,0 +1,286 @@
+/* Matches the frames of several profiles by symbol.
+ *
+ * A function is known by its name, and by its file's base name too where one name has several.
+ * Paths and addresses play no part, as builds and runs change them. Lines are matched as far as the
+ * evidence goes: see enum line_match. Frames without a name match within one build alone. */
+#include "analysis/build.h"
+
+#include "analysis/strings.h"
+#include "profile/array.h"
+#include "profile/string_pool.h"
+
+#include <stdlib.h>
+
+enum line_match {
+    /* The builds are the same, or one profile has every line that the others have. */
+    LINES_EQUAL,
+    /* The function has moved as a whole: its lines lie at the same distances in every profile. */
+    LINES_SHIFTED,
+    /* It was edited. All its calls count as one, at an unknown line. */
+    LINES_UNKNOWN,
+};
+
+/* The distinct lines of one function in one profile. */
+struct line_set {
+    uint32_t count, first;
+    uint64_t sum, sum_of_squares;
+};
+
+struct function {
+    const char *build;
+    uint32_t source; /* That `lines` is about, plus one. */
+    struct line_set lines;
+    uint64_t shape; /* Of the earlier profiles' lines; 0 before the first. */
+    uint32_t most_lines, all_lines;
+    bool builds_differ, shapes_differ;
+};
+
+struct name_use {
+    const char *file;
+    uint32_t source;
+    bool is_ambiguous;
+};
+
+struct merger {
+    struct analysis *analysis;
+    struct importer *importers;
+    uint32_t source;
+    struct map name_ids, function_ids, line_sources, first_lines, location_ids, node_ids;
+    ARRAY(struct name_use) names;
+    ARRAY(struct function) functions;
+    ARRAY(struct analysis_location) locations;
+    ARRAY(struct format_node) nodes;
+    ARRAY(uint32_t) merged_locations; /* Of the current source, in the order of its frames. */
+};
+
+typedef bool location_visitor(struct merger *merger, const struct analysis_location *location);
+
+static bool visit_source(struct merger *merger, uint32_t source, location_visitor *visit)
+{
+    struct importer *importer = &merger->importers[source];
+    merger->source = source;
+    for (uint32_t frame = 1; frame < importer->profile->frame_count; frame++) {
+        for (uint32_t offset = 0; offset < importer_location_count(importer, frame); offset++) {
+            struct analysis_location location = importer_location(importer, frame, offset);
+            if (!visit(merger, &location))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool visit_all(struct merger *merger, location_visitor *visit)
+{
+    for (uint32_t source = 0; source < merger->analysis->source_count; source++)
+        if (!visit_source(merger, source, visit))
+            return false;
+    return true;
+}
+
+/* Static functions share names, and so do the functions of different programs. But between the two
+ * sides of a diff, a new file means that the function has moved there. */
+static bool note_name(struct merger *merger, const struct analysis_location *location)
+{
+    if (!location->function || !location->file)
+        return true;
+    uint64_t *id = map_slot(&merger->name_ids, (uintptr_t)location->function, 0);
+    if (!id || (!*id && !ARRAY_PUSH(&merger->names)))
+        return false;
+    if (!*id)
+        *id = merger->names.count;
+    struct name_use *use = &merger->names.items[*id - 1];
+    if (use->file && (use->source == merger->source || !merger->analysis->is_diff) &&
+        strcmp(base_name(use->file), base_name(location->file)) != 0)
+        use->is_ambiguous = true;
+    use->file = location->file;
+    use->source = merger->source;
+    return true;
+}
+
+/* Its index plus one, or 0 if there is no memory. */
+static uint32_t function_id(struct merger *merger, const struct analysis_location *location)
+{
+    const char *file = NULL;
+    uint64_t name = map_get(&merger->name_ids, (uintptr_t)location->function, 0);
+    if (name && merger->names.items[name - 1].is_ambiguous && location->file &&
+        !(file = string_pool_add(merger->analysis->strings, base_name(location->file))))
+        return 0;
+    uint64_t *id = map_slot(&merger->function_ids, (uintptr_t)location->function, (uintptr_t)file);
+    if (id && !*id && ARRAY_PUSH(&merger->functions))
+        *id = merger->functions.count;
+    return id ? *id : 0;
+}
+
+/* Ends the function's current profile. */
+static bool close_lines(struct merger *merger, uint32_t id)
+{
+    struct function *function = &merger->functions.items[id - 1];
+    struct line_set lines = function->lines;
+    if (!function->source)
+        return true;
+    /* The sums of the distances from the first line, and of their squares. */
+    uint64_t first = lines.first;
+    uint64_t distances = lines.sum - first * lines.count;
+    uint64_t squares = lines.sum_of_squares - 2 * first * lines.sum + first * first * lines.count;
+    uint64_t shape = map_hash(map_hash(lines.count, distances), squares) | 1;
+    function->shapes_differ |= function->shape && function->shape != shape;
+    function->shape = shape;
+    if (lines.count > function->most_lines)
+        function->most_lines = lines.count;
+    function->lines = (struct line_set){0};
+    return !first || map_put(&merger->first_lines, id, function->source - 1, first);
+}
+
+static bool note_line(struct merger *merger, const struct analysis_location *location)
+{
+    if (!location->function)
+        return true;
+    uint32_t id = function_id(merger, location);
+    if (!id)
+        return false;
+    struct function *function = &merger->functions.items[id - 1];
+    if (function->source != merger->source + 1) {
+        const char *build = merger->analysis->modules[location->module].build;
+        if (!close_lines(merger, id))
+            return false;
+        function->builds_differ |= function->source && function->build != build;
+        function->build = build;
+        function->source = merger->source + 1;
+    }
+    uint64_t *last_source = map_slot(&merger->line_sources, id, location->line);
+    if (!last_source || *last_source == function->source)
+        return last_source;
+    function->all_lines += !*last_source;
+    *last_source = function->source;
+    struct line_set *lines = &function->lines;
+    if (!lines->count++ || location->line < lines->first)
+        lines->first = location->line;
+    lines->sum += location->line;
+    lines->sum_of_squares += (uint64_t)location->line * location->line;
+    return true;
+}
+
+static enum line_match line_match_of(const struct function *function)
+{
+    if (!function->builds_differ || function->all_lines == function->most_lines)
+        return LINES_EQUAL;
+    return function->shapes_differ ? LINES_UNKNOWN : LINES_SHIFTED;
+}
+
+static uint64_t *location_slot(struct merger *merger, struct analysis_location *location)
+{
+    if (!location->function) {
+        uint64_t build = string_pool_number(merger->analysis->modules[location->module].build);
+        return map_slot(&merger->location_ids, build << 32, location->address);
+    }
+    uint32_t id = function_id(merger, location);
+    if (!id)
+        return NULL;
+    enum line_match match = line_match_of(&merger->functions.items[id - 1]);
+    if (match == LINES_UNKNOWN)
+        location->line = 0;
+    uint64_t first = match == LINES_SHIFTED ? map_get(&merger->first_lines, id, merger->source) : 0;
+    return map_slot(&merger->location_ids, id, location->line - first);
+}
+
+static bool merge_location(struct merger *merger, const struct analysis_location *original)
+{
+    struct analysis_location location = *original;
+    uint64_t *id = location_slot(merger, &location);
+    if (!id || (!*id && !ARRAY_APPEND(&merger->locations, location)))
+        return false;
+    if (!*id)
+        *id = merger->locations.count - 1;
+    return ARRAY_APPEND(&merger->merged_locations, *id);
+}
+
+/* 0 if there is no memory. */
+static uint32_t child_of(struct merger *merger, uint32_t parent, uint32_t location)
+{
+    uint64_t *id = map_slot(&merger->node_ids, parent, location);
+    if (id && !*id && merger->nodes.count < UINT32_MAX &&
+        ARRAY_APPEND(&merger->nodes, (struct format_node){parent, location}))
+        *id = merger->nodes.count - 1;
+    return id ? *id : 0;
+}
+
+/* frame_ends[frame] is where the frame's locations end in merged_locations. */
+static bool merge_nodes(struct merger *merger, struct analysis_source *source,
+                        const size_t *frame_ends)
+{
+    const struct profile *profile = source->profile;
+    source->nodes = calloc((size_t)profile->node_count + FORMAT_FIRST_NODE, sizeof *source->nodes);
+    if (!source->nodes || !map_reserve(&merger->node_ids, profile->node_count))
+        return false;
+    for (uint32_t root = 0; root < FORMAT_FIRST_NODE; root++)
+        source->nodes[root] = root;
+    for (uint32_t id = FORMAT_FIRST_NODE; id < profile->node_count; id++) {
+        uint32_t frame = profile->nodes[id].frame;
+        uint32_t node = source->nodes[profile->nodes[id].parent];
+        for (size_t i = frame_ends[frame]; frame && i > frame_ends[frame - 1]; i--)
+            if (!(node = child_of(merger, node, merger->merged_locations.items[i - 1])))
+                return false;
+        source->nodes[id] = node;
+    }
+    return true;
+}
+
+static bool merge_source(struct merger *merger, uint32_t index)
+{
+    struct analysis_source *source = &merger->analysis->sources[index];
+    size_t *frame_ends = calloc((size_t)source->profile->frame_count + 1, sizeof *frame_ends);
+    if (!frame_ends)
+        return false;
+    for (uint32_t frame = 1; frame < source->profile->frame_count; frame++)
+        frame_ends[frame] =
+            frame_ends[frame - 1] + importer_location_count(&merger->importers[index], frame);
+    merger->merged_locations.count = 0;
+    bool ok =
+        visit_source(merger, index, merge_location) && merge_nodes(merger, source, frame_ends);
+    free(frame_ends);
+    return ok;
+}
+
+static bool merge_all(struct merger *merger)
+{
+    if (!ARRAY_PUSH(&merger->locations) || !ARRAY_EXTEND(&merger->nodes, FORMAT_FIRST_NODE) ||
+        !visit_all(merger, note_name) || !visit_all(merger, note_line))
+        return false;
+    for (uint32_t id = 1; id <= merger->functions.count; id++)
+        if (!close_lines(merger, id))
+            return false;
+    /* Whoever comes first gives the file and line that are shown, and that should be the newest. */
+    for (uint32_t source = merger->analysis->source_count; source-- > 0;)
+        if (!merge_source(merger, source))
+            return false;
+    return true;
+}
+
+static void merger_free(struct merger *merger)
+{
+    map_free(&merger->name_ids);
+    map_free(&merger->function_ids);
+    map_free(&merger->line_sources);
+    map_free(&merger->first_lines);
+    map_free(&merger->location_ids);
+    map_free(&merger->node_ids);
+    free(merger->names.items);
+    free(merger->functions.items);
+    free(merger->merged_locations.items);
+}
+
+bool merge_trees(struct analysis *analysis, struct importer *importers)
+{
+    struct merger merger = {.analysis = analysis, .importers = importers};
+    bool ok = merge_all(&merger);
+    analysis->locations = merger.locations.items;
+    analysis->location_count = analysis->frame_count = merger.locations.count;
+    analysis->nodes = analysis->merged_nodes = merger.nodes.items;
+    analysis->node_count = merger.nodes.count;
+    merger_free(&merger);
+    if (!ok || !(analysis->frames = calloc(analysis->frame_count, sizeof *analysis->frames)))
+        return false;
+    for (uint32_t id = 1; id < analysis->frame_count; id++)
+        analysis->frames[id] = (struct analysis_frame){id, 1};
+    return true;
+}

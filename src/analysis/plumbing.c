@@ -1,0 +1,183 @@
+#include "analysis/plumbing.h"
+
+#include "analysis/patterns.h"
+#include "analysis/signature.h"
+#include "analysis/strings.h"
+#include "profile/string_pool.h"
+
+#include <stdlib.h>
+
+/* clang-format off */
+static const char *const loader_modules[] = {"ld-linux*", "ld-2.*", "ld.so*", "ld64.so*", NULL};
+
+static const char *const library_modules[] = {
+    "libc.so*", "libc-2.*", "libpthread[.-]*", "libdl[.-]*", "librt[.-]*", "libm.so*",
+    "libresolv[.-]*", "libnss_*", "linux-vdso*", "\\[vdso]", "libgcc_s.so*",
+    "libstdc++.so*", "libc++.so*", "libc++abi.so*", "libstd-*.so",
+    "libjemalloc*", "libtcmalloc*", "libmimalloc*", "libtbbmalloc*",
+    "libheaptally.so*", "libheaptally-*", NULL,
+};
+
+static const char *const library_files[] = {
+    "*/include/c++/*", "*/include/*/c++/*", "/usr/include/bits/*", "/usr/include/*-linux-*/bits/*",
+    "/rustc/*", "/rust/deps/*", "/usr/src/rustc-*", "*/rustlib/src/rust/library/*",
+    "*/heaptally.h", "*/heaptally.hpp", NULL,
+};
+
+/* Names without a scope. */
+static const char *const plain_functions[] = {
+    "malloc", "calloc", "realloc", "reallocarray", "posix_memalign", "aligned_alloc", "memalign",
+    "valloc", "pvalloc", "mallocx", "rallocx", "strdup", "strndup", "operator new*",
+    "je_*alloc*", "_rjem_*", "tc_*alloc*", "tc_new*", "mi_*alloc*", "mi_new*", "heaptally_*",
+    "_start", "__libc_start_*", "__libc_csu_init", "__cxa_*", "__gthread_*",
+    "execute_native_thread_routine", "__rust_*", "__rdl_*", "__rg_*", NULL,
+};
+
+static const char *const scoped_functions[] = {
+    "std::*", "__gnu_cxx::*", "__gnu_debug::*", "__cxxabiv1::*", "heaptally::*", "tcmalloc::*",
+    "__rustc*::*", "*::_::__r*alloc*", NULL,
+};
+
+static const char *const rust_library_paths[] = {
+    "alloc::*", "core::*", "std::*", "hashbrown::*", "heaptally::*", NULL,
+};
+
+/* Whoever implements these is an allocator, or got them from a blanket implementation. */
+static const char *const rust_plumbing_traits[] = {"core::alloc::*", "alloc::*", NULL};
+
+/* What these allocate stays with the library. glibc's debug information adds prefixes such as
+ * "__GI_". Functions that hand memory to their caller, like strdup and fopen, are not here. */
+static const char *const keeping_functions[] = {
+    "*_IO_*doalloc*", "*pthread_create*", "*pthread_setspecific", "*atexit*", "*on_exit",
+    "*register_atfork", "*setlocale", "*gettext", "*gconv_find*", "*gconv_load*", "*setenv",
+    "*putenv", "*strerror", "*strerror_l", "*strsignal", "*tzset*", "*tz_convert", "*localtime*",
+    "*gmtime*", "*mktime", "*ctime", "*ctime_r", "*strftime*", "*getpw[nue]*", "*getgr[nge]*",
+    "*gethostby*", "*getservby*", "*getprotoby*", "*_nss_*", "*resolv_context*", "*syslog*",
+    "*dlopen*", "*dlerror*", "*dlsym", "*_dl_catch_*",
+    "std::ios_base::sync_with_stdio*", "std::ios_base::Init::*",
+    "std::rt::init*", "std::io::stdio::stdout*", "std::io::stdio::stdin*",
+    "std::sys::*::stack_overflow::*", NULL,
+};
+/* clang-format on */
+
+static const char *skip_rust_sigils(const char *type)
+{
+    static const char *const sigils[] = {"&", "mut ", "*const ", "*mut ", "dyn ", "[", "("};
+    for (size_t i = 0; i < sizeof sigils / sizeof *sigils;) {
+        if (starts_with(type, sigils[i])) {
+            type += strlen(sigils[i]);
+            i = 0;
+        } else {
+            i++;
+        }
+    }
+    return type;
+}
+
+/* "<Type as Trait>::method" was written in the crate of the type or in that of the trait. */
+static bool is_library_method(const char *function)
+{
+    const char *type = skip_rust_sigils(function + 1);
+    bool is_primitive_or_generic = type[strcspn(type, ":<>[](), ;")] != ':';
+    bool is_library_type = is_primitive_or_generic || globs_match(rust_library_paths, type);
+    const char *trait = signature_find_trait(function);
+    if (!trait)
+        return is_library_type;
+    trait += strlen(" as ");
+    return globs_match(rust_plumbing_traits, trait) ||
+           (is_library_type && globs_match(rust_library_paths, trait));
+}
+
+bool plumbing_function(const char *function, const char *file)
+{
+    if (*function == '<')
+        return is_library_method(function);
+    struct signature signature = signature_parse(function);
+    bool may_be_rust = !signature.has_parameters && (!file || ends_with(file, ".rs"));
+    if (may_be_rust && globs_match(rust_library_paths, function))
+        return true;
+    /* The start decides, and template arguments must not: "f<a::b>" has no scope. */
+    char start[128] = "";
+    size_t length = strcspn(signature.name, "<(");
+    memcpy(start, signature.name, length < sizeof start ? length : sizeof start - 1);
+    return globs_match(strstr(start, "::") ? scoped_functions : plain_functions, start);
+}
+
+bool plumbing_file(const char *path)
+{
+    return globs_match(library_files, path);
+}
+
+static bool is_loader(const char *path)
+{
+    return path && globs_match(loader_modules, base_name(path));
+}
+
+bool plumbing_module(const char *path)
+{
+    return is_loader(path) || globs_match(library_modules, base_name(path));
+}
+
+/* Where inlining was not recorded, the user's function shows with the file of a library header. */
+static bool file_tells_owner(const struct analysis_location *location)
+{
+    return location->inlined || !location->function || *location->function == '<' ||
+           *location->function == '_';
+}
+
+/* Each distinct string is judged once. */
+enum verdict { JUDGED = 1, BUILT_IN = 2, IGNORED = 4 };
+
+static uint8_t judge(uint8_t *verdicts, const struct patterns *ignore, enum pattern_subject subject,
+                     const char *name, const char *file)
+{
+    if (!name)
+        return 0;
+    uint8_t *verdict = &verdicts[string_pool_number(name)];
+    if (*verdict)
+        return *verdict;
+    bool built_in = subject == PATTERN_FUNCTION ? plumbing_function(name, file)
+                    : subject == PATTERN_FILE   ? plumbing_file(name)
+                                                : plumbing_module(name);
+    *verdict =
+        JUDGED | (built_in ? BUILT_IN : 0) | (patterns_match(ignore, subject, name) ? IGNORED : 0);
+    return *verdict;
+}
+
+bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
+{
+    size_t string_count = (size_t)string_pool_count(analysis->strings) + 1;
+    uint8_t *functions = calloc(string_count, 3);
+    if (!functions)
+        return false;
+    uint8_t *files = functions + string_count;
+    uint8_t *modules = files + string_count;
+    for (uint32_t id = 1; id < analysis->location_count; id++) {
+        struct analysis_location *location = &analysis->locations[id];
+        const char *module = analysis->modules[location->module].original_path;
+        uint8_t verdict = judge(files, ignore, PATTERN_FILE, location->source_path, NULL);
+        if (!file_tells_owner(location))
+            verdict &= IGNORED;
+        verdict |= judge(modules, ignore, PATTERN_MODULE, module, NULL);
+        verdict |= judge(functions, ignore, PATTERN_FUNCTION, location->function, location->file);
+        location->plumbing = verdict & (BUILT_IN | IGNORED);
+        location->library = verdict & BUILT_IN;
+    }
+    free(functions);
+    return true;
+}
+
+bool plumbing_keeps_stack(const struct analysis *analysis, uint32_t stack)
+{
+    struct stack_walk walk = stack_walk_from(analysis, analysis->stacks[stack].node);
+    for (uint32_t id; (id = stack_walk_next(&walk)) && analysis->locations[id].library;) {
+        const struct analysis_location *location = &analysis->locations[id];
+        if (is_loader(analysis->modules[location->module].path))
+            return true;
+        /* A template's name may hold the user's names. */
+        if (location->function && !strchr(location->function, '<') &&
+            globs_match(keeping_functions, location->function))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,17 @@
+/* The built-in rules that tell allocators and standard libraries from the user's code. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+/* file may be NULL. It tells Rust's `core` and `alloc` from C++ namespaces of those names. */
+bool plumbing_function(const char *function, const char *file);
+bool plumbing_file(const char *path);
+bool plumbing_module(const char *path);
+
+/* Sets `library` and `plumbing` in every location. ignore may be NULL. False if there is no memory.
+ */
+bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore);
+
+/* Whether libc, the loader or a standard library allocated these blocks for its own use, as with
+ * the buffer of stdout, so that the program cannot free them. */
+bool plumbing_keeps_stack(const struct analysis *analysis, uint32_t stack);

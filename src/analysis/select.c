@@ -1,0 +1,136 @@
+/* Filters the stacks, joins those that are equal across profiles, and finds their sites. */
+#include "analysis/build.h"
+
+#include "analysis/patterns.h"
+
+#include <stdlib.h>
+
+/* Unlinks the shares of other threads. What is known of the whole stack's maximum is then void. */
+static void keep_selected_threads(struct analysis *analysis, struct analysis_stack *stack)
+{
+    struct analysis_share first = analysis->shares[stack->first_share];
+    uint32_t kept = 0, dropped = 0;
+    for (uint32_t *link = &stack->first_share; *link;) {
+        if (analysis->threads[analysis_share_thread(analysis, *link)].selected) {
+            link = &analysis->shares[*link].next;
+            kept++;
+        } else {
+            *link = analysis->shares[*link].next;
+            dropped++;
+        }
+    }
+    int64_t *corrections = analysis->sources[first.source].max_corrections;
+    if (dropped && corrections)
+        corrections[first.account] = 0;
+    stack->max_is_bound = dropped && kept > 1;
+}
+
+static bool filter_stacks(struct analysis *analysis, const struct analysis_options *options)
+{
+    bool *in_focus = analysis->is_focused ? analysis_match_nodes(analysis, options->focus) : NULL;
+    if (analysis->is_focused && !in_focus)
+        return false;
+    uint32_t count = 1;
+    for (uint32_t id = 1; id < analysis->stack_count; id++) {
+        struct analysis_stack *stack = &analysis->stacks[id];
+        if (options->thread)
+            keep_selected_threads(analysis, stack);
+        if (stack->first_share && (!in_focus || in_focus[stack->node]))
+            analysis->stacks[count++] = *stack;
+    }
+    analysis->stack_count = count;
+    free(in_focus);
+    return true;
+}
+
+/* Stacks come source by source, and the latest to join stays in front. */
+static void join_stack(struct analysis *analysis, struct analysis_stack *into,
+                       const struct analysis_stack *stack)
+{
+    struct analysis_share *shares = analysis->shares;
+    bool is_same_side = analysis->sources[shares[into->first_share].source].sign ==
+                        analysis->sources[shares[stack->first_share].source].sign;
+    uint32_t last = stack->first_share;
+    while (shares[last].next)
+        last = shares[last].next;
+    shares[last].next = into->first_share;
+    into->first_share = stack->first_share;
+    into->max_is_bound |= stack->max_is_bound || is_same_side;
+}
+
+static bool join_equal_stacks(struct analysis *analysis)
+{
+    uint32_t(*stacks_of_node)[2] = calloc(analysis->node_count, sizeof *stacks_of_node);
+    if (!stacks_of_node)
+        return false;
+    uint32_t count = 1;
+    for (uint32_t id = 1; id < analysis->stack_count; id++) {
+        struct analysis_stack stack = analysis->stacks[id];
+        uint32_t *known = &stacks_of_node[stack.node][analysis_stack_is_mapping(analysis, id)];
+        if (*known) {
+            join_stack(analysis, &analysis->stacks[*known], &stack);
+        } else {
+            *known = count++;
+            analysis->stacks[*known] = stack;
+        }
+    }
+    analysis->stack_count = count;
+    free(stacks_of_node);
+    return true;
+}
+
+#define ONLY_PLUMBING UINT32_MAX
+
+struct site_finder {
+    const struct format_node *nodes;
+    uint32_t *of_frame; /* The innermost location that is not plumbing, or 0. */
+    uint32_t *of_node;  /* Remembered for plumbing nodes, so that none is walked twice. */
+};
+
+static uint32_t find_location(const struct site_finder *finder, uint32_t node)
+{
+    uint32_t found = 0;
+    uint32_t outer = node;
+    while (outer >= FORMAT_FIRST_NODE && !(found = finder->of_frame[finder->nodes[outer].frame]) &&
+           !(found = finder->of_node[outer]))
+        outer = finder->nodes[outer].parent;
+    for (; node != outer; node = finder->nodes[node].parent)
+        finder->of_node[node] = found ? found : ONLY_PLUMBING;
+    return found == ONLY_PLUMBING ? 0 : found;
+}
+
+static uint32_t first_not_plumbing(const struct analysis *analysis, struct analysis_frame frame)
+{
+    for (uint32_t i = 0; i < frame.location_count; i++)
+        if (!analysis->locations[frame.first_location + i].plumbing)
+            return frame.first_location + i;
+    return 0;
+}
+
+static bool find_sites(struct analysis *analysis)
+{
+    struct site_finder finder = {
+        .nodes = analysis->nodes,
+        .of_frame = calloc((size_t)analysis->frame_count + 1, sizeof(uint32_t)),
+        .of_node = calloc((size_t)analysis->node_count + 1, sizeof(uint32_t)),
+    };
+    bool ok = finder.of_frame && finder.of_node;
+    for (uint32_t id = 1; ok && id < analysis->frame_count; id++)
+        finder.of_frame[id] = first_not_plumbing(analysis, analysis->frames[id]);
+    for (uint32_t id = 1; ok && id < analysis->stack_count; id++) {
+        struct analysis_stack *stack = &analysis->stacks[id];
+        struct stack_walk walk = stack_walk_from(analysis, stack->node);
+        stack->location = find_location(&finder, stack->node);
+        stack->site =
+            analysis->locations[stack->location ? stack->location : stack_walk_next(&walk)].site;
+    }
+    free(finder.of_frame);
+    free(finder.of_node);
+    return ok;
+}
+
+bool stacks_select(struct analysis *analysis, const struct analysis_options *options)
+{
+    return (!analysis->is_filtered || filter_stacks(analysis, options)) &&
+           (analysis->source_count == 1 || join_equal_stacks(analysis)) && find_sites(analysis);
+}

@@ -1,0 +1,244 @@
+/* Gathers the accounts of each profile into stacks, with their maxima, losses and growth. */
+#include "analysis/build.h"
+
+#include "analysis/growth.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* One source's stacks, while they are made. */
+struct gatherer {
+    struct analysis *analysis;
+    struct analysis_source *source;
+    uint32_t first_stack;
+    /* By the profile's node. Mappings and heap blocks never share a stack. */
+    uint32_t *heap_stacks, *mapping_stacks;
+};
+
+static uint32_t *stack_slot(const struct gatherer *gatherer, uint32_t node,
+                            enum format_account_kind kind)
+{
+    return &(kind == FORMAT_ACCOUNT_MAPPED ? gatherer->mapping_stacks
+                                           : gatherer->heap_stacks)[node];
+}
+
+/* Untouched pages of a column cost nothing, and most stay untouched. */
+static bool need_column(const struct analysis_source *source, int64_t **column)
+{
+    if (!*column)
+        *column = calloc((size_t)source->profile->account_count + 1, sizeof **column);
+    return *column;
+}
+
+static void chain_accounts(struct gatherer *gatherer)
+{
+    struct analysis *analysis = gatherer->analysis;
+    const struct analysis_source *source = gatherer->source;
+    const struct profile *profile = source->profile;
+    for (uint32_t id = 1; id < profile->account_count; id++) {
+        const struct profile_account *account = &profile->accounts[id];
+        if (account->node == FORMAT_NO_STACK)
+            continue;
+        uint32_t *stack_id = stack_slot(gatherer, account->node, account->kind);
+        if (!*stack_id) {
+            *stack_id = analysis->stack_count++;
+            analysis->stacks[*stack_id].node =
+                source->nodes ? source->nodes[account->node] : account->node;
+        }
+        struct analysis_stack *stack = &analysis->stacks[*stack_id];
+        analysis->shares[analysis->share_count] =
+            (struct analysis_share){source - analysis->sources, id, stack->first_share};
+        stack->first_share = analysis->share_count++;
+    }
+}
+
+/* Makes the maxima of the stack's accounts add up to the most that the stack is known to have held.
+ */
+static bool correct_maximum(struct gatherer *gatherer, uint32_t stack, int64_t known_bytes)
+{
+    const struct analysis *analysis = gatherer->analysis;
+    struct analysis_source *source = gatherer->source;
+    bool is_mapping = analysis_stack_is_mapping(analysis, stack);
+    enum measure maximum = is_mapping ? MEASURE_MAPPED_MAX_BYTES : MEASURE_MAX_BYTES;
+    enum measure live = is_mapping ? MEASURE_MAPPED_BYTES : MEASURE_LIVE_BYTES;
+    int64_t maxima = 0, live_bytes = 0, bytes_at_peak = 0;
+    uint32_t first_share = analysis->stacks[stack].first_share;
+    for (uint32_t id = first_share; id; id = analysis->shares[id].next) {
+        uint32_t account = analysis->shares[id].account;
+        int64_t max_bytes = account_value(source, account, maximum);
+        known_bytes = larger(known_bytes, max_bytes);
+        maxima = saturating_add(maxima, max_bytes);
+        live_bytes = saturating_add(live_bytes, account_value(source, account, live));
+        bytes_at_peak =
+            saturating_add(bytes_at_peak, account_value(source, account, MEASURE_BYTES_AT_PEAK));
+    }
+    known_bytes = larger(known_bytes, larger(live_bytes, bytes_at_peak));
+    if (!need_column(source, &source->max_corrections))
+        return false;
+    source->max_corrections[analysis->shares[first_share].account] =
+        saturating_add(known_bytes, -maxima);
+    return true;
+}
+
+static bool correct_maxima(struct gatherer *gatherer)
+{
+    const struct analysis *analysis = gatherer->analysis;
+    const struct profile *profile = gatherer->source->profile;
+    for (uint32_t stack = gatherer->first_stack; stack < analysis->stack_count; stack++)
+        if (analysis->shares[analysis->stacks[stack].first_share].next &&
+            !correct_maximum(gatherer, stack, 0))
+            return false;
+    for (uint32_t id = 1; id < profile->stack_maximum_count; id++) {
+        const struct profile_stack_maximum *maximum = &profile->stack_maxima[id];
+        uint32_t stack = *stack_slot(gatherer, maximum->node, maximum->kind);
+        if (stack && !correct_maximum(gatherer, stack, maximum->max_bytes))
+            return false;
+    }
+    return true;
+}
+
+static bool add_lost(struct analysis_source *source)
+{
+    for (uint32_t id = 1; id < source->profile->lost_count; id++) {
+        const struct profile_lost *lost = &source->profile->lost[id];
+        if (!need_column(source, &source->lost_bytes) || !need_column(source, &source->lost_blocks))
+            return false;
+        source->lost_bytes[lost->account] =
+            saturating_add(source->lost_bytes[lost->account], lost->bytes);
+        source->lost_blocks[lost->account] =
+            saturating_add(source->lost_blocks[lost->account], lost->blocks);
+    }
+    return true;
+}
+
+/* Of the series, or of the whole heap if that is NULL. points has room for the history. */
+static int64_t rate_of(const struct profile *profile, const struct profile_series *series,
+                       struct growth_point *points)
+{
+    const struct profile_history *history = &profile->history;
+    size_t count = 0;
+    for (uint32_t i = series ? series->first_point : 0; i < history->point_count; i++) {
+        int64_t bytes = series ? series->live_bytes[i] : history->points[i].live_bytes;
+        points[count++] = (struct growth_point){.seconds = (double)history->points[i].time_ns / 1e9,
+                                                .bytes = (double)bytes};
+    }
+    double rate = growth_rate(points, count, profile->process.state == FORMAT_STATE_EXITED);
+    return llround(fmin(rate, 0x1p62));
+}
+
+/* History is kept by stack. Its threads and labels get parts in proportion to their maxima. */
+static void spread_growth(struct gatherer *gatherer, uint32_t stack, int64_t rate)
+{
+    const struct analysis *analysis = gatherer->analysis;
+    struct analysis_source *source = gatherer->source;
+    uint32_t first_share = analysis->stacks[stack].first_share;
+    double weights = 0;
+    for (uint32_t id = first_share; id; id = analysis->shares[id].next)
+        weights += fabs((double)analysis_share_value(analysis, id, MEASURE_MAX_BYTES));
+    for (uint32_t id = first_share; id; id = analysis->shares[id].next) {
+        double weight = fabs((double)analysis_share_value(analysis, id, MEASURE_MAX_BYTES));
+        source->growth[analysis->shares[id].account] =
+            weights > 0 ? llround((double)rate * (weight / weights)) : 0;
+    }
+}
+
+static bool add_growth(struct gatherer *gatherer)
+{
+    struct analysis_source *source = gatherer->source;
+    const struct profile_history *history = &source->profile->history;
+    struct growth_point *points = calloc((size_t)history->point_count + 1, sizeof *points);
+    bool ok = points;
+    for (uint32_t i = 0; ok && i < history->series_count; i++) {
+        uint32_t stack = gatherer->heap_stacks[history->series[i].node];
+        int64_t rate = stack ? rate_of(source->profile, &history->series[i], points) : 0;
+        if (rate && (ok = need_column(source, &source->growth)))
+            spread_growth(gatherer, stack, rate);
+    }
+    if (ok)
+        source->totals.value[MEASURE_GROWTH] = rate_of(source->profile, NULL, points);
+    free(points);
+    return ok;
+}
+
+/* The total's rate is measured apart from those of the stacks, so a small difference is noise. */
+static void settle_growth(struct analysis_source *source, int64_t of_whole_heap)
+{
+    int64_t unexplained = saturating_add(of_whole_heap, -source->totals.value[MEASURE_GROWTH]);
+    if (unexplained > of_whole_heap / 5) {
+        source->stackless.value[MEASURE_GROWTH] = unexplained;
+        source->totals.value[MEASURE_GROWTH] = of_whole_heap;
+    }
+}
+
+/* In exact mode, whatever the stacks do not cover has no stack. */
+static void find_stackless_by_difference(struct analysis_source *source)
+{
+    const struct profile *profile = source->profile;
+    struct figures rest = figures_of_heap(&profile->totals, NULL);
+    for (uint32_t id = 1; id < profile->account_count; id++) {
+        if (profile->accounts[id].node != FORMAT_NO_STACK) {
+            struct figures figures = account_figures(source, id);
+            figures_remove_part(&rest, &figures);
+        }
+    }
+    for (int measure = 0; measure < MEASURE_HEAP_COUNT; measure++)
+        if (measure != MEASURE_MAX_BYTES)
+            source->stackless.value[measure] = rest.value[measure];
+}
+
+static void add_up_totals(struct analysis_source *source)
+{
+    const struct profile *profile = source->profile;
+    int64_t growth_of_whole_heap = source->totals.value[MEASURE_GROWTH];
+    source->totals = figures_of_heap(&profile->totals, &profile->total_variances);
+    for (uint32_t id = 1; id < profile->account_count; id++) {
+        bool is_stackless = profile->accounts[id].node == FORMAT_NO_STACK;
+        if (!is_stackless && !account_has_more_than_heap(source, id))
+            continue;
+        struct figures figures = account_figures(source, id);
+        if (is_stackless)
+            figures_add(&source->stackless, &figures, 1);
+        figures_clear_heap(&figures);
+        figures_add(&source->totals, &figures, 1);
+    }
+    if (profile->process.mode == FORMAT_MODE_EXACT && profile->process.min_size_bytes)
+        find_stackless_by_difference(source);
+    settle_growth(source, growth_of_whole_heap);
+}
+
+static bool gather_source(struct analysis *analysis, struct analysis_source *source)
+{
+    size_t node_count = (size_t)source->profile->node_count + FORMAT_FIRST_NODE;
+    struct gatherer gatherer = {
+        .analysis = analysis,
+        .source = source,
+        .first_stack = analysis->stack_count,
+        .heap_stacks = calloc(node_count, sizeof(uint32_t)),
+        .mapping_stacks = calloc(node_count, sizeof(uint32_t)),
+    };
+    bool ok = gatherer.heap_stacks && gatherer.mapping_stacks;
+    if (ok)
+        chain_accounts(&gatherer);
+    ok = ok && correct_maxima(&gatherer) && add_lost(source) && add_growth(&gatherer);
+    if (ok)
+        add_up_totals(source);
+    free(gatherer.heap_stacks);
+    free(gatherer.mapping_stacks);
+    return ok;
+}
+
+bool stacks_build(struct analysis *analysis)
+{
+    size_t capacity = 1;
+    for (uint32_t i = 0; i < analysis->source_count; i++)
+        capacity += analysis->sources[i].profile->account_count;
+    if (capacity > UINT32_MAX)
+        return false;
+    analysis->stacks = calloc(capacity, sizeof *analysis->stacks);
+    analysis->shares = calloc(capacity, sizeof *analysis->shares);
+    analysis->stack_count = analysis->share_count = 1;
+    bool ok = analysis->stacks && analysis->shares;
+    for (uint32_t i = 0; ok && i < analysis->source_count; i++)
+        ok = gather_source(analysis, &analysis->sources[i]);
+    return ok;
+}

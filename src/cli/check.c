@@ -1,0 +1,147 @@
+#include "cli/messages.h"
+#include "cli/progress.h"
+#include "cli/reporting.h"
+#include "report/verdicts.h"
+
+#include <string.h>
+
+enum { DEFAULT_SITE_LIMIT = 10 };
+
+/* The first are in the order of enum budget_id. */
+static const struct flag budget_flag_list[] = {
+    [BUDGET_PEAK] = {"max-peak", 0, "SIZE", VALUE_SIZE,
+                     .help = "The most that may be live at once"},
+    [BUDGET_LIVE] = {"max-live", 0, "SIZE", VALUE_SIZE,
+                     .help = "The most that may still be allocated at the end"},
+    [BUDGET_LOST] = {"max-lost", 0, "SIZE", VALUE_SIZE,
+                     .help = "The most that may be unreachable; needs run --find-lost"},
+    [BUDGET_ALLOCATIONS] = {"max-allocations", 0, "N", VALUE_COUNT,
+                            .help = "The most allocations that may be made"},
+    {"baseline", 0, "FILE", VALUE_FILE, .help = "Hold all four to those of an earlier profile"},
+    {"tolerance", 0, "PERCENT", VALUE_PERCENT,
+     .help = "By how much the baseline may be exceeded (default: 0%)"},
+    {"suppress", 0, "FILE", VALUE_FILE,
+     "Do not count stacks with a frame that matches one of this file's patterns", .repeats = true},
+    {0},
+};
+
+static const struct flag_group budget_flags = {.title = "Budgets", .flags = budget_flag_list};
+
+static const struct flag_group result_flags = {
+    .title = "Output options",
+    .flags =
+        (const struct flag[]){
+            {"output", 'o', "FILE", VALUE_FILE,
+             .help = "Write to a file, whose extension implies the format"},
+            {"format", 0, "FORMAT", VALUE_CHOICE, "The format",
+             .choices = (const char *const[]){"text", "json", NULL}},
+            {"rows", 'n', "N", VALUE_COUNT,
+             .help = "Name N sites for each budget that is exceeded, or all with 0 (default: 10)"},
+            {0},
+        },
+};
+
+static int read_budgets(const struct arguments *arguments, struct budgets *budgets)
+{
+    bool has_baseline = arguments_has(arguments, "baseline");
+    bool has_any = has_baseline;
+    for (enum budget_id budget = 0; budget < BUDGET_COUNT; budget++) {
+        budgets->has_limit[budget] = arguments_has(arguments, budget_flag_list[budget].name);
+        budgets->limit[budget] = arguments_number(arguments, budget_flag_list[budget].name, 0);
+        has_any |= budgets->has_limit[budget];
+    }
+    budgets->tolerance_millionths = arguments_number(arguments, "tolerance", 0);
+    budgets->site_limit = arguments_number(arguments, "rows", DEFAULT_SITE_LIMIT);
+    budgets->naming.strip_home = arguments_has(arguments, "strip-home");
+    if (!has_baseline && arguments_has(arguments, "tolerance"))
+        return fail_usage(arguments, "--tolerance needs --baseline FILE");
+    if (!has_any)
+        return fail_usage(arguments, "there is nothing to check; give a budget such as "
+                                     "--max-peak 100MiB, or --baseline FILE");
+    return STATUS_DONE;
+}
+
+static bool wants_json(const struct arguments *arguments)
+{
+    const char *name = arguments_text(arguments, "format");
+    const char *path = arguments_text(arguments, "output");
+    const struct report_format *format = name   ? report_format_named(name)
+                                         : path ? report_format_of_path(path)
+                                                : NULL;
+    return format && format->write == report_write_json;
+}
+
+static int write_judgement(const struct arguments *arguments, const struct judgement *judgement)
+{
+    struct output output;
+    if (reporting_open_output(arguments, &output) != STATUS_DONE)
+        return STATUS_ERROR;
+    reporting_warn(judgement->analysis, !wants_json(arguments), output.stream);
+    if (wants_json(arguments))
+        verdicts_write_json(output.stream, judgement);
+    else
+        verdicts_write_text(output.stream, judgement, report_style_of(output.stream));
+    struct error error;
+    if (reporting_close_output(&output, 0, &error) != STATUS_DONE)
+        return STATUS_ERROR;
+    return judgement->exceeded_count ? STATUS_OVER_BUDGET : STATUS_DONE;
+}
+
+static int judge(const struct arguments *arguments, const struct inputs *inputs,
+                 struct budgets *budgets)
+{
+    struct judgement judgement;
+    struct error error;
+    budgets->baseline = inputs->count > 1 ? inputs->profiles[1] : NULL;
+    progress_show("adding up the stacks");
+    int status = budgets_judge(inputs->profiles[0], budgets, &judgement, &error) < 0
+                     ? fail(&error)
+                     : write_judgement(arguments, &judgement);
+    judgement_free(&judgement);
+    return status;
+}
+
+static int run_check(const struct arguments *arguments)
+{
+    struct patterns ignore = {0}, suppress = {0};
+    struct budgets budgets = {.suppress = &suppress, .naming.ignore = &ignore};
+    struct inputs inputs = {0};
+    const char *baseline = arguments_text(arguments, "baseline");
+    int status = read_budgets(arguments, &budgets);
+    if (status == STATUS_DONE)
+        status = reporting_read_patterns(arguments, "ignore", "ignore-file", &ignore);
+    if (status == STATUS_DONE)
+        status = reporting_read_patterns(arguments, NULL, "suppress", &suppress);
+    if (status == STATUS_DONE)
+        status = inputs_load(&inputs, arguments, 1, 1);
+    if (status == STATUS_DONE && baseline)
+        status = inputs_load_file(&inputs, baseline);
+    if (status == STATUS_DONE)
+        status = judge(arguments, &inputs, &budgets);
+    inputs_free(&inputs);
+    patterns_free(&ignore);
+    patterns_free(&suppress);
+    return status;
+}
+
+const struct command check_command = {
+    .name = "check",
+    .summary = "Fail a CI job when a memory budget is exceeded",
+    .usage = "[OPTIONS] PROFILE",
+    .description =
+        "Ends with status 0 if the profile keeps to every budget, and otherwise with 1, naming the "
+        "sites responsible. Blocks that libc, libstdc++ or the loader keep for themselves do not "
+        "count as live or lost.\n"
+        "It never passes on missing evidence: an incomplete profile, --max-lost without a scan, "
+        "and the peak of a sample profile all end with status 2.",
+    .operands = OPERANDS_PROFILES,
+    .groups = {&budget_flags, &naming_flags, &result_flags, &input_flags},
+    .examples =
+        {
+            {"Allow no leak, and a peak of 200 MiB",
+             "heaptally check --max-live 0 --max-peak 200MiB tests.tally"},
+            {"Allow 5% more than the main branch needed",
+             "heaptally check --baseline main.tally --tolerance 5% tests.tally"},
+        },
+    .run = run_check,
+};

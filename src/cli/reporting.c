@@ -1,0 +1,228 @@
+#include "cli/reporting.h"
+
+#include "cli/messages.h"
+#include "cli/progress.h"
+#include "profile/output.h"
+#include "profile/reader.h"
+#include "report/notes.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *view_at(size_t index)
+{
+    return index < VIEW_COUNT ? views[index].name : NULL;
+}
+
+static const char *grouping_at(size_t index)
+{
+    return index < GROUPING_COUNT ? groupings[index].name : NULL;
+}
+
+static const char *format_at(size_t index)
+{
+    return report_formats[index].name;
+}
+
+const struct flag_group view_flags = {
+    .title = "What to show",
+    .flags =
+        (const struct flag[]){
+            {"view", 0, "VIEW", VALUE_CHOICE, "What to rank by", .choice_at = view_at},
+            {"by", 0, "GROUP", VALUE_CHOICE, "What a row is", .choice_at = grouping_at},
+            {"rows", 'n', "N", VALUE_COUNT,
+             .help = "Show the N largest rows, or all with 0 (default: 10 in text, 1000 in JSON, "
+                     "else all)"},
+            {0},
+        },
+};
+
+const struct flag_group naming_flags = {
+    .title = "Sites and names",
+    .flags =
+        (const struct flag[]){
+            {"ignore", 0, "PATTERN", VALUE_TEXT,
+             "Blame the callers of these frames: a glob over the function's name, or module:GLOB "
+             "or file:GLOB",
+             .repeats = true},
+            {"ignore-file", 0, "FILE", VALUE_FILE, "Read such patterns from a file, one a line",
+             .repeats = true},
+            {"strip-home", .help = "Write ~ for home directories, for a report that is passed on"},
+            {0},
+        },
+};
+
+const struct flag_group filter_flags = {
+    .title = "Filters",
+    .flags =
+        (const struct flag[]){
+            {"focus", 0, "PATTERN", VALUE_TEXT, "Keep only stacks that have such a frame",
+             .repeats = true},
+            {"thread", 0, "NAME_OR_TID", VALUE_TEXT,
+             .help = "Keep only what this thread allocated; a name may be a glob"},
+            {0},
+        },
+};
+
+const struct flag_group output_flags = {
+    .title = "Output options",
+    .flags =
+        (const struct flag[]){
+            {"output", 'o', "FILE", VALUE_FILE,
+             .help = "Write to a file, whose extension implies the format"},
+            {"format", 0, "FORMAT", VALUE_CHOICE, "The format", .choice_at = format_at},
+            {"no-source", .help = "Leave lines of source code out of the HTML page"},
+            {0},
+        },
+};
+
+int reporting_read_patterns(const struct arguments *arguments, const char *pattern_flag,
+                            const char *file_flag, struct patterns *patterns)
+{
+    struct error error;
+    const struct argument *each = NULL;
+    while (pattern_flag && (each = arguments_next(arguments, pattern_flag, each)))
+        if (patterns_add(patterns, each->text, &error) < 0)
+            return fail_usage(arguments, "--%s: %s", pattern_flag, error.message);
+    while (file_flag && (each = arguments_next(arguments, file_flag, each)))
+        if (patterns_add_file(patterns, each->text, &error) < 0)
+            return fail(&error);
+    return STATUS_DONE;
+}
+
+void reporting_warn(const struct analysis *analysis, bool is_text, FILE *stream)
+{
+    if (is_text && isatty(fileno(stream)))
+        return;
+    struct notes notes;
+    notes_collect(analysis, 0, &notes);
+    for (size_t i = 0; i < notes.count && notes.items[i].level == NOTE_WARNING; i++)
+        print_warning("%s", notes.items[i].text);
+}
+
+static const struct report_format *format_of(const struct arguments *arguments)
+{
+    const char *path = arguments_text(arguments, "output");
+    const struct report_format *implied = path ? report_format_of_path(path) : NULL;
+    if (implied && !arguments_has(arguments, "format"))
+        return implied;
+    return &report_formats[arguments_number(arguments, "format", 0)];
+}
+
+/* `run -o` names a profile, so `report -o app.tally` is an easy slip, and would destroy it. */
+static int refuse_to_replace_profile(const char *path, struct error *error)
+{
+    struct stat file;
+    struct profile_peek peek;
+    if (!path || stat(path, &file) != 0 || !S_ISREG(file.st_mode) ||
+        profile_peek(path, &peek, error) < 0)
+        return 0;
+    return error_set(error, EEXIST, "%s is a profile; give -o another name for the report", path);
+}
+
+int reporting_open_output(const struct arguments *arguments, struct output *output)
+{
+    const char *path = arguments_text(arguments, "output");
+    struct error error;
+    if (refuse_to_replace_profile(path, &error) < 0 ||
+        output_open(output, path, OUTPUT_SHARED, &error) < 0)
+        return fail(&error);
+    if (isatty(fileno(output->stream)))
+        progress_end();
+    else
+        progress_show("writing the report");
+    return STATUS_DONE;
+}
+
+int reporting_close_output(struct output *output, int written, struct error *error)
+{
+    if (written < 0)
+        output_discard(output);
+    else
+        written = output_commit(output, error);
+    progress_end();
+    /* Whoever closed the pipe has seen enough. */
+    return written < 0 && written != -EPIPE ? fail(error) : STATUS_DONE;
+}
+
+static int write_report(const struct arguments *arguments, const struct analysis *analysis)
+{
+    const struct report_format *format = format_of(arguments);
+    struct report_options options = {
+        .view = arguments_number(arguments, "view", VIEW_PEAK),
+        .grouping = arguments_number(arguments, "by", GROUPING_SITE),
+        .view_given = arguments_has(arguments, "view"),
+        .grouping_given = arguments_has(arguments, "by"),
+        .row_limit = arguments_number(arguments, "rows", format->default_row_limit),
+        .no_source = arguments_has(arguments, "no-source"),
+    };
+    struct output output;
+    if (reporting_open_output(arguments, &output) != STATUS_DONE)
+        return STATUS_ERROR;
+    options.style = report_style_of(output.stream);
+    struct error error;
+    int written;
+    if (format->is_binary && options.style.columns) {
+        written = error_set(&error, EINVAL, "%s is not for a terminal; name a file with -o",
+                            format->name);
+    } else {
+        reporting_warn(analysis, format->write == report_write_text, output.stream);
+        written = report_write(output.stream, format, analysis, &options, &error);
+    }
+    return reporting_close_output(&output, written, &error);
+}
+
+static void warn_of_empty_filters(const struct arguments *arguments,
+                                  const struct analysis *analysis)
+{
+    const char *thread = arguments_text(arguments, "thread");
+    bool has_thread = false;
+    for (uint32_t id = 1; id < analysis->thread_count; id++)
+        has_thread |= analysis->threads[id].selected;
+    if (thread && !has_thread)
+        print_warning("no thread is called '%s'; --by thread lists them", thread);
+    else if (analysis->is_focused && analysis->stack_count == 1)
+        print_warning("no stack matches --focus; a pattern must cover the whole name, as "
+                      "'*parse*' does");
+}
+
+static int analyse_and_write(const struct arguments *arguments, const struct inputs *inputs,
+                             const struct analysis_options *options)
+{
+    struct error error;
+    struct analysis *analysis;
+    progress_show("adding up the stacks");
+    if (analysis_create((const struct profile *const *)inputs->profiles, inputs->count, options,
+                        &analysis, &error) < 0)
+        return fail(&error);
+    warn_of_empty_filters(arguments, analysis);
+    int status = write_report(arguments, analysis);
+    analysis_destroy(analysis);
+    return status;
+}
+
+int reporting_run(const struct arguments *arguments, bool is_diff)
+{
+    struct patterns ignore = {0}, focus = {0};
+    struct inputs inputs = {0};
+    struct analysis_options options = {
+        .ignore = &ignore,
+        .focus = &focus,
+        .thread = arguments_text(arguments, "thread"),
+        .strip_home = arguments_has(arguments, "strip-home"),
+        .diff = is_diff,
+    };
+    int status = reporting_read_patterns(arguments, "ignore", "ignore-file", &ignore);
+    if (status == STATUS_DONE)
+        status = reporting_read_patterns(arguments, "focus", NULL, &focus);
+    if (status == STATUS_DONE)
+        status = inputs_load(&inputs, arguments, is_diff ? 2 : 1, is_diff ? 2 : INPUTS_ANY_NUMBER);
+    if (status == STATUS_DONE)
+        status = analyse_and_write(arguments, &inputs, &options);
+    inputs_free(&inputs);
+    patterns_free(&ignore);
+    patterns_free(&focus);
+    return status;
+}

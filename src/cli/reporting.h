@@ -1,0 +1,32 @@
+/* What `report`, `diff` and `check` share: their flags, and the way from flags to output. */
+#pragma once
+
+#include "analysis/patterns.h"
+#include "cli/inputs.h"
+#include "profile/output.h"
+#include "report/report.h"
+
+/* --view, --by, -n */
+extern const struct flag_group view_flags;
+/* --ignore, --ignore-file, --strip-home */
+extern const struct flag_group naming_flags;
+/* --focus, --thread */
+extern const struct flag_group filter_flags;
+/* -o, --format, --no-source */
+extern const struct flag_group output_flags;
+
+/* Adds the values of a flag that takes patterns and of one that takes files of them. Either name
+ * may be NULL. Returns STATUS_DONE, or prints the error. */
+int reporting_read_patterns(const struct arguments *arguments, const char *pattern_flag,
+                            const char *file_flag, struct patterns *patterns);
+
+/* Prints the analysis's warnings to stderr, unless they appear on the same terminal anyway. */
+void reporting_warn(const struct analysis *analysis, bool is_text, FILE *stream);
+
+/* Opens what -o names, or stdout. Both return a status, and print their errors. */
+int reporting_open_output(const struct arguments *arguments, struct output *output);
+/* `written` is the writer's result, and `error` holds its message. */
+int reporting_close_output(struct output *output, int written, struct error *error);
+
+/* The whole of `report` or `diff`. Returns the exit status. */
+int reporting_run(const struct arguments *arguments, bool is_diff);

@@ -1,0 +1,109 @@
+#include "report/callers.h"
+
+#include "report/escape.h"
+#include "report/names.h"
+#include "report/quantity.h"
+
+#include <stdlib.h>
+
+enum { MOST_CALLERS = 4, LEAST_CALLER_COLUMNS = 16, CALLER_COLUMNS = 40, PLACE_COLUMNS = 32 };
+
+#define ARROW "← "
+
+/* A walk whose next location is the caller of the stack's site. */
+static struct stack_walk walk_from_site(const struct analysis *analysis, uint32_t stack)
+{
+    struct stack_walk walk = stack_walk_from(analysis, analysis->stacks[stack].node);
+    uint32_t site = analysis->stacks[stack].location;
+    uint32_t location = stack_walk_next(&walk);
+    while (site && location != site)
+        location = stack_walk_next(&walk);
+    return walk;
+}
+
+static void add_callers(struct text *text, const struct analysis *analysis, uint32_t stack,
+                        size_t columns)
+{
+    struct stack_walk walk = walk_from_site(analysis, stack);
+    const char *callee = analysis->locations[analysis->stacks[stack].site].function;
+    size_t count = 0;
+    for (uint32_t id; count < MOST_CALLERS && (id = stack_walk_next(&walk));) {
+        const struct analysis_location *location = &analysis->locations[id];
+        if (location->plumbing || (callee && location->function == callee))
+            continue;
+        size_t used = escape_columns(text->data) + escape_columns(" " ARROW);
+        if (used + LEAST_CALLER_COLUMNS > columns)
+            break;
+        text_add(text, count++ ? " " ARROW : ARROW);
+        name_add_location(text, analysis, id,
+                          columns - used < CALLER_COLUMNS ? columns - used : CALLER_COLUMNS);
+        callee = location->function;
+    }
+}
+
+void callers_write_line(const struct layout *layout, const struct row *row, enum measure measure,
+                        size_t indent)
+{
+    const struct analysis *analysis = layout->analysis;
+    int64_t value = row->figures.value[measure];
+    int64_t heaviest = analysis_stack_value(analysis, row->heaviest_stack, measure, SIDE_NET);
+    char others[64] = "", callers[NAME_BYTES];
+    if (heaviest != value)
+        snprintf(others, sizeof others, "  (largest of %.24s stacks)",
+                 quantity_count(row->stack_count).text);
+    struct text text = TEXT_IN(callers);
+    add_callers(&text, analysis, row->heaviest_stack,
+                layout_room(layout, indent + escape_columns(others)));
+    if (*callers)
+        fprintf(layout->stream, "%*s%s%s%s%s\n", (int)indent, "", layout->faint, callers, others,
+                layout->plain);
+}
+
+static void write_frame(const struct layout *layout, uint32_t id, size_t repeats, size_t indent)
+{
+    const struct analysis *analysis = layout->analysis;
+    char name[NAME_BYTES], place[NAME_BYTES];
+    struct text name_text = TEXT_IN(name), place_text = TEXT_IN(place);
+    name_add_place(&place_text, analysis, id, PLACE_COLUMNS);
+    if (repeats > 1)
+        text_add_format(&place_text, "  (%zu times)", repeats);
+    name_add_location(&name_text, analysis, id,
+                      layout_room(layout, indent + escape_columns(ARROW "  ") + place_text.length));
+    bool is_faint = analysis->locations[id].plumbing;
+    fprintf(layout->stream, "%*s%s" ARROW "%s%s%s%s%s\n", (int)indent, "",
+            is_faint ? layout->faint : "", name, *place ? "  " : "", is_faint ? "" : layout->place,
+            place, layout->plain);
+}
+
+/* The frames that start a process or a thread say nothing: how many come before them. */
+static size_t count_telling_frames(struct stack_walk walk, bool has_site)
+{
+    size_t count = 0, telling = 0;
+    for (uint32_t id; (id = stack_walk_next(&walk));) {
+        count++;
+        if (!has_site || !walk.analysis->locations[id].library)
+            telling = count;
+    }
+    return walk.node == FORMAT_ROOT_COMPLETE ? telling : count;
+}
+
+void callers_write_stack(const struct layout *layout, uint32_t stack, size_t indent)
+{
+    const struct analysis *analysis = layout->analysis;
+    struct stack_walk walk = walk_from_site(analysis, stack);
+    size_t left = count_telling_frames(walk, analysis->stacks[stack].location);
+    uint32_t id = stack_walk_next(&walk);
+    while (left) {
+        uint32_t repeated = id;
+        size_t repeats = 0;
+        for (; left && id == repeated; left--, repeats++)
+            id = stack_walk_next(&walk);
+        write_frame(layout, repeated, repeats, indent);
+    }
+    if (walk.node == FORMAT_ROOT_TRUNCATED || walk.node == FORMAT_ROOT_BROKEN)
+        fprintf(layout->stream, "%*s%s" ARROW "(%s)%s\n", (int)indent, "", layout->faint,
+                walk.node == FORMAT_ROOT_TRUNCATED ? "cut off at --max-frames"
+                                                   : "no unwind data beyond this frame",
+                layout->plain);
+    fputc('\n', layout->stream);
+}

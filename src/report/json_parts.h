@@ -1,0 +1,19 @@
+/* The parts that the JSON of `report`, `diff` and `check` have in common. */
+#pragma once
+
+#include "analysis/rows.h"
+#include "report/json_stream.h"
+
+enum { JSON_SCHEMA_VERSION = 1 };
+
+/* The members "process" and "processes". */
+void json_write_processes(struct json_stream *json, const struct analysis *analysis);
+/* The members "warnings" and "remarks". */
+void json_write_notes(struct json_stream *json, const struct analysis *analysis,
+                      unsigned view_mask);
+/* The members of a frame. */
+void json_write_location(struct json_stream *json, const struct analysis *analysis,
+                         uint32_t location);
+/* A figure, and beside an estimate its error. */
+void json_write_figure(struct json_stream *json, const char *key, const struct figures *figures,
+                       enum measure measure, bool is_estimate);

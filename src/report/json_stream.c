@@ -1,0 +1,71 @@
+#include "report/json_stream.h"
+
+#include "report/escape.h"
+
+#include <inttypes.h>
+
+/* The document's members and their elements get lines of their own, and the rest shares those. */
+enum { LINE_DEPTH = 2 };
+
+static void start_value(struct json_stream *json, const char *key)
+{
+    if (json->depth > LINE_DEPTH)
+        fputs(json->needs_comma ? ", " : "", json->stream);
+    else if (json->depth)
+        fprintf(json->stream, "%s\n%*s", json->needs_comma ? "," : "", 2 * json->depth, "");
+    if (key) {
+        fputc('"', json->stream);
+        fputs(key, json->stream);
+        fputs("\": ", json->stream);
+    }
+    json->needs_comma = true;
+}
+
+void json_stream_open(struct json_stream *json, const char *key, char bracket)
+{
+    start_value(json, key);
+    fputc(bracket, json->stream);
+    json->depth++;
+    json->needs_comma = false;
+}
+
+void json_stream_close(struct json_stream *json, char bracket)
+{
+    if (json->depth-- <= LINE_DEPTH && json->needs_comma)
+        fprintf(json->stream, "\n%*s", 2 * json->depth, "");
+    fputc(bracket, json->stream);
+    if (!json->depth)
+        fputc('\n', json->stream);
+    json->needs_comma = true;
+}
+
+void json_stream_string(struct json_stream *json, const char *key, const char *value)
+{
+    start_value(json, key);
+    escape_write_json(json->stream, value);
+}
+
+void json_stream_integer(struct json_stream *json, const char *key, int64_t value)
+{
+    start_value(json, key);
+    fprintf(json->stream, "%" PRId64, value);
+}
+
+void json_stream_optional(struct json_stream *json, const char *key, bool is_known, int64_t value)
+{
+    if (is_known)
+        json_stream_integer(json, key, value);
+    else
+        json_stream_literal(json, key, "null");
+}
+
+void json_stream_bool(struct json_stream *json, const char *key, bool value)
+{
+    json_stream_literal(json, key, value ? "true" : "false");
+}
+
+void json_stream_literal(struct json_stream *json, const char *key, const char *value)
+{
+    start_value(json, key);
+    fputs(value, json->stream);
+}

@@ -1,0 +1,215 @@
+#include "report/notes.h"
+
+#include "report/layout.h"
+#include "report/quantity.h"
+
+#include <string.h>
+
+enum { MOST_NAME_WARNINGS = 5 };
+
+#define SHORT_HISTORY_NS 1000000000U
+
+const char *notes_mode_name(enum format_mode mode)
+{
+    return mode == FORMAT_MODE_EXACT ? "exact" : mode == FORMAT_MODE_COUNT ? "count" : "sample";
+}
+
+const char *notes_state_name(enum format_state state)
+{
+    switch (state) {
+    case FORMAT_STATE_RUNNING:
+        return "running";
+    case FORMAT_STATE_EXITED:
+        return "exited";
+    case FORMAT_STATE_REPLACED:
+        return "replaced";
+    default:
+        return "killed";
+    }
+}
+
+void notes_add_ending(struct text *text, const struct profile_process *process)
+{
+    const char *signal_name = process->exit_signal ? sigabbrev_np(process->exit_signal) : NULL;
+    if (process->flags & FORMAT_DETACHED)
+        text_add(text, "was tracked for");
+    else if (process->state == FORMAT_STATE_RUNNING)
+        text_add(text, "was running after");
+    else if (process->state == FORMAT_STATE_REPLACED)
+        text_add(text, "called exec after");
+    else if (signal_name)
+        text_add_format(text, "was killed by SIG%s after", signal_name);
+    else if (process->exit_signal)
+        text_add_format(text, "was killed by signal %d after", process->exit_signal);
+    else if (process->flags & FORMAT_HAS_EXIT_CODE)
+        text_add_format(text, "exited with status %d after", process->exit_code);
+    else
+        text_add(text, process->state == FORMAT_STATE_EXITED ? "exited after" : "was killed after");
+    text_add_format(text, " %s", quantity_duration(process->duration_ns).text);
+}
+
+/* Once the list is full, the last note is written over. */
+static struct text new_note(struct notes *notes, enum note_level level)
+{
+    notes->count += notes->count < NOTES_MAX;
+    struct note *note = &notes->items[notes->count - 1];
+    note->level = level;
+    return TEXT_IN(note->text);
+}
+
+static void add_note(struct notes *notes, enum note_level level, const char *sentence)
+{
+    struct text text = new_note(notes, level);
+    text_add(&text, sentence);
+}
+
+void notes_add_gaps(struct text *text, const struct profile_process *process)
+{
+    static const struct {
+        enum format_gap gap;
+        const char *reason;
+    } reasons[] = {
+        {FORMAT_GAP_FILE, "its file could not grow"},
+        {FORMAT_GAP_MEMORY, "the tracker ran out of memory"},
+        {FORMAT_GAP_DROPPED, "some events could not be recorded"},
+        {FORMAT_GAP_OWN_MALLOC, "the program has its own malloc, which heaptally does not see"},
+    };
+    text_add_format(text, "the profile of %s (pid %u) is incomplete", process->program,
+                    process->pid);
+    const char *separator = ": ";
+    for (size_t i = 0; i < sizeof reasons / sizeof *reasons; i++) {
+        if (!(process->gaps & reasons[i].gap))
+            continue;
+        text_add_format(text, "%s%s", separator, reasons[i].reason);
+        if (reasons[i].gap == FORMAT_GAP_FILE && process->gap_errno)
+            text_add_format(text, " (%s)", strerrordesc_np(process->gap_errno) ?: "unknown error");
+        separator = ", and ";
+    }
+}
+
+bool notes_knows_every_block(const struct profile_process *process)
+{
+    const uint32_t partial = FORMAT_FORKED | FORMAT_ATTACHED | FORMAT_REPORTED_ONLY |
+                             FORMAT_WAS_PAUSED | FORMAT_WAS_RESET;
+    return process->mode != FORMAT_MODE_SAMPLE && !(process->flags & partial) && !process->gaps;
+}
+
+/* What is true of any of the profiles. */
+struct facts {
+    const struct profile_process *first_incomplete;
+    uint32_t incomplete_count;
+    uint32_t flags;
+    uint64_t unknown_frees, interval_bytes, min_size_bytes;
+    bool was_killed, is_short;
+};
+
+static struct facts facts_of(const struct analysis *analysis)
+{
+    struct facts facts = {0};
+    for (uint32_t i = 0; i < analysis->source_count; i++) {
+        const struct profile_process *process = &analysis->sources[i].profile->process;
+        if (process->gaps && !facts.incomplete_count++)
+            facts.first_incomplete = process;
+        facts.flags |= process->flags;
+        facts.was_killed |= process->state == FORMAT_STATE_KILLED;
+        facts.is_short |= process->duration_ns < SHORT_HISTORY_NS;
+        if (notes_knows_every_block(process))
+            facts.unknown_frees += process->unknown_frees;
+        if (process->mode != FORMAT_MODE_EXACT && process->interval_bytes > facts.interval_bytes)
+            facts.interval_bytes = process->interval_bytes;
+        if (process->min_size_bytes > facts.min_size_bytes)
+            facts.min_size_bytes = process->min_size_bytes;
+    }
+    return facts;
+}
+
+static void add_warnings(const struct analysis *analysis, const struct facts *facts,
+                         struct notes *notes)
+{
+    if (facts->first_incomplete) {
+        struct text text = new_note(notes, NOTE_WARNING);
+        notes_add_gaps(&text, facts->first_incomplete);
+        if (facts->incomplete_count > 1)
+            text_add_format(&text, "; so are %u more", facts->incomplete_count - 1);
+    }
+    if (facts->unknown_frees) {
+        struct text text = new_note(notes, NOTE_WARNING);
+        text_add_format(&text,
+                        "%s of an address that was not allocated: a double free, or a block from "
+                        "another allocator",
+                        quantity_counted((int64_t)facts->unknown_frees, "free").text);
+    }
+    for (uint32_t i = 0; i < analysis->warning_count && i < MOST_NAME_WARNINGS; i++)
+        add_note(notes, NOTE_WARNING, analysis->warnings[i]);
+    if (analysis->warning_count > MOST_NAME_WARNINGS) {
+        struct text text = new_note(notes, NOTE_WARNING);
+        text_add_format(&text, "%u more binaries lack names",
+                        analysis->warning_count - MOST_NAME_WARNINGS);
+    }
+}
+
+static void add_recording_remarks(const struct analysis *analysis, const struct facts *facts,
+                                  struct notes *notes)
+{
+    static const struct {
+        enum format_process_flag flag;
+        const char *remark;
+    } remarks[] = {
+        {FORMAT_FORKED, "Counts start at the fork: blocks from the parent are not included."},
+        {FORMAT_ATTACHED, "Counts start at the attach: earlier blocks are not included."},
+        {FORMAT_WAS_PAUSED, "Tracking was paused for a time: blocks from then are not included."},
+        {FORMAT_WAS_RESET, "The program reset the counts: they cover the time since."},
+        {FORMAT_REPORTED_ONLY, "Only the blocks that the program reported are included."},
+    };
+    for (size_t i = 0; i < sizeof remarks / sizeof *remarks; i++)
+        if (facts->flags & remarks[i].flag)
+            add_note(notes, NOTE_REMARK, remarks[i].remark);
+    if (facts->was_killed)
+        add_note(notes, NOTE_REMARK, "Live figures are those of the moment of the kill.");
+    if (facts->min_size_bytes) {
+        struct text text = new_note(notes, NOTE_REMARK);
+        const int64_t *values = analysis->stackless.value;
+        text_add_format(&text, "Blocks under %s have no stack (--min-size)",
+                        quantity_bytes((int64_t)facts->min_size_bytes).text);
+        if (values[MEASURE_ALLOCATED_BYTES])
+            text_add_format(&text, ": %s live, %s allocated",
+                            quantity_bytes(values[MEASURE_LIVE_BYTES]).text,
+                            quantity_bytes(values[MEASURE_ALLOCATED_BYTES]).text);
+        text_add(&text, ".");
+    }
+}
+
+static void add_figure_remarks(const struct analysis *analysis, const struct facts *facts,
+                               unsigned view_mask, struct notes *notes)
+{
+    bool shows_maxima = view_mask & (1U << VIEW_PEAK | 1U << VIEW_MAX);
+    if (analysis->stacks_estimated && view_mask != 1U << VIEW_MAPPED) {
+        struct text text = new_note(notes, NOTE_REMARK);
+        text_add_format(&text,
+                        "%s are estimates (" MARK_ESTIMATE
+                        ") from a sample every %s; ± is one standard error.%s",
+                        analysis->totals_estimated ? "All figures" : "Totals are exact. Stacks",
+                        quantity_bytes((int64_t)facts->interval_bytes).text,
+                        shows_maxima || analysis->totals_estimated ? " Sampled maxima lean high."
+                                                                   : "");
+    }
+    if (analysis_is_merge(analysis))
+        add_note(notes, NOTE_REMARK,
+                 "Peaks and maxima of several processes are added up, so they are upper bounds "
+                 "(" MARK_UPPER_BOUND ").");
+    else if (view_mask & 1U << VIEW_MAX)
+        add_note(notes, NOTE_REMARK,
+                 "Maxima need not coincide, so a sum of them is an upper bound (" MARK_UPPER_BOUND
+                 ").");
+    if (view_mask == 1U << VIEW_GROWTH && facts->is_short)
+        add_note(notes, NOTE_REMARK, "A run of under a second says little about growth.");
+}
+
+void notes_collect(const struct analysis *analysis, unsigned view_mask, struct notes *notes)
+{
+    struct facts facts = facts_of(analysis);
+    notes->count = 0;
+    add_warnings(analysis, &facts, notes);
+    add_recording_remarks(analysis, &facts, notes);
+    add_figure_remarks(analysis, &facts, view_mask, notes);
+}

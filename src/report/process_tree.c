@@ -1,0 +1,187 @@
+#include "report/process_tree.h"
+
+#include "profile/map.h"
+#include "profile/string_pool.h"
+#include "report/escape.h"
+#include "report/names.h"
+#include "report/quantity.h"
+
+#include <stdlib.h>
+
+enum { PROGRAM_COLUMNS = 32 };
+
+/* One process, or several of one program under one parent. Branch 0 is above them all. */
+struct branch {
+    const struct profile *highest; /* The process with the highest peak. */
+    size_t process_count, killed_count, incomplete_count;
+    size_t parent;               /* Its index is lower. */
+    int64_t highest_below_bytes; /* Its own peak included. */
+    bool is_shown;
+};
+
+struct tree {
+    struct branch *branches;
+    size_t count;
+    bool joins_siblings;
+    struct map branch_of_pid, branch_of_program;
+    struct string_pool *programs;
+};
+
+static int compare_starts(const void *left_pointer, const void *right_pointer)
+{
+    uint64_t left = (*(const struct profile *const *)left_pointer)->process.start_unix_ns;
+    uint64_t right = (*(const struct profile *const *)right_pointer)->process.start_unix_ns;
+    return (left > right) - (left < right);
+}
+
+/* A copy of a shell or of make, which lived from a fork to an exec. */
+static bool is_launcher(const struct profile_process *process)
+{
+    return process->state == FORMAT_STATE_REPLACED && (process->flags & FORMAT_FORKED);
+}
+
+/* 0 if there is no memory. */
+static size_t branch_for(struct tree *tree, const struct profile_process *process)
+{
+    /* After an exec, a program hangs under the one that it replaced. */
+    size_t parent = map_get(&tree->branch_of_pid, process->pid, true);
+    if (!parent)
+        parent = map_get(&tree->branch_of_pid, process->parent_pid, false);
+    const char *program = string_pool_add(tree->programs, process->program);
+    uint64_t *id = program ? map_slot(&tree->branch_of_program, parent, (uintptr_t)program) : NULL;
+    if (id && (!*id || !tree->joins_siblings)) {
+        *id = tree->count++;
+        tree->branches[*id].parent = parent;
+    }
+    return id ? *id : 0;
+}
+
+static bool add_process(struct tree *tree, const struct profile *profile)
+{
+    const struct profile_process *process = &profile->process;
+    size_t id = branch_for(tree, process);
+    if (!id)
+        return false;
+    struct branch *branch = &tree->branches[id];
+    if (!branch->process_count++ || profile->totals.max_bytes > branch->highest->totals.max_bytes)
+        branch->highest = profile;
+    branch->killed_count += process->state == FORMAT_STATE_KILLED;
+    branch->incomplete_count += process->gaps != 0;
+    for (; id; id = tree->branches[id].parent)
+        tree->branches[id].highest_below_bytes =
+            larger(tree->branches[id].highest_below_bytes, profile->totals.max_bytes);
+    id = branch - tree->branches;
+    return map_put(&tree->branch_of_pid, process->pid, false, id) &&
+           (process->state != FORMAT_STATE_REPLACED ||
+            map_put(&tree->branch_of_pid, process->pid, true, id));
+}
+
+/* Showing the branches with the highest peaks below them never shows one without its parent. */
+static size_t choose_branches(struct tree *tree, size_t most)
+{
+    size_t shown_processes = 0;
+    for (size_t shown = 0; shown < most && shown + 1 < tree->count; shown++) {
+        struct branch *best = NULL;
+        for (struct branch *branch = tree->branches + 1; branch < tree->branches + tree->count;
+             branch++)
+            if (!branch->is_shown &&
+                (!best || branch->highest_below_bytes > best->highest_below_bytes))
+                best = branch;
+        if (best) {
+            best->is_shown = true;
+            shown_processes += best->process_count;
+        }
+    }
+    return shown_processes;
+}
+
+static void write_branch(const struct layout *layout, const struct branch *branch,
+                         const char *lines)
+{
+    const struct profile_process *process = &branch->highest->process;
+    char program[NAME_BYTES], detail[NAME_BYTES];
+    struct text program_text = TEXT_IN(program), detail_text = TEXT_IN(detail);
+    name_add_fitted(&program_text, process->program, PROGRAM_COLUMNS);
+    if (branch->process_count > 1)
+        text_add_format(&detail_text, "highest of %zu", branch->process_count);
+    else
+        text_add_format(&detail_text, "pid %u", process->pid);
+    if (branch->killed_count)
+        text_add_format(&detail_text, ", %zu killed", branch->killed_count);
+    if (branch->incomplete_count)
+        text_add_format(&detail_text, ", %zu incomplete", branch->incomplete_count);
+    if (process->state == FORMAT_STATE_RUNNING)
+        text_add(&detail_text, ", still running");
+    const char *mark = process->mode == FORMAT_MODE_SAMPLE ? MARK_ESTIMATE : "";
+    fprintf(layout->stream, "%s%12s%s  %s%s  %s%s%s\n", layout->bold,
+            quantity_marked(mark, quantity_bytes(branch->highest->totals.max_bytes)).text,
+            layout->plain, lines, program, layout->faint, detail, layout->plain);
+}
+
+/* The first shown child of `parent` after `after`, or 0. */
+static size_t next_child(const struct tree *tree, size_t parent, size_t after)
+{
+    for (size_t id = after + 1; id < tree->count; id++)
+        if (tree->branches[id].is_shown && tree->branches[id].parent == parent)
+            return id;
+    return 0;
+}
+
+/* The depth is at most the number of lines. */
+static void write_children(const struct layout *layout, const struct tree *tree, size_t parent,
+                           struct text *lines)
+{
+    size_t length = lines->length;
+    for (size_t id = next_child(tree, parent, 0), next; id; id = next) {
+        next = next_child(tree, parent, id);
+        text_add(lines, !parent ? "" : next ? "├ " : "└ ");
+        write_branch(layout, &tree->branches[id], lines->data);
+        text_cut(lines, length);
+        text_add(lines, !parent ? "" : next ? "│ " : "  ");
+        write_children(layout, tree, id, lines);
+        text_cut(lines, length);
+    }
+}
+
+static void write_tree(const struct layout *layout, struct tree *tree, size_t process_count,
+                       size_t most_lines)
+{
+    bool fits = tree->count - 1 <= most_lines;
+    size_t shown = choose_branches(tree, fits ? most_lines : most_lines - 1);
+    char buffer[NAME_BYTES];
+    struct text lines = TEXT_IN(buffer);
+    write_children(layout, tree, 0, &lines);
+    if (shown < process_count)
+        fprintf(layout->stream, "%14s%sand %zu more%s\n", "", layout->faint, process_count - shown,
+                layout->plain);
+}
+
+bool process_tree_write(const struct layout *layout, const struct summary_profile *profiles,
+                        size_t count, size_t most_lines)
+{
+    const struct profile **sorted = calloc(count, sizeof(const struct profile *));
+    struct tree tree = {
+        .branches = calloc(count + 1, sizeof *tree.branches),
+        .count = 1,
+        .programs = string_pool_create(),
+    };
+    bool ok = sorted && tree.branches && tree.programs;
+    size_t process_count = 0;
+    size_t subject = summary_subject(profiles, count);
+    for (size_t i = 0; ok && i < count; i++)
+        if (i == subject || !is_launcher(&profiles[i].profile->process))
+            sorted[process_count++] = profiles[i].profile;
+    if (ok)
+        qsort(sorted, process_count, sizeof(const struct profile *), compare_starts);
+    tree.joins_siblings = process_count > most_lines;
+    for (size_t i = 0; ok && i < process_count; i++)
+        ok = add_process(&tree, sorted[i]);
+    if (ok)
+        write_tree(layout, &tree, process_count, most_lines);
+    map_free(&tree.branch_of_pid);
+    map_free(&tree.branch_of_program);
+    string_pool_free(tree.programs);
+    free(tree.branches);
+    free(sorted);
+    return ok;
+}

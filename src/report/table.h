@@ -1,0 +1,19 @@
+/* Rows as a text table. */
+#pragma once
+
+#include "report/layout.h"
+
+struct table {
+    const struct rows_query *query;
+    const struct rows *rows;
+    size_t row_count; /* The first so many are shown: all of them, unless it is compact. */
+    /* One line a row, and no headings: for a summary. Otherwise sites show their callers. */
+    bool is_compact;
+};
+
+/* Writes nothing, and returns false, if there is nothing to show. */
+bool table_write(const struct layout *layout, const struct table *table);
+
+/* What a row stands for: a function, a path, a thread or a label. Safe for a terminal. */
+void table_add_row_name(struct text *text, const struct analysis *analysis,
+                        enum grouping_id grouping, const struct row *row, size_t columns);

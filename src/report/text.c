@@ -1,0 +1,111 @@
+#include "report/escape.h"
+#include "report/names.h"
+#include "report/quantity.h"
+#include "report/table.h"
+
+#include <stdlib.h>
+
+enum { MOST_PROCESS_LINES = 5, POOL_NAME_COLUMNS = 40 };
+
+static void write_processes(const struct layout *layout)
+{
+    const struct analysis *analysis = layout->analysis;
+    if (analysis->is_diff) {
+        layout_write_process(layout, "old: ", &analysis->sources[0]);
+        layout_write_process(layout, "new: ", &analysis->sources[1]);
+        return;
+    }
+    bool is_merge = analysis_is_merge(analysis);
+    if (is_merge)
+        fprintf(layout->stream, "%u profiles, merged:\n", analysis->source_count);
+    for (uint32_t i = 0; i < analysis->source_count && i < MOST_PROCESS_LINES; i++)
+        layout_write_process(layout, is_merge ? "  " : "", &analysis->sources[i]);
+    if (analysis->source_count > MOST_PROCESS_LINES)
+        fprintf(layout->stream, "  and %u more\n", analysis->source_count - MOST_PROCESS_LINES);
+}
+
+static void write_title(const struct layout *layout, const struct rows_query *query,
+                        const struct rows *rows)
+{
+    const struct analysis *analysis = layout->analysis;
+    const struct view *view = &views[query->view];
+    fprintf(layout->stream, "\n%s%s, by %s%s", layout->bold, view->title,
+            groupings[query->grouping].name, layout->plain);
+    int64_t total =
+        analysis->is_filtered ? rows->total_value : analysis->totals.value[view->measure];
+    if (total && !measure_is_maximum(view->measure))
+        fprintf(layout->stream, ": %s%s",
+                (analysis->is_diff ? quantity_of_change : quantity_of)(view->measure, total).text,
+                analysis->is_filtered ? " in the stacks that match" : "");
+    uint64_t peak_ns = analysis->sources[0].profile->process.peak_ns;
+    if (query->view == VIEW_PEAK && analysis->source_count == 1 && peak_ns)
+        fprintf(layout->stream, ", after %s", quantity_duration(peak_ns).text);
+    fputc('\n', layout->stream);
+}
+
+static const char *why_empty(const struct analysis *analysis, enum view_id view)
+{
+    if (analysis->is_filtered && analysis->stack_count == 1)
+        return "No stack matches.";
+    if (analysis->is_diff)
+        return "Nothing has changed.";
+    if (view == VIEW_GROWTH)
+        return "Nothing keeps growing.";
+    if (analysis->stacks_estimated && view != VIEW_MAPPED)
+        return "No such block was sampled.";
+    return view == VIEW_LOST ? "Nothing was lost." : "Nothing.";
+}
+
+static void write_pools(const struct layout *layout, size_t limit)
+{
+    const struct analysis *analysis = layout->analysis;
+    if (analysis->pool_count == 1)
+        return;
+    fprintf(layout->stream, "\n%sPools, which are not in the totals%s\n%s%12s%12s%13s  pool%s\n",
+            layout->bold, layout->plain, layout->faint, "live", "highest", "allocations",
+            layout->plain);
+    struct quantity (*show)(enum measure, int64_t) =
+        analysis->is_diff ? quantity_of_change : quantity_of;
+    uint32_t id = 1;
+    for (; id < analysis->pool_count && (!limit || id <= limit); id++) {
+        const int64_t *values = analysis->pools[id].figures.value;
+        char name[NAME_BYTES];
+        struct text text = TEXT_IN(name);
+        name_add_fitted(&text, analysis->pools[id].name, POOL_NAME_COLUMNS);
+        fprintf(layout->stream, "%12s%12s%13s  %s\n",
+                show(MEASURE_LIVE_BYTES, values[MEASURE_LIVE_BYTES]).text,
+                show(MEASURE_MAX_BYTES, values[MEASURE_MAX_BYTES]).text,
+                show(MEASURE_ALLOCATED_BLOCKS, values[MEASURE_ALLOCATED_BLOCKS]).text, name);
+    }
+    if (id < analysis->pool_count)
+        fprintf(layout->stream, "%37s  and %u more\n", "", analysis->pool_count - id);
+}
+
+int report_write_text(FILE *stream, const struct analysis *analysis,
+                      const struct report_options *options, struct error *error)
+{
+    struct rows_query query = {.view = options->view,
+                               .grouping = options->grouping,
+                               .limit = options->row_limit,
+                               .brief = true};
+    struct rows rows;
+    int status = rows_select(analysis, &query, &rows, error);
+    if (status < 0)
+        return status;
+    struct layout layout = layout_for(stream, analysis, options->style);
+    struct notes notes;
+    notes_collect(analysis, 1U << options->view, &notes);
+
+    write_processes(&layout);
+    layout_write_totals(&layout);
+    layout_write_notes(&layout, &notes, NOTE_WARNING);
+    write_title(&layout, &query, &rows);
+    if (!table_write(&layout, &(struct table){&query, &rows, rows.count, false}))
+        fprintf(stream, "  %s\n", why_empty(analysis, options->view));
+    write_pools(&layout, options->row_limit);
+    if (notes.count && notes.items[notes.count - 1].level == NOTE_REMARK)
+        fputc('\n', stream);
+    layout_write_notes(&layout, &notes, NOTE_REMARK);
+    rows_free(&rows);
+    return 0;
+}
