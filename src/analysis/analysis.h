@@ -88,6 +88,7 @@ struct analysis_pool {
     const char *name;
     uint32_t node; /* Where it was made. */
     struct figures figures;
+    struct figures before;
 };
 
 /* A profile, and how it enters the analysis. */

@@ -105,7 +105,7 @@ static bool add_pool(struct analysis *analysis, const struct analysis_source *so
     struct figures figures = figures_of_heap(&original->figures, NULL);
     pool->name = name;
     pool->node = source->nodes ? source->nodes[original->node] : original->node;
-    figures_add(&pool->figures, &figures, source->sign);
+    add_to_sides(&pool->figures, &pool->before, &figures, source->sign);
     return true;
 }
 
