@@ -24,6 +24,7 @@ include(cmake/Settings.cmake)
 include(cmake/Runtime.cmake)
 if(HEAPTALLY_ANALYZER)
     include(cmake/Analyzer.cmake)
+    include(cmake/Formats.cmake)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)

@@ -6,6 +6,9 @@
 const struct report_format report_formats[] = {
     {"text", {".txt", ".text"}, 10, false, report_write_text},
     {"json", {".json"}, 1000, false, report_write_json},
+    {"html", {".html", ".htm"}, 0, false, report_write_html},
+    {"pprof", {".pb.gz", ".pprof", ".pprof.gz"}, 0, true, report_write_pprof},
+    {"folded", {".folded", ".collapsed"}, 0, false, report_write_folded},
     {0},
 };
 

@@ -32,6 +32,7 @@ typedef int report_writer(FILE *stream, const struct analysis *analysis,
                           const struct report_options *options, struct error *error);
 
 report_writer report_write_text, report_write_json;
+report_writer report_write_html, report_write_pprof, report_write_folded;
 
 struct report_format {
     const char *name;

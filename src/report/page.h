@@ -1,0 +1,107 @@
+/* What the parts of the HTML writer share. Together they write the JSON that web/data.js
+ * describes. Rows, unlike IDs, count from 0. */
+#pragma once
+
+#include "profile/map.h"
+#include "report/calls.h"
+#include "report/report.h"
+
+/* One measure for each row of a table. */
+struct column {
+    const char *name;
+    enum measure measure;
+    bool is_estimate;
+    int64_t *values;
+    int64_t *before;   /* Only in a diff. */
+    double *variances; /* Only for estimates. */
+    int64_t *maxima;   /* Only for maxima: above 1, the value is a sum of several. */
+};
+
+struct page_location {
+    uint32_t function; /* A row. */
+    uint32_t file;     /* A row. */
+    uint32_t line;
+    bool inlined;
+};
+
+struct page {
+    FILE *stream;
+    const struct analysis *analysis;
+    const struct report_options *options;
+    struct functions functions;
+    bool out_of_memory; /* Stays set. The page is then abandoned, so rows may be wrong. */
+
+    /* The views that the analysis has, and each one's figures by stack. See calls_stack_figures().
+     */
+    enum view_id views[VIEW_COUNT];
+    struct column columns[VIEW_COUNT];
+    size_t view_count;
+    float *weights; /* By stack: its greatest share of any view. It decides what is kept. */
+
+    /* Only the names that the page refers to are written. Maps give the row plus one. */
+    ARRAY(uint32_t) used_functions;
+    ARRAY(struct page_location) used_locations;
+    ARRAY(const char *) used_paths;
+    struct map function_rows, location_rows, path_rows;
+    struct map site_rows; /* By analysis_stack.site. */
+};
+
+/* calloc that notes a failure in the page. */
+void *page_allocate(struct page *page, size_t count, size_t item_bytes);
+
+/* Writes the comma that comes before every item of a list but the first. */
+static inline void page_separate(const struct page *page, size_t index)
+{
+    if (index)
+        putc_unlocked(',', page->stream);
+}
+
+static inline const char *page_boolean(bool value)
+{
+    return value ? "true" : "false";
+}
+
+/* page_columns.c */
+
+#define PAGE_NO_ROW UINT32_MAX
+
+/* Fills in the page's views, columns and weights. */
+void page_measure_stacks(struct page *page);
+void page_free_columns(struct page *page);
+/* Writes "columns": the sums of the stacks in each row. */
+void page_write_stack_columns(struct page *page, const uint32_t *row_of_stack, size_t row_count);
+
+/* A row whose figures do not come from stacks. */
+struct page_row {
+    const struct figures *figures;
+    const struct figures *before; /* Read only in a diff. */
+    bool max_is_bound;
+};
+
+struct page_column_choice {
+    const char *name;
+    enum measure measure;
+    bool is_estimate;
+};
+
+/* Writes "columns" for such rows. */
+void page_write_row_columns(struct page *page, const struct page_row *rows, size_t row_count,
+                            const struct page_column_choice *choices, size_t choice_count);
+
+/* page_names.c */
+
+/* Writes a JSON string in which control characters and invalid bytes are visible. */
+void page_write_text(const struct page *page, const char *string);
+uint32_t page_function_row(struct page *page, uint32_t function);
+uint32_t page_location_row(struct page *page, uint32_t location);
+/* The row of a location that has only one of the stand-in functions. */
+uint32_t page_stand_in_row(struct page *page, uint32_t function);
+/* Writes "locations", "functions" and "paths", after everything that refers to them. */
+void page_write_names(struct page *page);
+void page_free_names(struct page *page);
+
+/* page_sites.c: writes "sites" and "stacks", and fills in site_rows. */
+void page_write_sites(struct page *page);
+
+/* page_owners.c: writes "threads", "labels" and "pools". */
+void page_write_owners(struct page *page);

@@ -1,0 +1,125 @@
+/* The page's tables of locations, functions and paths. */
+#include "report/escape.h"
+#include "report/names.h"
+#include "report/page.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { FULL_NAME_COLUMNS = 500, SHORT_NAME_COLUMNS = 72, LONGEST_TEXT_BYTES = 4096 };
+
+void page_write_text(const struct page *page, const char *string)
+{
+    char buffer[LONGEST_TEXT_BYTES];
+    struct text text = TEXT_IN(buffer);
+    escape_add_terminal(&text, string ? string : "");
+    escape_write_json(page->stream, buffer);
+}
+
+/* The row of a key. A new key gets `row_count`, and the caller appends its row. */
+static uint32_t row_of(struct page *page, struct map *rows, uint64_t first, uint64_t second,
+                       size_t row_count)
+{
+    uint64_t *row = map_slot(rows, first, second);
+    page->out_of_memory |= !row;
+    if (row && !*row)
+        *row = row_count + 1;
+    return row ? *row - 1 : 0;
+}
+
+static uint32_t path_row(struct page *page, const char *path)
+{
+    uint32_t row = row_of(page, &page->path_rows, (uintptr_t)path, 0, page->used_paths.count);
+    if (row == page->used_paths.count)
+        page->out_of_memory |= !ARRAY_APPEND(&page->used_paths, path);
+    return row;
+}
+
+uint32_t page_function_row(struct page *page, uint32_t function)
+{
+    uint32_t row = row_of(page, &page->function_rows, function, 0, page->used_functions.count);
+    if (row == page->used_functions.count)
+        page->out_of_memory |= !ARRAY_APPEND(&page->used_functions, function);
+    return row;
+}
+
+static uint32_t location_row(struct page *page, uint32_t function,
+                             const struct analysis_location *location)
+{
+    uint32_t row = row_of(page, &page->location_rows, (uint64_t)function << 1 | location->inlined,
+                          location->site, page->used_locations.count);
+    if (row == page->used_locations.count) {
+        struct page_location used = {page_function_row(page, function),
+                                     path_row(page, location->file), location->line,
+                                     location->inlined};
+        page->out_of_memory |= !ARRAY_APPEND(&page->used_locations, used);
+    }
+    return row;
+}
+
+uint32_t page_location_row(struct page *page, uint32_t location)
+{
+    return location_row(page, page->functions.of_location[location],
+                        &page->analysis->locations[location]);
+}
+
+uint32_t page_stand_in_row(struct page *page, uint32_t function)
+{
+    return location_row(page, function, &page->analysis->locations[0]);
+}
+
+static void write_function(struct page *page, uint32_t id)
+{
+    const struct function *function = &page->functions.all.items[id];
+    const struct analysis_location *location = &page->analysis->locations[function->location];
+    const char *kind = location->plumbing ? "plumbing" : "code";
+    if (id < FUNCTION_FIRST_NAMED)
+        kind = id == FUNCTION_OTHER ? "other" : "note";
+
+    char full_buffer[LONGEST_TEXT_BYTES], short_buffer[NAME_BYTES];
+    struct text full_name = TEXT_IN(full_buffer), short_name = TEXT_IN(short_buffer);
+    name_add_fitted(&full_name, function->name, FULL_NAME_COLUMNS);
+    if (location->function)
+        name_add_function(&short_name, function->name, SHORT_NAME_COLUMNS);
+
+    fprintf(page->stream, "{\"kind\":\"%s\",\"module\":%u,\"name\":", kind,
+            path_row(page, page->analysis->modules[location->module].path));
+    escape_write_json(page->stream, full_buffer);
+    if (short_name.length && strcmp(short_buffer, full_buffer) != 0) {
+        fputs(",\"short\":", page->stream);
+        escape_write_json(page->stream, short_buffer);
+    }
+    fputs("}", page->stream);
+}
+
+void page_write_names(struct page *page)
+{
+    fputs("\"locations\":[", page->stream);
+    for (size_t i = 0; i < page->used_locations.count; i++) {
+        const struct page_location *location = &page->used_locations.items[i];
+        page_separate(page, i);
+        fprintf(page->stream, "[%u,%u,%u,%d]", location->function, location->file, location->line,
+                location->inlined);
+    }
+    fputs("],\n\"functions\":[", page->stream);
+    for (size_t i = 0; i < page->used_functions.count; i++) {
+        page_separate(page, i);
+        write_function(page, page->used_functions.items[i]);
+    }
+    fputs("],\n\"paths\":[", page->stream);
+    for (size_t i = 0; i < page->used_paths.count; i++) {
+        page_separate(page, i);
+        page_write_text(page, page->used_paths.items[i]);
+    }
+    fputs("]", page->stream);
+}
+
+void page_free_names(struct page *page)
+{
+    free(page->used_functions.items);
+    free(page->used_locations.items);
+    free(page->used_paths.items);
+    map_free(&page->function_rows);
+    map_free(&page->location_rows);
+    map_free(&page->path_rows);
+}

@@ -1,0 +1,172 @@
+// One tree in one view: inclusive figures, the order of children, search and layout.
+
+import { figureAt, hashText } from "./data.js";
+
+/** @import { Column, Figure, Report, Tree } from "./data.js" */
+/** @typedef {{node: number, left: number, width: number}} Box In pixels. */
+
+const THINNEST_BOX_PIXELS = 0.4;
+
+/**
+ * Adds to each node's number those of all nodes below it.
+ * @param {number[]} parents
+ * @param {number[]} own
+ */
+function inclusive(parents, own) {
+  const totals = own.slice();
+  for (let node = parents.length - 1; node > 0; node--) totals[parents[node]] += totals[node];
+  return totals;
+}
+
+export class FlameModel {
+  /**
+   * @param {Report} report
+   * @param {Tree} tree
+   * @param {string} view
+   * @param {string} width In a diff, "size" makes room for the larger of old and new, so that
+   *   what has gone is still drawn; "change" draws only the differences.
+   */
+  constructor(report, tree, view, width) {
+    const { parents } = tree;
+    const own = tree.columns[view];
+    this.report = report;
+    this.tree = tree;
+    this.own = own;
+    /** @type {Column} */
+    this.totals = {
+      ...own,
+      values: inclusive(parents, own.values),
+      before: own.before && inclusive(parents, own.before),
+      maxima: own.maxima && inclusive(parents, own.maxima),
+      errors:
+        own.errors &&
+        inclusive(
+          parents,
+          own.errors.map((error) => error ** 2),
+        ).map(Math.sqrt),
+    };
+    const ownSizes = own.values.map((value, node) => {
+      const before = width === "size" ? (own.before?.[node] ?? 0) : 0;
+      return Math.max(Math.abs(before), Math.abs(before + value));
+    });
+    this.sizes = inclusive(parents, ownSizes);
+    this.children = this.#sortedChildren();
+    this.hashes = this.#pathHashes();
+  }
+
+  /** The largest first, and "other" last. */
+  #sortedChildren() {
+    /** @type {number[][]} */
+    const children = this.tree.parents.map(() => []);
+    this.tree.parents.forEach((parent, node) => {
+      if (node > 0 && this.sizes[node] > 0) children[parent].push(node);
+    });
+    /** @param {number} node */
+    const rank = (node) => (this.functionOf(node).kind === "other" ? 0 : this.sizes[node]);
+    for (const nodes of children) nodes.sort((a, b) => rank(b) - rank(a));
+    return children;
+  }
+
+  #pathHashes() {
+    const names = this.report.functions.map(({ name, kind }) => hashText(kind + name).toString(36));
+    const { parents, functions } = this.tree;
+    const hashes = new Uint32Array(parents.length);
+    for (let node = 1; node < parents.length; node++) {
+      hashes[node] = hashText(names[functions[node]], hashes[parents[node]]);
+    }
+    return hashes;
+  }
+
+  /** @param {number} node */
+  functionOf(node) {
+    return this.report.functions[this.tree.functions[node]];
+  }
+
+  /** @param {number} node */
+  shortNameOf(node) {
+    const { name, short = name } = this.functionOf(node);
+    return short;
+  }
+
+  /**
+   * What stands for a node in the URL.
+   * @param {number} node
+   */
+  keyOf(node) {
+    return node === 0 ? "" : this.hashes[node].toString(36);
+  }
+
+  /**
+   * The node with this key, or its nearest ancestor that has anything in this view.
+   * @param {string} key
+   */
+  nodeWithKey(key) {
+    let node = Math.max(0, this.hashes.indexOf(parseInt(key, 36)));
+    while (node > 0 && this.sizes[node] === 0) node = this.tree.parents[node];
+    return node;
+  }
+
+  /**
+   * From the root down to the node.
+   * @param {number} node
+   */
+  pathTo(node) {
+    const path = [node];
+    while (node > 0) path.push((node = this.tree.parents[node]));
+    return path.reverse();
+  }
+
+  /**
+   * The boxes that are wide enough to see, row by row and from left to right.
+   * @param {number} zoomed The node that takes the whole width.
+   * @param {number} pixels
+   * @returns {Box[][]}
+   */
+  layOut(zoomed, pixels) {
+    const rows = this.pathTo(zoomed).map((node) => [{ node, left: 0, width: pixels }]);
+    const scale = pixels / this.sizes[zoomed];
+    for (;;) {
+      const row = [];
+      for (const parent of rows[rows.length - 1]) {
+        let left = parent.left;
+        for (const node of this.children[parent.node]) {
+          const width = this.sizes[node] * scale;
+          if (width >= THINNEST_BOX_PIXELS) row.push({ node, left, width });
+          left += width;
+        }
+      }
+      if (row.length === 0) return rows;
+      rows.push(row);
+    }
+  }
+
+  /**
+   * Finds the functions whose name contains the text. Each stack counts once, however many of its
+   * frames match.
+   * @param {string} text
+   * @returns {{matches: boolean[], figure: Figure, size: number, isPartial: boolean}} `matches` is
+   *   by node. The figure is partial if more may hide in "other".
+   */
+  search(text) {
+    const wanted = text.toLowerCase();
+    const named = this.report.functions.map(({ name }) => name.toLowerCase().includes(wanted));
+    const matches = this.tree.functions.map((index, node) => node > 0 && named[index]);
+    const figure = { ...figureAt(this.totals, 0), value: 0, error: 0 };
+    if (figure.before !== null) figure.before = 0;
+    const result = { matches, figure, size: 0, isPartial: false };
+    for (const pending = [0]; pending.length > 0;) {
+      const node = /** @type {number} */ (pending.pop());
+      if (matches[node]) {
+        const part = figureAt(this.totals, node);
+        figure.value += part.value;
+        figure.error = Math.hypot(figure.error, part.error);
+        if (figure.before !== null) figure.before += part.before ?? 0;
+        result.size += this.sizes[node];
+      } else {
+        result.isPartial ||= this.functionOf(node).kind === "other";
+        for (const child of this.children[node]) pending.push(child);
+      }
+    }
+    return result;
+  }
+}

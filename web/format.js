@@ -1,0 +1,113 @@
+// Figures as text.
+
+/** @import { Figure, Unit } from "./data.js" */
+
+const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+const WHOLE_NUMBER = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+/** @param {number} count */
+export function formatCount(count) {
+  return WHOLE_NUMBER.format(count);
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function formatPlural(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {number} bytes Not negative. */
+export function formatBytes(bytes) {
+  let power = 0;
+  while (bytes >= 1023.5 && power < BYTE_UNITS.length - 1) {
+    bytes /= 1024;
+    power++;
+  }
+  const decimals = power === 0 || bytes >= 99.95 ? 0 : bytes >= 9.995 ? 1 : 2;
+  return `${bytes.toFixed(decimals)} ${BYTE_UNITS[power]}`;
+}
+
+/**
+ * @param {number} amount
+ * @param {Unit} unit
+ */
+export function formatAmount(amount, unit) {
+  const size = Math.abs(amount);
+  const text = unit === "blocks" ? formatCount(size) : formatBytes(size);
+  return `${amount < 0 ? "−" : ""}${text}${unit === "rate" ? "/s" : ""}`;
+}
+
+/**
+ * The value with its marks: ~ for an estimate, ≤ for an upper bound, and a sign for a change.
+ * @param {Figure} figure
+ * @param {Unit} unit
+ */
+export function formatFigure({ value, before, isEstimate, isBound }, unit) {
+  if (value === 0) return formatAmount(0, unit);
+  const mark = isBound && before === null ? "≤" : isEstimate || isBound ? "~" : "";
+  return `${mark}${before !== null && value > 0 ? "+" : ""}${formatAmount(value, unit)}`;
+}
+
+/**
+ * @param {Figure} figure
+ * @param {Unit} unit
+ */
+export function formatError({ error }, unit) {
+  return error >= 0.5 ? `±${formatAmount(error, unit)}` : "";
+}
+
+/**
+ * "old → new" in a diff, else empty.
+ * @param {Figure} figure
+ * @param {Unit} unit
+ */
+export function formatChange({ value, before }, unit) {
+  if (before === null) return "";
+  return `${formatAmount(before, unit)} → ${formatAmount(before + value, unit)}`;
+}
+
+/**
+ * The figure to the last digit, for tooltips.
+ * @param {Figure} figure
+ * @param {Unit} unit
+ */
+export function formatExactly({ value, error, isEstimate, isBound }, unit) {
+  const noun = { bytes: "bytes", blocks: "blocks", rate: "bytes a second" }[unit];
+  const prefix = isBound ? "at most " : isEstimate ? "an estimated " : "";
+  const suffix = error >= 0.5 ? `, with a standard error of ${formatCount(error)}` : "";
+  return `${prefix}${formatCount(value)} ${noun}${suffix}`;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatShare(part, whole) {
+  const percent = whole ? (100 * Math.abs(part)) / whole : 0;
+  if (percent > 0 && percent < 0.1) return "< 0.1%";
+  return `${percent.toFixed(percent === 0 || percent >= 99.95 ? 0 : 1)}%`;
+}
+
+/** @param {number} seconds */
+export function formatDuration(seconds) {
+  if (seconds === 0) return "0";
+  if (seconds < 0.9995) return `${Number((seconds * 1000).toPrecision(3))} ms`;
+  if (seconds < 120) return `${Number(seconds.toPrecision(3))} s`;
+  /** @type {[string, number, string, number]} */
+  const [large, largeSeconds, small, smallSeconds] =
+    seconds < 3600
+      ? ["min", 60, "s", 1]
+      : seconds < 172800
+        ? ["h", 3600, "min", 60]
+        : ["d", 86400, "h", 3600];
+  const rounded = Math.round(seconds / smallSeconds) * smallSeconds;
+  const rest = (rounded % largeSeconds) / smallSeconds;
+  return `${Math.floor(rounded / largeSeconds)} ${large}${rest ? ` ${rest} ${small}` : ""}`;
+}
+
+/** @param {string} word */
+export function capitalize(word) {
+  return word.charAt(0).toUpperCase() + word.slice(1);
+}

@@ -1,0 +1,117 @@
+// What a site opens to: its source and its stacks.
+
+import { figureAt, locationAt, sum, viewNamed } from "./data.js";
+import { element, figureElement } from "./dom.js";
+import { formatAmount, formatChange, formatPlural, formatShare } from "./format.js";
+
+/** @import { Report, Site } from "./data.js" */
+/** @import { State } from "./state.js" */
+
+const CALLERS_IN_SUMMARY = 4;
+const NEWER_SOURCE = "This file is newer than the profile, so its lines may have moved.";
+
+/**
+ * @param {NonNullable<Site["source"]>} source
+ * @param {number} siteLine
+ */
+function sourceListing({ firstLine, lines }, siteLine) {
+  const rows = lines.map((text, i) => {
+    const line = firstLine + i;
+    return element(line === siteLine ? "mark" : "span", { "data-line": line }, `${text}\n`);
+  });
+  return element("pre", { class: "source" }, ...rows);
+}
+
+/**
+ * @param {Report} report
+ * @param {number} location
+ * @param {boolean} isSite
+ */
+function frameItem(report, location, isSite) {
+  const { name, short, kind, inlined, place, fullPlace } = locationAt(report, location);
+  return element(
+    "li",
+    { class: isSite ? "site" : kind, title: `${name}\n${fullPlace}` },
+    element("code", {}, short),
+    " ",
+    element("small", {}, inlined ? `${place}, inlined` : place),
+  );
+}
+
+/**
+ * @param {Report} report
+ * @param {State} state
+ * @param {number} site
+ * @param {number} stack
+ */
+function stackDetails(report, state, site, stack) {
+  const { name: view, unit } = viewNamed(report, state.view);
+  const figure = figureAt(report.stacks.columns[view], stack);
+  const all = report.stacks.rows[stack];
+  const own = all.filter((location) => locationAt(report, location).kind !== "plumbing");
+  const frames = state.plumbing === "shown" || own.length === 0 ? all : own;
+  const callers = own.slice(1, 1 + CALLERS_IN_SUMMARY).map((location) => {
+    const { short, line } = locationAt(report, location);
+    return `← ${short}${line ? `:${line}` : ""}`;
+  });
+  const share = formatShare(figure.value, Math.abs(report.sites.columns[view].values[site]));
+  const siteFrame = Math.max(0, frames.indexOf(own[0]));
+  return element(
+    "details",
+    { class: "stack" },
+    element(
+      "summary",
+      {},
+      figureElement(figure, unit),
+      " ",
+      element("small", {}, formatChange(figure, unit) || share),
+      " ",
+      element("code", {}, callers.join(" ")),
+    ),
+    element("ol", {}, ...frames.map((location, i) => frameItem(report, location, i === siteFrame))),
+  );
+}
+
+/**
+ * Says what the listed stacks leave out of the site's figure.
+ * @param {Report} report
+ * @param {State} state
+ * @param {number} site
+ */
+function unlistedStacks(report, state, site) {
+  const { name: view, unit } = viewNamed(report, state.view);
+  const { stacks, stackCount } = report.sites.rows[site];
+  const listed = sum(stacks.map((stack) => report.stacks.columns[view].values[stack]));
+  const rest = report.sites.columns[view].values[site] - listed;
+  if (stackCount === stacks.length || Math.abs(rest) < 0.5) return null;
+  const others = formatPlural(stackCount - stacks.length, "other stack");
+  return element("p", { class: "unlisted" }, `${formatAmount(rest, unit)} in ${others}`);
+}
+
+/**
+ * @param {Report} report
+ * @param {State} state
+ * @param {number} site
+ */
+export function siteDetails(report, state, site) {
+  const { location, stacks, source } = report.sites.rows[site];
+  const { name, line, fullPlace } = locationAt(report, location);
+  const { values } = report.stacks.columns[state.view];
+  const ranked = [...stacks].sort((a, b) => Math.abs(values[b]) - Math.abs(values[a]));
+  const listed = ranked
+    .filter((stack, rank) => rank === 0 || values[stack] !== 0)
+    .map((stack) => stackDetails(report, state, site, stack));
+  if (listed.length > 0) listed[0].open = true;
+  return element(
+    "div",
+    { class: "site-details" },
+    element(
+      "div",
+      {},
+      element("p", {}, element("code", {}, name), element("small", {}, fullPlace)),
+      source ? sourceListing(source, line) : null,
+      source?.isNewer ? element("small", {}, NEWER_SOURCE) : null,
+    ),
+    element("div", {}, ...listed, unlistedStacks(report, state, site)),
+  );
+}

@@ -1,0 +1,201 @@
+// The top of the page: what ran, what to beware of, the totals and the leading sites.
+
+import { figureAt, locationAt, siteKey, viewNamed, wholeOf } from "./data.js";
+import { bar, button, byId, element, figureElement, fill, trendOf } from "./dom.js";
+import { formatAmount, formatChange, formatDuration, formatPlural, formatShare } from "./format.js";
+import { seriesClass } from "./timeline.js";
+
+/** @import { Process, Report, Unit } from "./data.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Store } from "./state.js" */
+
+const TOP_SITE_COUNT = 6;
+const LISTED_PROCESS_COUNT = 4;
+const LIVE_TITLES = {
+  running: "Live now",
+  exited: "Live at exit",
+  replaced: "Live at exec",
+  killed: "Live when killed",
+  detached: "Live at detach",
+};
+
+/** @param {Process} process */
+function endingOf({ state, exitCode, signal }) {
+  if (state === "killed") return signal ? `Killed by ${signal}` : "Killed";
+  if (state === "exited") return exitCode === undefined ? "Exited" : `Exit status ${exitCode}`;
+  return { running: "Still running", replaced: "Replaced by exec", detached: "Detached" }[state];
+}
+
+/** @param {Process} process */
+function processLine(process) {
+  const start = new Date(process.startUnixNs / 1e6).toISOString().replace("T", " ");
+  const { command } = process;
+  return element(
+    "p",
+    { class: "process" },
+    process.role && element("b", { class: "chip" }, process.role),
+    element("code", { title: command }, command),
+    element("span", {}, `PID ${process.pid} · ${process.mode} mode · ${start.slice(0, 16)} UTC`),
+  );
+}
+
+/** @param {Report} report */
+function showHeader({ processes, isDiff, version }) {
+  const programs = [...new Set(processes.map((process) => process.program))];
+  const name = programs.length > 2 ? formatPlural(programs.length, "program") : programs.join(", ");
+  const kind = isDiff ? "heap diff" : "heap profile";
+  document.title = `${name} · ${kind}`;
+  fill(byId("title"), name, " ", element("span", {}, kind));
+  fill(byId("version"), `Made by heaptally ${version}`);
+
+  const lines = processes.map(processLine);
+  const rest = lines.splice(LISTED_PROCESS_COUNT);
+  const more = element("details", {}, element("summary", {}, `and ${rest.length} more`), ...rest);
+  fill(byId("processes"), ...lines, rest.length > 0 && more);
+}
+
+/** @param {Report} report */
+function showNotes({ notes }) {
+  for (const { text, isWarning } of notes) {
+    byId(isWarning ? "warnings" : "notes").append(
+      element("li", {}, isWarning && element("b", {}, "Warning: "), text),
+    );
+  }
+}
+
+/**
+ * @param {string} id
+ * @param {string} title
+ * @param {Child} value
+ * @param {string} detail
+ */
+function tile(id, title, value, detail) {
+  return element(
+    "div",
+    { id: `total-${id}`, class: "tile" },
+    element("dt", {}, title),
+    element("dd", { class: "value" }, value),
+    element("dd", { class: "detail" }, detail),
+  );
+}
+
+/** @param {Report} report */
+function endingTile({ processes, isDiff }) {
+  const current = processes.filter((process) => process.role !== "old");
+  const killed = current.filter((process) => process.state === "killed").length;
+  const duration = formatDuration(Math.max(...current.map((process) => process.durationNs / 1e9)));
+  const node =
+    current.length === 1
+      ? tile(
+          "ending",
+          isDiff ? "New process" : "Process",
+          endingOf(current[0]),
+          `after ${duration}`,
+        )
+      : tile(
+          "ending",
+          "Processes",
+          String(current.length),
+          `${killed} killed, longest ${duration}`,
+        );
+  node.classList.toggle("alarming", killed > 0);
+  return node;
+}
+
+/** @param {Report} report */
+function showTotals(report) {
+  const { history, processes, views } = report;
+  const totals = report.totals.columns;
+  /** @type {(name: string, title: string, unit: Unit, detail: string) => Child} */
+  const total = (name, title, unit, detail) => {
+    if (!views.some((view) => view.name === name)) return null;
+    const figure = figureAt(totals[name], 0);
+    return tile(name, title, figureElement(figure, unit), formatChange(figure, unit) || detail);
+  };
+  /** @type {(name: string, unit: Unit) => string} */
+  const amount = (name, unit) => formatAmount(totals[name].values[0], unit);
+
+  const peakSeconds = processes.length === 1 && history.peakNs / 1e9;
+  const liveTitle = processes.length === 1 ? LIVE_TITLES[processes[0].state] : "Live";
+  const liveBlocks = formatPlural(Math.round(totals.liveBlocks.values[0]), "block");
+  fill(
+    byId("totals"),
+    total("peak", "Peak", "bytes", peakSeconds ? `at ${formatDuration(peakSeconds)}` : ""),
+    total("live", liveTitle, "bytes", `in ${liveBlocks}`),
+    total("lost", "Lost", "bytes", "no longer reachable"),
+    total("allocations", "Allocations", "blocks", `${amount("allocated", "bytes")} in all`),
+    endingTile(report),
+  );
+}
+
+/**
+ * @param {Report} report
+ * @param {Store} store
+ * @param {number} site
+ * @param {number} whole
+ */
+function topSite(report, store, site, whole) {
+  const view = viewNamed(report, store.state.view);
+  const figure = figureAt(report.sites.columns[view.name], site);
+  const { name, short, place, fullPlace } = locationAt(report, report.sites.rows[site].location);
+  const open = () => {
+    store.go({ table: "sites", filter: "", site: siteKey(report, site) });
+    const opened = /** @type {HTMLElement} */ (document.querySelector("[aria-expanded=true]"));
+    opened.focus({ preventScroll: true });
+    opened.scrollIntoView({ block: "start" });
+  };
+  return button(
+    { title: `${name}\n${fullPlace}` },
+    open,
+    element(
+      "span",
+      { class: "where" },
+      element("code", {}, short),
+      " ",
+      element("small", {}, place),
+    ),
+    figureElement(figure, view.unit),
+    bar(figure.value / whole, trendOf(figure) || seriesClass(report, site)),
+    element(
+      "small",
+      { class: "share" },
+      formatChange(figure, view.unit) || formatShare(figure.value, whole),
+    ),
+  );
+}
+
+/**
+ * @param {Report} report
+ * @param {Store} store
+ */
+function showTopSites(report, store) {
+  const view = viewNamed(report, store.state.view);
+  const column = report.sites.columns[view.name];
+  const { values } = column;
+  const whole = wholeOf(column);
+  const items = [...values.keys()]
+    .filter(
+      (site) =>
+        values[site] && locationAt(report, report.sites.rows[site].location).kind !== "other",
+    )
+    .sort((a, b) => Math.abs(values[b]) - Math.abs(values[a]))
+    .slice(0, TOP_SITE_COUNT)
+    .map((site) => element("li", {}, topSite(report, store, site, whole)));
+  const nothing = report.isDiff
+    ? "No site changed in this view."
+    : "No site has anything in this view.";
+  fill(byId("meaning"), view.meaning);
+  fill(byId("top-sites"), ...items, !items.length && element("li", { class: "empty" }, nothing));
+}
+
+/**
+ * @param {Report} report
+ * @param {Store} store
+ */
+export function mountSummary(report, store) {
+  showHeader(report);
+  showNotes(report);
+  showTotals(report);
+  if (report.isDiff) fill(byId("top-title"), "Largest changes");
+  store.watch(["view"], () => showTopSites(report, store));
+}

@@ -1,0 +1,225 @@
+// The sortable tables of sites, threads, labels and pools.
+
+import { figureAt, locationAt, siteKey, wholeOf } from "./data.js";
+import {
+  bar,
+  button,
+  byId,
+  element,
+  figureElement,
+  fill,
+  mountChoice,
+  mountField,
+  trendOf,
+} from "./dom.js";
+import { capitalize, formatCount } from "./format.js";
+import { siteDetails } from "./site.js";
+
+/** @import { Columns, NamedRows, Report, View } from "./data.js" */
+/** @import { Store } from "./state.js" */
+/**
+ * @typedef {object} Row
+ * @property {number} index In the columns.
+ * @property {string} name
+ * @property {string} short
+ * @property {string} detail
+ * @property {boolean} isOther It sums what was too small to list, and stays last.
+ * @property {string} [siteKey]
+ *
+ * @typedef {{noun: string, rows: Row[], columns: Columns, views: View[]}} Table
+ */
+
+const FIRST_ROW_COUNT = 20;
+const MORE_ROW_COUNT = 200;
+
+/**
+ * The tables that have rows, by name.
+ * @param {Report} report
+ * @returns {Record<string, Table>}
+ */
+export function tablesOf(report) {
+  /** @type {(noun: string, rows: Row[], columns: Columns) => Table} */
+  const table = (noun, rows, columns) => ({
+    noun,
+    rows,
+    columns,
+    views: report.views.filter((view) => view.name in columns),
+  });
+  /** @type {(noun: string, named: NamedRows) => Table} */
+  const namedTable = (noun, { rows, columns }) =>
+    table(
+      noun,
+      rows.map((row, index) => ({ ...row, index, short: row.name, isOther: false })),
+      columns,
+    );
+  const sites = report.sites.rows.map(({ location }, index) => {
+    const { name, short, place, kind } = locationAt(report, location);
+    return {
+      index,
+      name,
+      short,
+      detail: place,
+      isOther: kind === "other",
+      siteKey: siteKey(report, index),
+    };
+  });
+  const optional = Object.entries({
+    threads: namedTable("thread", report.threads),
+    labels: namedTable("label", report.labels),
+    pools: namedTable("pool", report.pools),
+  });
+  return {
+    sites: table("site", sites, report.sites.columns),
+    ...Object.fromEntries(optional.filter(([, { rows }]) => rows.length > 0)),
+  };
+}
+
+class TableView {
+  #report;
+  #store;
+  #tables;
+  rowLimit = FIRST_ROW_COUNT;
+
+  /**
+   * @param {Report} report
+   * @param {Store} store
+   * @param {Record<string, Table>} tables
+   */
+  constructor(report, store, tables) {
+    this.#report = report;
+    this.#store = store;
+    this.#tables = tables;
+  }
+
+  get #table() {
+    return this.#tables[this.#store.state.table];
+  }
+
+  /** Names sort from A and figures from the largest, unless that is reversed. */
+  get #sorting() {
+    const { sort, view } = this.#store.state;
+    const names = this.#table.views.map(({ name }) => name);
+    const wanted = [sort.replace(/^-/, ""), view].find(
+      (key) => key === "name" || names.includes(key),
+    );
+    return { key: wanted ?? names[0], isReversed: sort.startsWith("-") };
+  }
+
+  draw() {
+    const focusedId = document.activeElement?.id;
+    const rows = this.#orderedRows();
+    const openRow = rows.findIndex((row) => row.siteKey === this.#store.state.site);
+    const shown = rows.slice(0, Math.max(this.rowLimit, openRow + 1));
+    const { columns, views, noun } = this.#table;
+    const sorted = columns[this.#sorting.key];
+    const whole = sorted ? wholeOf(sorted) : 0;
+    const headings = [
+      this.#heading("name", noun, ""),
+      ...views.map(({ name, meaning }) => this.#heading(name, name, meaning)),
+    ];
+    fill(
+      byId("rows"),
+      element("thead", {}, element("tr", {}, ...headings)),
+      element("tbody", {}, ...shown.flatMap((row) => this.#rowElements(row, whole))),
+    );
+    fill(byId("row-count"), `${formatCount(shown.length)} of ${formatCount(rows.length)} rows`);
+    byId("more-rows").hidden = shown.length === rows.length;
+    if (focusedId) document.getElementById(focusedId)?.focus({ preventScroll: true });
+  }
+
+  #orderedRows() {
+    const { rows, columns } = this.#table;
+    const { key, isReversed } = this.#sorting;
+    const wanted = this.#store.state.filter.trim().toLowerCase();
+    const values = columns[key]?.values;
+    /** @type {(a: Row, b: Row) => number} */
+    const compare = (a, b) =>
+      values
+        ? Math.abs(values[b.index]) - Math.abs(values[a.index])
+        : a.short.localeCompare(b.short);
+    return rows
+      .filter(({ name, detail }) => `${name} ${detail}`.toLowerCase().includes(wanted))
+      .sort(
+        (a, b) =>
+          Number(a.isOther) - Number(b.isOther) || (isReversed ? compare(b, a) : compare(a, b)),
+      );
+  }
+
+  /**
+   * @param {string} key
+   * @param {string} label
+   * @param {string} title
+   */
+  #heading(key, label, title) {
+    const { key: sortedKey, isReversed } = this.#sorting;
+    const isSorted = key === sortedKey;
+    const direction = (key === "name") === isReversed ? "descending" : "ascending";
+    const sort = () => this.#store.amend({ sort: isSorted && !isReversed ? `-${key}` : key });
+    return element(
+      "th",
+      { scope: "col", "aria-sort": isSorted ? direction : "none" },
+      button({ id: `sort-${key}`, title }, sort, capitalize(label)),
+    );
+  }
+
+  /**
+   * The row and, under an open site, its details.
+   * @param {Row} row
+   * @param {number} whole Of the sorted column.
+   */
+  #rowElements(row, whole) {
+    const { state } = this.#store;
+    const { columns, views } = this.#table;
+    const isOpen = row.siteKey === state.site;
+    const sortedKey = this.#sorting.key;
+    const cells = views.map(({ name, unit }) => {
+      const figure = figureAt(columns[name], row.index);
+      const share = name === sortedKey && bar(figure.value / whole, trendOf(figure) || "series-0");
+      return element("td", { "data-view": name }, figureElement(figure, unit), share);
+    });
+    const name = element("th", { scope: "row" }, this.#rowName(row, isOpen));
+    const main = element("tr", { class: isOpen ? "open" : "" }, name, ...cells);
+    if (!isOpen) return [main];
+    const details = element(
+      "td",
+      { colspan: cells.length + 1 },
+      siteDetails(this.#report, state, row.index),
+    );
+    return [main, element("tr", { class: "details" }, details)];
+  }
+
+  /**
+   * @param {Row} row
+   * @param {boolean} isOpen
+   */
+  #rowName({ name, short, detail, index, isOther, siteKey: key }, isOpen) {
+    const attributes = { class: "where", title: `${name}\n${detail}` };
+    const label = [element("code", {}, short), " ", element("small", {}, detail)];
+    if (!key || isOther) return element("span", attributes, ...label);
+    const toggle = () => this.#store.go({ site: isOpen ? "" : key });
+    return button(
+      { ...attributes, id: `site-${index}`, "aria-expanded": String(isOpen) },
+      toggle,
+      ...label,
+    );
+  }
+}
+
+/**
+ * @param {Report} report
+ * @param {Store} store
+ * @param {Record<string, Table>} tables
+ */
+export function mountTables(report, store, tables) {
+  const labels = Object.keys(tables).map((name) => [name, capitalize(name)]);
+  mountChoice(store, "table", Object.fromEntries(labels), { filter: "" });
+  mountField(store, "filter");
+
+  const view = new TableView(report, store, tables);
+  store.watch(["table", "filter"], () => (view.rowLimit = FIRST_ROW_COUNT));
+  store.watch(["table", "filter", "view", "sort", "site", "plumbing"], () => view.draw());
+  byId("more-rows").addEventListener("click", () => {
+    view.rowLimit += MORE_ROW_COUNT;
+    view.draw();
+  });
+}
