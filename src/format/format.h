@@ -262,8 +262,8 @@ struct format_variances {
 };
 
 /* All accounts of one stack or label together; it exists once one of them has reached a step.
- * Published by subject. The true maximum is at least max_bytes and at least each account's, and
- * exceeds the greater by less than one step for each other account. */
+ * Published by subject. The true maximum is at least max_bytes and at least each account's. With
+ * one account it is that account's; with more, it is under one step higher for each of them. */
 struct format_total {
     uint32_t subject; /* A label if kind is FORMAT_ACCOUNT_LABEL, else a node. */
     uint32_t kind;

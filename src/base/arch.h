@@ -1,0 +1,13 @@
+/* What the runtime needs from the processor, apart from unwinding. Each architecture defines:
+ *
+ * arch_syscall        a system call that returns -errno and leaves errno alone
+ * arch_local_*        read-modify-write that a signal handler cannot split, but another thread can
+ * arch_float_enter    switches to the default floating-point state, and returns the host's
+ * arch_float_leave    puts the host's back, so that it sees no flag and no trap of ours */
+#pragma once
+
+#if defined(__x86_64__)
+#include "base/arch_x86_64.h"
+#else
+#error "heaptally does not support this architecture"
+#endif

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+static inline void arch_local_add(int64_t *counter, int64_t amount)
+{
+    __asm__("addq %1, %0" : "+m"(*counter) : "er"(amount) : "cc");
+}
+
+static inline void arch_local_subtract(int64_t *counter, int64_t amount)
+{
+    __asm__("subq %1, %0" : "+m"(*counter) : "er"(amount) : "cc");
+}
+
+static inline int64_t arch_local_fetch_add(int64_t *counter, int64_t amount)
+{
+    __asm__("xaddq %0, %1" : "+r"(amount), "+m"(*counter) : : "cc");
+    return amount;
+}
+
+static inline bool arch_local_replace(uint64_t *word, uint64_t expected, uint64_t desired)
+{
+    bool replaced;
+    __asm__ volatile("cmpxchgq %3, %1"
+                     : "=@ccz"(replaced), "+m"(*word), "+a"(expected)
+                     : "r"(desired)
+                     : "memory");
+    return replaced;
+}
+
+static inline uint64_t arch_float_enter(void)
+{
+    const uint32_t standard = 0x1f80;
+    uint32_t saved;
+    __asm__ volatile("stmxcsr %0\n\tldmxcsr %1" : "=m"(saved) : "m"(standard) : "memory");
+    return saved;
+}
+
+static inline void arch_float_leave(uint64_t state)
+{
+    const uint32_t saved = (uint32_t)state;
+    __asm__ volatile("ldmxcsr %0" : : "m"(saved) : "memory");
+}

@@ -1,0 +1,53 @@
+/* Short names for atomic operations on plain fields, such as those of the mapped file. */
+#pragma once
+
+#include "base/arch.h"
+
+#include <sys/single_threaded.h>
+
+#define CACHE_LINE_BYTES 64
+#define OWN_CACHE_LINE __attribute__((aligned(CACHE_LINE_BYTES)))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+#define LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+#define STORE(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELAXED)
+#define LOAD_ACQUIRE(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
+#define PUBLISH(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
+#define FETCH_ADD(field, amount) __atomic_fetch_add(&(field), amount, __ATOMIC_ACQ_REL)
+#define SET_BITS(field, bits) __atomic_fetch_or(&(field), bits, __ATOMIC_RELAXED)
+#define EXCHANGE(field, value) __atomic_exchange_n(&(field), value, __ATOMIC_ACQ_REL)
+/* On failure, `expected` receives the field's value. */
+#define REPLACE(field, expected, desired)                                                          \
+    __atomic_compare_exchange_n(&(field), &(expected), desired, false, __ATOMIC_ACQ_REL,           \
+                                __ATOMIC_ACQUIRE)
+
+/* Orders this thread's accesses for its own signal handlers. */
+#define SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+/* For counters that any thread may change. A locked instruction also drains the store buffer, which
+ * stops cache misses from overlapping, so a process with one thread goes without. */
+static ALWAYS_INLINE int64_t shared_fetch_add(int64_t *counter, int64_t amount)
+{
+    if (__libc_single_threaded)
+        return arch_local_fetch_add(counter, amount);
+    return FETCH_ADD(*counter, amount);
+}
+
+static ALWAYS_INLINE bool shared_replace(uint64_t *word, uint64_t expected, uint64_t desired)
+{
+    if (__libc_single_threaded)
+        return arch_local_replace(word, expected, desired);
+    return REPLACE(*word, expected, desired);
+}
+
+/* Returns whether value is a new maximum. */
+static ALWAYS_INLINE bool shared_raise(int64_t *maximum, int64_t value)
+{
+    for (int64_t seen; value > (seen = LOAD(*maximum));) {
+        if (shared_replace((uint64_t *)maximum, (uint64_t)seen, (uint64_t)value))
+            return true;
+    }
+    return false;
+}

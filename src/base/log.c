@@ -1,0 +1,56 @@
+#include "base/log.h"
+
+#include "base/sys.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static struct file_identity standard_error;
+
+void log_open(void)
+{
+    standard_error = sys_identify_fd(STDERR_FILENO);
+}
+
+static void discard_pending(int signal)
+{
+    const struct timespec no_wait = {0};
+    uint64_t set = 1ULL << (signal - 1);
+    SYS_CALL(rt_sigtimedwait, &set, NULL, &no_wait, sizeof set);
+}
+
+void log_write(const struct text *text)
+{
+    struct timespec no_wait = {0};
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (!sys_is_same_file(standard_error, sys_identify_fd(STDERR_FILENO)) ||
+        SYS_CALL(ppoll, &output, 1, &no_wait) < 0 || output.revents != POLLOUT)
+        return;
+    uint64_t mask = sys_block_signals();
+    long result = SYS_CALL(write, STDERR_FILENO, text->data, text->length);
+    if (result == -EPIPE)
+        discard_pending(SIGPIPE);
+    if (result == -EFBIG)
+        discard_pending(SIGXFSZ);
+    sys_restore_signals(mask);
+}
+
+void log_warning(const char *message, int error_code)
+{
+    char buffer[512];
+    struct text line = text_in(buffer, sizeof buffer - 1);
+    text_add(&line, LOG_PREFIX);
+    text_add_printable(&line, message);
+    const char *cause = error_code ? strerrordesc_np(error_code) : NULL;
+    if (cause) {
+        text_add(&line, ": ");
+        text_add(&line, cause);
+    }
+    line.capacity++; /* The byte that was kept for the newline. */
+    text_add(&line, "\n");
+    log_write(&line);
+}

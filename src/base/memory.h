@@ -1,0 +1,35 @@
+/* The runtime's private memory. It comes from mmap, zeroed, and is never given back.
+ * Nothing here takes a lock, so it may be called from a signal handler. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum memory_inheritance {
+    MEMORY_COPIED_ON_FORK,
+    /* A child sees zeros, and fork does not pay for the pages. */
+    MEMORY_WIPED_ON_FORK,
+};
+
+/* A set of mappings, kept so that they can be measured and told from the host's. Starts zeroed. */
+struct memory {
+    struct memory_list *lists;
+};
+
+/* NULL if there is no memory. */
+void *memory_map(struct memory *memory, size_t bytes, enum memory_inheritance inheritance);
+
+typedef void memory_visitor(void *context, uintptr_t start, size_t bytes);
+void memory_visit(const struct memory *memory, memory_visitor *visit, void *context);
+uint64_t memory_resident_bytes(const struct memory *memory);
+
+/* Hands out pieces of larger mappings. */
+struct arena {
+    struct memory *memory;
+    enum memory_inheritance inheritance;
+    size_t alignment; /* A power of two, from 16 to 4096. */
+    struct arena_window *window;
+};
+
+void *arena_allocate(struct arena *arena, size_t bytes);

@@ -1,0 +1,51 @@
+/* The runtime's seam to the kernel. These calls bypass libc, so they leave errno alone, are no
+ * cancellation points, and are invisible to other interposers. Failure is -errno. */
+#pragma once
+
+#include "base/arch.h"
+
+#include <stddef.h>
+#include <sys/syscall.h>
+
+#define SYS_CALL(name, ...) SYS_CALL_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYS_CALL_PADDED(number, a, b, c, d, e, f, ...)                                             \
+    arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+size_t sys_page_bytes(void);
+
+static inline size_t sys_round_to_pages(size_t bytes)
+{
+    size_t page_bytes = sys_page_bytes();
+    return (bytes + page_bytes - 1) & ~(page_bytes - 1);
+}
+
+/* Always with O_CLOEXEC. A new file gets mode 0600. */
+int sys_open(const char *path, int flags);
+void sys_close(int fd);
+
+/* Reads up to capacity - 1 bytes, and ends them with NUL. Returns their number. */
+long sys_read_file(const char *path, char *buffer, size_t capacity);
+/* The same for the target of a symbolic link. */
+long sys_read_link(const char *path, char *buffer, size_t capacity);
+
+/* Identifies a file for as long as it exists. All zero if the call failed. */
+struct file_identity {
+    uint64_t device, inode;
+};
+struct file_identity sys_identify_fd(int fd);
+struct file_identity sys_identify_path(const char *path);
+bool sys_is_same_file(struct file_identity one, struct file_identity other);
+
+/* The soft limit, such as RLIMIT_FSIZE; 0 if the call failed. */
+uint64_t sys_limit(int resource);
+
+/* Whether the eight bytes at an address can be read without a fault. */
+bool sys_is_readable(uintptr_t address);
+
+/* Returns the old mask, for sys_restore_signals. */
+uint64_t sys_block_signals(void);
+void sys_restore_signals(uint64_t mask);
+
+uint64_t sys_clock_ns(int clock);
+/* Not secret, but different in each process and call. */
+uint64_t sys_random(void);

@@ -1,0 +1,129 @@
+/* The table of live blocks. It is in the process's private memory, not in the file, but another
+ * process may read it from there, starting at format_process.block_table_address.
+ *
+ * The *dense* part is a trie over addresses. Each word is empty, or an entry for the one block that
+ * starts in its span, or points to finer words. A word is split when a second block arrives, and
+ * stays split, so every change is one compare-and-swap. Blocks that are close in memory are close
+ * in the table, and threads with their own arenas share no cache line of it.
+ *
+ * The *sparse* part is a hash table of binary trees. It holds what does not fit an entry: sampled
+ * blocks and very large ones. In sample mode it is the whole table. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* What is known of a live block. */
+struct block {
+    uint64_t bytes;
+    /* For a sample, the size by which it was drawn, plus one. 0: it stands for itself alone. */
+    uint64_t drawn_bytes;
+    uint32_t account; /* 0: none. */
+    uint32_t thread;  /* Only if there is no account. */
+};
+
+enum {
+    BLOCK_TABLE_LAYOUT = 1,
+    BLOCK_REGION_BITS = 26,
+    BLOCK_REGION_BUCKETS = 1024,
+    BLOCK_SPARSE_BUCKET_BITS = 14,
+    BLOCK_LEVELS = 4,
+    BLOCK_TOP_SPAN_BITS = 9,
+    /* An entry, from its lowest bit: the low bits of the offset, the kind, an ID, the size. */
+    BLOCK_ENTRY_KIND_SHIFT = BLOCK_TOP_SPAN_BITS,
+    BLOCK_ENTRY_ID_SHIFT = BLOCK_ENTRY_KIND_SHIFT + 2,
+    BLOCK_ENTRY_BYTES_SHIFT = 40,
+    BLOCK_ENTRY_MAX_BYTES = (1 << 23) - 1,
+    BLOCK_ENTRY_OFFSET_MASK = (1 << BLOCK_TOP_SPAN_BITS) - 1,
+};
+
+enum block_entry_kind { BLOCK_OF_THREAD = 1, BLOCK_OF_ACCOUNT, BLOCK_IS_SPARSE };
+
+/* A block's *offset* is last_address minus its address. Counting down means that a region which a
+ * fork has wiped contains no block, so the fast path needs no other check for a fork. */
+struct block_region {
+    uintptr_t last_address;
+    struct block_region *next;
+    uint64_t words[] __attribute__((aligned(64)));
+};
+
+/* A node is never unlinked. Any block whose hash leads through it may reuse it. */
+struct sparse_block {
+    uintptr_t address; /* 0: free. UINTPTR_MAX: being filled. */
+    struct sparse_block *children[2];
+    struct block block;
+};
+
+struct block_table {
+    uint64_t layout; /* BLOCK_TABLE_LAYOUT */
+    struct block_region *regions[BLOCK_REGION_BUCKETS];
+    struct sparse_block *sparse[1 << BLOCK_SPARSE_BUCKET_BITS];
+};
+
+/* A word of this level spans 2^bits addresses. */
+static inline unsigned block_span_bits(unsigned level)
+{
+    return (const uint8_t[BLOCK_LEVELS]){BLOCK_TOP_SPAN_BITS, 5, 3, 0}[level];
+}
+
+/* How many words of this level, from 1, replace one of the level above. */
+static inline unsigned block_word_count(unsigned level)
+{
+    return 1U << (block_span_bits(level - 1) - block_span_bits(level));
+}
+
+/* A split word has its top bit set, and holds the address of the finer words divided by 8. */
+static inline bool block_word_is_split(uint64_t word)
+{
+    return (int64_t)word < 0;
+}
+
+static inline uint64_t block_word_pointing_to(const uint64_t *finer)
+{
+    return 1ULL << 63 | (uintptr_t)finer / sizeof *finer;
+}
+
+static inline uint64_t *block_finer_word(uint64_t word, unsigned level, uint64_t offset)
+{
+    uint64_t index = (offset >> block_span_bits(level)) % block_word_count(level);
+    return (uint64_t *)((word + index) * sizeof word);
+}
+
+static inline uint64_t block_entry_owner(enum block_entry_kind kind, uint32_t id)
+{
+    return (uint64_t)kind << BLOCK_ENTRY_KIND_SHIFT | (uint64_t)id << BLOCK_ENTRY_ID_SHIFT;
+}
+
+static inline uint64_t block_entry(uint64_t offset, uint64_t owner, uint64_t bytes)
+{
+    return (offset & BLOCK_ENTRY_OFFSET_MASK) | owner | bytes << BLOCK_ENTRY_BYTES_SHIFT;
+}
+
+static inline enum block_entry_kind block_entry_kind(uint64_t entry)
+{
+    return (enum block_entry_kind)(entry >> BLOCK_ENTRY_KIND_SHIFT & 3);
+}
+
+/* For an entry that is not BLOCK_IS_SPARSE. */
+static inline struct block block_from_entry(uint64_t entry)
+{
+    uint32_t id = (uint32_t)((entry % (1ULL << BLOCK_ENTRY_BYTES_SHIFT)) >> BLOCK_ENTRY_ID_SHIFT);
+    bool has_account = block_entry_kind(entry) == BLOCK_OF_ACCOUNT;
+    return (struct block){.bytes = entry >> BLOCK_ENTRY_BYTES_SHIFT,
+                          .account = has_account ? id : 0,
+                          .thread = has_account ? 0 : id};
+}
+
+struct block_visitor {
+    /* Copies from the process that owns the table, each word whole. NULL: it is this one. */
+    bool (*read)(void *context, uintptr_t address, uint64_t *words, size_t count);
+    /* Returns false to stop. */
+    bool (*visit)(void *context, uintptr_t address, const struct block *block);
+    void *context;
+};
+
+/* Visits each live block once, in no order, without stopping any thread: a block that comes or goes
+ * meanwhile may be missed. False if a read failed, the layout is another, or the visitor stopped.
+ */
+bool block_table_visit(uintptr_t table_address, const struct block_visitor *visitor);

@@ -1,0 +1,84 @@
+#include "hooks/hooks.h"
+
+#include "tracker/host.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+struct hooks hooks;
+
+static void follow_path(enum tracker_path path)
+{
+    /* The fast paths do not mark their calls to the allocator. */
+    STORE(hooks.path, path == TRACKER_SAMPLE && hooks.allocator_reenters ? TRACKER_GENERAL : path);
+    malloc_hooks_follow(hooks.allocator_reenters ? TRACKER_GENERAL : path);
+}
+
+/* These three serve each call without going through a hooked name. */
+static bool is_self_contained(const ElfW(Dyn) *allocator)
+{
+    return symbols_find_in(allocator, "gnu_get_libc_version") ||
+           symbols_find_in(allocator, "mallctl") || symbols_find_in(allocator, "tc_version");
+}
+
+/* A program that links the library gets a file only if it names one. */
+static bool is_preloaded(void)
+{
+    struct dl_find_object object;
+    const char *preloads = host_variable("LD_PRELOAD");
+    if (!preloads || _dl_find_object(&hooks, &object) != 0)
+        return false;
+    const char *slash = strrchr(object.dlfo_link_map->l_name, '/');
+    return slash && strstr(preloads, slash + 1);
+}
+
+static void resolve_allocator(void)
+{
+#define RESOLVE(result, name, parameters) hooks.next.name = symbols_find_next(#name).address;
+    MALLOC_FAMILY(RESOLVE)
+#undef RESOLVE
+    hooks.allocator = symbols_find_next("malloc").module;
+    hooks.allocator_reenters = !is_self_contained(hooks.allocator);
+}
+
+/* No thread can exist yet, because creating one allocates. */
+void hooks_start(void)
+{
+    resolve_allocator();
+    new_hooks_resolve();
+    allocator_hooks_resolve();
+    process_hooks_resolve();
+    PUBLISH(hooks.is_ready, true);
+
+    tracker_start(
+        &(struct tracker_start){.wants_file = is_preloaded(), .on_path_change = follow_path});
+    if (symbols_find_first("malloc").module != symbols_own_module())
+        malloc_hooks_doubt();
+}
+
+__attribute__((constructor)) static void start_on_loading(void)
+{
+    hooks_ensure_started();
+    tracker_install_handlers();
+}
+
+void hooks_count_allocation(void *block, size_t bytes, const struct caller *caller)
+{
+    if (sampler_skips(bytes) && fast_allocate((uintptr_t)block, bytes, FAST_FAR)) {
+        if (peak_is_over_ceiling(this_thread.record))
+            tracker_settle(caller);
+        return;
+    }
+    sampler_undo_skip(bytes);
+    tracker_allocated(block, bytes, caller, KNOWN_IS_STALE);
+}
+
+void hooks_count_free(void *block)
+{
+    if (!block)
+        return;
+    if (!fast_free((uintptr_t)block, FAST_FAR))
+        tracker_freeing(block);
+    else if (peak_is_under_floor(this_thread.record))
+        tracker_settle(NULL);
+}

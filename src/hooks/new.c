@@ -1,0 +1,145 @@
+/* C++'s new and delete.
+ *
+ * The C++ library's operators, and those of allocators that also provide malloc, are malloc and
+ * free plus a way to fail. For them the hooks call the next malloc, which keeps the size as it was
+ * asked for, and call the next operator only on failure, so that it runs the new-handler and
+ * throws. Any other replacement gets every call untouched, and is counted by what it takes from
+ * malloc. */
+#include "hooks/hooks.h"
+
+#define NOTHROW , const void *tag
+#define ALIGNED , size_t alignment
+#define SIZED , size_t bytes
+
+/* The mangled name, the alignment, and the parameters and arguments after the first. */
+#define NEW_OPERATORS(X)                                                                           \
+    X(_Znwm, 0, (), ())                                                                            \
+    X(_Znam, 0, (), ())                                                                            \
+    X(_ZnwmRKSt9nothrow_t, 0, (NOTHROW), (, tag))                                                  \
+    X(_ZnamRKSt9nothrow_t, 0, (NOTHROW), (, tag))                                                  \
+    X(_ZnwmSt11align_val_t, alignment, (ALIGNED), (, alignment))                                   \
+    X(_ZnamSt11align_val_t, alignment, (ALIGNED), (, alignment))                                   \
+    X(_ZnwmSt11align_val_tRKSt9nothrow_t, alignment, (ALIGNED NOTHROW), (, alignment, tag))        \
+    X(_ZnamSt11align_val_tRKSt9nothrow_t, alignment, (ALIGNED NOTHROW), (, alignment, tag))
+
+#define DELETE_OPERATORS(X)                                                                        \
+    X(_ZdlPv, 0, (), ())                                                                           \
+    X(_ZdaPv, 0, (), ())                                                                           \
+    X(_ZdlPvm, 0, (SIZED), (, bytes))                                                              \
+    X(_ZdaPvm, 0, (SIZED), (, bytes))                                                              \
+    X(_ZdlPvRKSt9nothrow_t, 0, (NOTHROW), (, tag))                                                 \
+    X(_ZdaPvRKSt9nothrow_t, 0, (NOTHROW), (, tag))                                                 \
+    X(_ZdlPvSt11align_val_t, 0, (ALIGNED), (, alignment))                                          \
+    X(_ZdaPvSt11align_val_t, 0, (ALIGNED), (, alignment))                                          \
+    X(_ZdlPvmSt11align_val_t, 0, (SIZED ALIGNED), (, bytes, alignment))                            \
+    X(_ZdaPvmSt11align_val_t, 0, (SIZED ALIGNED), (, bytes, alignment))                            \
+    X(_ZdlPvSt11align_val_tRKSt9nothrow_t, 0, (ALIGNED NOTHROW), (, alignment, tag))               \
+    X(_ZdaPvSt11align_val_tRKSt9nothrow_t, 0, (ALIGNED NOTHROW), (, alignment, tag))
+
+#define UNPACK(...) __VA_ARGS__
+
+struct next_operator {
+    const char *name;
+    void *address; /* NULL if no C++ library was loaded at the start. */
+    void *late_hint;
+    bool is_malloc;     /* It comes to the same as the next malloc or free. */
+    bool is_allocators; /* It does not call the hooked malloc. */
+};
+
+enum operator_id {
+#define ID(name, ...) ID##name,
+    NEW_OPERATORS(ID) DELETE_OPERATORS(ID) OPERATOR_COUNT
+#undef ID
+};
+
+static struct next_operator operators[OPERATOR_COUNT] = {
+#define ENTRY(symbol, ...) {.name = #symbol},
+    NEW_OPERATORS(ENTRY) DELETE_OPERATORS(ENTRY)
+#undef ENTRY
+};
+
+static bool is_cxx_library(const ElfW(Dyn) *module)
+{
+    return symbols_find_in(module, "_ZSt15set_new_handlerPFvvE") ||
+           symbols_find_in(module, "_ZNSt3__14coutE");
+}
+
+static bool reaches_us(const char *name)
+{
+    return symbols_find_first(name).module == symbols_own_module();
+}
+
+void new_hooks_resolve(void)
+{
+    /* The library's operators call each other, and malloc, by their public names. */
+    bool nothing_is_replaced = reaches_us("malloc") && reaches_us("free");
+    for (struct next_operator *next = operators; next < operators + OPERATOR_COUNT; next++) {
+        struct symbol symbol = symbols_find_next(next->name);
+        next->address = symbol.address;
+        next->is_allocators = symbol.module == hooks.allocator;
+        nothing_is_replaced &= reaches_us(next->name) && (!symbol.address || next->is_allocators ||
+                                                          is_cxx_library(symbol.module));
+    }
+    for (struct next_operator *next = operators; next < operators + OPERATOR_COUNT; next++)
+        next->is_malloc = next->is_allocators || nothing_is_replaced;
+}
+
+static void *address_of(struct next_operator *next, const void *caller)
+{
+    return next->address ? next->address : symbols_find_late(next->name, caller, &next->late_hint);
+}
+
+static ALWAYS_INLINE void *call_malloc(size_t bytes, size_t alignment)
+{
+    if (!alignment)
+        return hooks.next.malloc(bytes ? bytes : 1);
+    void *block = NULL;
+    alignment = alignment < sizeof block ? sizeof block : alignment;
+    return hooks.next.posix_memalign(&block, alignment, bytes ? bytes : 1) == 0 ? block : NULL;
+}
+
+static ALWAYS_INLINE void *allocate(size_t bytes, size_t alignment, struct caller caller)
+{
+    if (hooks_skip_allocation(bytes) || !hooks_are_tracking())
+        return call_malloc(bytes, alignment);
+    void *block;
+    IN_ALLOCATOR(hooks.allocator_reenters, block = call_malloc(bytes, alignment));
+    return hooks_allocated(block, bytes, caller);
+}
+
+#define DEFINE_NEW(symbol, wanted_alignment, parameters, arguments)                                \
+    EXPORTED __attribute__((weak)) void *symbol(size_t bytes UNPACK parameters);                   \
+    void *symbol(size_t bytes UNPACK parameters)                                                   \
+    {                                                                                              \
+        hooks_ensure_started();                                                                    \
+        struct next_operator *next = &operators[ID##symbol];                                       \
+        void *block = next->is_malloc ? allocate(bytes, wanted_alignment, CALLER()) : NULL;        \
+        if (LIKELY(block))                                                                         \
+            return block;                                                                          \
+        __typeof__(symbol) *real = address_of(next, __builtin_return_address(0));                  \
+        if (!next->is_allocators)                                                                  \
+            return real ? real(bytes UNPACK arguments) : NULL;                                     \
+        block = real(bytes UNPACK arguments);                                                      \
+        if (block && hooks_are_tracking())                                                         \
+            tracker_allocated(block, bytes, &CALLER(), KNOWN_IS_SAME);                             \
+        return block;                                                                              \
+    }
+
+#define DEFINE_DELETE(symbol, unused, parameters, arguments)                                       \
+    EXPORTED __attribute__((weak)) void symbol(void *block UNPACK parameters);                     \
+    void symbol(void *block UNPACK parameters)                                                     \
+    {                                                                                              \
+        struct next_operator *next = &operators[ID##symbol];                                       \
+        __typeof__(symbol) *real = NULL;                                                           \
+        if (UNLIKELY(!next->is_malloc)) {                                                          \
+            hooks_ensure_started();                                                                \
+            real = next->is_malloc ? NULL : address_of(next, __builtin_return_address(0));         \
+        }                                                                                          \
+        if (real)                                                                                  \
+            real(block UNPACK arguments);                                                          \
+        else                                                                                       \
+            hooks_free(block);                                                                     \
+    }
+
+NEW_OPERATORS(DEFINE_NEW)
+DELETE_OPERATORS(DEFINE_DELETE)

@@ -1,0 +1,22 @@
+/* Finds functions in the loaded modules' dynamic symbol tables. dlsym would allocate, take the
+ * loader's main lock and clear the host's dlerror. */
+#pragma once
+
+#include <link.h>
+
+struct symbol {
+    void *address; /* NULL: not found. */
+    const ElfW(Dyn) *module;
+};
+
+/* These two take the lock of dl_iterate_phdr, so the hooks call them at the start. */
+struct symbol symbols_find_first(const char *name);
+/* The definition that would be used if ours did not exist. */
+struct symbol symbols_find_next(const char *name);
+
+void *symbols_find_in(const ElfW(Dyn) *module, const char *name);
+const ElfW(Dyn) *symbols_own_module(void);
+
+/* For a function that no module had at the start: the caller's own definition, else any other.
+ * Its module may be unloaded, so each call asks anew; *hint, at first NULL, keeps that quick. */
+void *symbols_find_late(const char *name, const void *caller, void **hint);

@@ -1,0 +1,225 @@
+#include "tracker/accounts.h"
+
+#include "tracker/branch.h"
+
+static bool has_variances(const struct tracker *tracker)
+{
+    return tracker->options.mode != HEAPTALLY_MODE_EXACT;
+}
+
+static struct format_variances *variances_of(const struct tracker *tracker, uint32_t account)
+{
+    return TABLE_AT(tracker->variances, struct format_variances, account);
+}
+
+static uint32_t add_record(struct tracker *tracker, struct format_account key)
+{
+    struct store *store = &tracker->store;
+    uint32_t id = table_append(store, &tracker->accounts);
+    if (!id || !table_reach(store, &tracker->sums, id) ||
+        (has_variances(tracker) && !table_reach(store, &tracker->variances, id)))
+        return 0;
+    struct format_account *record = tracker_account(tracker, id);
+    record->node = key.node;
+    record->label = key.label;
+    record->kind = key.kind;
+    PUBLISH(record->thread, key.thread);
+    return id;
+}
+
+/* `newest` heads the list of the thread's accounts, if it keeps one. */
+static ALWAYS_INLINE uint32_t find_or_add(struct tracker *tracker, struct branch *parent,
+                                          struct format_account key, uint32_t *newest)
+{
+    if (key.label)
+        parent = branch_find_or_add(tracker, parent, branch_key(BRANCH_LABEL, key.label), key.node);
+    if (!parent)
+        return 0;
+    struct branch_search search =
+        branch_search(parent, branch_key(BRANCH_ACCOUNT + key.kind, key.thread));
+    struct branch *branch = branch_find(tracker, &search);
+    if (LIKELY(branch))
+        return branch->value;
+
+    uint32_t account = add_record(tracker, key);
+    branch = account ? branch_add(tracker, &search, account) : NULL;
+    if (!branch)
+        return 0;
+    if (newest) {
+        branch->child = *newest;
+        *newest = LOAD(*search.link);
+    }
+    return account;
+}
+
+uint32_t accounts_find(struct thread *thread, struct branch *stack, uint32_t label,
+                       enum format_account_kind kind)
+{
+    struct format_account key = {stack->value, thread->id, label, kind};
+    return find_or_add(thread->tracker, stack, key, &thread->newest_account);
+}
+
+uint32_t accounts_find_existing_label(struct tracker *tracker, uint32_t thread, uint32_t label)
+{
+    struct format_account key = {FORMAT_NO_STACK, thread, label, FORMAT_ACCOUNT_LABEL};
+    return find_or_add(tracker, &tracker->roots[FORMAT_NO_STACK], key, NULL);
+}
+
+static struct format_total *total_of(struct tracker *tracker, const struct format_account *key)
+{
+    uint32_t subject = key->kind == FORMAT_ACCOUNT_LABEL ? key->label : key->node;
+    if (!subject)
+        return NULL;
+    struct branch_search search =
+        branch_search(&tracker->roots[ROOT_TOTALS], branch_key(BRANCH_TOTAL + key->kind, subject));
+    struct branch *branch = branch_find(tracker, &search);
+    if (branch)
+        return TABLE_AT(tracker->totals, struct format_total, branch->value);
+
+    uint32_t id = table_append(&tracker->store, &tracker->totals);
+    branch = id ? branch_add(tracker, &search, id) : NULL;
+    if (!branch)
+        return NULL;
+    struct format_total *total = TABLE_AT(tracker->totals, struct format_total, branch->value);
+    if (branch->value == id) {
+        total->kind = key->kind;
+        PUBLISH(total->subject, subject);
+    }
+    return total;
+}
+
+void accounts_report_step(struct tracker *tracker, uint32_t account, int64_t before, int64_t after)
+{
+    const int64_t whole_steps = -(int64_t)FORMAT_TOTAL_STEP_BYTES;
+    struct format_total *total = total_of(tracker, tracker_account(tracker, account));
+    if (!total)
+        return;
+    int64_t change = (after & whole_steps) - (before & whole_steps);
+    int64_t others = shared_fetch_add(&total->live_bytes, change) - (before & whole_steps);
+    if (change > 0)
+        shared_raise(&total->max_bytes, others + after);
+}
+
+/* Between arch_float_enter and arch_float_leave, and so not inlined. */
+static __attribute__((noinline)) void add_variance(double *sum, double amount)
+{
+    double seen;
+    double changed;
+    __atomic_load(sum, &seen, __ATOMIC_RELAXED);
+    do {
+        changed = seen + amount;
+    } while (!__atomic_compare_exchange(sum, &seen, &changed, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED));
+}
+
+void accounts_save_variance_at_peak(const struct tracker *tracker, uint32_t account)
+{
+    struct format_variances *variances = variances_of(tracker, account);
+    double live_bytes;
+    __atomic_load(&variances->live_bytes, &live_bytes, __ATOMIC_RELAXED);
+    __atomic_store(&variances->bytes_at_peak, &live_bytes, __ATOMIC_RELAXED);
+}
+
+void accounts_add_variances(const struct tracker *tracker, uint32_t account,
+                            const struct weight *weight, enum account_event event)
+{
+    struct format_variances *variances = variances_of(tracker, account);
+    bool is_allocated = event == ACCOUNT_ALLOCATED;
+    double bytes = weight->bytes_variance;
+    double blocks = weight->blocks_variance;
+    uint64_t host_state = arch_float_enter();
+    add_variance(&variances->live_bytes, is_allocated ? bytes : -bytes);
+    add_variance(&variances->live_blocks, is_allocated ? blocks : -blocks);
+    if (is_allocated) {
+        add_variance(&variances->allocated_bytes, bytes);
+        add_variance(&variances->allocated_blocks, blocks);
+    }
+    if (event == ACCOUNT_FREED_TEMPORARY)
+        add_variance(&variances->temporary_blocks, blocks);
+    arch_float_leave(host_state);
+}
+
+void accounts_resize(struct tracker *tracker, uint32_t account, const struct weight *before,
+                     const struct weight *after)
+{
+    int64_t growth = after->bytes - before->bytes;
+    int64_t block_change = after->blocks - before->blocks;
+    struct format_sums *sums = accounts_change_live(tracker, account, growth, block_change);
+    if (growth > 0)
+        shared_fetch_add(&sums->allocated_bytes, growth);
+    if (!before->is_estimate && !after->is_estimate)
+        return;
+
+    struct format_variances *variances = variances_of(tracker, account);
+    uint64_t host_state = arch_float_enter();
+    add_variance(&variances->live_bytes, after->bytes_variance);
+    add_variance(&variances->live_bytes, -before->bytes_variance);
+    add_variance(&variances->live_blocks, after->blocks_variance);
+    add_variance(&variances->live_blocks, -before->blocks_variance);
+    if (growth > 0 && after->is_estimate) {
+        add_variance(&variances->allocated_bytes, after->bytes_variance);
+        add_variance(&variances->allocated_bytes, -before->bytes_variance);
+    }
+    arch_float_leave(host_state);
+}
+
+bool accounts_are_empty(const struct thread *thread)
+{
+    const struct tracker *tracker = thread->tracker;
+    for (uint32_t id = thread->newest_account; id; id = branch_at(tracker, id)->child) {
+        const struct format_sums *sums = tracker_sums(tracker, branch_at(tracker, id)->value);
+        if (LOAD(sums->live_blocks) || LOAD(sums->live_bytes))
+            return false;
+    }
+    return true;
+}
+
+static void move_variances(const struct tracker *tracker, uint32_t from_id, uint32_t to_id)
+{
+    struct format_variances *from = variances_of(tracker, from_id);
+    struct format_variances *to = variances_of(tracker, to_id);
+    uint64_t host_state = arch_float_enter();
+    add_variance(&to->bytes_at_peak, from->bytes_at_peak);
+    add_variance(&to->allocated_bytes, from->allocated_bytes);
+    add_variance(&to->allocated_blocks, from->allocated_blocks);
+    add_variance(&to->temporary_blocks, from->temporary_blocks);
+    arch_float_leave(host_state);
+    *from = (struct format_variances){0};
+}
+
+static void move_sums(const struct tracker *tracker, uint32_t from_id, uint32_t to_id)
+{
+    struct format_sums *from = tracker_sums(tracker, from_id);
+    struct format_sums *to = tracker_sums(tracker, to_id);
+    accounts_save_at_peak(tracker, from_id, from);
+    accounts_save_at_peak(tracker, to_id, to);
+    if (from->peak_number == to->peak_number)
+        FETCH_ADD(to->bytes_at_peak, EXCHANGE(from->bytes_at_peak, 0));
+    shared_raise(&to->max_bytes, EXCHANGE(from->max_bytes, 0));
+    FETCH_ADD(to->temporary_blocks, EXCHANGE(from->temporary_blocks, 0));
+    FETCH_ADD(to->allocated_bytes, EXCHANGE(from->allocated_bytes, 0));
+    FETCH_ADD(to->allocated_blocks, EXCHANGE(from->allocated_blocks, 0));
+    STORE(from->bytes_at_peak, 0);
+    if (has_variances(tracker))
+        move_variances(tracker, from_id, to_id);
+}
+
+bool accounts_fold(const struct thread *thread, uint32_t folded_thread)
+{
+    struct tracker *tracker = thread->tracker;
+    for (uint32_t id = thread->newest_account; id; id = branch_at(tracker, id)->child) {
+        uint32_t account = branch_at(tracker, id)->value;
+        const struct format_sums *sums = tracker_sums(tracker, account);
+        if (!LOAD(sums->allocated_blocks) && !LOAD(sums->max_bytes))
+            continue;
+        struct format_account key = *tracker_account(tracker, account);
+        key.thread = folded_thread;
+        struct branch *stack = branch_find_or_add(tracker, &tracker->roots[ROOT_FOLDED],
+                                                  branch_key(BRANCH_FRAME, key.node), key.node);
+        uint32_t folded = stack ? find_or_add(tracker, stack, key, NULL) : 0;
+        if (!folded)
+            return false;
+        move_sums(tracker, account, folded);
+    }
+    return true;
+}

@@ -1,0 +1,97 @@
+#include "tracker/blocks.h"
+
+enum {
+    WORD_PAGE_BYTES = 4096,
+    REGION_BYTES = sizeof(struct block_region) +
+                   (sizeof(uint64_t) << (BLOCK_REGION_BITS - BLOCK_TOP_SPAN_BITS)),
+};
+
+/* The mapping of a thread that loses the race stays almost untouched. */
+static struct block_region *find_or_add_region(struct tracker *tracker, uintptr_t address)
+{
+    struct block_region **bucket = blocks_region_bucket(tracker->blocks, address);
+    struct block_region *added = NULL;
+    for (;;) {
+        struct block_region *first = LOAD_ACQUIRE(*bucket);
+        struct block_region *found = blocks_find_region(tracker, address);
+        if (found)
+            return found;
+        added = added ? added : memory_map(&tracker->memory, REGION_BYTES, MEMORY_WIPED_ON_FORK);
+        if (!added)
+            return NULL;
+        added->last_address = address | ((1 << BLOCK_REGION_BITS) - 1);
+        added->next = first;
+        if (REPLACE(*bucket, first, added))
+            return added;
+    }
+}
+
+/* From a page of the thread's own, so that threads do not share lines of the table by chance. */
+static uint64_t *take_words(struct thread *thread, size_t bytes)
+{
+    for (;;) {
+        uintptr_t spare = thread->spare_words;
+        uintptr_t start = (spare + bytes - 1) & ~(bytes - 1);
+        if (start % WORD_PAGE_BYTES == 0)
+            start = (uintptr_t)arena_allocate(&thread->tracker->word_pages, WORD_PAGE_BYTES);
+        if (!start || arch_local_replace(&thread->spare_words, spare, start + bytes))
+            return (uint64_t *)start;
+    }
+}
+
+/* Moves another block's entry one level down. If that entry changes meanwhile, nothing happens,
+ * and the few words are lost. */
+static bool split(struct thread *thread, const struct block_place *place)
+{
+    unsigned level = place->level + 1;
+    uint64_t *finer = take_words(thread, block_word_count(level) * sizeof *finer);
+    if (!finer)
+        return false;
+    uint64_t pointer = block_word_pointing_to(finer);
+    *block_finer_word(pointer, level, place->word) = place->word;
+    shared_replace(place->slot, place->word, pointer);
+    return true;
+}
+
+static enum blocks_result insert_entry(struct thread *thread, uintptr_t address, uint64_t owner,
+                                       uint64_t bytes)
+{
+    for (;;) {
+        struct block_region *region = find_or_add_region(thread->tracker, address);
+        if (!region)
+            return BLOCKS_NO_MEMORY;
+        struct block_place place = blocks_locate(region, address, BLOCK_LEVELS);
+        if (blocks_is_at(&place))
+            return BLOCKS_ALREADY_THERE;
+        if (place.word && !split(thread, &place))
+            return BLOCKS_NO_MEMORY;
+        if (!place.word && shared_replace(place.slot, 0, block_entry(place.offset, owner, bytes)))
+            return BLOCKS_DONE;
+    }
+}
+
+enum blocks_result blocks_insert_anyhow(struct thread *thread, uintptr_t address,
+                                        struct block block)
+{
+    struct tracker *tracker = thread->tracker;
+    enum blocks_result result;
+    if (tracker->options.mode == HEAPTALLY_MODE_SAMPLE)
+        result = sparse_contains(tracker, address) ? BLOCKS_ALREADY_THERE : BLOCKS_DONE;
+    else if (blocks_fits_entry(&block))
+        return insert_entry(thread, address, blocks_owner_of(&block), block.bytes);
+    else
+        result = insert_entry(thread, address, block_entry_owner(BLOCK_IS_SPARSE, 0), 0);
+    if (result != BLOCKS_DONE || sparse_insert(tracker, address, &block))
+        return result;
+    blocks_remove(tracker, address, &block);
+    return BLOCKS_NO_MEMORY;
+}
+
+bool blocks_contains(const struct tracker *tracker, uintptr_t address)
+{
+    struct block_region *region = blocks_find_region(tracker, address);
+    if (!region)
+        return sparse_contains(tracker, address);
+    struct block_place place = blocks_locate(region, address, BLOCK_LEVELS);
+    return blocks_is_at(&place);
+}

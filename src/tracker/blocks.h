@@ -1,0 +1,116 @@
+/* The table of live blocks, which format/block_table.h describes. Nothing here takes a lock. */
+#pragma once
+
+#include "tracker/sparse.h"
+
+enum blocks_result { BLOCKS_DONE, BLOCKS_ALREADY_THERE, BLOCKS_NO_MEMORY };
+
+static ALWAYS_INLINE bool blocks_region_has(const struct block_region *region, uintptr_t address)
+{
+    return (region->last_address - address) >> BLOCK_REGION_BITS == 0;
+}
+
+static ALWAYS_INLINE struct block_region **blocks_region_bucket(struct block_table *table,
+                                                                uintptr_t address)
+{
+    return &table->regions[(address >> BLOCK_REGION_BITS) % BLOCK_REGION_BUCKETS];
+}
+
+/* NULL if no block was ever near the address. */
+static ALWAYS_INLINE struct block_region *blocks_find_region(const struct tracker *tracker,
+                                                             uintptr_t address)
+{
+    struct block_region *region = this_thread.region;
+    if (LIKELY(blocks_region_has(region, address)))
+        return region;
+    region = LOAD_ACQUIRE(*blocks_region_bucket(tracker->blocks, address));
+    while (region && !blocks_region_has(region, address))
+        region = region->next;
+    if (region)
+        this_thread.region = region;
+    return region;
+}
+
+/* Where a block's entry is, or belongs. */
+struct block_place {
+    uint64_t offset;
+    uint64_t *slot;
+    uint64_t word; /* What the slot held. */
+    unsigned level;
+};
+
+/* Goes down as far as the words are split, but through `levels` levels at most. */
+static ALWAYS_INLINE struct block_place blocks_locate(struct block_region *region,
+                                                      uintptr_t address, unsigned levels)
+{
+    struct block_place place = {.offset = region->last_address - address};
+    place.slot = &region->words[place.offset >> BLOCK_TOP_SPAN_BITS];
+    place.word = LOAD_ACQUIRE(*place.slot);
+#pragma GCC unroll 4
+    for (unsigned level = 1; level < levels; level++) {
+        if (!block_word_is_split(place.word))
+            break;
+        place.level = level;
+        place.slot = block_finer_word(place.word, level, place.offset);
+        place.word = LOAD_ACQUIRE(*place.slot);
+    }
+    return place;
+}
+
+static ALWAYS_INLINE bool blocks_is_at(const struct block_place *place)
+{
+    return place->word && ((place->word ^ place->offset) & BLOCK_ENTRY_OFFSET_MASK) == 0;
+}
+
+static ALWAYS_INLINE uint64_t blocks_owner_of(const struct block *block)
+{
+    return block->account ? block_entry_owner(BLOCK_OF_ACCOUNT, block->account)
+                          : block_entry_owner(BLOCK_OF_THREAD, block->thread);
+}
+
+static ALWAYS_INLINE bool blocks_fits_entry(const struct block *block)
+{
+    return block->bytes <= BLOCK_ENTRY_MAX_BYTES && !block->drawn_bytes;
+}
+
+enum blocks_result blocks_insert_anyhow(struct thread *thread, uintptr_t address,
+                                        struct block block);
+bool blocks_contains(const struct tracker *tracker, uintptr_t address);
+
+static ALWAYS_INLINE enum blocks_result blocks_insert(struct thread *thread, uintptr_t address,
+                                                      struct block block)
+{
+    /* In sample mode there are no regions. */
+    struct block_region *region = blocks_find_region(thread->tracker, address);
+    if (LIKELY(region && blocks_fits_entry(&block))) {
+        struct block_place place = blocks_locate(region, address, BLOCK_LEVELS);
+        uint64_t entry = block_entry(place.offset, blocks_owner_of(&block), block.bytes);
+        if (LIKELY(shared_replace(place.slot, 0, entry)))
+            return BLOCKS_DONE;
+    }
+    return blocks_insert_anyhow(thread, address, block);
+}
+
+/* False if the address is not live. */
+static ALWAYS_INLINE bool blocks_remove(struct tracker *tracker, uintptr_t address,
+                                        struct block *block)
+{
+    struct block_region *region = blocks_find_region(tracker, address);
+    if (LIKELY(region)) {
+        struct block_place place;
+        do { /* Another thread may be moving the entry down. */
+            place = blocks_locate(region, address, BLOCK_LEVELS);
+            if (UNLIKELY(!blocks_is_at(&place)))
+                return false;
+        } while (UNLIKELY(!shared_replace(place.slot, place.word, 0)));
+        if (LIKELY(block_entry_kind(place.word) != BLOCK_IS_SPARSE)) {
+            *block = block_from_entry(place.word);
+            return true;
+        }
+    }
+    struct block sparse;
+    if (!sparse_remove(tracker, address, &sparse))
+        return false;
+    *block = sparse;
+    return true;
+}

@@ -1,0 +1,19 @@
+/* A history of fixed size, of the heap, of resident memory and of the leading stacks.
+ *
+ * The runtime has no thread and no timer, so whichever thread finds a tick due takes it. When all
+ * points are in use, the one goes whose loss matters least for its age. */
+#pragma once
+
+#include "tracker/state.h"
+
+void history_init(struct history *history);
+
+/* Costs one reading of the coarse clock. */
+void history_tick_if_due(struct tracker *tracker);
+/* Takes a point now, unless another thread is taking one. */
+void history_tick(struct tracker *tracker);
+
+/* Measures what heaptally itself keeps resident, and stores the figure in the file. */
+uint64_t history_measure_own_bytes(struct tracker *tracker);
+/* The process's, from the kernel. 0 if it cannot be read. */
+int64_t history_resident_bytes(void);

@@ -1,0 +1,131 @@
+#include "tracker/host.h"
+
+#include "base/log.h"
+#include "base/maps.h"
+#include "base/memory.h"
+#include "base/options.h"
+#include "base/sys.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+enum { EARLY_ENVIRONMENT_BYTES = 256 << 10 };
+
+struct host host;
+
+/* A program's earliest initializers run before libc has set `environ`. */
+static const char *early_environment(void)
+{
+    static struct memory memory;
+    static char *entries;
+    if (!entries) {
+        entries = memory_map(&memory, EARLY_ENVIRONMENT_BYTES, MEMORY_COPIED_ON_FORK);
+        if (entries)
+            sys_read_file("/proc/self/environ", entries, EARLY_ENVIRONMENT_BYTES - 1);
+    }
+    return entries ? entries : "";
+}
+
+/* Steps through the environment, from a zeroed position. */
+static const char *next_entry(size_t *position)
+{
+    if (getauxval(AT_SECURE))
+        return NULL;
+    if (environ)
+        return environ[(*position)++];
+    const char *entry = early_environment() + *position;
+    *position += strlen(entry) + 1;
+    return *entry ? entry : NULL;
+}
+
+const char *host_variable(const char *name)
+{
+    size_t length = strlen(name);
+    size_t position = 0;
+    for (const char *entry; (entry = next_entry(&position));) {
+        if (strncmp(entry, name, length) == 0 && entry[length] == '=')
+            return entry + length + 1;
+    }
+    return NULL;
+}
+
+void host_read_options(heaptally_options *options)
+{
+    size_t position = 0;
+    for (const char *entry; (entry = next_entry(&position));) {
+        char buffer[256];
+        struct text problem = TEXT_IN(buffer);
+        if (!options_apply_variable(options, entry, &problem))
+            log_warning(problem.data, 0);
+    }
+}
+
+static void read_launch(void)
+{
+    const char *cursor = host_variable(LAUNCH_VARIABLE);
+    if (!cursor || !text_scan_number(&cursor, 10, &host.run_pid) || *cursor++ != ':' ||
+        !text_scan_number(&cursor, 10, &host.run_id) || *cursor++ != ':' ||
+        !text_scan_number(&cursor, 10, &host.run_token))
+        host.run_pid = host.run_id = host.run_token = 0;
+}
+
+/* The name by which the user knows it: that of the link or script, not of its target. */
+static void name_program(void)
+{
+    const char *path = (const char *)getauxval(AT_EXECFN);
+    if (!path || !strncmp(path, "/proc/", 6) || !strncmp(path, "/dev/fd/", 8))
+        path = host.executable;
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    struct text program = TEXT_IN(host.program);
+    text_add_printable(&program, *name ? name : "program");
+}
+
+void host_inspect(void)
+{
+    log_open();
+    /* Without an interpreter's base, the loader itself was run, with the program as an argument. */
+    if (getauxval(AT_BASE) &&
+        sys_read_link("/proc/self/exe", host.executable, sizeof host.executable) > 0)
+        maps_strip_deleted(host.executable);
+    name_program();
+    read_launch();
+    if (SYS_CALL(gettid) == SYS_CALL(getpid))
+        host.first_thread = (uintptr_t)pthread_self();
+}
+
+bool host_is_first_thread(bool has_process_id)
+{
+    return host.first_thread ? host.first_thread == (uintptr_t)pthread_self() : has_process_id;
+}
+
+size_t host_command(char *buffer, size_t capacity)
+{
+    long length = sys_read_file("/proc/self/cmdline", buffer, capacity);
+    if (length > 0)
+        return (size_t)length + (buffer[length - 1] != '\0');
+    struct text command = text_in(buffer, capacity);
+    text_add(&command, host.program);
+    return command.length + 1;
+}
+
+uint64_t host_process_identity(void)
+{
+    enum { FIELDS_FROM_NAME_TO_START_TIME = 20 };
+    char stat[512];
+    sys_read_file("/proc/self/stat", stat, sizeof stat);
+    const char *cursor = strrchr(stat, ')');
+    for (int i = 0; cursor && i < FIELDS_FROM_NAME_TO_START_TIME; i++)
+        cursor = strchr(cursor + 1, ' ');
+    uint64_t start_ticks;
+    if (!cursor++ || !text_scan_number(&cursor, 10, &start_ticks))
+        return 0;
+    /* Containers reuse PIDs, and a machine may start a service at the same tick of each boot. */
+    uint64_t identity = start_ticks ^ sys_identify_path("/proc/self/ns/pid").inode << 32;
+    sys_read_file("/proc/sys/kernel/random/boot_id", stat, sizeof stat);
+    for (cursor = stat; *cursor; cursor++)
+        identity = (identity ^ (unsigned char)*cursor) * 0x100000001b3;
+    return identity;
+}

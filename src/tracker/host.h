@@ -1,0 +1,34 @@
+/* What the runtime knows about the program that it is in. It is read once, before the host can
+ * change its directory, root or environment, and a child of fork keeps it. */
+#pragma once
+
+#include "format/launch.h"
+#include "heaptally.h"
+
+#include <limits.h>
+#include <stdbool.h>
+
+struct host {
+    char executable[PATH_MAX]; /* Empty if the kernel's idea of it is not to be trusted. */
+    char program[LAUNCH_PROGRAM_BYTES];
+    uintptr_t first_thread; /* Its pthread_t; 0 if the tracker was started from another. */
+    /* From `heaptally run`; all 0 without it. */
+    uint64_t run_pid, run_id, run_token;
+};
+
+extern struct host host;
+
+void host_inspect(void);
+
+/* NULL if it is not set, and always in a setuid program. */
+const char *host_variable(const char *name);
+/* Applies heaptally's variables to the options, with a warning for each that is wrong. */
+void host_read_options(heaptally_options *options);
+
+/* Whether the calling thread runs on the stack that the kernel made for the program. */
+bool host_is_first_thread(bool has_process_id);
+
+/* The arguments, each ending in NUL. Returns their length in bytes. */
+size_t host_command(char *buffer, size_t capacity);
+/* See format_process.process_identity. 0 if it is unknown. */
+uint64_t host_process_identity(void);

@@ -1,0 +1,304 @@
+#include "tracker/lifecycle.h"
+
+#include "base/log.h"
+#include "base/options.h"
+#include "tracker/history.h"
+#include "tracker/host.h"
+#include "tracker/output.h"
+#include "tracker/peak.h"
+#include "tracker/sparse.h"
+#include "tracker/threads.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+enum { COMMAND_BYTES = 16 << 10 };
+
+/* What a child of fork needs in order to start its own tracker. */
+static struct {
+    bool was_started;
+    bool follows_children;
+    heaptally_options options;
+    uint32_t flags;
+    void (*on_path_change)(enum tracker_path path);
+    struct tracker *latest; /* In a child, the parent's until it has its own. */
+    struct memory memory;
+} program;
+
+static void set_path(enum tracker_path path)
+{
+    if (program.on_path_change)
+        program.on_path_change(path);
+}
+
+static void init_tables(struct tracker *tracker)
+{
+#define FILE_TABLE(name, type, record, first_capacity)                                             \
+    table_init(&tracker->name, FORMAT_CHUNK_##type, sizeof(record), first_capacity)
+    FILE_TABLE(text, TEXT, char, 2048);
+    FILE_TABLE(modules, MODULES, struct format_module, 32);
+    FILE_TABLE(frames, FRAMES, struct format_frame, 512);
+    FILE_TABLE(nodes, NODES, struct format_node, 2048);
+    FILE_TABLE(labels, LABELS, struct format_label, 256);
+    FILE_TABLE(accounts, ACCOUNTS, struct format_account, 512);
+    FILE_TABLE(sums, SUMS, struct format_sums, 512);
+    FILE_TABLE(variances, VARIANCES, struct format_variances, 512);
+    FILE_TABLE(totals, TOTALS, struct format_total, 32);
+    FILE_TABLE(pools, POOLS, struct format_pool, 32);
+    FILE_TABLE(lost, LOST, struct format_lost, 128);
+#undef FILE_TABLE
+    tracker->nodes.count = FORMAT_FIRST_NODE;
+    table_init(&tracker->branches, TABLE_PRIVATE, sizeof(struct branch), 4096);
+    table_init(&tracker->frame_of_site, TABLE_PRIVATE, sizeof(uint32_t), 4096);
+    table_init(&tracker->module_of_number, TABLE_PRIVATE, sizeof(uint32_t), 512);
+    for (uint32_t root = 0; root < FORMAT_FIRST_NODE; root++)
+        tracker->roots[root].value = root;
+    threads_init(&tracker->threads);
+    history_init(&tracker->history);
+}
+
+/* Runs again for each kind of output that is tried. */
+static void describe_process(struct tracker *tracker)
+{
+    static char command[COMMAND_BYTES];
+    const heaptally_options *options = &tracker->options;
+    struct store *store = &tracker->store;
+    struct format_process *process = tracker->process = store->process;
+    init_tables(tracker);
+    store->header->run_id = host.run_id;
+    *process = (struct format_process){
+        .pid = tracker->pid,
+        .parent_pid = (uint32_t)SYS_CALL(getppid),
+        .mode = options->mode,
+        .state = FORMAT_STATE_RUNNING,
+        .flags = program.flags,
+        .max_frames = options->max_frames,
+        .start_unix_ns = sys_clock_ns(CLOCK_REALTIME),
+        .start_monotonic_ns = sys_clock_ns(CLOCK_MONOTONIC),
+        .interval_bytes = options->interval,
+        .always_above_bytes = options->always_above,
+        .min_size_bytes = options->min_size,
+        .block_table_address = (uintptr_t)tracker->blocks,
+        .process_identity = host_process_identity(),
+    };
+    process->program = table_append_text(store, &tracker->text, host.program, strlen(host.program));
+    size_t command_bytes = host_command(command, sizeof command);
+    process->command = table_append_text(store, &tracker->text, command, command_bytes - 1);
+    process->command_bytes = process->command ? (uint32_t)command_bytes : 0;
+}
+
+static struct tracker *new_tracker(void)
+{
+    struct memory memory = {0};
+    struct tracker *tracker = memory_map(&memory, sizeof *tracker, MEMORY_COPIED_ON_FORK);
+    struct block_table *blocks = memory_map(&memory, sizeof *blocks, MEMORY_WIPED_ON_FORK);
+    if (!tracker || !blocks)
+        return NULL;
+    tracker->memory = memory;
+    tracker->lasting = (struct arena){&tracker->memory, MEMORY_COPIED_ON_FORK, 64, NULL};
+    tracker->word_pages = (struct arena){&tracker->memory, MEMORY_WIPED_ON_FORK, 4096, NULL};
+    tracker->sparse_blocks = (struct arena){&tracker->memory, MEMORY_WIPED_ON_FORK, 16, NULL};
+    tracker->blocks = blocks;
+    blocks->layout = BLOCK_TABLE_LAYOUT;
+    tracker->pid = (uint32_t)SYS_CALL(getpid);
+    tracker->options = program.options;
+    if (!program.options.seed)
+        tracker->options.seed = sys_random();
+    else if (program.flags & FORMAT_FORKED)
+        tracker->options.seed += (uint64_t)tracker->pid << 32;
+    return tracker;
+}
+
+static int give_up(int result)
+{
+    log_warning("cannot start, so this process is not tracked", -result);
+    set_path(TRACKER_OFF);
+    return result;
+}
+
+/* Under the start lock. */
+static int start_here(void)
+{
+    static const enum tracker_path paths[] = {[HEAPTALLY_MODE_EXACT] = TRACKER_GENERAL,
+                                              [HEAPTALLY_MODE_COUNT] = TRACKER_COUNT,
+                                              [HEAPTALLY_MODE_SAMPLE] = TRACKER_SAMPLE};
+    struct tracker *tracker = new_tracker();
+    int result =
+        tracker ? output_open(tracker, program.flags & FORMAT_FORKED, describe_process) : -ENOMEM;
+    if (result < 0)
+        return give_up(result);
+    history_measure_own_bytes(tracker);
+    program.latest = tracker;
+    PUBLISH(this_process->tracker, tracker);
+    set_path(paths[tracker->options.mode]);
+    return 0;
+}
+
+static void choose_options(const struct tracker_start *start)
+{
+    heaptally_options *options = &program.options;
+    if (start->options)
+        *options = *start->options;
+    else
+        host_read_options(options);
+    options_fill_defaults(options);
+    output_choose(options->output ? options->output : start->wants_file ? "./" : NULL);
+    options->output = NULL;
+    program.follows_children = !options->no_children;
+    program.flags =
+        start->flags | (options->realloc == HEAPTALLY_REALLOC_ORIGIN ? FORMAT_REALLOC_ORIGIN : 0);
+}
+
+int tracker_start(const struct tracker_start *start)
+{
+    if (EXCHANGE(program.was_started, true))
+        return -EALREADY;
+    program.on_path_change = start->on_path_change;
+    host_inspect();
+    choose_options(start);
+    if (!program.follows_children && host.run_id && (uint64_t)SYS_CALL(getpid) != host.run_pid) {
+        set_path(TRACKER_OFF);
+        return -ECHILD;
+    }
+    struct process_local_state *state =
+        memory_map(&program.memory, sizeof *state, MEMORY_WIPED_ON_FORK);
+    int result = state ? threads_prepare() : -ENOMEM;
+    if (result < 0)
+        return give_up(result);
+
+    state->start_was_tried = true;
+    lock_acquire(&state->start_lock);
+    PUBLISH(this_process, state);
+    result = start_here();
+    lock_release(&state->start_lock);
+    return result;
+}
+
+struct tracker *tracker_start_in_child(void)
+{
+    struct process_local_state *state = LOAD_ACQUIRE(this_process);
+    if (!LOAD(program.latest) || LOAD_ACQUIRE(state->start_was_tried) ||
+        !lock_acquire(&state->start_lock))
+        return tracker_current();
+    if (!state->start_was_tried && program.follows_children) {
+        output_leave_to_parent();
+        if (program.options.mode != HEAPTALLY_MODE_EXACT)
+            memset(sparse_filter, 0, sizeof sparse_filter);
+        program.flags |= FORMAT_FORKED;
+        start_here();
+    } else if (!state->start_was_tried) {
+        set_path(TRACKER_OFF);
+    }
+    PUBLISH(state->start_was_tried, true);
+    lock_release(&state->start_lock);
+    return tracker_current();
+}
+
+/* The fork may have come from a signal handler, which will return into the middle of an event. That
+ * event must find memory where the parent's file was, and no lock that a lost thread holds. */
+static void cushion_interrupted_event(struct tracker *parent)
+{
+    if (this_thread.is_busy) {
+        parent->threads.lock = parent->module_lock = (struct lock){0};
+        store_replace_with_scratch(&parent->store);
+    } else if (this_thread.record) {
+        uintptr_t first = (uintptr_t)this_thread.record & ~(sys_page_bytes() - 1);
+        for (uintptr_t page = first; page < (uintptr_t)(this_thread.record + 1);
+             page += sys_page_bytes()) {
+            SYS_CALL(mmap, page, sys_page_bytes(), PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+        }
+    }
+}
+
+void tracker_after_fork_in_child(void)
+{
+    struct tracker *parent = program.latest;
+    /* An earlier handler may have allocated, and so started the child's tracker. */
+    if (!parent || (parent == tracker_current() && parent->pid == SYS_CALL(getpid)))
+        return;
+    /* An emulator may not wipe the page. */
+    *this_process = (struct process_local_state){0};
+    tracker_leave_fast_paths();
+    output_leave_to_parent();
+    cushion_interrupted_event(parent);
+}
+
+/* NULL in the child of vfork, which shares its parent's memory. */
+static struct tracker *own_tracker(void)
+{
+    struct tracker *tracker = tracker_current();
+    return tracker && tracker->pid == SYS_CALL(getpid) ? tracker : NULL;
+}
+
+static void bring_up_to_date(struct tracker *tracker)
+{
+    struct thread *thread = this_thread.thread;
+    if (!EXCHANGE(this_thread.is_busy, true)) {
+        if (thread && thread->tracker == tracker) {
+            threads_refresh_name(thread);
+            peak_flush(thread);
+        }
+        PUBLISH(this_thread.is_busy, false);
+    }
+    history_tick(tracker);
+}
+
+void tracker_before_leaving(enum format_state state)
+{
+    struct tracker *tracker = own_tracker();
+    if (!tracker)
+        return;
+    bring_up_to_date(tracker);
+    store_trim(&tracker->store);
+    PUBLISH(tracker->process->state, state);
+}
+
+void tracker_after_staying(void)
+{
+    struct tracker *tracker = own_tracker();
+    if (!tracker)
+        return;
+    PUBLISH(tracker->process->state, FORMAT_STATE_RUNNING);
+    store_restore_lead(&tracker->store);
+}
+
+void tracker_note_exit(int exit_code)
+{
+    struct tracker *tracker = own_tracker();
+    if (!tracker)
+        return;
+    if (exit_code >= 0) {
+        STORE(tracker->process->exit_code, exit_code);
+        SET_BITS(tracker->process->flags, FORMAT_HAS_EXIT_CODE);
+    }
+    tracker_before_leaving(FORMAT_STATE_EXITED);
+    output_check_at_exit(tracker);
+}
+
+static void note_exit(int status, void *unused)
+{
+    (void)unused;
+    tracker_note_exit(status & 0xff);
+}
+
+static void note_quick_exit(void)
+{
+    tracker_note_exit(-1);
+}
+
+void tracker_install_handlers(void)
+{
+    static bool is_installed;
+    if (EXCHANGE(is_installed, true))
+        return;
+    int host_errno = errno;
+    pthread_atfork(NULL, NULL, tracker_after_fork_in_child);
+    on_exit(note_exit, NULL);
+    at_quick_exit(note_quick_exit);
+    errno = host_errno;
+}

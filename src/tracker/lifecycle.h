@@ -1,0 +1,38 @@
+/* Starting the tracker, and following the process through fork, exec and exit. */
+#pragma once
+
+#include "tracker/state.h"
+
+/* What the hooks may do with an event. */
+enum tracker_path {
+    TRACKER_OFF,     /* Nothing: there will be no tracker in this process. */
+    TRACKER_GENERAL, /* Only the functions of tracker/events.h. */
+    TRACKER_COUNT,   /* First the fast paths of tracker/fast.h. */
+    TRACKER_SAMPLE,  /* First the sampler's countdown and the filter of tracker/sparse.h. */
+};
+
+struct tracker_start {
+    const heaptally_options *options; /* NULL: from the environment. */
+    uint32_t flags;                   /* enum format_process_flag */
+    bool wants_file;                  /* Even if no output is named. */
+    void (*on_path_change)(enum tracker_path path);
+};
+
+/* Returns 0 or -errno; -EALREADY if it has been called before. It takes none of libc's locks and
+ * does not allocate, so the first malloc may call it. */
+int tracker_start(const struct tracker_start *start);
+
+/* Registers the handlers for fork and exit, once. This does take libc's locks. */
+void tracker_install_handlers(void);
+
+/* Starts the tracker of a child, at its first allocation. NULL if there is to be none. */
+struct tracker *tracker_start_in_child(void);
+/* For a fork that runs no handlers. */
+void tracker_after_fork_in_child(void);
+
+/* Brackets a call that does not return if it works: exec, or daemon in the parent. */
+void tracker_before_leaving(enum format_state state);
+void tracker_after_staying(void);
+
+/* Events after this still count. `exit_code` is negative if it is unknown. */
+void tracker_note_exit(int exit_code);

@@ -1,0 +1,63 @@
+#include "tracker/modules.h"
+
+#include "base/maps.h"
+#include "tracker/host.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Under module_lock: a thread's stack may be too small for it. */
+static char path_buffer[PATH_MAX];
+
+/* The loader's name is relative to a directory that the host may have left; the kernel's is not. */
+static const char *path_of(const struct module *module, uintptr_t address)
+{
+    if (module->name[0] == '/')
+        return module->name;
+    if (module->name[0] == '\0' && host.executable[0])
+        return host.executable;
+    return maps_path_at(address, path_buffer, sizeof path_buffer) ? path_buffer : module->name;
+}
+
+static uint32_t add_record(struct tracker *tracker, const struct module *module, const char *path)
+{
+    uint32_t text = table_append_text(&tracker->store, &tracker->text, path, strlen(path));
+    uint32_t id = text ? table_append(&tracker->store, &tracker->modules) : 0;
+    if (!id)
+        return 0;
+    struct format_module *record = TABLE_AT(tracker->modules, struct format_module, id);
+    record->build_id_bytes = module->build_id_bytes;
+    memcpy(record->build_id, module->build_id, module->build_id_bytes);
+    record->load_bias = module->load_bias;
+    record->start = module->start;
+    record->end = module->end;
+    struct stat status = {0};
+    if (!module->build_id_bytes && SYS_CALL(newfstatat, AT_FDCWD, path, &status, 0) == 0) {
+        record->file_bytes = (uint64_t)status.st_size;
+        record->file_mtime_ns =
+            (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+    }
+    PUBLISH(record->path, text);
+    return id;
+}
+
+uint32_t modules_record(struct tracker *tracker, const struct call_site *site)
+{
+    const struct module *module = site->module;
+    if (!module->number ||
+        !table_reach(&tracker->store, &tracker->module_of_number, module->number))
+        return 0;
+    uint32_t *known = TABLE_AT(tracker->module_of_number, uint32_t, module->number);
+    if (LOAD_ACQUIRE(*known) || LOAD(tracker->store.file_is_full))
+        return LOAD_ACQUIRE(*known);
+    if (!lock_acquire(&tracker->module_lock)) {
+        store_note_gap(&tracker->store, FORMAT_GAP_DROPPED, 0);
+        return 0;
+    }
+    if (!*known)
+        PUBLISH(*known, add_record(tracker, module, path_of(module, site->return_address - 1)));
+    lock_release(&tracker->module_lock);
+    return LOAD_ACQUIRE(*known);
+}

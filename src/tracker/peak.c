@@ -1,0 +1,89 @@
+#include "tracker/peak.h"
+
+#include "tracker/growth_warning.h"
+#include "tracker/history.h"
+
+enum {
+    EAGER_EVENTS = 4096,
+    /* A thread counts as alone after publishing so often with no other in between. */
+    CALM_PUBLISHES = 4,
+};
+
+void peak_init_thread(struct thread *thread)
+{
+    thread->freed_for_others = thread->published_balance = 0;
+    thread->balance_floor = thread->balance_ceiling = 0;
+    thread->recent_peak_bytes = 0;
+    uint64_t step = thread->tracker->options.warn_every;
+    thread->next_warning_bytes = step ? (int64_t)step : INT64_MAX;
+    thread->eager_events_left = EAGER_EVENTS;
+    thread->calm_publishes = CALM_PUBLISHES;
+    this_thread.kept_floor = this_thread.kept_ceiling = 0;
+}
+
+static int64_t least(int64_t one, int64_t other)
+{
+    return one < other ? one : other;
+}
+
+/* Returns how far the process is below its peak. */
+static int64_t publish(struct thread *thread, int64_t balance)
+{
+    struct tracker *tracker = thread->tracker;
+    int64_t change = balance - thread->published_balance;
+    int64_t live_bytes = shared_fetch_add(&tracker->published_live_bytes, change) + change;
+    thread->published_balance = balance;
+    if (shared_raise(&tracker->process->peak_bytes, live_bytes))
+        shared_fetch_add((int64_t *)&tracker->process->peak_number, 1);
+    return LOAD(tracker->process->peak_bytes) - live_bytes;
+}
+
+static bool is_alone(struct thread *thread)
+{
+    uint32_t *last_publisher = &thread->tracker->last_publisher;
+    if (LOAD(*last_publisher) != thread->id) {
+        STORE(*last_publisher, thread->id);
+        thread->calm_publishes = 0;
+    } else if (thread->calm_publishes < CALM_PUBLISHES) {
+        thread->calm_publishes++;
+    }
+    return thread->calm_publishes == CALM_PUBLISHES;
+}
+
+static void publish_and_plan(struct thread *thread, int64_t balance)
+{
+    int64_t below_peak = publish(thread, balance);
+    int64_t batch = thread->eager_events_left ? 0 : FORMAT_PEAK_BATCH_BYTES;
+    thread->eager_events_left -= thread->eager_events_left > 0;
+    thread->balance_floor = balance - batch;
+    thread->balance_ceiling = balance + (is_alone(thread) ? least(batch, below_peak) : batch);
+    history_tick_if_due(thread->tracker);
+}
+
+void peak_settle(struct thread *thread, const struct caller *caller)
+{
+    struct format_thread *record = thread->record;
+    int64_t kept_bytes = LOAD(record->kept_bytes);
+    int64_t remote_freed_bytes = LOAD(record->remote_freed_bytes);
+    int64_t live_bytes = kept_bytes - remote_freed_bytes;
+    if (live_bytes > LOAD(thread->recent_peak_bytes)) {
+        STORE(thread->recent_peak_bytes, live_bytes);
+        shared_raise(&record->peak_bytes, live_bytes);
+    }
+    if (UNLIKELY(live_bytes >= thread->next_warning_bytes) && caller)
+        growth_warning_log(thread, live_bytes, caller);
+
+    int64_t balance = kept_bytes - thread->freed_for_others;
+    if (balance < thread->balance_floor || balance > thread->balance_ceiling)
+        publish_and_plan(thread, balance);
+
+    int64_t own_ceiling = least(LOAD(thread->recent_peak_bytes), thread->next_warning_bytes - 1);
+    this_thread.kept_floor = thread->balance_floor + thread->freed_for_others;
+    this_thread.kept_ceiling =
+        least(thread->balance_ceiling + thread->freed_for_others, own_ceiling + remote_freed_bytes);
+}
+
+void peak_flush(struct thread *thread)
+{
+    publish(thread, LOAD(thread->record->kept_bytes) - thread->freed_for_others);
+}

@@ -1,0 +1,71 @@
+#include "tracker/run_link.h"
+
+#include "base/sys.h"
+#include "base/text.h"
+#include "tracker/host.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/un.h>
+
+static long connect_to_run(int fd)
+{
+    const struct timeval timeout = {.tv_sec = LAUNCH_REPLY_TIMEOUT_MS / 1000,
+                                    .tv_usec = LAUNCH_REPLY_TIMEOUT_MS % 1000 * 1000};
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    long result = SYS_CALL(bind, fd, &address, sizeof address.sun_family);
+    if (result == 0)
+        result = SYS_CALL(setsockopt, fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    if (result == 0)
+        result = SYS_CALL(setsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    if (result < 0)
+        return result;
+    struct text name = text_in(address.sun_path + 1, sizeof address.sun_path - 1);
+    text_add(&name, LAUNCH_SOCKET_PREFIX);
+    text_add_decimal(&name, host.run_id);
+    return SYS_CALL(connect, fd, &address, sizeof address.sun_family + 1 + name.length);
+}
+
+static int receive_descriptor(int fd)
+{
+    char byte;
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(int))];
+    } control = {0};
+    struct iovec data = {&byte, 1};
+    struct msghdr message = {.msg_iov = &data,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    int result = (int)SYS_CALL(recvmsg, fd, &message, MSG_CMSG_CLOEXEC);
+    if (result < 0)
+        return result;
+    if (control.header.cmsg_level != SOL_SOCKET || control.header.cmsg_type != SCM_RIGHTS ||
+        control.header.cmsg_len != CMSG_LEN(sizeof(int)))
+        return -EACCES;
+    memcpy(&result, CMSG_DATA(&control.header), sizeof result);
+    return result;
+}
+
+int run_link_request_file(uint32_t pid)
+{
+    struct launch_file_request request;
+    memset(&request, 0, sizeof request); /* The padding is sent too. */
+    request.token = host.run_token;
+    request.pid = pid;
+    memcpy(request.program, host.program, sizeof request.program);
+
+    int fd = (int)SYS_CALL(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return fd;
+    long result = connect_to_run(fd);
+    if (result == 0)
+        result = SYS_CALL(sendto, fd, &request, sizeof request, MSG_NOSIGNAL);
+    if (result >= 0)
+        result = receive_descriptor(fd);
+    sys_close(fd);
+    return (int)result;
+}

@@ -1,0 +1,7 @@
+/* Asks `heaptally run` for a file: see format/launch.h. */
+#pragma once
+
+#include <stdint.h>
+
+/* Returns a descriptor, or -errno. Waits for LAUNCH_REPLY_TIMEOUT_MS at most. */
+int run_link_request_file(uint32_t pid);

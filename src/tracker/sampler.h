@@ -1,0 +1,47 @@
+/* Samples by bytes, never by address.
+ *
+ * Each thread counts down an exponentially distributed number of bytes, and a block of s bytes
+ * takes s + 1 from it, so that empty blocks are seen too. The block is therefore sampled with
+ *
+ *     p = 1 - exp(-(s + 1) / interval)
+ *
+ * whatever came before it. A sample stands for w = s / p bytes and 1 / p blocks, which makes every
+ * sum unbiased, and (1 - p) w^2 is an unbiased estimate of its share of the sum's variance. */
+#pragma once
+
+#include "tracker/state.h"
+
+struct weight {
+    int64_t bytes;
+    int64_t blocks; /* In units of 1/FORMAT_ONE_BLOCK. */
+    bool is_estimate;
+    double bytes_variance, blocks_variance;
+};
+
+static ALWAYS_INLINE struct weight weight_of_one(uint64_t bytes)
+{
+    return (struct weight){.bytes = (int64_t)bytes, .blocks = FORMAT_ONE_BLOCK};
+}
+
+/* The same block always gives the same weight, so a free takes away what the allocation added. */
+struct weight sampler_weigh(const struct tracker *tracker, const struct block *block);
+
+void sampler_init(struct thread *thread, uint64_t seed);
+
+/* Counts a block, and says whether it is sampled. */
+bool sampler_draw(struct thread *thread, uint64_t bytes);
+
+/* Call this when the thread's label, watchers or untracked state have changed. */
+void sampler_rearm(struct thread *thread);
+
+/* Runs on every allocation: no lock, no atomic write, no call. If it returns false, the block is
+ * for the general path, and sampler_undo_skip must be called first. */
+static ALWAYS_INLINE bool sampler_skips(size_t bytes)
+{
+    return !__builtin_sub_overflow(this_thread.countdown, bytes + 1, &this_thread.countdown);
+}
+
+static ALWAYS_INLINE void sampler_undo_skip(size_t bytes)
+{
+    this_thread.countdown += bytes + 1;
+}

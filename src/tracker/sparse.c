@@ -1,0 +1,95 @@
+#include "tracker/sparse.h"
+
+#define BEING_FILLED UINTPTR_MAX
+
+uint8_t sparse_filter[1 << SPARSE_FILTER_BITS];
+
+/* The way through the table to an address: the hash's top bits pick the tree, the next the turns.
+ */
+struct way {
+    struct sparse_block **link;
+    uint64_t turns;
+};
+
+static struct way way_to(const struct tracker *tracker, uintptr_t address)
+{
+    uint64_t hash = address * 0x9e3779b97f4a7c15;
+    return (struct way){&tracker->blocks->sparse[hash >> (64 - BLOCK_SPARSE_BUCKET_BITS)],
+                        hash << BLOCK_SPARSE_BUCKET_BITS};
+}
+
+static void go_past(struct way *way, struct sparse_block *node)
+{
+    way->link = &node->children[way->turns >> 63];
+    way->turns <<= 1;
+}
+
+static void count_in_filter(uintptr_t address, int change)
+{
+    uint8_t *count = sparse_filter_count(address);
+    for (uint8_t seen = LOAD(*count); seen != UINT8_MAX && seen + change >= 0;) {
+        if (REPLACE(*count, seen, (uint8_t)(seen + change)))
+            return;
+    }
+}
+
+static struct sparse_block *claim_node(struct tracker *tracker, uintptr_t address)
+{
+    struct sparse_block *spare = NULL;
+    for (struct way way = way_to(tracker, address);;) {
+        struct sparse_block *node = LOAD_ACQUIRE(*way.link);
+        if (!node) {
+            spare = spare ? spare : arena_allocate(&tracker->sparse_blocks, sizeof *spare);
+            if (!spare)
+                return NULL;
+            spare->address = BEING_FILLED;
+            if (REPLACE(*way.link, node, spare))
+                return spare;
+        }
+        uintptr_t unused = 0;
+        if (!LOAD(node->address) && REPLACE(node->address, unused, BEING_FILLED))
+            return node;
+        go_past(&way, node);
+    }
+}
+
+bool sparse_insert(struct tracker *tracker, uintptr_t address, const struct block *block)
+{
+    struct sparse_block *node = claim_node(tracker, address);
+    if (!node)
+        return false;
+    STORE(node->block.bytes, block->bytes);
+    STORE(node->block.drawn_bytes, block->drawn_bytes);
+    STORE(node->block.account, block->account);
+    STORE(node->block.thread, block->thread);
+    PUBLISH(node->address, address);
+    count_in_filter(address, 1);
+    return true;
+}
+
+static struct sparse_block *find(const struct tracker *tracker, uintptr_t address)
+{
+    struct way way = way_to(tracker, address);
+    struct sparse_block *node = address == BEING_FILLED ? NULL : LOAD_ACQUIRE(*way.link);
+    for (; node && LOAD_ACQUIRE(node->address) != address; node = LOAD_ACQUIRE(*way.link))
+        go_past(&way, node);
+    return node;
+}
+
+bool sparse_contains(const struct tracker *tracker, uintptr_t address)
+{
+    return sparse_may_hold(address) && find(tracker, address);
+}
+
+bool sparse_remove(struct tracker *tracker, uintptr_t address, struct block *block)
+{
+    struct sparse_block *node = sparse_may_hold(address) ? find(tracker, address) : NULL;
+    if (!node)
+        return false;
+    *block = node->block;
+    /* Of two threads that free one block, only one may count it. */
+    if (!REPLACE(node->address, address, 0))
+        return false;
+    count_in_filter(address, -1);
+    return true;
+}

@@ -1,0 +1,25 @@
+/* The sparse part of the block table, which format/block_table.h describes. No lock is needed,
+ * because only the thread that holds a block touches its node. */
+#pragma once
+
+#include "tracker/state.h"
+
+/* Counts the nodes in use by a hash of their address, so that most frees in sample mode need one
+ * look. A count that reaches its maximum stays there. */
+enum { SPARSE_FILTER_BITS = 17 };
+extern __attribute__((visibility("hidden"))) uint8_t sparse_filter[1 << SPARSE_FILTER_BITS];
+
+static ALWAYS_INLINE uint8_t *sparse_filter_count(uintptr_t address)
+{
+    return &sparse_filter[(uint32_t)address * 0x9e3779b1U >> (32 - SPARSE_FILTER_BITS)];
+}
+
+static ALWAYS_INLINE bool sparse_may_hold(uintptr_t address)
+{
+    return LOAD(*sparse_filter_count(address)) != 0;
+}
+
+/* The address must not be in the table. False if there is no memory. */
+bool sparse_insert(struct tracker *tracker, uintptr_t address, const struct block *block);
+bool sparse_contains(const struct tracker *tracker, uintptr_t address);
+bool sparse_remove(struct tracker *tracker, uintptr_t address, struct block *block);

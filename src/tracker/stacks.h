@@ -1,0 +1,13 @@
+/* Turns a captured stack into its node in the file, adding what is new. */
+#pragma once
+
+#include "tracker/state.h"
+
+/* NULL if there is no memory. */
+struct stack_cache *stacks_new_cache(struct tracker *tracker);
+/* Call this on the thread that will use the cache. */
+void stacks_reset_cache(const struct tracker *tracker, struct stack_cache *cache,
+                        bool is_first_thread);
+
+/* The branch of the caller's stack, whose value is its node. NULL if there is no room. */
+struct branch *stacks_capture(struct thread *thread, const struct caller *caller);

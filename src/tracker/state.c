@@ -1,0 +1,19 @@
+#include "tracker/state.h"
+
+/* Only a null pointer has an offset in this region, and its word stays empty. */
+static union {
+    struct block_region region;
+    char first_word[sizeof(struct block_region) + sizeof(uint64_t)];
+} nowhere;
+
+THREAD_LOCAL struct thread_local_state this_thread = {.region = &nowhere.region,
+                                                      .owner = UINT64_MAX};
+
+static struct process_local_state before_start;
+struct process_local_state *this_process = &before_start;
+
+void tracker_leave_fast_paths(void)
+{
+    this_thread.countdown = 0;
+    this_thread.region = &nowhere.region;
+}

@@ -1,0 +1,159 @@
+/* The tracker's state: one struct for the process, one for each thread, and a few thread-local
+ * words for the fast paths. A child of fork abandons all three and starts anew.
+ *
+ * Locks, outermost first: the start lock, threads.lock or module_lock, store.lock. None is taken
+ * on an event at a known stack. */
+#pragma once
+
+#include "format/block_table.h"
+#include "heaptally.h"
+#include "tracker/store.h"
+#include "unwind/unwind.h"
+
+/* A node of the private tree that finds stacks, accounts and totals: see tracker/branch.h. */
+struct branch {
+    uint32_t key;
+    uint32_t value; /* An ID in the file. */
+    uint32_t child;
+    uint32_t siblings[2];
+};
+
+/* What a thread needs to name its stack. A later thread takes it over when this one has gone. */
+struct stack_cache {
+    struct stack_cache *next_free;
+    struct unwinder *unwinder;
+    uint32_t path_length;
+    struct branch *path[]; /* The latest stack's, from its root inward. */
+};
+
+/* Each field belongs to the thread itself while it lives, and then to threads.lock. */
+struct thread {
+    struct tracker *tracker;
+    struct format_thread *record;
+    uint32_t id;
+    uint32_t label;          /* The current one; 0: none. */
+    uint32_t watchers;       /* While not 0, every allocation takes the general path. */
+    uint32_t newest_account; /* A branch. Its child links to the account before it. */
+    struct stack_cache *stacks;
+    /* The latest answer of accounts_find_heap. */
+    const struct branch *account_stack;
+    uint32_t account_label, account;
+    uintptr_t spare_words; /* The next unused word of a page, for splitting the block table. */
+
+    int64_t next_tick_bytes; /* Of allocated_bytes; then it looks whether history is due. */
+    uint64_t random;
+    uint64_t deferred_bytes;   /* Until the next sample, beyond this_thread.countdown. */
+    uint64_t countdown_at_set; /* Tells whether the fast path has allocated since. */
+
+    /* See tracker/peak.h. A thread's balance is kept_bytes - freed_for_others. */
+    int64_t freed_for_others, published_balance, balance_floor, balance_ceiling;
+    int64_t recent_peak_bytes; /* Since heaptally_thread_reset_peak. */
+    int64_t next_warning_bytes;
+    uint32_t eager_events_left, calm_publishes;
+
+    uintptr_t handle; /* pthread_self() */
+    struct thread *next_unused;
+};
+
+struct thread_list {
+    struct lock lock;
+    struct table records; /* struct format_thread */
+    struct table states;  /* struct thread *; NULL for a folded record. */
+    struct thread *unused;
+    struct stack_cache *free_caches;
+    uint32_t sweep_cursor;
+    uint32_t folded_count;
+    uint32_t folded[256];
+    uint64_t admitted;
+};
+
+struct history {
+    struct table series, points;
+    struct table trends; /* Private, beside the totals. */
+    uint32_t is_ticking;
+    uint64_t next_tick_ns;
+    uint64_t peak_number_seen;
+    uint32_t series_totals[FORMAT_HISTORY_SERIES];
+    uint32_t point_count;
+    uint16_t points_by_time[FORMAT_HISTORY_POINTS];
+};
+
+enum { ROOT_FOLDED = FORMAT_FIRST_NODE, ROOT_TOTALS, ROOT_COUNT };
+
+struct tracker {
+    heaptally_options options; /* With the defaults filled in. */
+    struct format_process *process;
+    struct block_table *blocks;
+    uint32_t pid;
+
+    struct store store;
+    struct memory memory;
+    struct arena lasting; /* Survives a fork, for code that the fork interrupted. */
+    struct arena word_pages, sparse_blocks;
+
+    struct table text, modules, frames, nodes, labels, accounts, sums, variances, totals, pools,
+        lost;
+    struct table branches;
+    struct table frame_of_site, module_of_number; /* uint32_t; 0 until it is in the file. */
+    struct lock module_lock;
+    struct branch roots[ROOT_COUNT]; /* The first are those of enum format_root. */
+    struct thread_list threads;
+    struct history history;
+
+    OWN_CACHE_LINE int64_t published_live_bytes;
+    uint32_t last_publisher;
+};
+
+/* The fast paths read only this. It stays small, so that a late dlopen finds room for it. */
+struct thread_local_state {
+    /* Bytes that the fast paths may still allocate, counting one more for each block. */
+    uint64_t countdown;
+    struct block_region *region; /* The latest one used; never NULL. */
+    uint64_t owner;              /* Of the entries of this thread's blocks without an account. */
+    struct format_thread *record;
+    uintptr_t last_block; /* The latest allocation, until this thread frees it. */
+    /* tracker_settle is due when record->kept_bytes leaves this range. */
+    int64_t kept_floor, kept_ceiling;
+    struct thread *thread;
+    bool is_busy;         /* In the tracker: an event now comes from a signal handler. */
+    bool is_in_allocator; /* An event now is the allocator calling itself. */
+    uint16_t untracked;   /* While not 0, allocations are heaptally's own. */
+};
+
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec"), visibility("hidden")))
+extern THREAD_LOCAL struct thread_local_state this_thread;
+
+/* A page that fork wipes, however it was called. */
+struct process_local_state {
+    struct tracker *tracker;
+    struct lock start_lock;
+    bool start_was_tried;
+};
+
+extern __attribute__((visibility("hidden"))) struct process_local_state *this_process;
+
+/* NULL before the start, after a stop, and in a child that has not allocated yet. */
+static ALWAYS_INLINE struct tracker *tracker_current(void)
+{
+    return LOAD_ACQUIRE(LOAD_ACQUIRE(this_process)->tracker);
+}
+
+static ALWAYS_INLINE struct format_thread *tracker_thread(const struct tracker *tracker,
+                                                          uint32_t id)
+{
+    return TABLE_AT(tracker->threads.records, struct format_thread, id);
+}
+
+static ALWAYS_INLINE struct format_account *tracker_account(const struct tracker *tracker,
+                                                            uint32_t id)
+{
+    return TABLE_AT(tracker->accounts, struct format_account, id);
+}
+
+static ALWAYS_INLINE struct format_sums *tracker_sums(const struct tracker *tracker, uint32_t id)
+{
+    return TABLE_AT(tracker->sums, struct format_sums, id);
+}
+
+/* Sends the calling thread's next event down the general path, which sets it up again. */
+void tracker_leave_fast_paths(void);

@@ -1,0 +1,277 @@
+#include "tracker/store.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+/* Small enough that no allocation waits long for it. */
+enum { LARGEST_POPULATE_BYTES = 256 << 10 };
+
+void store_note_gap(struct store *store, enum format_gap gap, int error_code)
+{
+    if (LOAD(store->process->gaps) & gap)
+        return;
+    if (error_code)
+        STORE(store->process->gap_errno, (uint32_t)error_code);
+    SET_BITS(store->process->gaps, gap);
+    if (EXCHANGE(store->has_warned, true))
+        return;
+    log_warning(gap == FORMAT_GAP_FILE     ? "the profile is incomplete: its file cannot grow"
+                : gap == FORMAT_GAP_MEMORY ? "the profile is incomplete: heaptally got no memory"
+                                           : "the profile is incomplete: events were dropped",
+                error_code);
+}
+
+/* Going past RLIMIT_FSIZE would raise SIGXFSZ in the host. */
+static int resize(struct store *store, int fd, uint64_t needed_bytes)
+{
+    uint64_t limit = sys_limit(RLIMIT_FSIZE);
+    uint64_t bytes = needed_bytes + (store->is_trimmed ? 0 : store->lead_bytes);
+    if (limit < needed_bytes)
+        return -EFBIG;
+    bytes = bytes < limit ? bytes : limit;
+    int result = (int)SYS_CALL(ftruncate, fd, bytes);
+    if (result == 0)
+        store->file_bytes = bytes;
+    return result;
+}
+
+static int resize_by_path(struct store *store, uint64_t needed_bytes)
+{
+    if (!store->path)
+        return -EFBIG;
+    if (!sys_is_same_file(store->identity, sys_identify_path(store->path)))
+        return -ENOENT;
+    int fd = sys_open(store->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0)
+        return fd;
+    bool is_ours = sys_is_same_file(store->identity, sys_identify_fd(fd));
+    int result = is_ours ? resize(store, fd, needed_bytes) : -ENOENT;
+    sys_close(fd);
+    return result;
+}
+
+/* Gives an error where the first write would raise SIGBUS. */
+static int populate_file(struct store *store, void *start, size_t bytes)
+{
+    int result = (int)SYS_CALL(madvise, start, bytes, MADV_POPULATE_WRITE);
+    if (result == 0)
+        STORE(store->populated_bytes, store->populated_bytes + bytes);
+    return result == -EFAULT ? -ENOSPC : result;
+}
+
+static void add_mapping(struct store *store, char *start, size_t bytes)
+{
+    store->mappings[store->mapping_count].start = start;
+    store->mappings[store->mapping_count++].bytes = bytes;
+    store->tail = start + bytes;
+    store->used_bytes += bytes;
+}
+
+static void write_header(struct store *store, char *page)
+{
+    struct format_header *header = (struct format_header *)page;
+    struct format_chunk *chunk = (struct format_chunk *)(header + 1);
+    *header = (struct format_header){.version = FORMAT_VERSION,
+                                     .first_chunk_offset = sizeof *header,
+                                     .used_bytes = store->used_bytes};
+    memcpy(header->magic, FORMAT_MAGIC, sizeof header->magic);
+    *chunk = (struct format_chunk){.type = FORMAT_CHUNK_PROCESS,
+                                   .record_bytes = sizeof(struct format_process),
+                                   .chunk_bytes = store->used_bytes - sizeof *header,
+                                   .record_count = 1};
+    store->header = header;
+    store->process = (struct format_process *)(chunk + 1);
+}
+
+int store_open(struct store *store, struct memory *memory, int fd, uint64_t lead_bytes)
+{
+    size_t page_bytes = sys_page_bytes();
+    store->memory = memory;
+    store->identity = sys_identify_fd(fd);
+    store->lead_bytes = lead_bytes;
+    long result = resize(store, fd, page_bytes);
+    if (result == 0)
+        result = SYS_CALL(flock, fd, LOCK_EX | LOCK_NB);
+    if (result == 0)
+        result = SYS_CALL(mmap, NULL, 2 * page_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (result < 0)
+        return (int)result;
+
+    char *page = (char *)result;
+    add_mapping(store, page, page_bytes);
+    /* Without this, each first touch would read megabytes of the hole ahead. */
+    SYS_CALL(madvise, page, 2 * page_bytes, MADV_RANDOM);
+    result = SYS_CALL(madvise, page, 2 * page_bytes, MADV_DONTFORK);
+    if (result == 0)
+        result = populate_file(store, page, page_bytes);
+    if (result == 0)
+        write_header(store, page);
+    else
+        store_discard(store);
+    return (int)result;
+}
+
+void store_discard(struct store *store)
+{
+    for (uint32_t i = 0; i < store->mapping_count; i++)
+        SYS_CALL(munmap, store->mappings[i].start, store->mappings[i].bytes);
+    SYS_CALL(munmap, store->tail, sys_page_bytes());
+    memset(store, 0, sizeof *store);
+}
+
+/* If the file can no longer be opened, its hole stays, and serves what is still to come. */
+static void set_trimmed(struct store *store, bool is_trimmed)
+{
+    if (!lock_acquire(&store->lock))
+        return;
+    store->is_trimmed = is_trimmed;
+    resize_by_path(store, store->used_bytes);
+    lock_release(&store->lock);
+}
+
+void store_trim(struct store *store)
+{
+    set_trimmed(store, true);
+}
+
+void store_restore_lead(struct store *store)
+{
+    set_trimmed(store, false);
+}
+
+void store_replace_with_scratch(struct store *store)
+{
+    store->lock = (struct lock){0};
+    store->file_is_full = store->memory_is_out = store->has_warned = true;
+    for (uint32_t i = 0; i < store->mapping_count; i++) {
+        SYS_CALL(mmap, store->mappings[i].start, store->mappings[i].bytes, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+    }
+}
+
+/* Returns the address, or -errno. */
+static long map_file_chunk(struct store *store, size_t bytes)
+{
+    uint64_t needed_bytes = store->used_bytes + bytes;
+    if (needed_bytes + store->lead_bytes / 2 > store->file_bytes) {
+        int result = resize_by_path(store, needed_bytes);
+        if (needed_bytes > store->file_bytes)
+            return result;
+    }
+    size_t page_bytes = sys_page_bytes();
+    long start = SYS_CALL(mremap, store->tail, page_bytes, bytes + page_bytes, MREMAP_MAYMOVE);
+    if (start < 0)
+        return start;
+    add_mapping(store, (char *)start, bytes);
+    int result = populate_file(store, (void *)start, page_bytes);
+    return result < 0 ? result : start;
+}
+
+static int add_chunk(struct store *store, struct table *table)
+{
+    uint32_t first = table->capacity;
+    uint32_t end = first ? 2 * first : table->first_capacity;
+    size_t bytes = sys_round_to_pages(sizeof(struct format_chunk) +
+                                      (size_t)(end - first) * table->record_bytes);
+    long start = table->type == TABLE_PRIVATE
+                     ? (long)memory_map(store->memory, bytes, MEMORY_WIPED_ON_FORK)
+                     : map_file_chunk(store, bytes);
+    if (start <= 0)
+        return start ? (int)start : -ENOMEM;
+
+    struct format_chunk *chunk = (struct format_chunk *)start;
+    *chunk = (struct format_chunk){.type = table->type,
+                                   .record_bytes = table->record_bytes,
+                                   .chunk_bytes = bytes,
+                                   .first_index = first};
+    if (table->type != TABLE_PRIVATE)
+        PUBLISH(store->header->used_bytes, store->used_bytes);
+    for (int bit = first ? __builtin_ctz(first) : 0; 1U << bit < end; bit++)
+        table->origins[bit] = (uintptr_t)(chunk + 1) - (size_t)first * table->record_bytes;
+    table->chunk = chunk;
+    table->capacity = end;
+    table->populated_bytes = sys_page_bytes();
+    return 0;
+}
+
+/* Faulting pages in by the batch costs a fraction of touching them one by one. */
+static int populate_more(struct store *store, struct table *table)
+{
+    size_t bytes = sys_round_to_pages((size_t)table->usable * table->record_bytes / 4 + 1);
+    size_t left = table->chunk->chunk_bytes - table->populated_bytes;
+    bytes = bytes < LARGEST_POPULATE_BYTES ? bytes : LARGEST_POPULATE_BYTES;
+    bytes = bytes < left ? bytes : left;
+    char *start = (char *)table->chunk + table->populated_bytes;
+    int result = 0;
+    if (table->type == TABLE_PRIVATE)
+        SYS_CALL(madvise, start, bytes, MADV_POPULATE_WRITE);
+    else
+        result = populate_file(store, start, bytes);
+    if (result == 0)
+        table->populated_bytes += bytes;
+    return result;
+}
+
+static int grow_once(struct store *store, struct table *table)
+{
+    int result =
+        table->usable == table->capacity ? add_chunk(store, table) : populate_more(store, table);
+    if (result < 0)
+        return result;
+    struct format_chunk *chunk = table->chunk;
+    size_t count = (table->populated_bytes - sizeof *chunk) / table->record_bytes;
+    if (count > table->capacity - chunk->first_index)
+        count = table->capacity - chunk->first_index;
+    PUBLISH(chunk->record_count, (uint32_t)count);
+    PUBLISH(table->usable, chunk->first_index + (uint32_t)count);
+    return 0;
+}
+
+bool table_grow(struct store *store, struct table *table, uint64_t id)
+{
+    bool is_private = table->type == TABLE_PRIVATE;
+    bool *has_failed = is_private ? &store->memory_is_out : &store->file_is_full;
+    if (LOAD(*has_failed))
+        return false;
+    if (!lock_acquire(&store->lock)) {
+        store_note_gap(store, FORMAT_GAP_DROPPED, 0);
+        return false;
+    }
+    int result = id < TABLE_MAX_RECORDS ? 0 : -EOVERFLOW;
+    while (result == 0 && id >= table->usable && !LOAD(*has_failed))
+        result = grow_once(store, table);
+    if (result < 0) {
+        STORE(*has_failed, true);
+        store_note_gap(store, is_private ? FORMAT_GAP_MEMORY : FORMAT_GAP_FILE, -result);
+    }
+    bool is_usable = id < table->usable;
+    lock_release(&store->lock);
+    return is_usable;
+}
+
+void table_init(struct table *table, uint32_t type, uint32_t record_bytes, uint32_t first_capacity)
+{
+    *table = (struct table){
+        .type = type, .record_bytes = record_bytes, .first_capacity = first_capacity, .count = 1};
+}
+
+uint32_t table_append_text(struct store *store, struct table *table, const char *text, size_t bytes)
+{
+    int64_t count = LOAD(table->count);
+    uint64_t id;
+    do {
+        id = (uint64_t)count;
+        for (uint64_t end = table->first_capacity; end <= id + bytes; end *= 2)
+            id = id < end ? end : id;
+    } while (!REPLACE(table->count, count, (int64_t)(id + bytes + 1)));
+    if (!table_reach(store, table, id + bytes))
+        return 0;
+    memcpy(TABLE_AT(*table, char, (uint32_t)id), text, bytes);
+    return (uint32_t)id;
+}

@@ -1,0 +1,97 @@
+/* Tables that only grow, in the mapped profile file or in private memory.
+ *
+ * Each chunk of a table is twice as large as the one before and never moves, so a record is found
+ * from its ID without a lock, and pointers to it stay valid. */
+#pragma once
+
+#include "base/atomic.h"
+#include "base/lock.h"
+#include "base/memory.h"
+#include "base/sys.h"
+#include "format/format.h"
+
+enum { TABLE_PRIVATE = 0, TABLE_MAX_RECORDS = 1 << 29, STORE_MAX_CHUNKS = 320 };
+
+struct table {
+    /* By the highest set bit of an ID: the address that record 0 would have in its chunk. */
+    uintptr_t origins[32];
+    uint32_t type; /* A chunk type, or TABLE_PRIVATE. Private tables are wiped by a fork. */
+    uint32_t record_bytes;
+    uint32_t first_capacity; /* A power of two. */
+    uint32_t usable;         /* Lower IDs have memory behind them. */
+    /* Under store.lock. */
+    uint32_t capacity;
+    struct format_chunk *chunk;
+    size_t populated_bytes;
+
+    OWN_CACHE_LINE int64_t count; /* The next ID. */
+};
+
+struct store {
+    struct format_header *header;
+    struct format_process *process;
+    struct memory *memory;
+    const char *path; /* By which the file can be resized; NULL if it cannot. */
+    struct file_identity identity;
+    bool has_warned;
+
+    struct lock lock; /* Guards the rest. No other lock is taken under it. */
+    bool file_is_full, memory_is_out, is_trimmed;
+    /* A mapping of the page after the last chunk. Growing it maps more of the file, and needs no
+     * descriptor, which the host might have closed. */
+    char *tail;
+    uint64_t used_bytes, file_bytes, lead_bytes, populated_bytes;
+    uint32_t mapping_count;
+    struct {
+        void *start;
+        size_t bytes;
+    } mappings[STORE_MAX_CHUNKS];
+};
+
+/* Sizes, locks and maps an empty file, and writes its header. The file is made `lead_bytes` longer
+ * than its contents, as a hole. The descriptor is not kept. Returns 0 or -errno. */
+int store_open(struct store *store, struct memory *memory, int fd, uint64_t lead_bytes);
+/* Undoes store_open, before the store is in use. */
+void store_discard(struct store *store);
+/* Cuts the hole off. The tables can still grow. */
+void store_trim(struct store *store);
+void store_restore_lead(struct store *store);
+/* In the child of a fork that interrupted the tracker: puts scratch memory where the file was. */
+void store_replace_with_scratch(struct store *store);
+/* Marks the profile incomplete, and warns the first time. */
+void store_note_gap(struct store *store, enum format_gap gap, int error_code);
+
+void table_init(struct table *table, uint32_t type, uint32_t record_bytes, uint32_t first_capacity);
+bool table_grow(struct store *store, struct table *table, uint64_t id);
+
+/* Makes all IDs up to this one usable. On failure the gap has been noted. */
+static ALWAYS_INLINE bool table_reach(struct store *store, struct table *table, uint64_t id)
+{
+    return LIKELY(id < LOAD_ACQUIRE(table->usable)) || table_grow(store, table, id);
+}
+
+/* The ID of a new, zeroed record, or 0. */
+static ALWAYS_INLINE uint32_t table_append(struct store *store, struct table *table)
+{
+    uint64_t id = (uint64_t)shared_fetch_add(&table->count, 1);
+    return table_reach(store, table, id) ? (uint32_t)id : 0;
+}
+
+/* IDs below this may be read; the newest may not be published yet. */
+static inline uint32_t table_end(const struct table *table)
+{
+    int64_t count = LOAD(table->count);
+    uint32_t usable = LOAD_ACQUIRE(table->usable);
+    return count < usable ? (uint32_t)count : usable;
+}
+
+static ALWAYS_INLINE void *table_at(const struct table *table, uint32_t id, size_t record_bytes)
+{
+    return (void *)(table->origins[31 - __builtin_clz(id | 1)] + id * record_bytes);
+}
+
+#define TABLE_AT(table, type, id) ((type *)table_at(&(table), id, sizeof(type)))
+
+/* Copies bytes and a NUL into a table of bytes. Returns the ID of the first, or 0. */
+uint32_t table_append_text(struct store *store, struct table *table, const char *text,
+                           size_t bytes);

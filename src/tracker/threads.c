@@ -1,0 +1,263 @@
+#include "tracker/threads.h"
+
+#include "tracker/accounts.h"
+#include "tracker/host.h"
+#include "tracker/peak.h"
+#include "tracker/stacks.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+enum {
+    /* Up to so many records, every thread keeps its own. */
+    UNFOLDED_RECORDS = 128,
+    SWEPT_PER_ADMISSION = 4,
+};
+
+static pthread_key_t exit_key;
+
+static void set_name(struct format_thread *record, const char *name)
+{
+    uint64_t words[FORMAT_THREAD_NAME_BYTES / sizeof(uint64_t)] = {0};
+    memcpy(words, name, strnlen(name, sizeof words - 1));
+    uint64_t *stored = (uint64_t *)record->name;
+    STORE(stored[0], words[0]);
+    STORE(stored[1], words[1]);
+}
+
+void threads_refresh_name(struct thread *thread)
+{
+    char name[FORMAT_THREAD_NAME_BYTES] = "";
+    if (SYS_CALL(prctl, PR_GET_NAME, name) == 0)
+        set_name(thread->record, name);
+}
+
+void threads_rename(struct tracker *tracker, uintptr_t handle, const char *name)
+{
+    for (uint32_t id = 1; id < table_end(&tracker->threads.records); id++) {
+        const struct thread *thread = threads_state(tracker, id);
+        if (thread && LOAD(thread->handle) == handle &&
+            LOAD_ACQUIRE(thread->record->state) == FORMAT_THREAD_RUNNING)
+            set_name(thread->record, name);
+    }
+}
+
+static void note_exit(void *state)
+{
+    struct thread *thread = state;
+    this_thread.is_busy = true;
+    SIGNAL_FENCE();
+    if (thread->tracker == tracker_current()) {
+        threads_refresh_name(thread);
+        thread->eager_events_left = UINT32_MAX;
+        thread->balance_ceiling = INT64_MIN;
+        peak_settle(thread, NULL);
+        PUBLISH(thread->record->state, FORMAT_THREAD_EXITED);
+    }
+    SIGNAL_FENCE();
+    this_thread.is_busy = false;
+}
+
+int threads_prepare(void)
+{
+    return -pthread_key_create(&exit_key, note_exit);
+}
+
+void threads_init(struct thread_list *threads)
+{
+    table_init(&threads->records, FORMAT_CHUNK_THREADS, sizeof(struct format_thread), 16);
+    table_init(&threads->states, TABLE_PRIVATE, sizeof(struct thread *), 256);
+}
+
+struct thread_sums threads_sums_of(const struct format_thread *record)
+{
+    /* What was freed is read before what was allocated, so that blocks are never negative. */
+    int64_t freed_blocks = LOAD_ACQUIRE(record->remote_freed_blocks);
+    freed_blocks += LOAD_ACQUIRE(record->freed_blocks);
+    int64_t remote_freed_bytes = LOAD_ACQUIRE(record->remote_freed_bytes);
+    int64_t temporary_blocks = LOAD_ACQUIRE(record->temporary_blocks);
+    int64_t allocated_blocks = LOAD(record->allocated_blocks);
+    return (struct thread_sums){.live_bytes = LOAD(record->kept_bytes) - remote_freed_bytes,
+                                .live_blocks = allocated_blocks - freed_blocks,
+                                .allocated_bytes = LOAD(record->allocated_bytes),
+                                .allocated_blocks = allocated_blocks,
+                                .temporary_blocks = temporary_blocks};
+}
+
+struct thread_sums threads_sum_all(const struct tracker *tracker)
+{
+    struct thread_sums all = {0};
+    for (uint32_t id = 1; id < table_end(&tracker->threads.records); id++) {
+        const struct format_thread *record = tracker_thread(tracker, id);
+        if (LOAD_ACQUIRE(record->state) == FORMAT_THREAD_UNUSED)
+            continue;
+        struct thread_sums one = threads_sums_of(record);
+        all.live_bytes += one.live_bytes;
+        all.live_blocks += one.live_blocks;
+        all.allocated_bytes += one.allocated_bytes;
+        all.allocated_blocks += one.allocated_blocks;
+        all.temporary_blocks += one.temporary_blocks;
+    }
+    return all;
+}
+
+/* The last record takes all the names for which there was no room. */
+static uint32_t folded_record_for(struct tracker *tracker, const char *name)
+{
+    struct thread_list *threads = &tracker->threads;
+    const uint32_t capacity = sizeof threads->folded / sizeof *threads->folded;
+    for (uint32_t i = 0; i < threads->folded_count; i++) {
+        if (i == capacity - 1 || !strcmp(tracker_thread(tracker, threads->folded[i])->name, name))
+            return threads->folded[i];
+    }
+    uint32_t id = table_append(&tracker->store, &threads->records);
+    if (!id)
+        return 0;
+    struct format_thread *record = tracker_thread(tracker, id);
+    set_name(record, threads->folded_count == capacity - 1 ? "(other)" : name);
+    PUBLISH(record->state, FORMAT_THREAD_FOLDED);
+    threads->folded[threads->folded_count++] = id;
+    return id;
+}
+
+static void fold(struct thread *thread)
+{
+    struct tracker *tracker = thread->tracker;
+    struct format_thread *from = thread->record;
+    uint32_t folded = folded_record_for(tracker, from->name);
+    if (!folded || !accounts_fold(thread, folded))
+        return;
+    PUBLISH(from->state, FORMAT_THREAD_UNUSED);
+    struct format_thread *to = tracker_thread(tracker, folded);
+    int64_t blocks = EXCHANGE(from->allocated_blocks, 0);
+    FETCH_ADD(to->allocated_blocks, blocks);
+    FETCH_ADD(to->freed_blocks, blocks);
+    FETCH_ADD(to->allocated_bytes, EXCHANGE(from->allocated_bytes, 0));
+    FETCH_ADD(to->temporary_blocks, EXCHANGE(from->temporary_blocks, 0));
+    FETCH_ADD(to->folded_threads, 1);
+    shared_raise(&to->peak_bytes, EXCHANGE(from->peak_bytes, 0));
+    STORE(from->kept_bytes, 0);
+    STORE(from->freed_blocks, 0);
+    STORE(from->remote_freed_bytes, 0);
+    STORE(from->remote_freed_blocks, 0);
+    thread->next_unused = tracker->threads.unused;
+    tracker->threads.unused = thread;
+}
+
+/* Takes the stack cache of a thread that has gone, so having none means having gone. */
+static bool has_gone(struct thread *thread)
+{
+    struct tracker *tracker = thread->tracker;
+    if (!thread->stacks)
+        return true;
+    if (SYS_CALL(tgkill, tracker->pid, thread->record->tid, 0) != -ESRCH)
+        return false;
+    /* A thread that first came in after its destructors never noted its exit. */
+    EXCHANGE(thread->record->state, FORMAT_THREAD_EXITED);
+    peak_flush(thread);
+    thread->stacks->next_free = tracker->threads.free_caches;
+    tracker->threads.free_caches = thread->stacks;
+    thread->stacks = NULL;
+    return true;
+}
+
+static void sweep(struct tracker *tracker)
+{
+    struct thread_list *threads = &tracker->threads;
+    uint32_t end = table_end(&threads->records);
+    for (int i = 0; i < SWEPT_PER_ADMISSION && end > UNFOLDED_RECORDS && !threads->unused; i++) {
+        threads->sweep_cursor = threads->sweep_cursor % (end - 1) + 1;
+        struct thread *thread = threads_state(tracker, threads->sweep_cursor);
+        if (!thread || !has_gone(thread))
+            continue;
+        struct thread_sums sums = threads_sums_of(thread->record);
+        if (sums.live_blocks == 0 && sums.live_bytes == 0 && accounts_are_empty(thread))
+            fold(thread);
+    }
+}
+
+static struct thread *add_thread(struct tracker *tracker)
+{
+    struct thread_list *threads = &tracker->threads;
+    uint32_t id = table_append(&tracker->store, &threads->records);
+    if (!id || !table_reach(&tracker->store, &threads->states, id))
+        return NULL;
+    struct thread *thread = arena_allocate(&tracker->lasting, sizeof *thread);
+    if (!thread)
+        return NULL;
+    *thread = (struct thread){.tracker = tracker, .record = tracker_thread(tracker, id), .id = id};
+    PUBLISH(*TABLE_AT(threads->states, struct thread *, id), thread);
+    return thread;
+}
+
+static struct thread *take_thread(struct tracker *tracker)
+{
+    struct thread_list *threads = &tracker->threads;
+    sweep(tracker);
+    if (!threads->free_caches)
+        threads->free_caches = stacks_new_cache(tracker);
+    if (!threads->free_caches) {
+        store_note_gap(&tracker->store, FORMAT_GAP_MEMORY, ENOMEM);
+        return NULL;
+    }
+    struct thread *thread = threads->unused ? threads->unused : add_thread(tracker);
+    if (!thread)
+        return NULL;
+    threads->unused = thread->next_unused;
+    thread->stacks = threads->free_caches;
+    threads->free_caches = thread->stacks->next_free;
+    return thread;
+}
+
+static void move_in(struct thread *thread)
+{
+    struct tracker *tracker = thread->tracker;
+    /* The child of vfork runs as its parent's thread, which is most often the first. */
+    bool is_borrowed = SYS_CALL(getpid) != tracker->pid;
+    uint32_t tid = is_borrowed ? tracker->pid : (uint32_t)SYS_CALL(gettid);
+    STORE(thread->handle, (uintptr_t)pthread_self());
+    thread->label = thread->watchers = 0;
+    thread->next_tick_bytes = 0;
+    STORE(thread->record->tid, tid);
+    threads_refresh_name(thread);
+    stacks_reset_cache(tracker, thread->stacks, host_is_first_thread(tid == tracker->pid));
+    peak_init_thread(thread);
+    PUBLISH(thread->record->state, FORMAT_THREAD_RUNNING);
+
+    tracker_leave_fast_paths();
+    this_thread.owner = block_entry_owner(BLOCK_OF_THREAD, thread->id);
+    this_thread.record = thread->record;
+    this_thread.last_block = 0;
+    this_thread.thread = thread;
+    sampler_init(thread, tracker->options.seed * 0x9e3779b97f4a7c15 + tracker->threads.admitted++);
+}
+
+/* With many keys in use, libc allocates here. */
+static void watch_for_exit(struct thread *thread)
+{
+    int host_errno = errno;
+    this_thread.untracked++;
+    sampler_rearm(thread);
+    pthread_setspecific(exit_key, thread);
+    this_thread.untracked--;
+    sampler_rearm(thread);
+    errno = host_errno;
+}
+
+struct thread *threads_admit(struct tracker *tracker)
+{
+    struct thread *thread = NULL;
+    if (lock_acquire(&tracker->threads.lock)) {
+        thread = take_thread(tracker);
+        if (thread)
+            move_in(thread);
+        lock_release(&tracker->threads.lock);
+    }
+    if (thread)
+        watch_for_exit(thread);
+    else
+        store_note_gap(&tracker->store, FORMAT_GAP_DROPPED, 0);
+    return thread;
+}

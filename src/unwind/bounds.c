@@ -1,0 +1,52 @@
+#include "unwind/bounds.h"
+
+#include "base/sys.h"
+
+#include <pthread.h>
+#include <sys/auxv.h>
+
+/* No frame is larger; a longer step is taken for a jump to another stack, or for garbage. */
+enum { LONGEST_STEP_BYTES = 64 << 20, LONGEST_PROBE_BYTES = 8 << 20 };
+
+void bounds_init(struct stack_bounds *bounds, bool is_first_thread)
+{
+    /* Both lie above the outermost frame: the kernel's random bytes, and libc's thread record. */
+    uintptr_t top = is_first_thread ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
+    top -= top % sizeof(uintptr_t);
+    *bounds = (struct stack_bounds){.own = {top, top}};
+}
+
+static uintptr_t page_of(uintptr_t address)
+{
+    return address & ~(sys_page_bytes() - 1);
+}
+
+/* Probes upward, because a read below the first thread's stack would grow it. */
+static bool joins_own_stack(struct stack_bounds *bounds, uintptr_t sp)
+{
+    if (sp <= bounds->unreadable || bounds->own.start - sp > LONGEST_PROBE_BYTES)
+        return false;
+    for (uintptr_t page = page_of(sp); page < bounds->own.start; page += sys_page_bytes()) {
+        if (!sys_is_readable(page)) {
+            bounds->unreadable = page;
+            return false;
+        }
+    }
+    bounds->own.start = page_of(sp);
+    return true;
+}
+
+struct address_range bounds_search(struct stack_bounds *bounds, uintptr_t sp)
+{
+    return (struct address_range){sp, joins_own_stack(bounds, sp) ? bounds->own.end : sp};
+}
+
+bool bounds_extend(const struct stack_bounds *bounds, struct address_range *readable,
+                   uintptr_t address)
+{
+    if (readable->end == bounds->own.end || address - readable->start > LONGEST_STEP_BYTES ||
+        !sys_is_readable(address))
+        return false;
+    *readable = (struct address_range){page_of(address), page_of(address) + sys_page_bytes()};
+    return true;
+}

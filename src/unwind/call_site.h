@@ -1,0 +1,41 @@
+/* The cache of unwind rules: one record for each return address, shared by all threads and found
+ * without a lock or a write. It outlives a fork. */
+#pragma once
+
+#include "base/atomic.h"
+#include "unwind/module.h"
+#include "unwind/rule.h"
+
+/* Never changed or freed. */
+struct call_site {
+    uintptr_t return_address;
+    struct rule rule;
+    uint32_t number; /* From 1. */
+    bool may_unload; /* A copy of the module's. */
+    const struct call_site *next;
+    const struct module *module;
+};
+
+enum { CALL_SITE_BUCKET_BITS = 15 };
+extern const struct call_site *call_site_buckets[1 << CALL_SITE_BUCKET_BITS];
+
+static ALWAYS_INLINE const struct call_site **call_site_bucket(uintptr_t return_address)
+{
+    return &call_site_buckets[return_address % (1 << CALL_SITE_BUCKET_BITS)];
+}
+
+const struct call_site *call_site_search(uintptr_t return_address, const struct module **checked);
+
+/* NULL if there is no memory. *checked is a module already found to be loaded during this walk. */
+static ALWAYS_INLINE const struct call_site *call_site_at(uintptr_t return_address,
+                                                          const struct module **checked)
+{
+    const struct call_site *site = LOAD_ACQUIRE(*call_site_bucket(return_address));
+    while (site && UNLIKELY(site->return_address != return_address))
+        site = site->next;
+    if (LIKELY(site && (!site->may_unload || site->module == *checked)))
+        return site;
+    return call_site_search(return_address, checked);
+}
+
+const struct memory *call_site_memory(void);

@@ -1,0 +1,29 @@
+/* Reduces a function's unwind instructions to one small rule for one address. Only the stack
+ * pointer, the frame pointer and the return address are followed: compilers need no more at a call.
+ */
+#pragma once
+
+#include "unwind/eh_frame.h"
+
+/* How to get the CFA, which is the caller's stack pointer. */
+enum rule_kind {
+    RULE_FROM_SP,   /* sp + cfa_offset */
+    RULE_FROM_FP,   /* fp + cfa_offset */
+    RULE_REALIGNED, /* Stored at fp + cfa_offset; the caller's fp is stored at fp + fp_offset. */
+    RULE_LEAF,      /* As RULE_FROM_SP, but the return address is still in the link register. */
+    RULE_SIGNAL,    /* All registers are in a signal context. */
+    RULE_OUTERMOST, /* There is no caller. */
+    RULE_UNKNOWN,   /* No data, or data that needs other registers. */
+};
+
+struct rule {
+    int32_t cfa_offset;
+    int32_t pc_offset; /* Where the return address is, from the CFA. */
+    int32_t fp_offset; /* Where the caller's frame pointer is, from the CFA, if saves_fp. */
+    uint8_t kind;
+    bool saves_fp;
+    bool loses_fp; /* The caller's frame pointer is somewhere that we do not follow. */
+};
+
+/* `address` lies within the instruction: for a return address, pass one less. */
+struct rule rule_for(const struct eh_frame *eh_frame, uintptr_t address);
