@@ -3,6 +3,8 @@
  * To add one, define its `struct command` in a file of its own and name it in commands.c. */
 #pragma once
 
+#include "base/text.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -65,6 +67,7 @@ struct example {
 };
 
 enum { COMMAND_MAX_GROUPS = 6, COMMAND_MAX_EXAMPLES = 8, COMMAND_MAX_FLAGS = 64 };
+enum { FLAG_HELP_BYTES = 1024 };
 
 struct arguments;
 
@@ -95,5 +98,7 @@ void flags_of_group(const struct flag_group *group, struct flag_list *list);
 /* Those of all its groups, and --help. */
 void flags_of_command(const struct command *command, struct flag_list *list);
 const struct flag *flag_named(const struct flag_list *list, const char *name);
+/* Its help, followed by its choices unless the help names them all. */
+void flag_add_help(struct text *text, const struct flag *flag);
 /* NULL after the last choice. */
 const char *flag_choice(const struct flag *flag, size_t index);

@@ -3,11 +3,12 @@
 #include <string.h>
 
 extern const struct command report_command, diff_command, check_command;
-extern const struct command help_command;
+extern const struct command run_command, top_command, snapshot_command, help_command;
 
 /* In the order in which the help lists them. */
 const struct command *const commands[] = {
-    &report_command, &diff_command, &check_command, &help_command, NULL,
+    &run_command, &report_command,   &diff_command, &check_command,
+    &top_command, &snapshot_command, &help_command, NULL,
 };
 
 const struct command *command_named(const char *name)

@@ -78,3 +78,15 @@ const char *flag_choice(const struct flag *flag, size_t index)
         return flag->choice_at(index);
     return flag->choices ? flag->choices[index] : NULL;
 }
+
+void flag_add_help(struct text *text, const struct flag *flag)
+{
+    bool names_all = true;
+    for (size_t i = 0; flag_choice(flag, i); i++)
+        names_all &= strstr(flag->help, flag_choice(flag, i)) != NULL;
+    text_add(text, flag->help);
+    for (size_t i = 0; !names_all && flag_choice(flag, i); i++) {
+        text_add(text, i == 0 ? ": " : flag_choice(flag, i + 1) ? ", " : " or ");
+        text_add(text, flag_choice(flag, i));
+    }
+}

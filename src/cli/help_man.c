@@ -55,7 +55,10 @@ static void write_flag(FILE *out, const struct flag *flag)
     fputs("\\fB", out);
     write_line(out, names);
     fputs("\\fR", out);
-    write_line(out, flag->help);
+    char buffer[FLAG_HELP_BYTES];
+    struct text help = TEXT_IN(buffer);
+    flag_add_help(&help, flag);
+    write_line(out, help.data);
 }
 
 static void write_groups(FILE *out, const struct command *command)

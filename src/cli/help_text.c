@@ -37,7 +37,10 @@ static void write_flag(FILE *out, const struct flag *flag)
     column += fprintf(out, "--%s", flag->name);
     if (flag->value_name)
         column += fprintf(out, " %s", flag->value_name);
-    write_wrapped(out, flag->help, column, FLAG_COLUMNS);
+    char buffer[FLAG_HELP_BYTES];
+    struct text help = TEXT_IN(buffer);
+    flag_add_help(&help, flag);
+    write_wrapped(out, help.data, column, FLAG_COLUMNS);
 }
 
 static void write_groups(FILE *out, const struct command *command)

@@ -1,5 +1,7 @@
 #include "cli/inputs.h"
 
+#include "base/sys.h"
+#include "cli/interrupt.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "process/find.h"
@@ -7,10 +9,15 @@
 #include "profile/reader.h"
 #include "symbols/symbolizer.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <time.h>
 #include <unistd.h>
+
+enum { EXEC_STEPS = 50, EXEC_STEP_US = 20000, WAIT_STEP_NS = 200000000 };
 
 static const struct flag flags[] = {
     {"pid", 'p', "PID", VALUE_PID, "Read a running process that is being tracked", .repeats = true},
@@ -66,6 +73,7 @@ static int add_input(struct inputs *inputs, const char *path, pid_t pid, struct 
     if (!items || !profiles)
         return error_no_memory(error);
 
+    pid = pid ? process_behind_run(pid) : 0;
     profiles[inputs->count] = NULL;
     struct input *input = &items[inputs->count++];
     *input = (struct input){.path = path, .pid = pid, .descriptor = -1};
@@ -111,18 +119,51 @@ int inputs_open(struct inputs *inputs, const struct arguments *arguments, uint32
     return STATUS_DONE;
 }
 
-/* After exec, the process writes to another profile, if the new program is tracked at all. */
-static void follow_exec(struct input *input)
+static int peek_at(const struct input *input, struct profile_peek *peek)
 {
     struct error ignored;
-    struct profile_peek peek;
-    int descriptor;
-    if (profile_peek_descriptor(input->descriptor, input_name(input), &peek, &ignored) == 0 &&
-        peek.state == FORMAT_STATE_REPLACED &&
-        process_open_profile(input->pid, &descriptor, &ignored) == 0) {
-        close(input->descriptor);
-        input->descriptor = descriptor;
+    return input->pid ? profile_peek_descriptor(input->descriptor, "", peek, &ignored)
+                      : profile_peek(input->path, peek, &ignored);
+}
+
+/* After exec the process writes to another profile, which takes a moment to appear, under the same
+ * name or in the same process. It never does if the new program is not tracked. */
+static int peek_through_exec(struct input *input, struct profile_peek *peek)
+{
+    int result = peek_at(input, peek);
+    for (int step = 0; step < EXEC_STEPS && !input->exec_was_awaited; step++) {
+        bool is_between = result == 0 ? peek->state == FORMAT_STATE_REPLACED && !peek->finished
+                                      : result == -ENOENT || result == -ENODATA;
+        if (!is_between)
+            return result;
+        usleep(EXEC_STEP_US);
+        struct error ignored;
+        int descriptor;
+        if (input->pid && process_open_profile(input->pid, &descriptor, &ignored) == 0) {
+            close(input->descriptor);
+            input->descriptor = descriptor;
+        }
+        result = peek_at(input, peek);
     }
+    input->exec_was_awaited = true;
+    return result;
+}
+
+bool input_is_recording(struct input *input)
+{
+    struct profile_peek peek;
+    return peek_through_exec(input, &peek) == 0 && process_is_recording(&peek);
+}
+
+bool input_wait(struct input *input, uint64_t deadline_ns)
+{
+    uint64_t step_end_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    do {
+        step_end_ns = MIN(step_end_ns + WAIT_STEP_NS, deadline_ns);
+        if (!interrupt_sleep_until(step_end_ns))
+            return false;
+    } while (input_is_recording(input) && step_end_ns < deadline_ns);
+    return true;
 }
 
 int inputs_read(struct inputs *inputs, uint32_t index, struct error *error)
@@ -130,7 +171,7 @@ int inputs_read(struct inputs *inputs, uint32_t index, struct error *error)
     struct input *input = &inputs->items[index];
     struct profile *profile;
     if (input->pid)
-        follow_exec(input);
+        peek_through_exec(input, &(struct profile_peek){0});
     int result =
         input->pid ? profile_read_descriptor(input->descriptor, input_name(input), &profile, error)
                    : profile_read(input->path, &profile, error);

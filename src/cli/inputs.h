@@ -25,6 +25,7 @@ struct input {
     const char *path; /* NULL for a process. */
     pid_t pid;        /* 0 for a file. */
     int descriptor;   /* Of a process's profile, which so stays readable after the exit. Else -1. */
+    bool exec_was_awaited;
     char process_name[32];
 };
 
@@ -54,6 +55,12 @@ int inputs_open(struct inputs *inputs, const struct arguments *arguments, uint32
 /* Replaces profiles[index] by the present state, with names; after a failure the old one stays.
  * It follows a process through exec, and a file through being finished. Prints nothing. */
 int inputs_read(struct inputs *inputs, uint32_t index, struct error *error);
+
+/* Whether a process still records to it, so that reading again may give other figures. */
+bool input_is_recording(struct input *input);
+/* Sleeps until CLOCK_MONOTONIC reaches the deadline or the recording ends. False if it was
+ * interrupted: see cli/interrupt.h. */
+bool input_wait(struct input *input, uint64_t deadline_ns);
 
 /* A symbolizer that searches the directories of --symbols, and reports through cli/progress.h. */
 int inputs_create_symbolizer(const struct arguments *arguments, struct symbolizer **symbolizer,

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-static int run_command(const struct command *command, char **words)
+static int execute(const struct command *command, char **words)
 {
     struct arguments arguments;
     int status = STATUS_DONE;
@@ -34,7 +34,7 @@ static int dispatch(char **words)
     }
     bool asks_for_help = strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0;
     const struct command *command = command_named(asks_for_help ? "help" : first);
-    return command ? run_command(command, words + 1) : help_refuse_command(first);
+    return command ? execute(command, words + 1) : help_refuse_command(first);
 }
 
 int main(int count, char **words)

@@ -1,8 +1,8 @@
 #include "cli/messages.h"
 
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/progress.h"
+#include "report/escape.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@ static void print_line(const char *prefix, const char *format, va_list values)
     char message[MESSAGE_BYTES], buffer[MESSAGE_BYTES];
     vsnprintf(message, sizeof message, format, values);
     struct text printable = TEXT_IN(buffer);
-    text_add_printable(&printable, message);
+    escape_add_terminal(&printable, message);
     flockfile(stderr);
     progress_erase();
     fprintf(stderr, "%s%s\n", prefix, printable.data);

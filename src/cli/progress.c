@@ -1,6 +1,6 @@
 #include "cli/progress.h"
 
-#include "base/text.h"
+#include "report/escape.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -71,7 +71,7 @@ static void set_text(const char *format, va_list values)
     vsnprintf(message, sizeof message, format, values);
     flockfile(stderr);
     struct text text = TEXT_IN(progress.text);
-    text_add_printable(&text, message);
+    escape_add_terminal(&text, message);
     funlockfile(stderr);
 }
 

@@ -92,6 +92,26 @@ int reporting_read_patterns(const struct arguments *arguments, const char *patte
     return STATUS_DONE;
 }
 
+int reporting_read_filters(struct reporting_filters *filters, const struct arguments *arguments)
+{
+    *filters = (struct reporting_filters){
+        .options.ignore = &filters->ignore,
+        .options.focus = &filters->focus,
+        .options.thread = arguments_text(arguments, "thread"),
+        .options.strip_home = arguments_has(arguments, "strip-home"),
+    };
+    int status = reporting_read_patterns(arguments, "ignore", "ignore-file", &filters->ignore);
+    if (status == STATUS_DONE)
+        status = reporting_read_patterns(arguments, "focus", NULL, &filters->focus);
+    return status;
+}
+
+void reporting_free_filters(struct reporting_filters *filters)
+{
+    patterns_free(&filters->ignore);
+    patterns_free(&filters->focus);
+}
+
 void reporting_warn(const struct analysis *analysis, bool is_text, FILE *stream)
 {
     if (is_text && isatty(fileno(stream)))
@@ -205,24 +225,15 @@ static int analyse_and_write(const struct arguments *arguments, const struct inp
 
 int reporting_run(const struct arguments *arguments, bool is_diff)
 {
-    struct patterns ignore = {0}, focus = {0};
+    struct reporting_filters filters;
     struct inputs inputs = {0};
-    struct analysis_options options = {
-        .ignore = &ignore,
-        .focus = &focus,
-        .thread = arguments_text(arguments, "thread"),
-        .strip_home = arguments_has(arguments, "strip-home"),
-        .diff = is_diff,
-    };
-    int status = reporting_read_patterns(arguments, "ignore", "ignore-file", &ignore);
-    if (status == STATUS_DONE)
-        status = reporting_read_patterns(arguments, "focus", NULL, &focus);
+    int status = reporting_read_filters(&filters, arguments);
+    filters.options.diff = is_diff;
     if (status == STATUS_DONE)
         status = inputs_load(&inputs, arguments, is_diff ? 2 : 1, is_diff ? 2 : INPUTS_ANY_NUMBER);
     if (status == STATUS_DONE)
-        status = analyse_and_write(arguments, &inputs, &options);
+        status = analyse_and_write(arguments, &inputs, &filters.options);
     inputs_free(&inputs);
-    patterns_free(&ignore);
-    patterns_free(&focus);
+    reporting_free_filters(&filters);
     return status;
 }

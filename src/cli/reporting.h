@@ -20,6 +20,16 @@ extern const struct flag_group output_flags;
 int reporting_read_patterns(const struct arguments *arguments, const char *pattern_flag,
                             const char *file_flag, struct patterns *patterns);
 
+/* What naming_flags and filter_flags ask for. The options point into the struct. */
+struct reporting_filters {
+    struct analysis_options options;
+    struct patterns ignore, focus;
+};
+
+/* Returns STATUS_DONE, or prints the error. The filters are to be freed either way. */
+int reporting_read_filters(struct reporting_filters *filters, const struct arguments *arguments);
+void reporting_free_filters(struct reporting_filters *filters);
+
 /* Prints the analysis's warnings to stderr, unless they appear on the same terminal anyway. */
 void reporting_warn(const struct analysis *analysis, bool is_text, FILE *stream);
 

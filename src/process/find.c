@@ -2,7 +2,6 @@
 
 #include "format/format.h"
 #include "process/procfs.h"
-#include "profile/reader.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -27,17 +26,18 @@ struct search {
     char unreachable_path[PATH_MAX];
 };
 
-static bool is_recording(const struct profile_peek *peek)
+bool process_is_recording(const struct profile_peek *peek)
 {
-    return peek->state == FORMAT_STATE_RUNNING && !(peek->flags & FORMAT_DETACHED);
+    return peek->state == FORMAT_STATE_RUNNING && !peek->finished &&
+           !(peek->flags & FORMAT_DETACHED);
 }
 
 static bool is_better(const struct profile_peek *peek, const struct search *search)
 {
     if (search->descriptor < 0)
         return true;
-    if (is_recording(peek) != is_recording(&search->peek))
-        return is_recording(peek);
+    if (process_is_recording(peek) != process_is_recording(&search->peek))
+        return process_is_recording(peek);
     return peek->start_unix_ns > search->peek.start_unix_ns;
 }
 
@@ -191,10 +191,34 @@ int process_open_profile(pid_t pid, int *descriptor, struct error *error)
     result = search_mappings(&search, error);
     if (result < 0)
         return result;
-    if (search.descriptor < 0 || !is_recording(&search.peek))
+    if (search.descriptor < 0 || !process_is_recording(&search.peek))
         search_descriptors(&search);
     if (search.descriptor < 0)
         return explain_absence(&search, pid, error);
     *descriptor = search.descriptor;
     return 0;
+}
+
+/* Leaves the buffer empty if the file cannot be read. */
+static void read_start(int descriptor, char *buffer, size_t capacity)
+{
+    memset(buffer, 0, capacity);
+    if (descriptor < 0)
+        return;
+    if (read(descriptor, buffer, capacity - 1) < 0)
+        buffer[0] = '\0';
+    close(descriptor);
+}
+
+pid_t process_behind_run(pid_t pid)
+{
+    static const char words[] = "heaptally\0run";
+    char line[PATH_MAX];
+    read_start(procfs_open(pid, O_RDONLY, "cmdline"), line, sizeof line - sizeof words);
+    if (memcmp(basename(line), words, sizeof words) != 0)
+        return pid;
+    /* The oldest child comes first. */
+    read_start(procfs_open(pid, O_RDONLY, "task/%d/children", pid), line, sizeof line);
+    pid_t command = (pid_t)strtol(line, NULL, 10);
+    return command > 0 ? command : pid;
 }

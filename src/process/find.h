@@ -1,9 +1,12 @@
 /* Finds the profile that a running process writes to, without the process's help. */
 #pragma once
 
-#include "profile/error.h"
+#include "profile/reader.h"
 
 #include <sys/types.h>
+
+/* If the process is a `heaptally run`, as $! is in a shell, its command; else the same PID. */
+pid_t process_behind_run(pid_t pid);
 
 /* Opens it for reading; the caller closes *descriptor. Of several, it takes the one that still
  * records, or else the latest. The errors say what to do:
@@ -12,3 +15,6 @@
  *   -EACCES   it, or its profile, is someone else's
  *   -ESTALE   its profile was deleted */
 int process_open_profile(pid_t pid, int *descriptor, struct error *error);
+
+/* Whether the figures in a profile may still change. */
+bool process_is_recording(const struct profile_peek *peek);

@@ -70,6 +70,8 @@ static void parse_status_line(const char *line, struct procfs_status *status)
         status->thread_count = strtoull(value, NULL, 10);
     else if ((value = value_after(line, "VmRSS:")))
         status->resident_bytes = strtoull(value, NULL, 10) << 10;
+    else if ((value = value_after(line, "ShdPnd:")))
+        status->pending_signals = strtoull(value, NULL, 16);
 }
 
 static int read_status(pid_t pid, struct procfs_status *status)

@@ -18,6 +18,7 @@ struct procfs_status {
     uid_t user; /* Effective. */
     uint64_t thread_count;
     uint64_t resident_bytes;
+    uint64_t pending_signals; /* For the whole process, each as the bit 1 << (number - 1). */
 };
 
 /* Fails with -ESRCH, and a sentence that says so, if the process is gone or a zombie. */

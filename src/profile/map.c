@@ -1,6 +1,7 @@
 #include "profile/map.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { FIRST_CAPACITY = 16 };
 
@@ -83,4 +84,21 @@ void map_free(struct map *map)
 {
     free(map->entries);
     *map = (struct map){0};
+}
+
+uint64_t map_hash_bytes(uint64_t seed, const char *bytes, size_t count)
+{
+    uint64_t hash = seed ^ count, word;
+    for (; count >= sizeof word; bytes += sizeof word, count -= sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        hash = map_hash(hash, word);
+    }
+    word = 0;
+    memcpy(&word, bytes, count);
+    return map_hash(hash, word);
+}
+
+uint64_t map_hash_string(const char *string)
+{
+    return string ? map_hash_bytes(0, string, strlen(string)) : 0;
 }

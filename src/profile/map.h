@@ -32,6 +32,10 @@ size_t map_bytes(const struct map *map);
 /* Leaves an empty map. */
 void map_free(struct map *map);
 
+uint64_t map_hash_bytes(uint64_t seed, const char *bytes, size_t count);
+/* The same in every process. NULL gives 0. */
+uint64_t map_hash_string(const char *string);
+
 /* Mixes two words into one. */
 static inline uint64_t map_hash(uint64_t first, uint64_t second)
 {

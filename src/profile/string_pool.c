@@ -41,18 +41,6 @@ void string_pool_free(struct string_pool *pool)
     free(pool);
 }
 
-static uint64_t hash_bytes(uint64_t seed, const char *bytes, size_t count)
-{
-    uint64_t hash = seed ^ count, word;
-    for (; count >= sizeof word; bytes += sizeof word, count -= sizeof word) {
-        memcpy(&word, bytes, sizeof word);
-        hash = map_hash(hash, word);
-    }
-    word = 0;
-    memcpy(&word, bytes, count);
-    return map_hash(hash, word);
-}
-
 static char *take_bytes(struct string_pool *pool, size_t count)
 {
     struct block *block = pool->last_block;
@@ -83,7 +71,7 @@ static const char *make_copy(struct string_pool *pool, const char *bytes, size_t
 
 const char *string_pool_add_bytes(struct string_pool *pool, const char *bytes, size_t count)
 {
-    uint64_t hash = hash_bytes((uintptr_t)pool, bytes, count);
+    uint64_t hash = map_hash_bytes((uintptr_t)pool, bytes, count);
     for (uint64_t rank = 0;; rank++) {
         uint64_t *slot = map_slot(&pool->copies, hash, rank);
         if (!slot)

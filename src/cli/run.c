@@ -1,0 +1,247 @@
+#include "base/options.h"
+#include "cli/inputs.h"
+#include "cli/messages.h"
+#include "cli/run_finish.h"
+#include "format/launch.h"
+#include "process/child.h"
+#include "process/executable.h"
+#include "process/preload.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { SIGNAL_STATUS_BASE = 128 }; /* As in a shell. */
+
+struct run {
+    const struct arguments *arguments;
+    struct executable executable;
+    struct symbolizer *symbolizer;
+    struct destination destination;
+    struct file_server server;
+    struct child child;
+    int exec_code;
+};
+
+static int export(const char *variable, const char *value, struct error *error)
+{
+    return setenv(variable, value, 1) == 0 ? 0 : error_no_memory(error);
+}
+
+/* They have been reported; each process of the run would report them again. */
+static void drop_bad_variables(void)
+{
+    char **kept = environ;
+    for (char **entry = environ; *entry; entry++) {
+        char buffer[1];
+        struct text problem = TEXT_IN(buffer);
+        if (options_apply_variable(&(heaptally_options){0}, *entry, &problem))
+            *kept++ = *entry;
+    }
+    *kept = NULL;
+}
+
+static int export_options(const struct run *run, const heaptally_options *options,
+                          struct error *error)
+{
+    drop_bad_variables();
+    int result = options->mode ? 0 : export("HEAPTALLY_MODE", "exact", error);
+    for (const struct recording_option *each = recording_options; each->flag && !result; each++) {
+        const char *value = arguments_text(run->arguments, each->flag);
+        if (value)
+            result = export(each->variable, value, error);
+    }
+    char output[DESTINATION_PATH_BYTES];
+    destination_path(&run->destination, run->destination.name, output);
+    return result ? result : export("HEAPTALLY_OUTPUT", output, error);
+}
+
+static int export_preload(const struct run *run, struct error *error)
+{
+    char path[PATH_MAX];
+    int result = preload_find(path, error);
+    if (result < 0 || obstacles[run->executable.obstacle].forbids_preload)
+        return result;
+    return preload_export(path, error);
+}
+
+static void open_destination(struct run *run, const heaptally_options *options)
+{
+    bool is_flag = arguments_has(run->arguments, "output");
+    /* Under another run, the variable names that one's profile. */
+    const char *output = is_flag || !getenv(LAUNCH_VARIABLE) ? options->output : NULL;
+    struct error warning;
+    if (!destination_open(&run->destination, output, is_flag, &warning))
+        print_warning("%s", warning.message);
+}
+
+static int start(struct run *run, const heaptally_options *options, struct error *error)
+{
+    int result = child_prepare(&run->child, error);
+    if (result < 0)
+        return result;
+    executable_inspect(run->arguments->program[0], &run->executable);
+    if ((result = export_preload(run, error)) < 0 ||
+        (result = inputs_create_symbolizer(run->arguments, &run->symbolizer, error)) < 0 ||
+        (result = file_server_open(&run->server, &run->destination, error)) < 0)
+        return result;
+    open_destination(run, options);
+    if ((result = export_options(run, options, error)) < 0)
+        return result;
+    return child_start(&run->child, run->arguments->program, &run->server, &run->exec_code, error);
+}
+
+static int explain_start_failure(const struct run *run, const struct error *error)
+{
+    const char *command = run->arguments->program[0];
+    print_error("%s", error->message);
+    if (run->exec_code != ENOENT)
+        return run->exec_code ? STATUS_CANNOT_EXECUTE : STATUS_RUN_FAILED;
+    if (run->executable.is_script)
+        print_hint("Its interpreter, %s, is missing.", run->executable.path);
+    else if (run->executable.path[0])
+        print_hint("The file exists, so the loader that it asks for may be missing.");
+    else if (access(command, X_OK) == 0)
+        print_hint("It is not in PATH; did you mean './%s'?", command);
+    return STATUS_NOT_FOUND;
+}
+
+static void explain_coverage(const struct run *run, enum coverage coverage)
+{
+    const char *command = run->arguments->program[0];
+    const struct executable *executable = &run->executable;
+    enum obstacle kind =
+        coverage == COVERAGE_OWN_MALLOC ? OBSTACLE_OWN_MALLOC : executable->obstacle;
+    bool blames_interpreter = executable->is_script && kind != OBSTACLE_OWN_MALLOC;
+    if (coverage == COVERAGE_WHOLE)
+        return;
+    if (kind != OBSTACLE_NONE)
+        print_warning("%s was not tracked: %s%s %s; %s", command,
+                      blames_interpreter ? "its interpreter " : "it",
+                      blames_interpreter ? executable->path : "", obstacles[kind].cause,
+                      obstacles[kind].remedy);
+    else if (coverage == COVERAGE_UNTIL_EXEC)
+        print_warning("%s ended in exec, and the new program was not tracked: it is statically "
+                      "linked or setuid, or LD_PRELOAD was removed; give that program to "
+                      "'heaptally run' itself",
+                      command);
+    else
+        print_warning("%s left no profile: it ended before it was loaded, or its file could not be "
+                      "made or was removed",
+                      command);
+}
+
+/* Finishing can take a while, so the keyboard works again. What was meant for the command is
+ * discarded first. Every other signal waits, and the profile is finished. */
+static void allow_keyboard_signals(const struct child *child)
+{
+    static const int numbers[] = {SIGINT, SIGQUIT, SIGTSTP};
+    sigset_t allowed;
+    sigemptyset(&allowed);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        signal(numbers[i], signal(numbers[i], SIG_IGN));
+        if (!sigismember(&child->inherited_mask, numbers[i]))
+            sigaddset(&allowed, numbers[i]);
+    }
+    sigprocmask(SIG_UNBLOCK, &allowed, NULL);
+}
+
+static int follow(struct run *run)
+{
+    destination_settle(&run->destination, true);
+    int wait_status = child_wait(&run->child, &run->server);
+    file_server_close(&run->server);
+    allow_keyboard_signals(&run->child);
+    struct ended_run ended = {
+        .destination = &run->destination,
+        .run_id = run->server.run_id,
+        .pid = run->child.pid,
+        .wait_status = wait_status,
+        .symbolizer = run->symbolizer,
+        .quiet = arguments_has(run->arguments, "quiet"),
+    };
+    explain_coverage(run, run_finish(&ended));
+    return wait_status;
+}
+
+static int end_as_command(int wait_status)
+{
+    if (WIFEXITED(wait_status))
+        return WEXITSTATUS(wait_status);
+    int number = WTERMSIG(wait_status);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    prctl(PR_SET_DUMPABLE, 0); /* A core of heaptally would replace the command's. */
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    kill(getpid(), number);
+    return SIGNAL_STATUS_BASE + number; /* The first process of a container survives that. */
+}
+
+static bool read_options(const struct arguments *arguments, heaptally_options *options)
+{
+    if (!arguments_recording_options(arguments, options))
+        return false;
+    if (!arguments->program[0])
+        fail_usage(arguments, "run needs a command: heaptally run [OPTIONS] [--] COMMAND...");
+    else if (options->find_lost && options->mode && options->mode != HEAPTALLY_MODE_EXACT)
+        fail_usage(arguments, "--find-lost must know every block, so it needs --mode exact");
+    else if (options->output && strcmp(options->output, "-") == 0)
+        fail_usage(arguments, "standard output belongs to the command; give -o a file");
+    else
+        return true;
+    return false;
+}
+
+static int run_run(const struct arguments *arguments)
+{
+    heaptally_options options;
+    if (!read_options(arguments, &options))
+        return STATUS_RUN_FAILED;
+    struct run run = {.arguments = arguments, .destination.claim = -1};
+    struct error error;
+    bool started = start(&run, &options, &error) == 0;
+    int wait_status = started ? follow(&run) : 0;
+    destination_close(&run.destination);
+    if (run.symbolizer)
+        symbolizer_free(run.symbolizer);
+    return started ? end_as_command(wait_status) : explain_start_failure(&run, &error);
+}
+
+static const struct flag flags[] = {
+    {"quiet", 'q', .help = "Print no summary, only warnings"},
+    SYMBOLS_FLAG,
+    {0},
+};
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "Track a command and its children",
+    .usage = "[OPTIONS] [--] COMMAND...",
+    .description =
+        "Runs COMMAND, tracks its heap and that of its children, and prints a summary to stderr. "
+        "The command's input, output, signals and exit status are as they are without heaptally. "
+        "The default mode is exact.\n"
+        "The profile is PROGRAM.PID.tally, or the FILE of -o; each child's goes beside it. It can "
+        "be read while the command runs, and after the command was killed.",
+    .operands = OPERANDS_PROGRAM,
+    .groups =
+        {
+            &(const struct flag_group){.title = "Options", .flags = flags},
+            &(const struct flag_group){.title = "Recording options", .has_recording_options = true},
+        },
+    .examples =
+        {
+            {"See what makes a program's peak", "heaptally run -- ./app input.txt"},
+            {"Find blocks that nothing points to any more",
+             "heaptally run --find-lost -o leaks.tally -- ./app"},
+            {"Leave it on in production", "heaptally run -q --mode sample -o /var/tmp -- ./server"},
+            {"Compare the programs of a build", "heaptally run -o /tmp/build.tally -- make -j8"},
+        },
+    .run = run_run,
+};

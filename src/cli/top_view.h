@@ -1,0 +1,33 @@
+/* The screen of `top`: what the user has chosen, and how it is drawn. */
+#pragma once
+
+#include "cli/top.h"
+
+enum { TOP_FILTER_BYTES = 128 };
+
+struct top_cursor {
+    size_t position;     /* Among the rows that pass the filter. */
+    size_t first_shown;  /* Likewise. */
+    uint64_t pinned_key; /* The row that the cursor follows through sorting; 0: it stays put. */
+};
+
+struct top_view {
+    enum top_table_id focus;
+    struct top_cursor cursors[TOP_TABLE_COUNT];
+    char filter[TOP_FILTER_BYTES];
+    bool is_typing; /* Keys go to the filter. */
+    bool is_paused;
+    bool shows_stack;
+    size_t first_stack_line;
+    bool has_unicode;
+    struct error problem; /* Why the last reading failed; empty if it did not. */
+};
+
+/* The row at a position among those that pass the filter, or NULL. */
+const struct top_row *top_view_row(const struct top_view *view, const struct top *top,
+                                   enum top_table_id table, size_t position);
+
+/* For after newterm(). */
+void top_view_choose_colours(void);
+/* Also brings the cursors within the tables. */
+void top_view_draw(struct top_view *view, const struct top *top);

@@ -1,0 +1,230 @@
+#include "process/destination.h"
+
+#include "base/text.h"
+#include "format/format.h"
+#include "process/abstract_socket.h"
+#include "profile/lock.h"
+#include "profile/map.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CLAIM_PREFIX "heaptally-output-"
+#define PID_MARK "%p"
+
+enum { MAX_NAME_ATTEMPTS = 1000 };
+
+void destination_path(const struct destination *destination, const char *name,
+                      char path[DESTINATION_PATH_BYTES])
+{
+    snprintf(path, DESTINATION_PATH_BYTES, "%s/%s", destination->directory, name);
+}
+
+static bool has_extension(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot && strcmp(dot, FORMAT_EXTENSION) == 0;
+}
+
+static size_t stem_length(const char *name)
+{
+    return strlen(name) - (has_extension(name) ? strlen(FORMAT_EXTENSION) : 0);
+}
+
+/* Another user's link is a file to replace, wherever it leads. */
+static bool names_a_directory(const char *output)
+{
+    struct stat link, target;
+    return stat(output, &target) == 0 && S_ISDIR(target.st_mode) && lstat(output, &link) == 0 &&
+           (!S_ISLNK(link.st_mode) || link.st_uid == geteuid() || link.st_uid == 0);
+}
+
+/* These return the reason why the place will not do, or NULL. */
+
+static const char *split_output(struct destination *destination, const char *output)
+{
+    const char *name = names_a_directory(output) ? "" : basename(output);
+    int length = (int)(strlen(output) - strlen(name));
+    bool lacks_slash = length > 0 && output[length - 1] != '/';
+    if (strlen(name) > NAME_MAX || length >= PATH_MAX - 1)
+        return strerror(ENAMETOOLONG);
+    snprintf(destination->name, sizeof destination->name, "%s", name);
+    snprintf(destination->shown_directory, PATH_MAX, "%.*s%s", length, output,
+             lacks_slash ? "/" : "");
+    if (!realpath(length ? destination->shown_directory : ".", destination->directory) ||
+        faccessat(AT_FDCWD, destination->directory, R_OK | W_OK | X_OK, AT_EACCESS) != 0)
+        return strerror(errno);
+    return NULL;
+}
+
+static const char *check_file_kind(const struct destination *destination)
+{
+    char path[DESTINATION_PATH_BYTES];
+    struct stat target;
+    destination_path(destination, destination->name, path);
+    /* /dev/stdout and /dev/fd/1 are links, and may well lead to a regular file. */
+    bool is_special = strcmp(destination->directory, "/dev") == 0 ||
+                      strncmp(destination->directory, "/proc/", strlen("/proc/")) == 0;
+    if (is_special ||
+        (stat(path, &target) == 0 && !S_ISREG(target.st_mode) && !S_ISDIR(target.st_mode)))
+        return "a profile must be a regular file";
+    return NULL;
+}
+
+static bool move_to_temporary_directory(struct destination *destination)
+{
+    const char *base = getenv("TMPDIR");
+    char directory[PATH_MAX - 1];
+    snprintf(directory, sizeof directory, "%s/heaptally-XXXXXX",
+             base && base[0] == '/' ? base : "/tmp");
+    if (!mkdtemp(directory))
+        return false;
+    snprintf(destination->directory, PATH_MAX, "%s", directory);
+    snprintf(destination->shown_directory, PATH_MAX, "%s/", directory);
+    destination->name[0] = '\0';
+    destination->is_temporary = true;
+    return true;
+}
+
+/* The file's own lock is not enough: a run needs its name from before the file is made until it is
+ * finished. A socket's name is released however the run ends, and leaves nothing behind. */
+static bool claim_name(struct destination *destination, const char *path)
+{
+    int claim = abstract_socket_bind(CLAIM_PREFIX, map_hash_string(path));
+    destination->claim = claim < 0 ? -1 : claim;
+    if (claim == -EADDRINUSE)
+        return false;
+    int old = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (old < 0)
+        return true;
+    bool is_free = lock_probe_own(old) != LOCK_STATE_HELD;
+    close(old);
+    return is_free;
+}
+
+/* Renames a symbolic link itself, never its target. */
+static const char *set_old_file_aside(struct destination *destination)
+{
+    char path[DESTINATION_PATH_BYTES], aside[DESTINATION_PATH_BYTES];
+    destination_path(destination, destination->name, path);
+    if (!claim_name(destination, path))
+        return "another process is recording to it";
+    snprintf(destination->set_aside, sizeof destination->set_aside, ".heaptally-old-%d", getpid());
+    destination_path(destination, destination->set_aside, aside);
+    if (rename(path, aside) == 0)
+        return NULL;
+    destination->set_aside[0] = '\0';
+    return errno == ENOENT ? NULL : strerror(errno);
+}
+
+static void add_pid_to_name(struct destination *destination)
+{
+    static const char ending[] = "." PID_MARK FORMAT_EXTENSION;
+    size_t length = stem_length(destination->name);
+    if (length + sizeof ending <= sizeof destination->name)
+        memcpy(destination->name + length, ending, sizeof ending);
+}
+
+bool destination_open(struct destination *destination, const char *output, bool replaces,
+                      struct error *warning)
+{
+    *destination = (struct destination){.claim = -1};
+    destination->discards = output && strcmp(output, "/dev/null") == 0;
+    const char *reason = split_output(destination, output ? output : "");
+    if (!reason)
+        reason = check_file_kind(destination);
+    if (reason) {
+        /* With nowhere else to go, the runtime fails in its turn and says so itself. */
+        if (!move_to_temporary_directory(destination) || destination->discards)
+            return true;
+        error_set(warning, EIO, "cannot write to %s (%s); recording to %s instead",
+                  output ? output : "the current directory", reason, destination->shown_directory);
+        return false;
+    }
+    if (!replaces || !destination->name[0] || strstr(destination->name, PID_MARK))
+        return true;
+    reason = set_old_file_aside(destination);
+    if (!reason)
+        return true;
+    add_pid_to_name(destination);
+    error_set(warning, EBUSY, "cannot replace %s (%s); recording to %s%.*s.PID%s instead", output,
+              reason, destination->shown_directory, (int)stem_length(basename(output)),
+              basename(output), FORMAT_EXTENSION);
+    return false;
+}
+
+void destination_settle(struct destination *destination, bool command_started)
+{
+    char path[DESTINATION_PATH_BYTES], aside[DESTINATION_PATH_BYTES];
+    if (!destination->set_aside[0])
+        return;
+    destination_path(destination, destination->name, path);
+    destination_path(destination, destination->set_aside, aside);
+    if (command_started)
+        unlink(aside);
+    else
+        rename(aside, path);
+    destination->set_aside[0] = '\0';
+}
+
+void destination_close(struct destination *destination)
+{
+    destination_settle(destination, false);
+    if (destination->claim >= 0)
+        close(destination->claim);
+    if (destination->is_temporary)
+        rmdir(destination->directory); /* Only if it is empty. */
+}
+
+bool destination_may_hold(const struct destination *destination, const char *name)
+{
+    if (!destination->name[0])
+        return has_extension(name);
+    const char *mark = strstr(destination->name, PID_MARK);
+    size_t fixed = mark ? (size_t)(mark - destination->name) : stem_length(destination->name);
+    return strncmp(name, destination->name, fixed) == 0;
+}
+
+static void add_stem(struct text *name, const char *pattern, uint32_t pid)
+{
+    for (const char *end = pattern + stem_length(pattern); pattern < end; pattern++) {
+        if (strncmp(pattern, PID_MARK, strlen(PID_MARK)) == 0) {
+            text_add_decimal(name, pid);
+            pattern++;
+        } else {
+            text_add_bytes(name, pattern, 1);
+        }
+    }
+}
+
+int destination_create_child_file(const struct destination *destination, const char *program,
+                                  uint32_t pid)
+{
+    char buffer[NAME_MAX + 1], path[DESTINATION_PATH_BYTES];
+    for (unsigned attempt = 1; attempt <= MAX_NAME_ATTEMPTS; attempt++) {
+        struct text name = TEXT_IN(buffer);
+        add_stem(&name, destination->name, pid);
+        text_add(&name, name.length ? "." : "");
+        for (const char *each = program; *each; each++)
+            text_add_bytes(&name, *each == '/' || (unsigned char)*each < ' ' ? "_" : each, 1);
+        text_add(&name, ".");
+        text_add_decimal(&name, pid);
+        if (attempt > 1) {
+            text_add(&name, ".");
+            text_add_decimal(&name, attempt);
+        }
+        text_add(&name, FORMAT_EXTENSION);
+        if (name.overflowed)
+            return -ENAMETOOLONG;
+        destination_path(destination, name.data, path);
+        int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        if (descriptor >= 0 || errno != EEXIST)
+            return descriptor >= 0 ? descriptor : -errno;
+    }
+    return -EEXIST;
+}

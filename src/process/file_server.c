@@ -1,0 +1,70 @@
+#include "process/file_server.h"
+
+#include "format/launch.h"
+#include "process/abstract_socket.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+int file_server_open(struct file_server *server, const struct destination *destination,
+                     struct error *error)
+{
+    uint64_t numbers[2];
+    *server = (struct file_server){.socket = -1, .destination = destination};
+    if (getentropy(numbers, sizeof numbers) != 0)
+        return error_set_system(error, errno, "cannot get random numbers");
+    server->run_id = numbers[0] | 1;
+    server->token = numbers[1] | 1;
+    server->socket = abstract_socket_bind(LAUNCH_SOCKET_PREFIX, server->run_id);
+    return 0;
+}
+
+static void reply(int socket, struct sockaddr_un *client, socklen_t client_bytes, int file)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof file)];
+    } control = {.bytes = {0}};
+    char succeeded = (char)(file >= 0);
+    struct msghdr message = {
+        .msg_name = client,
+        .msg_namelen = client_bytes,
+        .msg_iov = &(struct iovec){&succeeded, sizeof succeeded},
+        .msg_iovlen = 1,
+    };
+    if (succeeded) {
+        control.header.cmsg_len = CMSG_LEN(sizeof file);
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(&control.header), &file, sizeof file);
+        message.msg_control = &control;
+        message.msg_controllen = sizeof control;
+    }
+    sendmsg(socket, &message, MSG_NOSIGNAL);
+}
+
+void file_server_answer(const struct file_server *server)
+{
+    struct launch_file_request request;
+    struct sockaddr_un client;
+    socklen_t client_bytes = sizeof client;
+    ssize_t received = recvfrom(server->socket, &request, sizeof request, MSG_TRUNC,
+                                (struct sockaddr *)&client, &client_bytes);
+    if (received != sizeof request || request.token != server->token)
+        return;
+    request.program[sizeof request.program - 1] = '\0';
+    int file = destination_create_child_file(server->destination, request.program, request.pid);
+    reply(server->socket, &client, client_bytes, file);
+    if (file >= 0)
+        close(file);
+}
+
+void file_server_close(struct file_server *server)
+{
+    if (server->socket >= 0)
+        close(server->socket);
+    server->socket = -1;
+}

@@ -1,0 +1,18 @@
+/* Makes profile files for the processes of a run that may not make their own, as after setuid or
+ * chroot. format/launch.h gives the protocol. */
+#pragma once
+
+#include "process/destination.h"
+
+struct file_server {
+    uint64_t run_id, token;
+    int socket; /* Negative if there is none. The processes then record to memory. */
+    const struct destination *destination;
+};
+
+/* Chooses the run's ID and token. Fails only if the system has no random numbers. */
+int file_server_open(struct file_server *server, const struct destination *destination,
+                     struct error *error);
+/* Answers one request, if one is waiting. */
+void file_server_answer(const struct file_server *server);
+void file_server_close(struct file_server *server);
