@@ -143,21 +143,29 @@ static double doubling_rate(const struct history *history)
                                                                                               : 0;
 }
 
+static double rate_until(struct growth_point *points, size_t last, double least_seconds)
+{
+    points[last].floor = points[last].bytes;
+    for (size_t i = last; i > 0; i--)
+        points[i - 1].floor = fmin(points[i - 1].bytes, points[i].floor);
+    struct history history = {points, last, least_seconds};
+    double rate = linear_rate(&history);
+    return rate > 0 ? rate : doubling_rate(&history);
+}
+
 double growth_rate(struct growth_point *points, size_t count, bool has_exited)
 {
     if (count <= PARTS)
         return 0;
     size_t last = has_exited ? last_before_teardown(points, count - 1) : count - 1;
-    points[last].floor = points[last].bytes;
-    for (size_t i = last; i > 0; i--)
-        points[i - 1].floor = fmin(points[i - 1].bytes, points[i].floor);
-    struct history history = {
-        .points = points,
-        .last = last,
-        .least_seconds = fmin(points[last].seconds * LEAST_SHARE_OF_RUN, LONG_ENOUGH_SECONDS),
-    };
-    if (history.least_seconds <= 0)
+    double least_seconds = fmin(points[last].seconds * LEAST_SHARE_OF_RUN, LONG_ENOUGH_SECONDS);
+    if (!last || least_seconds <= 0)
         return 0;
-    double rate = linear_rate(&history);
-    return rate > 0 ? rate : doubling_rate(&history);
+    double rate = rate_until(points, last, least_seconds);
+    if (rate > 0 || points[last].bytes < points[last - 1].bytes)
+        return rate;
+    /* Points are taken only while the process allocates, and a leak rests when its process does.
+     * So growth still counts if it had gone on for much longer than the process has been idle. */
+    double idle_seconds = points[last].seconds - points[last - 1].seconds;
+    return rate_until(points, last - 1, fmax(least_seconds, 2 * idle_seconds));
 }

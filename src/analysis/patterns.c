@@ -200,14 +200,35 @@ static bool matches_any(const struct patterns *patterns, enum pattern_subject su
     return false;
 }
 
+/* Removes template arguments and ABI tags, in place. */
+static char *drop_arguments(char *name)
+{
+    char *end = name;
+    for (const char *cursor = name; *cursor;) {
+        const char *after_operator = signature_skip_operator(cursor, cursor);
+        if (after_operator) {
+            while (cursor < after_operator)
+                *end++ = *cursor++;
+        } else if (*cursor == '<' || starts_with(cursor, "[abi:")) {
+            cursor = signature_skip_brackets(cursor);
+        } else {
+            *end++ = *cursor++;
+        }
+    }
+    *end = '\0';
+    return name;
+}
+
 static bool matches_function(const struct patterns *patterns, const char *function)
 {
     struct signature signature = signature_parse(function);
     if (!signature.has_parameters)
         return false;
+    if (matches_any(patterns, PATTERN_FUNCTION, signature.name))
+        return true;
     char *bare = strndup(signature.name, signature.name_length);
-    bool matches = matches_any(patterns, PATTERN_FUNCTION, signature.name) ||
-                   (bare && matches_any(patterns, PATTERN_FUNCTION, bare));
+    bool matches = bare && (matches_any(patterns, PATTERN_FUNCTION, bare) ||
+                            matches_any(patterns, PATTERN_FUNCTION, drop_arguments(bare)));
     free(bare);
     return matches;
 }

@@ -1,8 +1,8 @@
 /* Lists of patterns that select frames, for --ignore, --focus and --suppress.
  *
- * A pattern is a glob over a function's whole demangled name, with or without its return type and
- * parameters. After "module:" or "file:" it is a glob over that path, or over any tail of it that
- * starts after a slash. */
+ * A pattern is a glob over a function's whole demangled name, with or without its return type,
+ * parameters and template arguments. After "module:" or "file:" it is a glob over that path, or
+ * over any tail of it that starts after a slash. */
 #pragma once
 
 #include "profile/error.h"

@@ -49,7 +49,7 @@ static const char *const rust_plumbing_traits[] = {"core::alloc::*", "alloc::*",
  * "__GI_". Functions that hand memory to their caller, like strdup and fopen, are not here. */
 static const char *const keeping_functions[] = {
     "*_IO_*doalloc*", "*pthread_create*", "*pthread_setspecific", "*atexit*", "*on_exit",
-    "*register_atfork", "*setlocale", "*gettext", "*gconv_find*", "*gconv_load*", "*setenv",
+    "*register_atfork", "*setlocale", "*gettext", "*gconv_find*", "*gconv_load*", "*setenv", "*add_to_environ",
     "*putenv", "*strerror", "*strerror_l", "*strsignal", "*tzset*", "*tz_convert", "*localtime*",
     "*gmtime*", "*mktime", "*ctime", "*ctime_r", "*strftime*", "*getpw[nue]*", "*getgr[nge]*",
     "*gethostby*", "*getservby*", "*getprotoby*", "*_nss_*", "*resolv_context*", "*syslog*",
@@ -144,6 +144,23 @@ static uint8_t judge(uint8_t *verdicts, const struct patterns *ignore, enum patt
     return *verdict;
 }
 
+/* In a Rust program, the C function main is the compiler's: it only calls lang_start. */
+static bool mark_rust_entries(struct analysis *analysis)
+{
+    bool *is_rust = calloc(analysis->module_count, sizeof *is_rust);
+    if (!is_rust)
+        return false;
+    struct analysis_location *end = analysis->locations + analysis->location_count;
+    for (struct analysis_location *each = analysis->locations; each < end; each++)
+        if (each->library && each->function && starts_with(each->function, "std::rt::lang_start"))
+            is_rust[each->module] = true;
+    for (struct analysis_location *each = analysis->locations; each < end; each++)
+        if (is_rust[each->module] && each->function && strcmp(each->function, "main") == 0)
+            each->library = each->plumbing = true;
+    free(is_rust);
+    return true;
+}
+
 bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
 {
     size_t string_count = (size_t)string_pool_count(analysis->strings) + 1;
@@ -164,7 +181,7 @@ bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
         location->library = verdict & BUILT_IN;
     }
     free(functions);
-    return true;
+    return mark_rust_entries(analysis);
 }
 
 bool plumbing_keeps_stack(const struct analysis *analysis, uint32_t stack)

@@ -2,6 +2,7 @@
  * figures, but only for the keys that made it into the table. */
 #include "analysis/rows.h"
 
+#include "analysis/plumbing.h"
 #include "profile/string_pool.h"
 
 #include <stdlib.h>
@@ -301,6 +302,9 @@ static void add_stack(const struct ranker *ranker, struct tally *tally, uint32_t
     if (analysis->is_diff)
         row->before = saturating_add(
             row->before, analysis_stack_value(analysis, stack, ranker->measure, SIDE_BEFORE));
+    if (value && (ranker->query->view == VIEW_LIVE || ranker->query->view == VIEW_LOST))
+        row->is_kept =
+            (row->is_kept || !tally->heaviest_value) && plumbing_keeps_stack(analysis, stack);
     note_stack(tally, stack, value);
     row->max_is_bound |= row->stack_count > 1 || analysis->stacks[stack].max_is_bound;
     if (row->heaviest_stack == stack)
@@ -371,7 +375,7 @@ static bool make_rows(struct ranker *ranker)
 {
     struct row *rows = calloc(ranker->rank_count + 1, sizeof *rows);
     struct tally *tallies = calloc(ranker->rank_count + 1, sizeof *tallies);
-    struct tally **tally_of_key = calloc(ranker->key_count, sizeof(struct tally *));
+    struct tally **tally_of_key = calloc(ranker->key_count + 1, sizeof(struct tally *));
     bool ok = rows && tallies && tally_of_key;
     for (size_t i = 0; ok && i < ranker->rank_count; i++) {
         rows[i].subject = ranker->ranks[i].key;

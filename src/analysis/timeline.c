@@ -86,7 +86,7 @@ int timeline_create(const struct analysis *analysis, uint32_t band_limit, struct
 
 void timeline_free(struct timeline *timeline)
 {
-    for (uint32_t i = 0; i < timeline->band_count; i++)
+    for (uint32_t i = 0; timeline->bands && i < timeline->band_count; i++)
         free(timeline->bands[i].live_bytes);
     free(timeline->bands);
     *timeline = (struct timeline){0};

@@ -1,6 +1,8 @@
 /* The figures of accounts, shares and stacks. */
 #include "analysis/build.h"
 
+#include <math.h>
+
 static int64_t column_value(const int64_t *column, uint32_t account)
 {
     return column ? column[account] : 0;
@@ -119,8 +121,8 @@ int64_t analysis_stack_value(const struct analysis *analysis, uint32_t stack, en
     return sum;
 }
 
-void analysis_stack_figures(const struct analysis *analysis, uint32_t stack, enum side side,
-                            struct figures *figures)
+static void sum_shares(const struct analysis *analysis, uint32_t stack, enum side side,
+                       struct figures *figures)
 {
     *figures = (struct figures){0};
     for (uint32_t id = analysis->stacks[stack].first_share; id; id = analysis->shares[id].next) {
@@ -133,6 +135,46 @@ void analysis_stack_figures(const struct analysis *analysis, uint32_t stack, enu
         *maximum = saturating_add(*maximum, column_value(source->max_corrections, account));
         figures_add(figures, &part, weight_of(source, side));
     }
+}
+
+static uint64_t interval_of(const struct analysis_source *source)
+{
+    const struct profile_process *process = &source->profile->process;
+    return process->mode == FORMAT_MODE_EXACT ? 0 : process->interval_bytes;
+}
+
+/* The variance that sampling at this interval gives to blocks that have these figures. */
+static void raise_to_sampled_variance(struct figures *change, const struct figures *known,
+                                      const struct profile_process *sampled)
+{
+    double blocks = (double)known->value[MEASURE_ALLOCATED_BLOCKS] / FORMAT_ONE_BLOCK;
+    double block_bytes = (double)known->value[MEASURE_ALLOCATED_BYTES] / blocks;
+    if (!(blocks > 0 && block_bytes > 0) ||
+        (sampled->always_above_bytes && block_bytes >= (double)sampled->always_above_bytes))
+        return;
+    double odds_of_miss = 1 / expm1(block_bytes / (double)sampled->interval_bytes);
+    for (enum measure measure = 0; measure < MEASURE_MAPPED_BYTES; measure++) {
+        double scale = measures[measure].unit == UNIT_BLOCKS ? 1.0 / FORMAT_ONE_BLOCK : block_bytes;
+        double variance = (double)known->value[measure] * scale * odds_of_miss;
+        change->variance[measure] = fmax(change->variance[measure], variance);
+    }
+}
+
+void analysis_stack_figures(const struct analysis *analysis, uint32_t stack, enum side side,
+                            struct figures *figures)
+{
+    sum_shares(analysis, stack, side, figures);
+    if (!analysis->is_diff || side != SIDE_NET)
+        return;
+    /* A stack that got no sample has no variance of its own, and would seem to have vanished for
+     * certain. Where the other side was recorded more finely, it tells what could be missed. */
+    uint64_t before = interval_of(&analysis->sources[0]),
+             after = interval_of(&analysis->sources[1]);
+    if (before == after)
+        return;
+    struct figures finer;
+    sum_shares(analysis, stack, before < after ? SIDE_BEFORE : SIDE_AFTER, &finer);
+    raise_to_sampled_variance(figures, &finer, &analysis->sources[before < after].profile->process);
 }
 
 int64_t analysis_share_value(const struct analysis *analysis, uint32_t share, enum measure measure)

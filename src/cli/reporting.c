@@ -147,8 +147,10 @@ int reporting_open_output(const struct arguments *arguments, struct output *outp
     const char *path = arguments_text(arguments, "output");
     struct error error;
     if (refuse_to_replace_profile(path, &error) < 0 ||
-        output_open(output, path, OUTPUT_SHARED, &error) < 0)
-        return fail(&error);
+        output_open(output, path, OUTPUT_SHARED, &error) < 0) {
+        fail(&error);
+        return STATUS_ERROR;
+    }
     if (isatty(fileno(output->stream)))
         progress_end();
     else

@@ -1,6 +1,5 @@
 #include "report/table.h"
 
-#include "analysis/plumbing.h"
 #include "report/callers.h"
 #include "report/escape.h"
 #include "report/names.h"
@@ -45,20 +44,29 @@ struct printer {
     size_t place_columns;
 };
 
-static bool is_estimate(const struct printer *printer, enum measure measure)
+static bool is_estimate(const struct printer *printer, enum measure measure, enum side side)
 {
     const struct analysis *analysis = printer->analysis;
-    if (measure >= MEASURE_MAPPED_BYTES)
-        return false;
+    bool stacks_estimated = analysis->stacks_estimated,
+         totals_estimated = analysis->totals_estimated;
+    if (side != SIDE_NET) {
+        enum format_mode mode = analysis->sources[side == SIDE_AFTER].profile->process.mode;
+        stacks_estimated = mode != FORMAT_MODE_EXACT;
+        totals_estimated = mode == FORMAT_MODE_SAMPLE;
+    }
     bool has_own_figures = rows_have_own_figures(analysis, printer->table->query) &&
                            measure != MEASURE_BYTES_AT_PEAK && (int)measure < MEASURE_HEAP_COUNT;
-    return has_own_figures ? analysis->totals_estimated : analysis->stacks_estimated;
+    return measure < MEASURE_MAPPED_BYTES &&
+           (has_own_figures ? totals_estimated : stacks_estimated);
 }
 
 static struct quantity marked_value(const struct printer *printer, const struct row *row,
-                                    enum measure measure, int64_t value)
+                                    enum measure measure, enum side side)
 {
-    const char *mark = is_estimate(printer, measure) ? MARK_ESTIMATE : "";
+    int64_t value = side == SIDE_BEFORE ? 0 : row->figures.value[measure];
+    if (side != SIDE_NET)
+        value = saturating_add(value, row->before);
+    const char *mark = is_estimate(printer, measure, side) ? MARK_ESTIMATE : "";
     if (measure_is_maximum(measure) && row->max_is_bound)
         mark = MARK_UPPER_BOUND;
     return quantity_marked(value ? mark : "", quantity_of(measure, value));
@@ -80,19 +88,18 @@ static struct cells cells_of(const struct printer *printer, const struct row *ro
     int64_t value = row->figures.value[measure];
     if (printer->analysis->is_diff)
         return (struct cells){{
-            [CELL_BEFORE] = marked_value(printer, row, measure, row->before),
-            [CELL_AFTER] = marked_value(printer, row, measure, saturating_add(row->before, value)),
+            [CELL_BEFORE] = marked_value(printer, row, measure, SIDE_BEFORE),
+            [CELL_AFTER] = marked_value(printer, row, measure, SIDE_AFTER),
             [CELL_CHANGE] = quantity_of_change(measure, value),
             [CELL_CHANGE_ERROR] = quantity_of_error(&row->figures, measure),
         }};
     struct cells cells = {{
-        [CELL_VALUE] = marked_value(printer, row, measure, value),
+        [CELL_VALUE] = marked_value(printer, row, measure, SIDE_NET),
         [CELL_ERROR] = quantity_of_error(&row->figures, measure),
         [CELL_SHARE] = quantity_percent(value, whole_of(printer)),
     }};
     if (!printer->table->is_compact)
-        cells.of[CELL_COMPANION] =
-            marked_value(printer, row, companion, row->figures.value[companion]);
+        cells.of[CELL_COMPANION] = marked_value(printer, row, companion, SIDE_NET);
     return cells;
 }
 
@@ -118,7 +125,8 @@ static struct cells cells_of_rest(const struct printer *printer, int64_t value)
     if (printer->analysis->is_diff) {
         cells.of[CELL_CHANGE] = quantity_of_change(measure, value);
     } else {
-        cells.of[CELL_VALUE] = marked_value(printer, &(struct row){0}, measure, value);
+        const char *mark = is_estimate(printer, measure, SIDE_NET) ? MARK_ESTIMATE : "";
+        cells.of[CELL_VALUE] = quantity_marked(mark, quantity_of(measure, value));
         cells.of[CELL_SHARE] = quantity_percent(value, whole_of(printer));
     }
     return cells;
@@ -268,17 +276,6 @@ static void write_faint_line(const struct printer *printer, struct cells cells, 
     fprintf(printer->layout->stream, "%s%s\n", label, printer->layout->plain);
 }
 
-/* Whether the whole row is memory that a library keeps for itself. */
-static bool is_kept(const struct printer *printer, const struct row *row)
-{
-    enum view_id view = printer->table->query->view;
-    enum measure measure = printer->view->measure;
-    return (view == VIEW_LIVE || view == VIEW_LOST) && printer->grouping <= GROUPING_STACK &&
-           row->figures.value[measure] ==
-               analysis_stack_value(printer->analysis, row->heaviest_stack, measure, SIDE_NET) &&
-           plumbing_keeps_stack(printer->analysis, row->heaviest_stack);
-}
-
 static void write_row(const struct printer *printer, const struct row *row)
 {
     const struct layout *layout = printer->layout;
@@ -297,7 +294,7 @@ static void write_row(const struct printer *printer, const struct row *row)
     if (*place)
         fprintf(layout->stream, "%*s%s%s%s", GAP + padding(name, printer->name_columns), "",
                 layout->place, place, layout->plain);
-    if (is_noise || is_kept(printer, row))
+    if (is_noise || row->is_kept)
         fprintf(layout->stream, "  %s(%s)%s", layout->faint,
                 is_noise ? "within the sampling error" : "the runtime's own", layout->plain);
     fputc('\n', layout->stream);
