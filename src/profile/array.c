@@ -1,20 +1,13 @@
 #include "profile/array.h"
 
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-enum { FIRST_CAPACITY = 8, HUGE_PAGE_BYTES = 2 << 20 };
+enum { FIRST_CAPACITY = 8 };
 
 void *array_allocate(size_t count, size_t item_bytes)
 {
-    char *items = calloc(count ? count : 1, item_bytes);
-    size_t bytes = count * item_bytes;
-    size_t lead = -(uintptr_t)items % HUGE_PAGE_BYTES;
-    if (items && bytes >= lead + HUGE_PAGE_BYTES)
-        madvise(items + lead, (bytes - lead) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
-    return items;
+    return calloc(count ? count : 1, item_bytes);
 }
 
 bool array_reserve(void *items, size_t *capacity, size_t total, size_t item_bytes)

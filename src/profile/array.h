@@ -33,7 +33,7 @@
 
 #define ARRAY_ITEM_BYTES(array) sizeof(__typeof__(*(array)->items))
 
-/* calloc() for an array that will be filled: a large one takes its pages in few faults. */
+/* calloc() for an array of fixed length. NULL means no memory, even if the count is 0. */
 void *array_allocate(size_t count, size_t item_bytes);
 
 /* `items` is the address of the pointer to the items. */

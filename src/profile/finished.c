@@ -141,8 +141,8 @@ static int split_series(struct load *load)
         int64_t *values = array_allocate(history->point_count, sizeof *values);
         if (!(history->series[i].live_bytes = values))
             return error_no_memory(load->source->error);
-        memcpy(values, load->image.series_values + i * history->point_count,
-               history->point_count * sizeof *values);
+        for (uint32_t point = 0; point < history->point_count; point++)
+            values[point] = load->image.series_values[i * history->point_count + point];
     }
     return 0;
 }

@@ -26,7 +26,7 @@
 
 #define TABLE(type, name, limit, first_id, rows, count, columns)                                   \
     {                                                                                              \
-        FINISHED_CHUNK_##type, name, limit, first_id, offsetof(struct schema_image, rows),         \
+        FINISHED_CHUNK_##type, limit, name, first_id, offsetof(struct schema_image, rows),         \
             offsetof(struct schema_image, count),                                                  \
             sizeof(__typeof__(*((struct schema_image *)0)->rows)), columns, COUNT_OF(columns)      \
     }

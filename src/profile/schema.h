@@ -23,8 +23,8 @@ struct schema_column {
 
 struct schema_table {
     enum finished_chunk_type type;
-    const char *name;
     uint32_t limit;
+    const char *name;
     uint32_t first_id;                /* Of the file's first row. Those before it are zeroed. */
     size_t rows_offset, count_offset; /* In the image. */
     size_t row_bytes;

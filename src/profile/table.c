@@ -147,19 +147,23 @@ int table_copy(struct table *table, uint32_t first, uint32_t count, void *record
     return result;
 }
 
+/* Every type has its publishing field in its first word. */
+static bool is_unpublished(const char *record)
+{
+    uint64_t word;
+    memcpy(&word, record, sizeof word);
+    return !word;
+}
+
 int table_copy_counting(struct table *table, uint32_t first, uint32_t count, void *records)
 {
     int result = table_copy(table, first, count, records);
     if (result || table->type == FORMAT_CHUNK_TEXT)
         return result;
-    /* Every type has its publishing field in its first word. */
     size_t record_bytes = kinds[table->type].record_bytes;
     uint32_t unpublished = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t word;
-        memcpy(&word, (char *)records + i * record_bytes, sizeof word);
-        unpublished += !word;
-    }
+    for (uint32_t i = 0; i < count; i++)
+        unpublished += is_unpublished((char *)records + i * record_bytes);
     table->unpublished += unpublished;
     return source_check_limit(table->source, table->unpublished, LIMIT_UNPUBLISHED_RECORDS,
                               "unused records");
@@ -180,6 +184,11 @@ static int load_records(struct table *table, struct table_copy *copy)
         result = table_copy_counting(table, id, count, records + id * record_bytes);
     }
     memset(records, 0, record_bytes);
+    /* An account may still refer to a thread's record that has become unused. */
+    bool may_trim = table->type != FORMAT_CHUNK_TEXT && table->type != FORMAT_CHUNK_THREADS;
+    while (!result && may_trim && copy->count > 1 &&
+           is_unpublished(records + (copy->count - 1) * record_bytes))
+        copy->count--;
     return result;
 }
 

@@ -22,7 +22,8 @@ int table_copy(struct table *table, uint32_t first, uint32_t count, void *record
 /* The same, and counts the unpublished ones against their limit. */
 int table_copy_counting(struct table *table, uint32_t first, uint32_t count, void *records);
 
-/* A whole table in memory, with record 0 zeroed. The caller frees the records, even on failure. */
+/* A whole table in memory, with record 0 zeroed and no unpublished ones at the end. The caller
+ * frees the records, even on failure. */
 struct table_copy {
     void *records;
     uint32_t count;

@@ -4,6 +4,7 @@
 #include "profile/reader.h"
 #include "profile/string_pool.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -23,6 +24,9 @@ static int read_process_record(struct source *source, struct format_process *pro
     if (!result)
         result = table_copy(&table, 0, 1, process);
     table_close(&table);
+    if (!result && !process->state)
+        result = error_set(source->error, ENODATA,
+                           "%s is empty: its process has not begun to record", source->name);
     return result;
 }
 
@@ -183,8 +187,6 @@ static int convert_labels(struct unfinished *load)
     if (!(profile->labels = calloc(load->labels.count, sizeof *profile->labels)))
         return no_memory(load);
     profile->label_count = load->labels.count;
-    while (profile->label_count > 1 && !records[profile->label_count - 1].name)
-        profile->label_count--;
     int result = 0;
     for (uint32_t id = 1; !result && id < profile->label_count; id++)
         result = get_text(load, records[id].name, &profile->labels[id].name);

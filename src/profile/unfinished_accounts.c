@@ -24,12 +24,15 @@ static struct format_variances convert_variances(const struct format_variances *
                                                  const struct profile_figures *figures,
                                                  bool saved_at_peak)
 {
-    struct format_variances variances = *record;
-    variances.live_bytes = settle_variance(record->live_bytes, figures->live_bytes);
-    variances.live_blocks = settle_variance(record->live_blocks, figures->live_blocks);
-    variances.bytes_at_peak = settle_variance(
-        saved_at_peak ? record->bytes_at_peak : record->live_bytes, figures->bytes_at_peak);
-    return variances;
+    double at_peak = saved_at_peak ? record->bytes_at_peak : record->live_bytes;
+    return (struct format_variances){
+        .live_bytes = settle_variance(record->live_bytes, figures->live_bytes),
+        .live_blocks = settle_variance(record->live_blocks, figures->live_blocks),
+        .bytes_at_peak = settle_variance(at_peak, figures->bytes_at_peak),
+        .allocated_bytes = settle_variance(record->allocated_bytes, figures->allocated_bytes),
+        .allocated_blocks = settle_variance(record->allocated_blocks, figures->allocated_blocks),
+        .temporary_blocks = settle_variance(record->temporary_blocks, figures->temporary_blocks),
+    };
 }
 
 /* Returns the account's ID in the profile, or 0 if it is left out. */
@@ -74,6 +77,8 @@ static int copy_batch(struct unfinished *load, struct account_tables *tables, st
     if (!result)
         result = table_copy_counting(&tables->accounts, first, count, batch->accounts);
     for (uint32_t i = 0; !result && i < count; i++) {
+        if (batch->accounts[i].thread && first + i >= tables->sums.count && !load->source->locked)
+            return source_damaged(load->source, "an account has no sums");
         uint32_t id = add_account(load, batch, i);
         if (load->account_ids)
             load->account_ids[first + i] = id;
@@ -123,8 +128,6 @@ int unfinished_copy_accounts(struct unfinished *load)
         result = table_open(&tables.sums, load->source, FORMAT_CHUNK_SUMS);
     if (!result)
         result = table_open(&tables.variances, load->source, FORMAT_CHUNK_VARIANCES);
-    if (!result && !load->source->locked && tables.accounts.count > 2 && !tables.sums.chunks.count)
-        result = source_damaged(load->source, "its accounts have no sums");
     if (!result)
         result = copy_all(load, &tables);
     table_close(&tables.sums);
@@ -185,10 +188,12 @@ static void charge_thread(struct profile *profile, const struct profile_account 
     struct profile_thread *thread = &profile->threads[account->thread];
     thread->figures.bytes_at_peak =
         unfinished_add(thread->figures.bytes_at_peak, account->figures.bytes_at_peak);
+    if (!variances)
+        return;
     if (profile->process.mode == FORMAT_MODE_SAMPLE) {
         add_variances(&thread->variances, variances);
         add_variances(&profile->total_variances, variances);
-    } else if (variances) {
+    } else {
         thread->variances.bytes_at_peak += variances->bytes_at_peak;
     }
 }
@@ -200,7 +205,7 @@ static void charge_label(struct profile *profile, const struct profile_account *
     add_figures(&label->figures, &account->figures);
     unfinished_raise(&label->figures.max_bytes, label->figures.live_bytes);
     unfinished_raise(&label->figures.max_bytes, label->figures.bytes_at_peak);
-    if (profile->process.mode == FORMAT_MODE_SAMPLE)
+    if (variances && profile->process.mode == FORMAT_MODE_SAMPLE)
         add_variances(&label->variances, variances);
 }
 

@@ -59,7 +59,8 @@ static struct module_outcome look_up_new(struct symbol_cache *cache, struct find
 {
     struct names *names = &cache->names;
     lookup.answers = calloc(lookup.count, sizeof *lookup.answers);
-    if (!names_check(names, lookup.answers))
+    names_check(names, lookup.answers != NULL);
+    if (!lookup.answers)
         return (struct module_outcome){0};
     struct module_outcome outcome = module_look_up(finder, module, lookup, names);
     if (outcome.was_found && outcome.warning)

@@ -175,12 +175,10 @@ static inline void sample_add_accounts(struct sample *sample)
     sample->accounts[5] = (struct format_account){0, 3, 1, FORMAT_ACCOUNT_LABEL};
     sample->accounts[6] = (struct format_account){4, 3, 1, FORMAT_ACCOUNT_HEAP};
     sample->sums[5] = sample->sums[6] = (struct format_sums){200, ONE, 200, 11, 8, 200, ONE, 0};
-    if (file->process->mode != FORMAT_MODE_EXACT) {
-        sample->variances = RAW_TABLE(file, VARIANCES, variances, 7);
-        sample->variances[2] = sample->variances[3] = (struct format_variances){1, 2, 3, 4, 5, 6};
-        sample->variances[5] = sample->variances[6] =
-            (struct format_variances){10, -1e-9, 30, 40, 50, 60};
-    }
+    sample->variances = RAW_TABLE(file, VARIANCES, variances, 7);
+    sample->variances[2] = sample->variances[3] = (struct format_variances){1, 2, 3, 4, 5, 6};
+    sample->variances[5] = sample->variances[6] =
+        (struct format_variances){10, -1e-9, 30, 40, 50, 60};
 }
 
 static inline void sample_add_the_rest(struct sample *sample)

@@ -82,7 +82,7 @@ static void only_estimates_have_variances(void **state)
 {
     (void)state;
     const struct format_variances none = {0}, at_peak = {.bytes_at_peak = 3};
-    const struct format_variances summed = {11, 2, 13, 44, 55, 66};
+    const struct format_variances summed = {11, 2, 13, 44, 55, 6};
     struct sample sample = sample_create(FORMAT_MODE_COUNT);
     struct profile *profile = read_or_fail(sample.file.descriptor);
     assert_memory_equal(&profile->total_variances, &none, sizeof none);
