@@ -1,0 +1,69 @@
+"""A short seeded run of each libFuzzer target in tests/fuzz/.
+
+To add one, write tests/fuzz/fuzz_NAME.c and give it a row in TARGETS. For a long run, set
+TEST_FUZZ_RUNS to the number of inputs; a failing input is left in the test's directory.
+"""
+
+import os
+import shutil
+from dataclasses import dataclass
+
+import pytest
+from support import ROOT, run, tool
+
+
+@dataclass
+class Target:
+    sources: list  # Globs below src/.
+    runs: int
+    seeds: tuple = ()  # Inputs as bytes, or globs below the project's root.
+    flags: tuple = ()
+
+
+TARGETS = {
+    "options": Target(
+        sources=["base/options.c", "base/text.c", "base/units.c"],
+        runs=100_000,
+        seeds=(b"HEAPTALLY_INTERVAL=1.5 GiB", b"HEAPTALLY_MODE=exact", b"12.5%", b"500ms"),
+    ),
+    "reader": Target(
+        sources=["profile/*.c", "base/text.c", "base/units.c"],
+        runs=3_000,
+        seeds=("tests/samples/*.tally",),
+        flags=("-lzstd", "-lz"),
+    ),
+}
+
+
+def compile_target(name, target, directory):
+    sources = [path for glob in target.sources for path in sorted(ROOT.glob(f"src/{glob}"))]
+    checks = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+    common = ["-std=gnu11", "-gline-tables-only", "-D_GNU_SOURCE", "-Isrc", "-Iinclude"]
+    harness, program = f"tests/fuzz/fuzz_{name}.c", directory / "fuzzer"
+    run(tool("clang"), *checks, *common, harness, *sources, *target.flags, "-o", program, cwd=ROOT)
+    return program
+
+
+def make_corpus(target, directory):
+    directory.mkdir()
+    for number, seed in enumerate(target.seeds):
+        if isinstance(seed, bytes):
+            (directory / str(number)).write_bytes(seed)
+            continue
+        paths = list(ROOT.glob(seed))
+        assert paths, f"no seed matches {seed}"
+        for path in paths:
+            shutil.copy(path, directory)
+    return directory
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_target(tmp_path, name):
+    target = TARGETS[name]
+    program = compile_target(name, target, tmp_path)
+    corpus = make_corpus(target, tmp_path / "corpus")
+    runs = int(os.environ.get("TEST_FUZZ_RUNS", target.runs))
+    limits = ["-seed=1", f"-runs={runs}", "-timeout=30", "-rss_limit_mb=1024"]
+    # ASan reserves terabytes, so the fuzzer's own limits stand in for the usual cap.
+    result = run(program, *limits, corpus, cwd=tmp_path, preexec_fn=None, timeout=None)
+    assert f"Done {runs} runs" in result.stderr
