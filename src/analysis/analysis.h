@@ -18,6 +18,9 @@ struct analysis_options {
     const char *thread;            /* Keep the blocks of this thread: a TID, a name or a glob. */
     bool strip_home;               /* Paths in home directories start with "~". */
     bool diff;                     /* There are two profiles, and figures are new minus old. */
+    /* For one profile: stacks with the same site and innermost frame are summed at once, which is
+     * much faster. Callers, threads, labels, maxima and growth of stacks then mean nothing. */
+    bool sites_only;
 };
 
 struct analysis_module {
@@ -61,6 +64,7 @@ struct analysis_stack {
     /* What it is blamed on: that location's site, or else the innermost location's, or else 0. */
     uint32_t site;
     uint32_t first_share;
+    bool is_mapping;   /* It holds anonymous mappings, not heap blocks. */
     bool max_is_bound; /* Its maximum is a sum of maxima, which need not have coincided. */
 };
 
@@ -140,6 +144,7 @@ struct analysis {
     uint32_t warning_count;
 
     struct format_node *merged_nodes; /* Owned; nodes points here after a merge. */
+    struct profile *condensed;        /* Owned; the source's profile under sites_only. */
     struct string_pool *strings;
 };
 
@@ -172,8 +177,11 @@ void analysis_share_figures(const struct analysis *analysis, uint32_t share,
                             struct figures *figures);
 uint32_t analysis_share_thread(const struct analysis *analysis, uint32_t share);
 uint32_t analysis_share_label(const struct analysis *analysis, uint32_t share);
-/* Whether it is one of mappings, not of heap blocks. */
-bool analysis_stack_is_mapping(const struct analysis *analysis, uint32_t stack);
+
+static inline bool analysis_stack_is_mapping(const struct analysis *analysis, uint32_t stack)
+{
+    return analysis->stacks[stack].is_mapping;
+}
 
 /* For each node, whether it or an outer one has a frame that matches. The caller frees the result,
  * which is NULL without memory. */

@@ -9,6 +9,10 @@ bool tree_build(struct analysis *analysis, const struct analysis_options *option
 /* The part of that which matches several profiles by symbol; there is an importer for each. */
 bool merge_trees(struct analysis *analysis, struct importer *importers);
 
+/* Replaces the one source's profile by one with few accounts: see analysis_options.sites_only. */
+bool condense_source(struct analysis *analysis);
+void condensed_free(struct profile *condensed);
+
 /* Threads, labels and pools, with the figures that the profiles give for them. */
 bool owners_build(struct analysis *analysis, const struct analysis_options *options);
 

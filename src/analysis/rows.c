@@ -302,7 +302,7 @@ static void add_stack(const struct ranker *ranker, struct tally *tally, uint32_t
     if (analysis->is_diff)
         row->before = saturating_add(
             row->before, analysis_stack_value(analysis, stack, ranker->measure, SIDE_BEFORE));
-    if (value && (ranker->query->view == VIEW_LIVE || ranker->query->view == VIEW_LOST))
+    if (value && ranker->query->view != VIEW_MAPPED)
         row->is_kept =
             (row->is_kept || !tally->heaviest_value) && plumbing_keeps_stack(analysis, stack);
     note_stack(tally, stack, value);

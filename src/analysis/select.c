@@ -2,6 +2,7 @@
 #include "analysis/build.h"
 
 #include "analysis/patterns.h"
+#include "analysis/site_finder.h"
 
 #include <stdlib.h>
 
@@ -66,7 +67,7 @@ static bool join_equal_stacks(struct analysis *analysis)
     uint32_t count = 1;
     for (uint32_t id = 1; id < analysis->stack_count; id++) {
         struct analysis_stack stack = analysis->stacks[id];
-        uint32_t *known = &stacks_of_node[stack.node][analysis_stack_is_mapping(analysis, id)];
+        uint32_t *known = &stacks_of_node[stack.node][stack.is_mapping];
         if (*known) {
             join_stack(analysis, &analysis->stacks[*known], &stack);
         } else {
@@ -79,53 +80,18 @@ static bool join_equal_stacks(struct analysis *analysis)
     return true;
 }
 
-#define ONLY_PLUMBING UINT32_MAX
-
-struct site_finder {
-    const struct format_node *nodes;
-    uint32_t *of_frame; /* The innermost location that is not plumbing, or 0. */
-    uint32_t *of_node;  /* Remembered for plumbing nodes, so that none is walked twice. */
-};
-
-static uint32_t find_location(const struct site_finder *finder, uint32_t node)
-{
-    uint32_t found = 0;
-    uint32_t outer = node;
-    while (outer >= FORMAT_FIRST_NODE && !(found = finder->of_frame[finder->nodes[outer].frame]) &&
-           !(found = finder->of_node[outer]))
-        outer = finder->nodes[outer].parent;
-    for (; node != outer; node = finder->nodes[node].parent)
-        finder->of_node[node] = found ? found : ONLY_PLUMBING;
-    return found == ONLY_PLUMBING ? 0 : found;
-}
-
-static uint32_t first_not_plumbing(const struct analysis *analysis, struct analysis_frame frame)
-{
-    for (uint32_t i = 0; i < frame.location_count; i++)
-        if (!analysis->locations[frame.first_location + i].plumbing)
-            return frame.first_location + i;
-    return 0;
-}
-
 static bool find_sites(struct analysis *analysis)
 {
-    struct site_finder finder = {
-        .nodes = analysis->nodes,
-        .of_frame = calloc((size_t)analysis->frame_count + 1, sizeof(uint32_t)),
-        .of_node = calloc((size_t)analysis->node_count + 1, sizeof(uint32_t)),
-    };
-    bool ok = finder.of_frame && finder.of_node;
-    for (uint32_t id = 1; ok && id < analysis->frame_count; id++)
-        finder.of_frame[id] = first_not_plumbing(analysis, analysis->frames[id]);
+    struct site_finder finder;
+    bool ok = site_finder_open(&finder, analysis);
     for (uint32_t id = 1; ok && id < analysis->stack_count; id++) {
         struct analysis_stack *stack = &analysis->stacks[id];
         struct stack_walk walk = stack_walk_from(analysis, stack->node);
-        stack->location = find_location(&finder, stack->node);
+        stack->location = site_finder_location(&finder, stack->node);
         stack->site =
             analysis->locations[stack->location ? stack->location : stack_walk_next(&walk)].site;
     }
-    free(finder.of_frame);
-    free(finder.of_node);
+    site_finder_close(&finder);
     return ok;
 }
 

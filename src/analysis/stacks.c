@@ -2,6 +2,7 @@
 #include "analysis/build.h"
 
 #include "analysis/growth.h"
+#include "profile/array.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@ struct gatherer {
     struct analysis *analysis;
     struct analysis_source *source;
     uint32_t first_stack;
+    bool has_special_accounts; /* Of mappings, or without a stack. */
+    int64_t growth_of_whole_heap;
     /* By the profile's node. Mappings and heap blocks never share a stack. */
     uint32_t *heap_stacks, *mapping_stacks;
 };
@@ -37,13 +40,17 @@ static void chain_accounts(struct gatherer *gatherer)
     const struct profile *profile = source->profile;
     for (uint32_t id = 1; id < profile->account_count; id++) {
         const struct profile_account *account = &profile->accounts[id];
+        bool is_mapping = account->kind == FORMAT_ACCOUNT_MAPPED;
+        gatherer->has_special_accounts |= is_mapping || account->node == FORMAT_NO_STACK;
         if (account->node == FORMAT_NO_STACK)
             continue;
         uint32_t *stack_id = stack_slot(gatherer, account->node, account->kind);
         if (!*stack_id) {
             *stack_id = analysis->stack_count++;
-            analysis->stacks[*stack_id].node =
-                source->nodes ? source->nodes[account->node] : account->node;
+            analysis->stacks[*stack_id] = (struct analysis_stack){
+                .node = source->nodes ? source->nodes[account->node] : account->node,
+                .is_mapping = is_mapping,
+            };
         }
         struct analysis_stack *stack = &analysis->stacks[*stack_id];
         analysis->shares[analysis->share_count] =
@@ -155,7 +162,7 @@ static bool add_growth(struct gatherer *gatherer)
             spread_growth(gatherer, stack, rate);
     }
     if (ok)
-        source->totals.value[MEASURE_GROWTH] = rate_of(source->profile, NULL, points);
+        gatherer->growth_of_whole_heap = rate_of(source->profile, NULL, points);
     free(points);
     return ok;
 }
@@ -186,12 +193,13 @@ static void find_stackless_by_difference(struct analysis_source *source)
             source->stackless.value[measure] = rest.value[measure];
 }
 
-static void add_up_totals(struct analysis_source *source)
+static void add_up_totals(const struct gatherer *gatherer)
 {
+    struct analysis_source *source = gatherer->source;
     const struct profile *profile = source->profile;
-    int64_t growth_of_whole_heap = source->totals.value[MEASURE_GROWTH];
+    bool has_more = gatherer->has_special_accounts || source->lost_blocks || source->growth;
     source->totals = figures_of_heap(&profile->totals, &profile->total_variances);
-    for (uint32_t id = 1; id < profile->account_count; id++) {
+    for (uint32_t id = 1; has_more && id < profile->account_count; id++) {
         bool is_stackless = profile->accounts[id].node == FORMAT_NO_STACK;
         if (!is_stackless && !account_has_more_than_heap(source, id))
             continue;
@@ -203,7 +211,7 @@ static void add_up_totals(struct analysis_source *source)
     }
     if (profile->process.mode == FORMAT_MODE_EXACT && profile->process.min_size_bytes)
         find_stackless_by_difference(source);
-    settle_growth(source, growth_of_whole_heap);
+    settle_growth(source, gatherer->growth_of_whole_heap);
 }
 
 static bool gather_source(struct analysis *analysis, struct analysis_source *source)
@@ -213,7 +221,7 @@ static bool gather_source(struct analysis *analysis, struct analysis_source *sou
         .analysis = analysis,
         .source = source,
         .first_stack = analysis->stack_count,
-        .heap_stacks = calloc(node_count, sizeof(uint32_t)),
+        .heap_stacks = array_allocate(node_count, sizeof(uint32_t)),
         .mapping_stacks = calloc(node_count, sizeof(uint32_t)),
     };
     bool ok = gatherer.heap_stacks && gatherer.mapping_stacks;
@@ -221,7 +229,7 @@ static bool gather_source(struct analysis *analysis, struct analysis_source *sou
         chain_accounts(&gatherer);
     ok = ok && correct_maxima(&gatherer) && add_lost(source) && add_growth(&gatherer);
     if (ok)
-        add_up_totals(source);
+        add_up_totals(&gatherer);
     free(gatherer.heap_stacks);
     free(gatherer.mapping_stacks);
     return ok;
@@ -234,8 +242,8 @@ bool stacks_build(struct analysis *analysis)
         capacity += analysis->sources[i].profile->account_count;
     if (capacity > UINT32_MAX)
         return false;
-    analysis->stacks = calloc(capacity, sizeof *analysis->stacks);
-    analysis->shares = calloc(capacity, sizeof *analysis->shares);
+    analysis->stacks = array_allocate(capacity, sizeof *analysis->stacks);
+    analysis->shares = array_allocate(capacity, sizeof *analysis->shares);
     analysis->stack_count = analysis->share_count = 1;
     bool ok = analysis->stacks && analysis->shares;
     for (uint32_t i = 0; ok && i < analysis->source_count; i++)

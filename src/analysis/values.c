@@ -209,8 +209,3 @@ uint32_t analysis_share_label(const struct analysis *analysis, uint32_t share)
     const uint32_t *labels = analysis->sources[analysis->shares[share].source].labels;
     return labels[account_of(analysis, share)->label];
 }
-
-bool analysis_stack_is_mapping(const struct analysis *analysis, uint32_t stack)
-{
-    return account_of(analysis, analysis->stacks[stack].first_share)->kind == FORMAT_ACCOUNT_MAPPED;
-}

@@ -169,3 +169,7 @@ void profile_free(struct profile *profile);
 
 /* Adds a warning, unless the profile has it already. False if there is no memory. */
 bool profile_add_warning(struct profile *profile, const char *warning);
+
+/* Maxima do not add up: the sum gets the greater, which is a lower bound. */
+void profile_add_figures(struct profile_figures *sum, const struct profile_figures *part);
+void profile_add_variances(struct format_variances *sum, const struct format_variances *part);

@@ -136,8 +136,7 @@ int unfinished_copy_accounts(struct unfinished *load)
     return result;
 }
 
-/* Maxima do not add up; the greater is a lower bound. */
-static void add_figures(struct profile_figures *sum, const struct profile_figures *part)
+void profile_add_figures(struct profile_figures *sum, const struct profile_figures *part)
 {
     sum->live_bytes = unfinished_add(sum->live_bytes, part->live_bytes);
     sum->live_blocks = unfinished_add(sum->live_blocks, part->live_blocks);
@@ -148,7 +147,7 @@ static void add_figures(struct profile_figures *sum, const struct profile_figure
     unfinished_raise(&sum->max_bytes, part->max_bytes);
 }
 
-static void add_variances(struct format_variances *sum, const struct format_variances *part)
+void profile_add_variances(struct format_variances *sum, const struct format_variances *part)
 {
     sum->live_bytes += part->live_bytes;
     sum->live_blocks += part->live_blocks;
@@ -171,7 +170,7 @@ static bool sum_threads(struct profile *profile)
 {
     struct profile_figures *totals = &profile->totals;
     for (uint32_t id = 1; id < profile->thread_count; id++) {
-        add_figures(totals, &profile->threads[id].figures);
+        profile_add_figures(totals, &profile->threads[id].figures);
         settle_figures(&profile->threads[id].figures);
     }
     bool peak_is_now = totals->live_bytes > totals->max_bytes;
@@ -191,8 +190,8 @@ static void charge_thread(struct profile *profile, const struct profile_account 
     if (!variances)
         return;
     if (profile->process.mode == FORMAT_MODE_SAMPLE) {
-        add_variances(&thread->variances, variances);
-        add_variances(&profile->total_variances, variances);
+        profile_add_variances(&thread->variances, variances);
+        profile_add_variances(&profile->total_variances, variances);
     } else {
         thread->variances.bytes_at_peak += variances->bytes_at_peak;
     }
@@ -202,11 +201,11 @@ static void charge_label(struct profile *profile, const struct profile_account *
                          const struct format_variances *variances)
 {
     struct profile_label *label = &profile->labels[account->label];
-    add_figures(&label->figures, &account->figures);
+    profile_add_figures(&label->figures, &account->figures);
     unfinished_raise(&label->figures.max_bytes, label->figures.live_bytes);
     unfinished_raise(&label->figures.max_bytes, label->figures.bytes_at_peak);
     if (variances && profile->process.mode == FORMAT_MODE_SAMPLE)
-        add_variances(&label->variances, variances);
+        profile_add_variances(&label->variances, variances);
 }
 
 static void charge_owners(struct profile *profile, uint32_t id, bool peak_is_now)

@@ -75,6 +75,24 @@ static void write_frame(const struct layout *layout, uint32_t id, size_t repeats
             place, layout->plain);
 }
 
+/* Of the plumbing inside a site, only the function that the site itself calls is worth a line. */
+static void write_callee(const struct layout *layout, uint32_t stack, size_t indent)
+{
+    const struct analysis *analysis = layout->analysis;
+    struct stack_walk walk = stack_walk_from(analysis, analysis->stacks[stack].node);
+    uint32_t site = analysis->stacks[stack].location;
+    uint32_t callee = 0;
+    for (uint32_t id; site && (id = stack_walk_next(&walk)) != site;)
+        callee = id;
+    if (!callee)
+        return;
+    char name[NAME_BYTES];
+    struct text text = TEXT_IN(name);
+    name_add_location(&text, analysis, callee, layout_room(layout, indent + sizeof "calls"));
+    fprintf(layout->stream, "%*s%scalls %s%s\n", (int)indent, "", layout->faint, name,
+            layout->plain);
+}
+
 /* The frames that start a process or a thread say nothing: how many come before them. */
 static size_t count_telling_frames(struct stack_walk walk, bool has_site)
 {
@@ -92,6 +110,7 @@ void callers_write_stack(const struct layout *layout, uint32_t stack, size_t ind
     const struct analysis *analysis = layout->analysis;
     struct stack_walk walk = walk_from_site(analysis, stack);
     size_t left = count_telling_frames(walk, analysis->stacks[stack].location);
+    write_callee(layout, stack, indent);
     uint32_t id = stack_walk_next(&walk);
     while (left) {
         uint32_t repeated = id;

@@ -46,6 +46,20 @@ size_t summary_subject(const struct summary_profile *profiles, size_t count)
     return subject;
 }
 
+/* The user can do nothing about those, so they must not push a leak off the screen. */
+static void put_kept_rows_last(struct rows *rows)
+{
+    size_t first_kept = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        struct row row = rows->items[i];
+        if (row.is_kept)
+            continue;
+        memmove(&rows->items[first_kept + 1], &rows->items[first_kept],
+                (i - first_kept) * sizeof row);
+        rows->items[first_kept++] = row;
+    }
+}
+
 static int add_sections(struct summary *summary, struct error *error)
 {
     for (size_t i = 0; i < MOST_SECTIONS; i++) {
@@ -53,10 +67,12 @@ static int add_sections(struct summary *summary, struct error *error)
             continue;
         struct section *section = &summary->sections[summary->section_count++];
         section->query =
-            (struct rows_query){.view = section_views[i], .limit = MOST_ROWS, .brief = true};
+            (struct rows_query){.view = section_views[i], .limit = 2 * MOST_ROWS, .brief = true};
         int status = rows_select(summary->analysis, &section->query, &section->rows, error);
         if (status < 0)
             return status;
+        if (section_views[i] == VIEW_LIVE || section_views[i] == VIEW_LOST)
+            put_kept_rows_last(&section->rows);
     }
     return 0;
 }
@@ -88,7 +104,10 @@ static bool write_processes(const struct layout *layout, const struct summary *s
                             LEAST_TREE_LINES + row_count))
         return false;
     fputc('\n', layout->stream);
-    layout_write_process(layout, "Highest: ", &summary->analysis->sources[0]);
+    if (summary->subject)
+        layout_write_process(layout, "Highest: ", &summary->analysis->sources[0]);
+    else
+        fputs("The started process had the highest peak:\n", layout->stream);
     return true;
 }
 
@@ -187,7 +206,8 @@ int summary_write(FILE *stream, const struct summary_profile *profiles, size_t c
         .style = style,
     };
     int status =
-        analysis_create(&profiles[summary.subject].profile, 1, NULL, &summary.analysis, error);
+        analysis_create(&profiles[summary.subject].profile, 1,
+                        &(struct analysis_options){.sites_only = true}, &summary.analysis, error);
     if (status == 0)
         status = add_sections(&summary, error);
     if (status == 0) {

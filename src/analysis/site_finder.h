@@ -1,0 +1,17 @@
+/* Finds the innermost location of a stack that is not plumbing, and walks no node twice. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+struct site_finder {
+    const struct format_node *nodes;
+    uint32_t *of_frame; /* The frame's own such location, or 0. */
+    uint32_t *of_node;  /* The answers for nodes that are plumbing. */
+};
+
+/* False if there is no memory. Close it either way. */
+bool site_finder_open(struct site_finder *finder, const struct analysis *analysis);
+void site_finder_close(struct site_finder *finder);
+
+/* 0 if the stack is all plumbing. */
+uint32_t site_finder_location(const struct site_finder *finder, uint32_t node);
