@@ -50,10 +50,22 @@ void hooks_start(void)
     process_hooks_resolve();
     PUBLISH(hooks.is_ready, true);
 
+    /* A sanitizer allocates while it starts, when the functions that it wraps cannot be called. */
+    if (symbols_find_in(hooks.allocator, "__sanitizer_get_allocated_size")) {
+        follow_path(TRACKER_OFF);
+        return;
+    }
     tracker_start(
         &(struct tracker_start){.wants_file = is_preloaded(), .on_path_change = follow_path});
     if (symbols_find_first("malloc").module != symbols_own_module())
         malloc_hooks_doubt();
+}
+
+/* Without this, AddressSanitizer aborts a program in which another library is preloaded. */
+EXPORTED const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
 }
 
 __attribute__((constructor)) static void start_on_loading(void)

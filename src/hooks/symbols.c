@@ -3,6 +3,7 @@
 #include "base/atomic.h"
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -135,17 +136,26 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
     return query->found.address != NULL;
 }
 
+/* libc's own function is called: ThreadSanitizer's wrapper allocates before it can pass calls on.
+ */
+static void search_modules(struct query *query)
+{
+    __typeof__(dl_iterate_phdr) *iterate =
+        search_module_at(gnu_get_libc_version, "dl_iterate_phdr");
+    (iterate ? iterate : dl_iterate_phdr)(visit_module, query);
+}
+
 struct symbol symbols_find_first(const char *name)
 {
     struct query query = {.name = name, .is_searching = true};
-    dl_iterate_phdr(visit_module, &query);
+    search_modules(&query);
     return query.found;
 }
 
 struct symbol symbols_find_next(const char *name)
 {
     struct query query = {.name = name};
-    dl_iterate_phdr(visit_module, &query);
+    search_modules(&query);
     if (query.found.address)
         return query.found;
     /* We were loaded after the module that has it. */
