@@ -152,7 +152,7 @@ static void write_zsh_command(FILE *out, const struct command *command)
     static const char *const operands[] = {
         [OPERANDS_NONE] = "",
         [OPERANDS_PROFILES] = "'*:profile:_files -g \"*.tally\"'",
-        [OPERANDS_PROGRAM] = "'(-)*:: : _normal'",
+        [OPERANDS_PROGRAM] = "'(-)*::: : _normal'",
         [OPERANDS_COMMAND_NAME] = "':command:_heaptally_names'",
     };
     struct flag_list list;

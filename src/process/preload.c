@@ -67,7 +67,7 @@ static bool link_plainly(const char *runtime, char link[PATH_MAX])
 {
     char cache[PATH_MAX] = "";
     const char *home = getenv("HOME");
-    if (home)
+    if (home && *home)
         snprintf(cache, sizeof cache, "%s/.cache", home);
     return link_under(getenv("XDG_CACHE_HOME"), runtime, link) ||
            link_under(cache, runtime, link) || link_under(getenv("XDG_RUNTIME_DIR"), runtime, link);
