@@ -59,6 +59,8 @@
  * @typedef {object} Report
  * @property {string} version
  * @property {boolean} isDiff
+ * @property {boolean} isFiltered
+ * @property {number} ownBytes
  * @property {Process[]} processes
  * @property {{text: string, isWarning: boolean}[]} notes
  * @property {View[]} views
@@ -90,6 +92,14 @@ export function figureAt(column, row) {
     isEstimate: column.isEstimate,
     isBound: (column.maxima?.[row] ?? 0) > 1,
   };
+}
+
+/**
+ * Whether sampling alone may explain a change: it is at most two standard errors.
+ * @param {Figure} figure
+ */
+export function isWithinError({ value, before, error }) {
+  return before !== null && value !== 0 && Math.abs(value) <= 2 * error;
 }
 
 /** @param {number[]} numbers */

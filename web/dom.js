@@ -1,5 +1,6 @@
 // Building blocks of the page. Strings only ever become text nodes, never markup.
 
+import { isWithinError } from "./data.js";
 import { formatChange, formatError, formatExactly, formatFigure } from "./format.js";
 
 /** @import { Figure, Unit } from "./data.js" */
@@ -98,8 +99,9 @@ export function mountField(store, key) {
  * The class that colours a change.
  * @param {Figure} figure
  */
-export function trendOf({ value, before }) {
-  return before === null || value === 0 ? "" : value > 0 ? "grew" : "shrank";
+export function trendOf(figure) {
+  if (figure.before === null || figure.value === 0) return "";
+  return isWithinError(figure) ? "uncertain" : figure.value > 0 ? "grew" : "shrank";
 }
 
 /**

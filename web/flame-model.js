@@ -5,7 +5,10 @@ import { figureAt, hashText } from "./data.js";
 /** @import { Column, Figure, Report, Tree } from "./data.js" */
 /** @typedef {{node: number, left: number, width: number}} Box In pixels. */
 
-const THINNEST_BOX_PIXELS = 0.4;
+/** The node of a box that stands for several siblings, each too thin to see. */
+export const THIN_NODES = -1;
+
+const THINNEST_BOX_PIXELS = 1.5;
 
 /**
  * Adds to each node's number those of all nodes below it.
@@ -126,18 +129,31 @@ export class FlameModel {
     const rows = this.pathTo(zoomed).map((node) => [{ node, left: 0, width: pixels }]);
     const scale = pixels / this.sizes[zoomed];
     for (;;) {
-      const row = [];
-      for (const parent of rows[rows.length - 1]) {
-        let left = parent.left;
-        for (const node of this.children[parent.node]) {
-          const width = this.sizes[node] * scale;
-          if (width >= THINNEST_BOX_PIXELS) row.push({ node, left, width });
-          left += width;
-        }
-      }
+      const row = rows[rows.length - 1].flatMap((parent) => this.#boxesBelow(parent, scale));
       if (row.length === 0) return rows;
       rows.push(row);
     }
+  }
+
+  /**
+   * @param {Box} parent
+   * @param {number} scale Pixels for each unit of size.
+   * @returns {Box[]}
+   */
+  #boxesBelow({ node: parent, left }, scale) {
+    const boxes = [];
+    let thinWidth = 0;
+    for (const node of this.children[parent] ?? []) {
+      const width = this.sizes[node] * scale;
+      if (width < THINNEST_BOX_PIXELS) {
+        thinWidth += width;
+      } else {
+        boxes.push({ node, left, width });
+        left += width;
+      }
+    }
+    if (thinWidth >= THINNEST_BOX_PIXELS) boxes.push({ node: THIN_NODES, left, width: thinWidth });
+    return boxes;
   }
 
   /**

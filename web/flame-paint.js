@@ -1,7 +1,8 @@
 // Paints the flame graph's boxes. The colours are the style sheet's, so they follow the theme.
 
-import { baseName, figureAt, hashText } from "./data.js";
+import { baseName, figureAt, hashText, isWithinError } from "./data.js";
 import { element } from "./dom.js";
+import { THIN_NODES } from "./flame-model.js";
 import { formatFigure } from "./format.js";
 
 /** @import { Report, Unit } from "./data.js" */
@@ -130,6 +131,7 @@ export class FlamePainter {
    */
   #tint(model, node) {
     if (this.#report.isDiff) {
+      if (isWithinError(figureAt(model.totals, node))) return ["same", 1];
       const change = model.totals.values[node] / model.sizes[node];
       const strength = change && 0.15 + 0.85 * Math.sqrt(Math.abs(change));
       return [change > 0 ? "grew" : "shrank", strength];
@@ -152,13 +154,14 @@ export class FlamePainter {
     const left = Math.round(box.left);
     const width = Math.max(1, Math.round(box.left + box.width) - left - 1);
     const isMatch = scene.matches?.[node];
-    const [tint, strength] = isMatch ? ["match", 1] : this.#tint(scene.model, node);
     const isFaded = !isMatch && (isAboveZoom || scene.matches !== null);
 
     context.beginPath();
     context.roundRect(left, top, width, ROW_PIXELS - 1, width > 6 ? 3 : 0);
     context.fillStyle = this.#colour("same");
     context.fill();
+    if (node === THIN_NODES) return;
+    const [tint, strength] = isMatch ? ["match", 1] : this.#tint(scene.model, node);
     context.globalAlpha = strength * (isFaded ? 0.3 : 1);
     context.fillStyle = this.#colour(tint);
     context.fill();
@@ -180,7 +183,7 @@ export class FlamePainter {
   #paintLabel({ model, unit }, { node, left, width }, middle) {
     const context = this.#context;
     const room = Math.floor((width - 2 * LABEL_PADDING_PIXELS) / this.#characterPixels);
-    if (room < 3) return;
+    if (room < 4) return;
     const name = fitName(model.shortNameOf(node), room);
     context.textAlign = "left";
     context.fillText(name, left + LABEL_PADDING_PIXELS, middle, width - LABEL_PADDING_PIXELS);

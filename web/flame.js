@@ -12,7 +12,7 @@ import {
   onWidthChange,
   showTooltip,
 } from "./dom.js";
-import { FlameModel } from "./flame-model.js";
+import { FlameModel, THIN_NODES } from "./flame-model.js";
 import { FlamePainter, ROW_PIXELS } from "./flame-paint.js";
 import { formatChange, formatExactly, formatFigure, formatShare } from "./format.js";
 
@@ -116,7 +116,9 @@ class FlameGraph {
   #proportion(node) {
     const { model, unit } = this.#scene;
     const share = `${formatShare(model.sizes[node], model.sizes[0])} of all`;
-    return formatChange(figureAt(model.totals, node), unit) || share;
+    return (
+      formatChange(figureAt(model.totals, node), unit) || (node ? share : "click a box to zoom in")
+    );
   }
 
   #showStatus() {
@@ -158,7 +160,7 @@ class FlameGraph {
 
   /**
    * @param {MouseEvent} event
-   * @returns {number} -1 where there is no box.
+   * @returns {number} Negative where there is no box, or none that is one node.
    */
   #nodeAt({ offsetX, offsetY }) {
     const row = this.#scene.rows[Math.floor((offsetY + this.#viewport.scrollTop) / ROW_PIXELS)];
@@ -205,7 +207,7 @@ class FlameGraph {
     if (key === "ArrowUp") return parents[node];
     if (key === "ArrowDown")
       return rows[depth + 1]?.find((box) => parents[box.node] === node)?.node;
-    const row = rows[depth] ?? [];
+    const row = rows[depth]?.filter((box) => box.node !== THIN_NODES) ?? [];
     return row[row.findIndex((box) => box.node === node) + (key === "ArrowLeft" ? -1 : 1)]?.node;
   }
 

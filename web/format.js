@@ -1,5 +1,7 @@
 // Figures as text.
 
+import { isWithinError } from "./data.js";
+
 /** @import { Figure, Unit } from "./data.js" */
 
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
@@ -45,7 +47,7 @@ export function formatAmount(amount, unit) {
  * @param {Unit} unit
  */
 export function formatFigure({ value, before, isEstimate, isBound }, unit) {
-  if (value === 0) return formatAmount(0, unit);
+  if (Math.abs(value) < 0.5) return formatAmount(0, unit);
   const mark = isBound && before === null ? "≤" : isEstimate || isBound ? "~" : "";
   return `${mark}${before !== null && value > 0 ? "+" : ""}${formatAmount(value, unit)}`;
 }
@@ -63,9 +65,10 @@ export function formatError({ error }, unit) {
  * @param {Figure} figure
  * @param {Unit} unit
  */
-export function formatChange({ value, before }, unit) {
-  if (before === null) return "";
-  return `${formatAmount(before, unit)} → ${formatAmount(before + value, unit)}`;
+export function formatChange(figure, unit) {
+  if (figure.before === null) return "";
+  const sides = [figure.before, figure.before + figure.value];
+  return sides.map((value) => formatFigure({ ...figure, value, before: null }, unit)).join(" → ");
 }
 
 /**
@@ -73,11 +76,14 @@ export function formatChange({ value, before }, unit) {
  * @param {Figure} figure
  * @param {Unit} unit
  */
-export function formatExactly({ value, error, isEstimate, isBound }, unit) {
+export function formatExactly(figure, unit) {
+  const { value, before, error, isEstimate, isBound } = figure;
   const noun = { bytes: "bytes", blocks: "blocks", rate: "bytes a second" }[unit];
-  const prefix = isBound ? "at most " : isEstimate ? "an estimated " : "";
+  const prefix =
+    isBound && before === null ? "at most " : isEstimate || isBound ? "an estimated " : "";
   const suffix = error >= 0.5 ? `, with a standard error of ${formatCount(error)}` : "";
-  return `${prefix}${formatCount(value)} ${noun}${suffix}`;
+  const doubt = isWithinError(figure) ? "; sampling alone may explain the change" : "";
+  return `${prefix}${formatCount(value)} ${noun}${suffix}${doubt}`;
 }
 
 /**
@@ -86,7 +92,7 @@ export function formatExactly({ value, error, isEstimate, isBound }, unit) {
  */
 export function formatShare(part, whole) {
   const percent = whole ? (100 * Math.abs(part)) / whole : 0;
-  if (percent > 0 && percent < 0.1) return "< 0.1%";
+  if (percent > 0 && percent < 0.1) return "<0.1%";
   return `${percent.toFixed(percent === 0 || percent >= 99.95 ? 0 : 1)}%`;
 }
 

@@ -7,6 +7,7 @@ import { capitalize } from "./format.js";
 import { Store } from "./state.js";
 import { mountSummary } from "./summary.js";
 import { mountTables, tablesOf } from "./tables.js";
+import { timelineOf } from "./timeline-model.js";
 import { mountTimeline } from "./timeline.js";
 
 /** @import { Report } from "./data.js" */
@@ -57,8 +58,9 @@ function main() {
   mountChoice(store, "view", Object.fromEntries(views.map((name) => [name, capitalize(name)])), {
     sort: "",
   });
-  mountSummary(report, store);
-  mountTimeline(report, store);
+  const timeline = timelineOf(report);
+  mountSummary(report, store, timeline);
+  mountTimeline(report, store, timeline);
   mountFlameGraph(report, store);
   mountTables(report, store, tables);
   addEventListener("keydown", focusSearchOnSlash);

@@ -7,6 +7,8 @@ import { formatAmount, formatChange, formatPlural, formatShare } from "./format.
 /** @import { Report, Site } from "./data.js" */
 /** @import { State } from "./state.js" */
 
+/** As many as the data has for each view. Any beyond them are the largest of another view. */
+const LISTED_STACK_COUNT = 10;
 const CALLERS_IN_SUMMARY = 4;
 const NEWER_SOURCE = "This file is newer than the profile, so its lines may have moved.";
 
@@ -55,6 +57,7 @@ function stackDetails(report, state, site, stack) {
     return `← ${short}${line ? `:${line}` : ""}`;
   });
   const share = formatShare(figure.value, Math.abs(report.sites.columns[view].values[site]));
+  const foldedCount = all.length - frames.length;
   const siteFrame = Math.max(0, frames.indexOf(own[0]));
   return element(
     "details",
@@ -68,7 +71,17 @@ function stackDetails(report, state, site, stack) {
       " ",
       element("code", {}, callers.join(" ")),
     ),
-    element("ol", {}, ...frames.map((location, i) => frameItem(report, location, i === siteFrame))),
+    element(
+      "ol",
+      {},
+      ...frames.map((location, i) => frameItem(report, location, i === siteFrame)),
+      foldedCount > 0 &&
+        element(
+          "li",
+          {},
+          element("small", {}, `${formatPlural(foldedCount, "frame")} of plumbing folded`),
+        ),
+    ),
   );
 }
 
@@ -77,10 +90,11 @@ function stackDetails(report, state, site, stack) {
  * @param {Report} report
  * @param {State} state
  * @param {number} site
+ * @param {number[]} stacks The listed ones.
  */
-function unlistedStacks(report, state, site) {
+function unlistedStacks(report, state, site, stacks) {
   const { name: view, unit } = viewNamed(report, state.view);
-  const { stacks, stackCount } = report.sites.rows[site];
+  const { stackCount } = report.sites.rows[site];
   const listed = sum(stacks.map((stack) => report.stacks.columns[view].values[stack]));
   const rest = report.sites.columns[view].values[site] - listed;
   if (stackCount === stacks.length || Math.abs(rest) < 0.5) return null;
@@ -97,11 +111,11 @@ export function siteDetails(report, state, site) {
   const { location, stacks, source } = report.sites.rows[site];
   const { name, line, fullPlace } = locationAt(report, location);
   const { values } = report.stacks.columns[state.view];
-  const ranked = [...stacks].sort((a, b) => Math.abs(values[b]) - Math.abs(values[a]));
-  const listed = ranked
-    .filter((stack, rank) => rank === 0 || values[stack] !== 0)
-    .map((stack) => stackDetails(report, state, site, stack));
-  if (listed.length > 0) listed[0].open = true;
+  const listed = [...stacks]
+    .sort((a, b) => Math.abs(values[b]) - Math.abs(values[a]))
+    .filter((stack, rank) => rank === 0 || (rank < LISTED_STACK_COUNT && values[stack] !== 0));
+  const panels = listed.map((stack) => stackDetails(report, state, site, stack));
+  if (panels.length > 0) panels[0].open = true;
   return element(
     "div",
     { class: "site-details" },
@@ -112,6 +126,6 @@ export function siteDetails(report, state, site) {
       source ? sourceListing(source, line) : null,
       source?.isNewer ? element("small", {}, NEWER_SOURCE) : null,
     ),
-    element("div", {}, ...listed, unlistedStacks(report, state, site)),
+    element("div", {}, ...panels, unlistedStacks(report, state, site, listed)),
   );
 }

@@ -2,15 +2,18 @@
 
 import { figureAt, locationAt, siteKey, viewNamed, wholeOf } from "./data.js";
 import { bar, button, byId, element, figureElement, fill, trendOf } from "./dom.js";
-import { formatAmount, formatChange, formatDuration, formatPlural, formatShare } from "./format.js";
-import { seriesClass } from "./timeline.js";
+import { formatChange, formatDuration, formatFigure, formatPlural, formatShare } from "./format.js";
+import { seriesClass } from "./timeline-model.js";
 
 /** @import { Process, Report, Unit } from "./data.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Store } from "./state.js" */
+/** @import { Timeline } from "./timeline-model.js" */
 
 const TOP_SITE_COUNT = 6;
 const LISTED_PROCESS_COUNT = 4;
+const FILTER_NOTE =
+  "Only stacks that match --focus and --thread are shown. Totals are those of the whole process.";
 const LIVE_TITLES = {
   running: "Live now",
   exited: "Live at exit",
@@ -55,7 +58,8 @@ function showHeader({ processes, isDiff, version }) {
 }
 
 /** @param {Report} report */
-function showNotes({ notes }) {
+function showNotes({ notes, isFiltered }) {
+  if (isFiltered) byId("notes").append(element("li", {}, FILTER_NOTE));
   for (const { text, isWarning } of notes) {
     byId(isWarning ? "warnings" : "notes").append(
       element("li", {}, isWarning && element("b", {}, "Warning: "), text),
@@ -113,11 +117,11 @@ function showTotals(report) {
     return tile(name, title, figureElement(figure, unit), formatChange(figure, unit) || detail);
   };
   /** @type {(name: string, unit: Unit) => string} */
-  const amount = (name, unit) => formatAmount(totals[name].values[0], unit);
+  const amount = (name, unit) => formatFigure(figureAt(totals[name], 0), unit);
 
   const peakSeconds = processes.length === 1 && history.peakNs / 1e9;
   const liveTitle = processes.length === 1 ? LIVE_TITLES[processes[0].state] : "Live";
-  const liveBlocks = formatPlural(Math.round(totals.liveBlocks.values[0]), "block");
+  const liveBlocks = `${amount("liveBlocks", "blocks")} block${totals.liveBlocks.values[0] === 1 ? "" : "s"}`;
   fill(
     byId("totals"),
     total("peak", "Peak", "bytes", peakSeconds ? `at ${formatDuration(peakSeconds)}` : ""),
@@ -133,8 +137,9 @@ function showTotals(report) {
  * @param {Store} store
  * @param {number} site
  * @param {number} whole
+ * @param {string} colour A class.
  */
-function topSite(report, store, site, whole) {
+function topSite(report, store, site, whole, colour) {
   const view = viewNamed(report, store.state.view);
   const figure = figureAt(report.sites.columns[view.name], site);
   const { name, short, place, fullPlace } = locationAt(report, report.sites.rows[site].location);
@@ -154,21 +159,18 @@ function topSite(report, store, site, whole) {
       " ",
       element("small", {}, place),
     ),
+    element("small", {}, formatChange(figure, view.unit) || formatShare(figure.value, whole)),
     figureElement(figure, view.unit),
-    bar(figure.value / whole, trendOf(figure) || seriesClass(report, site)),
-    element(
-      "small",
-      { class: "share" },
-      formatChange(figure, view.unit) || formatShare(figure.value, whole),
-    ),
+    bar(figure.value / whole, trendOf(figure) || colour),
   );
 }
 
 /**
  * @param {Report} report
  * @param {Store} store
+ * @param {Timeline | null} timeline
  */
-function showTopSites(report, store) {
+function showTopSites(report, store, timeline) {
   const view = viewNamed(report, store.state.view);
   const column = report.sites.columns[view.name];
   const { values } = column;
@@ -180,7 +182,9 @@ function showTopSites(report, store) {
     )
     .sort((a, b) => Math.abs(values[b]) - Math.abs(values[a]))
     .slice(0, TOP_SITE_COUNT)
-    .map((site) => element("li", {}, topSite(report, store, site, whole)));
+    .map((site) =>
+      element("li", {}, topSite(report, store, site, whole, seriesClass(timeline, site))),
+    );
   const nothing = report.isDiff
     ? "No site changed in this view."
     : "No site has anything in this view.";
@@ -191,11 +195,12 @@ function showTopSites(report, store) {
 /**
  * @param {Report} report
  * @param {Store} store
+ * @param {Timeline | null} timeline
  */
-export function mountSummary(report, store) {
+export function mountSummary(report, store, timeline) {
   showHeader(report);
   showNotes(report);
   showTotals(report);
   if (report.isDiff) fill(byId("top-title"), "Largest changes");
-  store.watch(["view"], () => showTopSites(report, store));
+  store.watch(["view"], () => showTopSites(report, store, timeline));
 }

@@ -12,7 +12,7 @@ import {
   mountField,
   trendOf,
 } from "./dom.js";
-import { capitalize, formatCount } from "./format.js";
+import { capitalize, formatCount, formatPlural } from "./format.js";
 import { siteDetails } from "./site.js";
 
 /** @import { Columns, NamedRows, Report, View } from "./data.js" */
@@ -122,7 +122,7 @@ class TableView {
       element("thead", {}, element("tr", {}, ...headings)),
       element("tbody", {}, ...shown.flatMap((row) => this.#rowElements(row, whole))),
     );
-    fill(byId("row-count"), `${formatCount(shown.length)} of ${formatCount(rows.length)} rows`);
+    fill(byId("row-count"), `${formatCount(shown.length)} of ${formatPlural(rows.length, "row")}`);
     byId("more-rows").hidden = shown.length === rows.length;
     if (focusedId) document.getElementById(focusedId)?.focus({ preventScroll: true });
   }
@@ -192,10 +192,11 @@ class TableView {
    * @param {Row} row
    * @param {boolean} isOpen
    */
-  #rowName({ name, short, detail, index, isOther, siteKey: key }, isOpen) {
+  #rowName({ name, short, detail, index, siteKey: key }, isOpen) {
     const attributes = { class: "where", title: `${name}\n${detail}` };
     const label = [element("code", {}, short), " ", element("small", {}, detail)];
-    if (!key || isOther) return element("span", attributes, ...label);
+    if (!key || this.#report.sites.rows[index].stacks.length === 0)
+      return element("span", attributes, ...label);
     const toggle = () => this.#store.go({ site: isOpen ? "" : key });
     return button(
       { ...attributes, id: `site-${index}`, "aria-expanded": String(isOpen) },

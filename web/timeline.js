@@ -3,17 +3,11 @@
 import { locationAt, sum } from "./data.js";
 import { byId, element, fill, hideTooltip, onWidthChange, shape, showTooltip } from "./dom.js";
 import { formatBytes, formatDuration } from "./format.js";
+import { bandsArePartial, seriesClass } from "./timeline-model.js";
 
 /** @import { Report } from "./data.js" */
 /** @import { Store } from "./state.js" */
-/**
- * @typedef {object} Timeline
- * @property {number[]} seconds
- * @property {number[]} liveBytes
- * @property {number[]} residentBytes 0 where it is unknown.
- * @property {number} peakPoint An index into the arrays above.
- * @property {{site: number, bytes: number[]}[]} series
- */
+/** @import { Timeline } from "./timeline-model.js" */
 /** @typedef {{name: string, place: string, className: string, bytes: number[]}} Band */
 /**
  * @typedef {object} Scale
@@ -23,72 +17,32 @@ import { formatBytes, formatDuration } from "./format.js";
  * @property {number} maxBytes
  */
 
-const CHART_HEIGHT = 216;
+/** Of the resident set. */
+const NOTABLE_OWN_SHARE = 0.1;
+const CHART_HEIGHT = 228;
 const CHART_MARGIN = { left: 62, right: 14, top: 22, bottom: 22 };
 const LONG_TIME_STEPS = [15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400];
-
-/**
- * The class that gives a site the colour of its band.
- * @param {Report} report
- * @param {number} site
- */
-export function seriesClass({ history: { series } }, site) {
-  const index = series.length ? series.findIndex((band) => band.site === site) : 0;
-  return index < 0 ? "series-rest" : `series-${index}`;
-}
-
-/**
- * The history is read at intervals and misses short spikes, so the peak is added as a point of its
- * own. There and at the end, each site's figure is known in full.
- * @param {Report} report
- * @returns {Timeline}
- */
-function timelineOf({ history: { points, peakNs, series }, sites, totals }) {
-  const later = points.findIndex(([timeNs]) => timeNs > peakNs);
-  const peakIndex = later < 0 ? points.length - 1 : later;
-  /** @type {(values: number[], atPeak: number) => number[]} */
-  const complete = (values, atPeak) => [
-    0,
-    ...values.slice(0, peakIndex),
-    atPeak,
-    ...values.slice(peakIndex),
-  ];
-  const { peak, live } = sites.columns;
-  return {
-    seconds: complete(
-      points.map(([timeNs]) => timeNs),
-      Math.min(peakNs, points[peakIndex][0]),
-    ).map((timeNs) => timeNs / 1e9),
-    liveBytes: complete(
-      points.map(([, bytes]) => bytes),
-      totals.columns.peak.values[0],
-    ),
-    residentBytes: complete(
-      points.map(([, , bytes]) => bytes),
-      0,
-    ),
-    peakPoint: peakIndex + 1,
-    series: series.map(({ site, bytes }) => ({
-      site,
-      bytes: complete([...bytes.slice(0, -1), live.values[site]], peak.values[site]),
-    })),
-  };
-}
 
 /**
  * @param {Report} report
  * @param {Timeline} timeline
  * @returns {Band[]} From the bottom up. The last one makes up the total.
  */
-function bandsOf(report, { series, liveBytes }) {
+function bandsOf(report, timeline) {
+  const { series, liveBytes } = timeline;
   const bands = series.map(({ site, bytes }) => {
-    const { short, place } = locationAt(report, report.sites.rows[site].location);
-    return { name: short, place, className: seriesClass(report, site), bytes };
+    const { short, line, place } = locationAt(report, report.sites.rows[site].location);
+    return {
+      name: line ? `${short}:${line}` : short,
+      place,
+      className: seriesClass(timeline, site),
+      bytes,
+    };
   });
   const rest = liveBytes.map((live, i) =>
     Math.max(0, live - sum(bands.map(({ bytes }) => bytes[i]))),
   );
-  const name = bands.length ? "the rest" : "heap";
+  const name = bands.length ? "other stacks" : "heap";
   return [...bands, { name, place: "", className: "series-rest", bytes: rest }];
 }
 
@@ -165,14 +119,14 @@ function drawResident({ seconds, residentBytes }, { x, y }) {
  */
 function drawPeak({ seconds, liveBytes, peakPoint }, { x, y, maxSeconds }, mark) {
   const [left, top] = [x(seconds[peakPoint]), y(liveBytes[peakPoint])];
-  const anchor = left < x(0) + 50 ? "start" : left > x(maxSeconds) - 50 ? "end" : "middle";
+  const isLate = left > (x(0) + x(maxSeconds)) * 0.6;
   return shape(
     "g",
     { class: "peak" },
     shape("circle", { cx: left, cy: top, r: 4 }),
     shape(
       "text",
-      { x: left, y: top - 9, "text-anchor": anchor },
+      { x: left + (isLate ? -10 : 14), y: top - 5, "text-anchor": isLate ? "end" : "start" },
       `peak ${mark}${formatBytes(liveBytes[peakPoint])}`,
     ),
   );
@@ -303,14 +257,26 @@ class TimelineChart {
 /**
  * @param {Report} report
  * @param {Store} store
+ * @param {Timeline | null} timeline
  */
-export function mountTimeline(report, store) {
-  if (report.history.points.length === 0) return byId("timeline-card").remove();
-  const chart = new TimelineChart(report, timelineOf(report), store);
-  fill(byId("timeline-legend"), ...chart.bands.map(bandLabel));
+export function mountTimeline(report, store, timeline) {
+  if (!timeline) return byId("timeline-card").remove();
+  const chart = new TimelineChart(report, timeline, store);
+  fill(
+    byId("timeline-legend"),
+    ...chart.bands.map(bandLabel),
+    bandsArePartial(report, timeline) &&
+      element("small", {}, "(a band holds only its site's largest stacks)"),
+  );
 
   const toggle = /** @type {HTMLInputElement} */ (byId("rss"));
-  toggle.disabled = !chart.timeline.residentBytes.some(Boolean);
+  toggle.disabled = !timeline.residentBytes.some(Boolean);
+  if (
+    !toggle.disabled &&
+    report.ownBytes > NOTABLE_OWN_SHARE * Math.max(...timeline.residentBytes)
+  ) {
+    fill(byId("own-bytes"), `, with up to ${formatBytes(report.ownBytes)} of heaptally's own`);
+  }
   toggle.addEventListener("change", () =>
     store.amend({ rss: toggle.checked ? "shown" : "hidden" }),
   );

@@ -43,8 +43,9 @@ static void write_process(const struct page *page, const struct analysis_source 
 
 static void write_processes(struct page *page)
 {
-    fprintf(page->stream, "\"version\":\"%s\",\"isDiff\":%s,\"processes\":[", HEAPTALLY_VERSION,
-            page_boolean(page->analysis->is_diff));
+    fprintf(page->stream, "\"version\":\"%s\",\"isDiff\":%s,\"isFiltered\":%s,", HEAPTALLY_VERSION,
+            page_boolean(page->analysis->is_diff), page_boolean(page->analysis->is_filtered));
+    fprintf(page->stream, "\"ownBytes\":%" PRId64 ",\"processes\":[", page->analysis->own_bytes);
     for (uint32_t i = 0; i < page->analysis->source_count; i++) {
         page_separate(page, i);
         write_process(page, &page->analysis->sources[i]);
