@@ -1,0 +1,124 @@
+"""What the HTML report holds, read without a browser."""
+
+import json
+import os
+import re
+
+import pytest
+from support import build, heaptally, record, report
+
+pytestmark = pytest.mark.sanitized
+
+VIEW_FIELDS = {"live": "live_bytes", "allocations": "allocated_blocks"}
+
+
+def page_data(*arguments):
+    page = heaptally("report", "--format", "html", *arguments).stdout
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', page, re.S)[1])
+
+
+def site_names(data):
+    functions = [data["locations"][site["location"]][0] for site in data["sites"]["rows"]]
+    return [data["functions"][function]["name"] for function in functions]
+
+
+def boxes(data, tree, view):
+    """The figure of each box of a flame graph, by the names on the way to it."""
+    totals = list(tree["columns"][view]["values"])
+    for node in range(len(totals) - 1, 0, -1):
+        totals[tree["parents"][node]] += totals[node]
+    paths = [()]
+    for parent, function in list(zip(tree["parents"], tree["functions"]))[1:]:
+        paths.append((*paths[parent], data["functions"][function]["name"]))
+    return dict(zip(paths, totals))
+
+
+def test_folding_small_calls_leaves_every_drawn_figure_true(tmp_path):
+    profile = record(tmp_path, build("exports/maze.c"))
+    data = page_data("--focus", "step", profile)
+    for plumbing in "folded", "shown":
+        for order in "callers", "callees":
+            figures = boxes(data, data["trees"][plumbing][order], "live")
+            assert figures[()] == 16 * 3**10
+            assert 10_000 < len(figures) <= 50_002
+            assert any(path[-1:] == ("(other)",) for path in figures)
+            for path, value in figures.items():
+                if "(other)" not in path:
+                    turns = sum(name.startswith("go_") for name in path)
+                    assert value == 16 * 3 ** (10 - turns), path
+    (site,) = data["sites"]["rows"]
+    assert site["stackCount"] == 3**10 and 10 <= len(site["stacks"]) <= 100
+
+
+@pytest.mark.parametrize("flags", [[], ["--min-size", "2k"], ["--skip-frames", "100"]])
+def test_every_table_and_tree_adds_up_to_the_totals(tmp_path, flags):
+    profile = record(tmp_path, build("exports/shop.c"), flags=flags)
+    data, totals = page_data("-n", "1", profile), report(profile)["totals"]
+    trees = [tree for orders in data["trees"].values() for tree in orders.values()]
+    for table in data["sites"], data["threads"], data["totals"], *trees:
+        for view, field in VIEW_FIELDS.items():
+            assert sum(table["columns"][view]["values"]) == totals[field]
+
+
+def test_row_limit_folds_the_other_sites(tmp_path):
+    profile = record(tmp_path, build("exports/shop.c"))
+    data = page_data("-n", "2", "--view", "allocations", profile)
+    assert site_names(data) == ["format_line", "read_item", "(other)"]
+    assert data["firstView"] == "allocations"
+
+
+def test_a_filter_that_matches_nothing_gives_an_empty_page(tmp_path):
+    data = page_data("--focus", "absent", record(tmp_path, build("exports/shop.c")))
+    assert data["sites"]["rows"] == []
+    assert data["trees"]["shown"]["callees"]["parents"] == [0]
+
+
+class TestSource:
+    @pytest.fixture
+    def quote(self, tmp_path):
+        def excerpt_of(path, line, *flags):
+            program = build("exports/quoted.c", f'-DSOURCE_PATH="{path}"', f"-DSOURCE_LINE={line}")
+            (site,) = page_data(*flags, "--focus", "main", record(tmp_path, program))["sites"][
+                "rows"
+            ]
+            return site.get("source")
+
+        return excerpt_of
+
+    @pytest.fixture
+    def numbered(self, tmp_path):
+        path = tmp_path / "numbered.c"
+        path.write_text("\r\n".join(f"\tline {number}" for number in range(1, 21)))
+        os.utime(path, (0, 0))
+        return path
+
+    @pytest.mark.parametrize("line, first, last", [(10, 6, 14), (1, 1, 5), (20, 16, 20)])
+    def test_only_the_lines_around_the_site(self, quote, numbered, line, first, last):
+        lines = [f"    line {number}" for number in range(first, last + 1)]
+        assert quote(numbered, line) == {"firstLine": first, "isNewer": False, "lines": lines}
+
+    def test_none_past_the_end_or_when_refused(self, quote, numbered):
+        assert quote(numbered, 21) is None
+        assert quote(numbered, 10, "--no-source") is None
+
+    def test_a_file_edited_since_is_marked(self, quote, numbered):
+        os.utime(numbered, (2**32, 2**32))
+        assert quote(numbered, 10)["isNewer"]
+
+    def test_long_lines_are_cut(self, quote, numbered):
+        numbered.write_text("x" * 100_000 + "\nnext\n")
+        assert quote(numbered, 1)["lines"] == ["x" * 199, "next"]
+
+    @pytest.mark.parametrize("kind", ["other name", "link", "fifo", "directory", "binary"])
+    def test_only_source_files_are_read(self, quote, tmp_path, kind):
+        private, path = tmp_path / "private.key", tmp_path / "claimed.c"
+        private.write_text("private\n")
+        make = {
+            "other name": lambda: None,
+            "link": lambda: path.symlink_to(private),
+            "fifo": lambda: os.mkfifo(path),
+            "directory": path.mkdir,
+            "binary": lambda: path.write_bytes(b"\x7fELF\0\0\n"),
+        }
+        make[kind]()
+        assert quote(private if kind == "other name" else path, 1) is None

@@ -1,0 +1,85 @@
+// The one browser, and what the tests do with it.
+
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { it } from "node:test";
+import { setTimeout } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+
+const PATIENCE_MS = 30_000;
+
+let browser;
+/** The one tab. */
+export let page;
+let problems = [];
+
+export async function launchBrowser() {
+  browser = await chromium.launch({
+    executablePath: process.env.CHROMIUM,
+    args: [
+      "--disable-gpu",
+      "--disable-quic",
+      "--disable-background-networking",
+      "--disable-component-update",
+      "--disable-sync",
+    ],
+  });
+  page = await browser.newPage({ viewport: { width: 1280, height: 1100 }, offline: true });
+  page.setDefaultTimeout(PATIENCE_MS);
+  page.on("pageerror", (error) => problems.push(error.stack));
+  page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
+  page.on("request", (request) => request.isNavigationRequest() || problems.push(request.url()));
+  page.on("dialog", (dialog) => {
+    problems.push(`dialog: ${dialog.message()}`);
+    dialog.dismiss();
+  });
+}
+
+export async function closeBrowser() {
+  await browser?.close();
+}
+
+export function reportPath(name) {
+  return join(process.env.REPORTS, name);
+}
+
+/** A test on a freshly loaded report. It also fails if the page logs an error or makes a request. */
+export function onReport(nameAndFragment, title, body) {
+  it(title, async () => {
+    const [name, fragment = ""] = nameAndFragment.split("#");
+    await page.goto("about:blank");
+    problems = [];
+    await page.goto(`${pathToFileURL(reportPath(name))}#${fragment}`);
+    await body();
+    assert.deepEqual(problems, []);
+  });
+}
+
+/** Repeats an assertion until it holds. */
+export async function eventually(check) {
+  for (const deadline = Date.now() + PATIENCE_MS; ; await setTimeout(25)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+/** Waits until the first element that the selector finds reads as expected. */
+export function expectText(selector, expected) {
+  return eventually(async () => {
+    const text = (await page.locator(selector).first().innerText()).replace(/\s+/g, " ").trim();
+    if (expected instanceof RegExp) assert.match(text, expected);
+    else assert.equal(text, expected);
+  });
+}
+
+export function choose(group, value) {
+  return page.check(`#${group} [value=${value}]`);
+}
+
+export function fragment() {
+  return Object.fromEntries(new URLSearchParams(new URL(page.url()).hash.slice(1)));
+}

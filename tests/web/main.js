@@ -1,0 +1,20 @@
+// Runs every browser test in one process, so that they share one Chromium.
+// tests/e2e/test_page.py makes the reports that they open.
+
+import { after, before, describe } from "node:test";
+import { closeBrowser, launchBrowser } from "./browser.js";
+import { flameTests } from "./flame.js";
+import { formatTests } from "./format.js";
+import { pageTests } from "./page.js";
+import { speedscopeTests } from "./speedscope.js";
+import { timelineModelTests } from "./timeline-model.js";
+
+describe("in Chromium", () => {
+  before(launchBrowser);
+  after(closeBrowser);
+  describe("the page", pageTests);
+  describe("the flame graph", flameTests);
+  describe("speedscope", speedscopeTests);
+});
+describe("figures as text", formatTests);
+describe("the timeline's bands", timelineModelTests);
