@@ -1,13 +1,23 @@
 #include "profile/array.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-enum { FIRST_CAPACITY = 8 };
+enum { FIRST_CAPACITY = 8, SMALLEST_PREFAULT_BYTES = 32 << 10 };
 
 void *array_allocate(size_t count, size_t item_bytes)
 {
     return calloc(count ? count : 1, item_bytes);
+}
+
+void array_prefault(void *items, size_t bytes)
+{
+    size_t lead = (uintptr_t)items % (size_t)getpagesize();
+    if (bytes >= SMALLEST_PREFAULT_BYTES)
+        madvise((char *)items - lead, lead + bytes, MADV_POPULATE_WRITE);
 }
 
 bool array_reserve(void *items, size_t *capacity, size_t total, size_t item_bytes)

@@ -36,6 +36,9 @@
 /* calloc() for an array of fixed length. NULL means no memory, even if the count is 0. */
 void *array_allocate(size_t count, size_t item_bytes);
 
+/* For memory that is about to be filled: one call costs less than a fault for each page. */
+void array_prefault(void *items, size_t bytes);
+
 /* `items` is the address of the pointer to the items. */
 bool array_reserve(void *items, size_t *capacity, size_t total, size_t item_bytes);
 void *array_extend(void *items, size_t *count, size_t *capacity, size_t added, size_t item_bytes);

@@ -19,9 +19,17 @@ static bool is_string(const struct schema_column *column)
 
 static inline uint8_t *put_number(uint8_t *to, uint64_t number)
 {
-    for (; number >= MORE_BIT; number >>= DIGIT_BITS)
+    for (; __builtin_expect(number >= MORE_BIT, false); number >>= DIGIT_BITS)
         *to++ = (uint8_t)(number | MORE_BIT);
     *to++ = (uint8_t)number;
+    return to;
+}
+
+static uint8_t *put_numbers(uint8_t *to, const uint64_t *values, uint32_t count, unsigned shift)
+{
+#pragma GCC unroll 4
+    for (uint32_t i = 0; i < count; i++)
+        to = put_number(to, values[i] >> shift);
     return to;
 }
 
@@ -30,6 +38,7 @@ SPECIALIZED uint64_t gather(uint64_t *values, struct column_rows cells, size_t b
                             enum finished_coding coding)
 {
     uint64_t bits = 0, previous = 0;
+#pragma GCC unroll 4
     for (uint32_t i = 0; i < cells.count; i++) {
         uint64_t value = 0;
         memcpy(&value, cells.first + i * cells.row_bytes, bytes);
@@ -49,6 +58,7 @@ SPECIALIZED uint64_t scatter(const uint64_t *values, struct column_rows cells, s
                              enum finished_coding coding)
 {
     uint64_t bits = 0, previous = 0;
+#pragma GCC unroll 4
     for (uint32_t i = 0; i < cells.count; i++) {
         uint64_t value = values[i];
         if (coding == FINISHED_DELTA)
@@ -79,8 +89,8 @@ static bool encode_numbers(struct column_encoder *encoder, const struct schema_c
     uint64_t bits = FOR_COLUMN(gather, encoder->values, cells, column);
     unsigned shift = bits ? (unsigned)__builtin_ctzll(bits) : 0;
     uint8_t *to = put_number(encoder->bytes.items + encoder->bytes.count, shift);
-    for (uint32_t i = 0; i < cells.count; i++)
-        to = put_number(to, encoder->values[i] >> shift);
+    to = bits ? put_numbers(to, encoder->values, cells.count, shift)
+              : (uint8_t *)memset(to, 0, cells.count) + cells.count;
     encoder->bytes.count = (size_t)(to - encoder->bytes.items);
     return true;
 }
@@ -138,20 +148,38 @@ static inline const uint8_t *get_number(const uint8_t *from, const uint8_t *end,
     return NULL;
 }
 
+static const uint8_t *get_numbers(const uint8_t *from, const uint8_t *end, uint64_t *values,
+                                  uint32_t count, unsigned shift)
+{
+#pragma GCC unroll 4
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t number;
+        if (!(from = get_number(from, end, &number)))
+            return NULL;
+        values[i] = number << shift;
+    }
+    return from;
+}
+
+static bool starts_with_zeroes(const uint8_t *from, const uint8_t *end, uint32_t count)
+{
+    return count && end - from >= count && !*from && memcmp(from, from + 1, count - 1) == 0;
+}
+
 static int decode_numbers(struct column_decoder *decoder, const struct schema_column *column,
                           struct column_rows cells)
 {
-    const uint8_t *end = decoder->end;
-    uint64_t shift, number;
-    const uint8_t *from = get_number(decoder->next, end, &shift);
+    uint64_t shift;
+    const uint8_t *from = get_number(decoder->next, decoder->end, &shift);
     if (!from || shift >= 64)
         return -EBADMSG;
-    for (uint32_t i = 0; i < cells.count; i++) {
-        if (!(from = get_number(from, end, &number)))
-            return -EBADMSG;
-        decoder->values[i] = number << shift;
+    if (column->coding != FINISHED_BACKWARD && starts_with_zeroes(from, decoder->end, cells.count)) {
+        decoder->next = from + cells.count;
+        return 0;
     }
-    decoder->next = from;
+    decoder->next = get_numbers(from, decoder->end, decoder->values, cells.count, (unsigned)shift);
+    if (!decoder->next)
+        return -EBADMSG;
     uint64_t most = column->bytes == 8 ? UINT64_MAX : column->bytes == 4 ? UINT32_MAX : true;
     return FOR_COLUMN(scatter, decoder->values, cells, column) <= most ? 0 : -EBADMSG;
 }

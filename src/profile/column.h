@@ -28,6 +28,6 @@ struct column_decoder {
     uint64_t values[FINISHED_CHUNK_ROWS];
 };
 
-/* Returns 0, -EBADMSG or -ENOMEM. */
+/* The rows start out zeroed. Returns 0, -EBADMSG or -ENOMEM. */
 int column_decode(struct column_decoder *decoder, const struct schema_column *column,
                   struct column_rows rows);

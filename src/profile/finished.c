@@ -82,6 +82,7 @@ static int decode_chunk(struct load *load, const struct schema_table *table,
     int result = unpack(load, chunk);
     if (result)
         return result;
+    array_prefault(rows.first, rows.count * rows.row_bytes);
     for (uint32_t i = 0; !result && i < table->column_count; i++)
         result = column_decode(&load->decoder, &table->columns[i], rows);
     if (result == -ENOMEM)

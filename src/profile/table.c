@@ -181,6 +181,7 @@ static int load_records(struct table *table, struct table_copy *copy)
     int result = 0;
     for (uint32_t id = 0; !result && id < table->count; id += step) {
         uint32_t count = table->count - id < step ? table->count - id : step;
+        array_prefault(records + id * record_bytes, count * record_bytes);
         result = table_copy_counting(table, id, count, records + id * record_bytes);
     }
     memset(records, 0, record_bytes);

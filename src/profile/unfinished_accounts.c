@@ -76,6 +76,8 @@ static int copy_batch(struct unfinished *load, struct account_tables *tables, st
         result = table_copy(&tables->variances, first, count, batch->variances);
     if (!result)
         result = table_copy_counting(&tables->accounts, first, count, batch->accounts);
+    array_prefault(load->profile->accounts + load->profile->account_count,
+                   count * sizeof(struct profile_account));
     for (uint32_t i = 0; !result && i < count; i++) {
         if (batch->accounts[i].thread && first + i >= tables->sums.count && !load->source->locked)
             return source_damaged(load->source, "an account has no sums");
