@@ -173,7 +173,8 @@ static int decode_numbers(struct column_decoder *decoder, const struct schema_co
     const uint8_t *from = get_number(decoder->next, decoder->end, &shift);
     if (!from || shift >= 64)
         return -EBADMSG;
-    if (column->coding != FINISHED_BACKWARD && starts_with_zeroes(from, decoder->end, cells.count)) {
+    if (column->coding != FINISHED_BACKWARD &&
+        starts_with_zeroes(from, decoder->end, cells.count)) {
         decoder->next = from + cells.count;
         return 0;
     }

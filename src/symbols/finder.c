@@ -190,10 +190,8 @@ static void find_debug_file(struct search search, const struct profile_module *m
     if (link)
         try_given_directories(&search, link);
     try_any_given_file(&search);
-    if (!search.is_over) {
-        try_build_id_directory(&search, SYSTEM_DEBUG_DIRECTORY);
-        files->debug_is_installed = search.is_over;
-    }
+    files->debug_was_given = search.is_over;
+    try_build_id_directory(&search, SYSTEM_DEBUG_DIRECTORY);
     if (link)
         try_debug_link(&search, module->path, link);
     try_servers(&search, DEBUGINFOD_DEBUG_FILE);

@@ -15,11 +15,11 @@ struct finder {
 /* Either file may be closed. */
 struct module_files {
     struct elf_file binary;
-    struct elf_file debug;   /* Looked for only if the binary has no DWARF. */
-    bool debug_is_installed; /* It lies in the system's debug directory. */
-    bool is_unproven;        /* The binary is taken on its name and size alone. */
-    bool was_rebuilt;        /* Another binary has the module's path. */
-    int open_error;          /* Why the module's path could not be opened, or 0. */
+    struct elf_file debug; /* Looked for only if the binary has no DWARF. */
+    bool debug_was_given;  /* It comes from a --symbols directory. */
+    bool is_unproven;      /* The binary is taken on its name and size alone. */
+    bool was_rebuilt;      /* Another binary has the module's path. */
+    int open_error;        /* Why the module's path could not be opened, or 0. */
 };
 
 void finder_find_module(struct finder *finder, const struct profile_module *module,

@@ -1,6 +1,7 @@
 #include "symbols/module.h"
 
 #include "symbols/demangle.h"
+#include "symbols/dwarf_file.h"
 #include "symbols/dwarf_unit.h"
 
 #include <elfutils/libdwelf.h>
@@ -44,21 +45,6 @@ bool module_is_system_runtime(const struct profile_module *module)
     return false;
 }
 
-/* libdw inflates every compressed section that it knows, and these are a third of the bytes. */
-static void hide_unneeded_sections(const struct elf_file *file)
-{
-    static const char *const names[] = {".debug_loc",   ".debug_loclists", ".debug_frame",
-                                        ".debug_macro", ".debug_macinfo",  ".debug_pubnames"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        Elf_Scn *section = elf_file_section(file, names[i]);
-        GElf_Shdr header;
-        if (section && gelf_getshdr(section, &header)) {
-            header.sh_type = SHT_NOBITS;
-            gelf_update_shdr(section, &header);
-        }
-    }
-}
-
 /* Units are found by their own ranges, because clang writes no .debug_aranges. */
 static void look_in_units(struct search *search, const struct elf_file *file, Dwarf *dwarf)
 {
@@ -78,30 +64,28 @@ static void look_in_units(struct search *search, const struct elf_file *file, Dw
 /* Left alone, libdw would take any file of the right name for the shared one. */
 static void look_in_dwarf(struct search *search, const struct elf_file *file)
 {
-    hide_unneeded_sections(file);
-    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    if (!dwarf) {
+    struct dwarf_file own = {0}, shared = {0};
+    if (!dwarf_file_open(&own, file)) {
         warn(search, "has debug information that libdw cannot read (%s), so it lacks lines",
              dwarf_errmsg(-1));
         return;
     }
     const char *shared_name = NULL;
     const void *id = NULL;
-    ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(dwarf, &shared_name, &id);
+    ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(own.dwarf, &shared_name, &id);
     struct elf_file shared_file = {0};
-    Dwarf *shared = NULL;
     if (id_bytes > 0 &&
         finder_find_shared_dwarf(search->finder, file, shared_name,
                                  (struct build_id){id, (size_t)id_bytes}, &shared_file) &&
-        (shared = dwarf_begin_elf(shared_file.elf, DWARF_C_READ, NULL)))
-        dwarf_setalt(dwarf, shared);
-    if (id_bytes > 0 && !shared)
+        dwarf_file_open(&shared, &shared_file))
+        dwarf_setalt(own.dwarf, shared.dwarf);
+    if (id_bytes > 0 && !shared.dwarf)
         warn(search, "lacks lines, because %s was not found; pass --symbols DIR with it",
              shared_name);
     else
-        look_in_units(search, file, dwarf);
-    dwarf_end(dwarf);
-    dwarf_end(shared);
+        look_in_units(search, file, own.dwarf);
+    dwarf_file_close(&own);
+    dwarf_file_close(&shared);
     elf_file_close(&shared_file);
 }
 
@@ -132,9 +116,9 @@ static void look_in_files(struct search *search, const struct module_files *file
     if (!elf_file_has_symbols(fullest) && elf_file_open_embedded(&embedded, &files->binary))
         names_check(search->names, symbol_table_add(&search->symbols, &embedded));
 
-    /* Every stack passes through libc, whose installed DWARF takes longer to inflate than all the
+    /* Every stack passes through libc, whose DWARF takes longer to inflate than all the
      * rest of finishing a profile. Its symbols name every function. */
-    bool symbols_suffice = files->debug_is_installed && module_is_system_runtime(search->module);
+    bool symbols_suffice = !files->debug_was_given && module_is_system_runtime(search->module);
     if (elf_file_has_dwarf(&files->binary))
         look_in_dwarf(search, &files->binary);
     else if (elf_file_has_dwarf(&files->debug) && !symbols_suffice)

@@ -21,6 +21,16 @@ class Target:
 
 
 TARGETS = {
+    "line_table": Target(
+        sources=["symbols/line_table.c", "symbols/lookup.c"]
+        + ["profile/array.c", "profile/map.c", "profile/string_pool.c"],
+        runs=50_000,
+        # A header of version 4 without files, an address, two rows and the sequence's end.
+        seeds=(
+            bytes.fromhex("2a000000 0400 14000000 010101fb0e0d 000101010100000001000001 0000")
+            + bytes.fromhex("000902 0010000000000000 13f3 000101"),
+        ),
+    ),
     "options": Target(
         sources=["base/options.c", "base/text.c", "base/units.c"],
         runs=100_000,

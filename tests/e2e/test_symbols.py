@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import shutil
 from pathlib import Path
@@ -87,6 +88,7 @@ def app(tmp_path):
             for flags in ("-gdwarf-4", "-gdwarf-5 -O0", "-gdwarf-5 -gz", "-gdwarf-5 -gdwarf64")
         ],
         ("gcc", "-gz=zlib-gnu"),
+        ("gcc", "-Wl,--compress-debug-sections=zstd"),
         ("gcc", "-flto"),
         ("gcc", "-no-pie"),
         ("gcc", "-fuse-ld=mold -Wl,--build-id=none"),
@@ -161,6 +163,31 @@ def test_symbols_directory_fills_in_a_finished_profile(tmp_path, app, place):
     app.unlink()
     assert_names(NAMELESS, profile, warning="stripped")
     assert_names(FULL, profile, "--symbols", tmp_path / "symbols")
+
+
+def test_libc_has_functions_and_lines_on_request(tmp_path, app):
+    def above_main(*options):
+        frames = frames_of(report(profile, *options))
+        return next(frame for frame in frames if "libc.so" in frame["module"])
+
+    profile = record(tmp_path, app)
+    assert described([above_main()]) == [("__libc_start_call_main", None, None, False)]
+    frame = above_main("--symbols", "/usr/lib/debug")
+    assert frame["file"].endswith("libc_start_call_main.h") and frame["line"]
+
+
+def test_damaged_debug_information_is_survived(tmp_path, app):
+    profile = record_unfinished(tmp_path, app)
+    original, seeded = app.read_bytes(), random.Random(1)
+    table = run("readelf", "-SW", app).stdout
+    sections = re.findall(r"\.(?:debug_\w+|symtab) +\w+ +\w+ (\w+) (\w+)", table)
+    assert len(sections) > 5
+    for offset, size in sections * 4:
+        damaged = bytearray(original)
+        for _ in range(8):
+            damaged[int(offset, 16) + seeded.randrange(int(size, 16))] = seeded.randrange(256)
+        app.write_bytes(damaged)
+        assert frames_of(report(profile))[0]["module"] == str(app)
 
 
 def test_a_missing_symbols_directory_is_an_error(tmp_path, app):

@@ -1,0 +1,66 @@
+#include "symbols/dwarf_file.h"
+
+#include <stdlib.h>
+#include <zstd.h>
+
+/* ELFCOMPRESS_ZSTD, which is newer than glibc 2.36 and elfutils 0.188. */
+enum { COMPRESSED_WITH_ZSTD = 2 };
+
+/* libdw inflates every compressed section that it knows, whether it is needed or not. */
+static void hide_unneeded_sections(const struct elf_file *elf)
+{
+    static const char *const names[] = {".debug_loc",   ".debug_loclists", ".debug_frame",
+                                        ".debug_macro", ".debug_macinfo",  ".debug_pubnames"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        Elf_Scn *section = elf_file_section(elf, names[i]);
+        GElf_Shdr header;
+        if (section && gelf_getshdr(section, &header)) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+}
+
+static void unpack_if_zstd(struct dwarf_file *file, Elf *elf, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    GElf_Chdr packing;
+    if (!gelf_getshdr(section, &header) || !gelf_getchdr(section, &packing) ||
+        packing.ch_type != COMPRESSED_WITH_ZSTD)
+        return;
+    Elf_Data *data = elf_getdata(section, NULL);
+    size_t lead_bytes = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
+    void *contents = data ? malloc(packing.ch_size) : NULL;
+    if (!contents ||
+        ZSTD_decompress(contents, packing.ch_size, (char *)data->d_buf + lead_bytes,
+                        data->d_size - lead_bytes) != packing.ch_size ||
+        !ARRAY_APPEND(&file->unpacked_sections, contents)) {
+        free(contents);
+        return;
+    }
+    data->d_buf = contents;
+    data->d_size = packing.ch_size;
+    data->d_type = ELF_T_BYTE;
+    header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+    gelf_update_shdr(section, &header);
+}
+
+bool dwarf_file_open(struct dwarf_file *file, const struct elf_file *elf)
+{
+    hide_unneeded_sections(elf);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->elf, section));)
+        unpack_if_zstd(file, elf->elf, section);
+    file->dwarf = dwarf_begin_elf(elf->elf, DWARF_C_READ, NULL);
+    if (!file->dwarf)
+        dwarf_file_close(file);
+    return file->dwarf;
+}
+
+void dwarf_file_close(struct dwarf_file *file)
+{
+    dwarf_end(file->dwarf);
+    for (size_t i = 0; i < file->unpacked_sections.count; i++)
+        free(file->unpacked_sections.items[i]);
+    free(file->unpacked_sections.items);
+    *file = (struct dwarf_file){0};
+}
