@@ -65,6 +65,18 @@ void *memory_map(struct memory *memory, size_t bytes, enum memory_inheritance in
     return start;
 }
 
+void memory_release(struct memory memory)
+{
+    for (struct memory_list *list = memory.lists, *next; list; list = next) {
+        for (size_t i = 0; i < LIST_CAPACITY; i++) {
+            if (list->mappings[i].start)
+                SYS_CALL(munmap, list->mappings[i].start, list->mappings[i].bytes);
+        }
+        next = list->next;
+        SYS_CALL(munmap, list, sizeof *list);
+    }
+}
+
 void memory_visit(const struct memory *memory, memory_visitor *visit, void *context)
 {
     for (struct memory_list *list = LOAD_ACQUIRE(memory->lists); list; list = list->next) {

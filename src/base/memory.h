@@ -1,4 +1,4 @@
-/* The runtime's private memory. It comes from mmap, zeroed, and is never given back.
+/* The runtime's private memory. It comes from mmap, zeroed, and goes back only as a whole.
  * Nothing here takes a lock, so it may be called from a signal handler. */
 #pragma once
 
@@ -19,6 +19,9 @@ struct memory {
 
 /* NULL if there is no memory. */
 void *memory_map(struct memory *memory, size_t bytes, enum memory_inheritance inheritance);
+
+/* Unmaps everything. Nobody may use any of it, or add to it, meanwhile. */
+void memory_release(struct memory memory);
 
 typedef void memory_visitor(void *context, uintptr_t start, size_t bytes);
 void memory_visit(const struct memory *memory, memory_visitor *visit, void *context);

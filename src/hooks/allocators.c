@@ -3,70 +3,12 @@
  * They are tracked when the allocator was there at the start. If it came with a later dlopen, calls
  * are only passed on. A host may also probe for a name and find ours alone; then the malloc family
  * stands in. */
+#include "hooks/entry_points.h"
 #include "hooks/hooks.h"
 
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Each row: the shape, the name, the parameters, the arguments, the size, and the stand-in. */
-#define ENTRY_POINTS(X)                                                                            \
-    X(ALLOCATE, mallocx, (size_t n, int f), (n, f), n, fresh(n, alignment_in(f), f &JE_ZERO))      \
-    X(MOVE, rallocx, (void *p, size_t n, int f), (p, n, f), n,                                     \
-      moved(p, n, alignment_in(f), f &JE_ZERO))                                                    \
-    X(FREE, dallocx, (void *p, int f), (p, f), , )                                                 \
-    X(FREE, sdallocx, (void *p, size_t n, int f), (p, n, f), , )                                   \
-    X(FREE, free_sized, (void *p, size_t n), (p, n), , )                                           \
-    X(FREE, free_aligned_sized, (void *p, size_t a, size_t n), (p, a, n), , )                      \
-    STANDARD_ENTRY_POINTS(X, tc_)                                                                  \
-    X(ALLOCATE, tc_malloc_skip_new_handler, (size_t n), (n), n, malloc(n))                         \
-    X(FREE, tc_free_sized, (void *p, size_t n), (p, n), , )                                        \
-    X(NEW, tc_new, (size_t n), (n), n, malloc(n))                                                  \
-    X(NEW, tc_newarray, (size_t n), (n), n, malloc(n))                                             \
-    X(FREE, tc_delete, (void *p), (p), , )                                                         \
-    X(FREE, tc_deletearray, (void *p), (p), , )                                                    \
-    X(FREE, tc_delete_sized, (void *p, size_t n), (p, n), , )                                      \
-    X(FREE, tc_deletearray_sized, (void *p, size_t n), (p, n), , )                                 \
-    STANDARD_ENTRY_POINTS(X, mi_)                                                                  \
-    X(ALLOCATE, mi_malloc_small, (size_t n), (n), n, malloc(n))                                    \
-    X(ALLOCATE, mi_zalloc, (size_t n), (n), n, calloc(1, n))                                       \
-    X(ALLOCATE, mi_zalloc_small, (size_t n), (n), n, calloc(1, n))                                 \
-    X(ALLOCATE, mi_mallocn, (size_t c, size_t n), (c, n), hooks_product(c, n), calloc(c, n))       \
-    X(ALLOCATE, mi_aligned_alloc, (size_t a, size_t n), (a, n), n, memalign(a, n))                 \
-    X(ALLOCATE, mi_malloc_aligned, (size_t n, size_t a), (n, a), n, memalign(a, n))                \
-    X(ALLOCATE, mi_zalloc_aligned, (size_t n, size_t a), (n, a), n, fresh(n, a, true))             \
-    X(ALLOCATE, mi_calloc_aligned, (size_t c, size_t n, size_t a), (c, n, a), hooks_product(c, n), \
-      fresh(hooks_product(c, n), a, true))                                                         \
-    X(ALLOCATE, mi_strdup, (const char *s), (s), s ? strlen(s) + 1 : 0, strdup(s))                 \
-    X(ALLOCATE, mi_strndup, (const char *s, size_t n), (s, n), s ? strnlen(s, n) + 1 : 0,          \
-      strndup(s, n))                                                                               \
-    X(MOVE, mi_reallocn, (void *p, size_t c, size_t n), (p, c, n), hooks_product(c, n),            \
-      reallocarray(p, c, n))                                                                       \
-    X(MOVE, mi_reallocarray, (void *p, size_t c, size_t n), (p, c, n), hooks_product(c, n),        \
-      reallocarray(p, c, n))                                                                       \
-    X(MOVE, mi_rezalloc, (void *p, size_t n), (p, n), n, moved(p, n, 1, true))                     \
-    X(MOVE, mi_recalloc, (void *p, size_t c, size_t n), (p, c, n), hooks_product(c, n),            \
-      moved(p, hooks_product(c, n), 1, true))                                                      \
-    X(MOVE, mi_realloc_aligned, (void *p, size_t n, size_t a), (p, n, a), n,                       \
-      moved(p, n, a, false))                                                                       \
-    X(NEW, mi_new, (size_t n), (n), n, malloc(n))                                                  \
-    X(NEW, mi_new_nothrow, (size_t n), (n), n, malloc(n))                                          \
-    X(NEW, mi_new_n, (size_t c, size_t n), (c, n), hooks_product(c, n), calloc(c, n))              \
-    X(FREE, mi_free_size, (void *p, size_t n), (p, n), , )                                         \
-    X(FREE, mi_free_aligned, (void *p, size_t a), (p, a), , )                                      \
-    X(FREE, mi_free_size_aligned, (void *p, size_t n, size_t a), (p, n, a), , )
-
-#define STANDARD_ENTRY_POINTS(X, prefix)                                                           \
-    X(ALLOCATE, prefix##malloc, (size_t n), (n), n, malloc(n))                                     \
-    X(ALLOCATE, prefix##calloc, (size_t c, size_t n), (c, n), hooks_product(c, n), calloc(c, n))   \
-    X(ALLOCATE, prefix##memalign, (size_t a, size_t n), (a, n), n, memalign(a, n))                 \
-    X(ALLOCATE, prefix##valloc, (size_t n), (n), n, valloc(n))                                     \
-    X(ALLOCATE, prefix##pvalloc, (size_t n), (n), n, pvalloc(n))                                   \
-    X(STATUS, prefix##posix_memalign, (void **r, size_t a, size_t n), (r, a, n), n,                \
-      posix_memalign(r, a, n))                                                                     \
-    X(MOVE, prefix##realloc, (void *p, size_t n), (p, n), n, realloc(p, n))                        \
-    X(FREE, prefix##free, (void *p), (p), , )                                                      \
-    X(FREE, prefix##cfree, (void *p), (p), , )
 
 enum { JE_ALIGNMENT_MASK = 0x3f, JE_ZERO = 0x40 };
 

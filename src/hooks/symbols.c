@@ -9,21 +9,11 @@
 
 enum { VERSION_IS_HIDDEN = 0x8000 };
 
-struct symbol_table {
-    uintptr_t load_bias;
-    const ElfW(Sym) *symbols;
-    const char *names;
-    const ElfW(Half) *versions;
-    const uint32_t *gnu_hash, *sysv_hash;
-};
-
-static struct symbol_table read_dynamic(const ElfW(Dyn) *entry, uintptr_t load_bias)
+struct symbol_table symbols_table_of(const ElfW(Dyn) *module, uintptr_t load_bias)
 {
     struct symbol_table table = {.load_bias = load_bias};
-    for (; entry->d_tag != DT_NULL; entry++) {
-        /* The loader relocates these in place, unless the section is read-only. */
-        uintptr_t value = entry->d_un.d_ptr;
-        const void *pointer = (const void *)(value < load_bias ? value + load_bias : value);
+    for (const ElfW(Dyn) *entry = module; entry->d_tag != DT_NULL; entry++) {
+        const void *pointer = symbols_dynamic_pointer(entry, load_bias);
         if (entry->d_tag == DT_SYMTAB)
             table.symbols = pointer;
         else if (entry->d_tag == DT_STRTAB)
@@ -80,18 +70,24 @@ static uint32_t search_sysv(const struct symbol_table *table, const char *name)
     return index;
 }
 
+const ElfW(Sym) *symbols_definition(const struct symbol_table *table, const char *name)
+{
+    if (!table->symbols || !table->names)
+        return NULL;
+    uint32_t index = table->gnu_hash    ? search_gnu(table, name)
+                     : table->sysv_hash ? search_sysv(table, name)
+                                        : 0;
+    return index ? &table->symbols[index] : NULL;
+}
+
 static void *search(const ElfW(Dyn) *module, uintptr_t load_bias, const char *name)
 {
-    struct symbol_table table = read_dynamic(module, load_bias);
-    if (!table.symbols || !table.names)
+    struct symbol_table table = symbols_table_of(module, load_bias);
+    const ElfW(Sym) *symbol = symbols_definition(&table, name);
+    if (!symbol)
         return NULL;
-    uint32_t index = table.gnu_hash    ? search_gnu(&table, name)
-                     : table.sysv_hash ? search_sysv(&table, name)
-                                       : 0;
-    if (!index)
-        return NULL;
-    void *address = (void *)(load_bias + table.symbols[index].st_value);
-    if (ELF64_ST_TYPE(table.symbols[index].st_info) == STT_GNU_IFUNC)
+    void *address = (void *)(load_bias + symbol->st_value);
+    if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
         return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
     return address;
 }

@@ -62,7 +62,7 @@ void host_read_options(heaptally_options *options)
     }
 }
 
-static void read_launch(void)
+void host_read_launch(void)
 {
     const char *cursor = host_variable(LAUNCH_VARIABLE);
     if (!cursor || !text_scan_number(&cursor, 10, &host.run_pid) || *cursor++ != ':' ||
@@ -91,7 +91,6 @@ void host_inspect(void)
         sys_read_link("/proc/self/exe", host.executable, sizeof host.executable) > 0)
         maps_strip_deleted(host.executable);
     name_program();
-    read_launch();
     if (SYS_CALL(gettid) == SYS_CALL(getpid))
         host.first_thread = (uintptr_t)pthread_self();
 }

@@ -19,6 +19,8 @@ struct host {
 extern struct host host;
 
 void host_inspect(void);
+/* Sets the fields that come from `heaptally run`. */
+void host_read_launch(void);
 
 /* NULL if it is not set, and always in a setuid program. */
 const char *host_variable(const char *name);

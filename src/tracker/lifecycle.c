@@ -96,8 +96,10 @@ static struct tracker *new_tracker(void)
     struct memory memory = {0};
     struct tracker *tracker = memory_map(&memory, sizeof *tracker, MEMORY_COPIED_ON_FORK);
     struct block_table *blocks = memory_map(&memory, sizeof *blocks, MEMORY_WIPED_ON_FORK);
-    if (!tracker || !blocks)
+    if (!tracker || !blocks) {
+        memory_release(memory);
         return NULL;
+    }
     tracker->memory = memory;
     tracker->lasting = (struct arena){&tracker->memory, MEMORY_COPIED_ON_FORK, 64, NULL};
     tracker->word_pages = (struct arena){&tracker->memory, MEMORY_WIPED_ON_FORK, 4096, NULL};
@@ -120,6 +122,13 @@ static int give_up(int result)
     return result;
 }
 
+static void make_current(struct tracker *tracker)
+{
+    history_measure_own_bytes(tracker);
+    program.latest = tracker;
+    PUBLISH(this_process->tracker, tracker);
+}
+
 /* Under the start lock. */
 static int start_here(void)
 {
@@ -131,9 +140,7 @@ static int start_here(void)
         tracker ? output_open(tracker, program.flags & FORMAT_FORKED, describe_process) : -ENOMEM;
     if (result < 0)
         return give_up(result);
-    history_measure_own_bytes(tracker);
-    program.latest = tracker;
-    PUBLISH(this_process->tracker, tracker);
+    make_current(tracker);
     set_path(paths[tracker->options.mode]);
     return 0;
 }
@@ -159,6 +166,7 @@ int tracker_start(const struct tracker_start *start)
         return -EALREADY;
     program.on_path_change = start->on_path_change;
     host_inspect();
+    host_read_launch();
     choose_options(start);
     if (!program.follows_children && host.run_id && (uint64_t)SYS_CALL(getpid) != host.run_pid) {
         set_path(TRACKER_OFF);
@@ -166,7 +174,7 @@ int tracker_start(const struct tracker_start *start)
     }
     struct process_local_state *state =
         memory_map(&program.memory, sizeof *state, MEMORY_WIPED_ON_FORK);
-    int result = state ? threads_prepare() : -ENOMEM;
+    int result = state ? threads_prepare(threads_note_exit) : -ENOMEM;
     if (result < 0)
         return give_up(result);
 
@@ -176,6 +184,55 @@ int tracker_start(const struct tracker_start *start)
     result = start_here();
     lock_release(&state->start_lock);
     return result;
+}
+
+static int prepare_for_attaching(void (*on_thread_exit)(void *state))
+{
+    static struct process_local_state *state;
+    if (!state)
+        state = memory_map(&program.memory, sizeof *state, MEMORY_WIPED_ON_FORK);
+    int result = state ? threads_prepare(on_thread_exit) : -ENOMEM;
+    if (result == 0)
+        PUBLISH(this_process, state);
+    program.was_started = result == 0;
+    return result;
+}
+
+int tracker_attach(const heaptally_options *options, int fd, void (*on_thread_exit)(void *state))
+{
+    int result = program.was_started ? 0 : prepare_for_attaching(on_thread_exit);
+    if (result < 0)
+        return result;
+    tracker_detach();
+    host_inspect();
+    choose_options(&(struct tracker_start){.options = options, .flags = FORMAT_ATTACHED});
+    program.follows_children = false;
+    memset(sparse_filter, 0, sizeof sparse_filter);
+    struct tracker *tracker = new_tracker();
+    if (!tracker)
+        return -ENOMEM;
+    result = output_open_given(tracker, fd, describe_process);
+    if (result == 0)
+        make_current(tracker);
+    else
+        memory_release(tracker->memory);
+    return result;
+}
+
+void tracker_detach(void)
+{
+    struct tracker *tracker = EXCHANGE(program.latest, NULL);
+    if (!tracker)
+        return;
+    /* A child of fork has a copy of its parent's tracker, but not the file. */
+    if (tracker == tracker_current()) {
+        history_tick(tracker);
+        if (LOAD(tracker->process->state) == FORMAT_STATE_RUNNING)
+            SET_BITS(tracker->process->flags, FORMAT_DETACHED);
+        PUBLISH(this_process->tracker, NULL);
+        store_discard(&tracker->store);
+    }
+    memory_release(tracker->memory);
 }
 
 struct tracker *tracker_start_in_child(void)

@@ -22,6 +22,16 @@ struct tracker_start {
  * does not allocate, so the first malloc may call it. */
 int tracker_start(const struct tracker_start *start);
 
+/* In place of tracker_start, any number of times: a tracker for this process alone, on an empty
+ * file, with no regard to the environment. Returns 0 or -errno.
+ *
+ * During these two calls no thread may be in the tracker, and afterwards each must forget its
+ * this_thread before it enters. `on_thread_exit` stands in for threads_note_exit, to see to that.
+ */
+int tracker_attach(const heaptally_options *options, int fd, void (*on_thread_exit)(void *state));
+/* Ends the profile, and gives back its lock and all of the tracker's memory. */
+void tracker_detach(void);
+
 /* Registers the handlers for fork and exit, once. This does take libc's locks. */
 void tracker_install_handlers(void);
 

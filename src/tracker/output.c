@@ -249,6 +249,11 @@ int output_open(struct tracker *tracker, bool is_forked, output_describer *descr
     return result;
 }
 
+int output_open_given(struct tracker *tracker, int fd, output_describer *describe)
+{
+    return open_on(tracker, (int)SYS_CALL(fcntl, fd, F_DUPFD_CLOEXEC), FIXED_LEAD_BYTES, describe);
+}
+
 void output_leave_to_parent(void)
 {
     if (output.memfd > 0 && sys_is_same_file(output.memfd_identity, sys_identify_fd(output.memfd)))

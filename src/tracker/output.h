@@ -15,6 +15,9 @@ typedef void output_describer(struct tracker *tracker);
  * only after `describe`, so that no reader finds it empty. Returns 0 or -errno. */
 int output_open(struct tracker *tracker, bool is_forked, output_describer *describe);
 
+/* The same on an empty file that somebody else has named. The caller closes the descriptor. */
+int output_open_given(struct tracker *tracker, int fd, output_describer *describe);
+
 /* In the child of a fork: closes what it inherited of the parent's profile. */
 void output_leave_to_parent(void);
 

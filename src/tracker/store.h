@@ -51,7 +51,7 @@ struct store {
 /* Sizes, locks and maps an empty file, and writes its header. The file is made `lead_bytes` longer
  * than its contents, as a hole. The descriptor is not kept. Returns 0 or -errno. */
 int store_open(struct store *store, struct memory *memory, int fd, uint64_t lead_bytes);
-/* Undoes store_open, before the store is in use. */
+/* Undoes store_open. Nobody may use the store any more. */
 void store_discard(struct store *store);
 /* Cuts the hole off. The tables can still grow. */
 void store_trim(struct store *store);

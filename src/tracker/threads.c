@@ -44,7 +44,7 @@ void threads_rename(struct tracker *tracker, uintptr_t handle, const char *name)
     }
 }
 
-static void note_exit(void *state)
+void threads_note_exit(void *state)
 {
     struct thread *thread = state;
     this_thread.is_busy = true;
@@ -60,9 +60,9 @@ static void note_exit(void *state)
     this_thread.is_busy = false;
 }
 
-int threads_prepare(void)
+int threads_prepare(void (*on_exit)(void *state))
 {
-    return -pthread_key_create(&exit_key, note_exit);
+    return -pthread_key_create(&exit_key, on_exit);
 }
 
 void threads_init(struct thread_list *threads)

@@ -6,8 +6,10 @@
 
 #include "tracker/state.h"
 
-/* Once in a program's life, before any admission. Returns 0 or -errno. */
-int threads_prepare(void);
+/* Once in a program's life, before any admission. Each thread that ends will call `on_exit` with
+ * its state, for threads_note_exit. Returns 0 or -errno. */
+int threads_prepare(void (*on_exit)(void *state));
+void threads_note_exit(void *state);
 void threads_init(struct thread_list *threads);
 
 /* Gives the calling thread its state. NULL if there is no room; the gap has been noted. */
