@@ -2,19 +2,23 @@
 
 import json
 import os
+import random
 import re
 
 import pytest
-from support import build, heaptally, record, report
+from support import PRELOAD, build, heaptally, record, report, run
 
 pytestmark = pytest.mark.sanitized
 
 VIEW_FIELDS = {"live": "live_bytes", "allocations": "allocated_blocks"}
 
 
-def page_data(*arguments):
-    page = heaptally("report", "--format", "html", *arguments).stdout
+def data_in(page):
     return json.loads(re.search(r'type="application/json">(.*?)</script>', page, re.S)[1])
+
+
+def page_data(*arguments):
+    return data_in(heaptally("report", "--format", "html", *arguments).stdout)
 
 
 def site_names(data):
@@ -71,6 +75,31 @@ def test_a_filter_that_matches_nothing_gives_an_empty_page(tmp_path):
     data = page_data("--focus", "absent", record(tmp_path, build("exports/shop.c")))
     assert data["sites"]["rows"] == []
     assert data["trees"]["shown"]["callees"]["parents"] == [0]
+
+
+def test_absurd_figures_give_a_refusal_or_valid_output(tmp_path):
+    intact, damaged = tmp_path / "intact.tally", tmp_path / "damaged.tally"
+    settings = {"LD_PRELOAD": PRELOAD, "HEAPTALLY_OUTPUT": intact, "HEAPTALLY_INTERVAL": "4k"}
+    run(build("exports/shop.c"), env=settings)
+    content = intact.read_bytes()
+    words = [i for i in range(0, len(content), 8) if any(content[i : i + 8])]
+    generator = random.Random(1)
+    accepted = 0
+    for _ in range(25):
+        changed = bytearray(content)
+        for offset in generator.sample(words, 3):
+            value = generator.choice([0, 1, 2**62, 2**63 - 1, 2**63, 2**64 - 1])
+            changed[offset : offset + 8] = value.to_bytes(8, "little")
+        damaged.write_bytes(changed)
+        inputs = generator.choice([("report", damaged), ("diff", damaged, intact)])
+        result = heaptally(*inputs, "--format", "html", status=None)
+        assert result.returncode in (0, 2), result.stderr
+        if result.returncode == 0:
+            accepted += 1
+            assert data_in(result.stdout)["processes"]
+            heaptally(*inputs, "--format", "pprof")
+            heaptally(*inputs, "--format", "folded")
+    assert accepted
 
 
 class TestSource:
