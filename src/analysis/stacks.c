@@ -1,7 +1,7 @@
 /* Gathers the accounts of each profile into stacks, with their maxima, losses and growth. */
 #include "analysis/build.h"
 
-#include "analysis/growth.h"
+#include "analysis/trends.h"
 #include "profile/array.h"
 
 #include <math.h>
@@ -13,7 +13,6 @@ struct gatherer {
     struct analysis_source *source;
     uint32_t first_stack;
     bool has_special_accounts; /* Of mappings, or without a stack. */
-    int64_t growth_of_whole_heap;
     /* By the profile's node. Mappings and heap blocks never share a stack. */
     uint32_t *heap_stacks, *mapping_stacks;
 };
@@ -118,21 +117,6 @@ static bool add_lost(struct analysis_source *source)
     return true;
 }
 
-/* Of the series, or of the whole heap if that is NULL. points has room for the history. */
-static int64_t rate_of(const struct profile *profile, const struct profile_series *series,
-                       struct growth_point *points)
-{
-    const struct profile_history *history = &profile->history;
-    size_t count = 0;
-    for (uint32_t i = series ? series->first_point : 0; i < history->point_count; i++) {
-        int64_t bytes = series ? series->live_bytes[i] : history->points[i].live_bytes;
-        points[count++] = (struct growth_point){.seconds = (double)history->points[i].time_ns / 1e9,
-                                                .bytes = (double)bytes};
-    }
-    double rate = growth_rate(points, count, profile->process.state == FORMAT_STATE_EXITED);
-    return llround(fmin(rate, 0x1p62));
-}
-
 /* History is kept by stack. Its threads and labels get parts in proportion to their maxima. */
 static void spread_growth(struct gatherer *gatherer, uint32_t stack, int64_t rate)
 {
@@ -153,28 +137,16 @@ static bool add_growth(struct gatherer *gatherer)
 {
     struct analysis_source *source = gatherer->source;
     const struct profile_history *history = &source->profile->history;
-    struct growth_point *points = calloc((size_t)history->point_count + 1, sizeof *points);
-    bool ok = points;
+    struct trends trends;
+    bool ok = trends_find(source->profile, &trends);
     for (uint32_t i = 0; ok && i < history->series_count; i++) {
         uint32_t stack = gatherer->heap_stacks[history->series[i].node];
-        int64_t rate = stack ? rate_of(source->profile, &history->series[i], points) : 0;
-        if (rate && (ok = need_column(source, &source->growth)))
-            spread_growth(gatherer, stack, rate);
+        if (stack && trends.series_rates[i] && (ok = need_column(source, &source->growth)))
+            spread_growth(gatherer, stack, trends.series_rates[i]);
     }
-    if (ok)
-        gatherer->growth_of_whole_heap = rate_of(source->profile, NULL, points);
-    free(points);
+    source->stackless.value[MEASURE_GROWTH] = trends.unexplained_rate;
+    free(trends.series_rates);
     return ok;
-}
-
-/* The total's rate is measured apart from those of the stacks, so a small difference is noise. */
-static void settle_growth(struct analysis_source *source, int64_t of_whole_heap)
-{
-    int64_t unexplained = saturating_add(of_whole_heap, -source->totals.value[MEASURE_GROWTH]);
-    if (unexplained > of_whole_heap / 5) {
-        source->stackless.value[MEASURE_GROWTH] = unexplained;
-        source->totals.value[MEASURE_GROWTH] = of_whole_heap;
-    }
 }
 
 /* In exact mode, whatever the stacks do not cover has no stack. */
@@ -199,6 +171,7 @@ static void add_up_totals(const struct gatherer *gatherer)
     const struct profile *profile = source->profile;
     bool has_more = gatherer->has_special_accounts || source->lost_blocks || source->growth;
     source->totals = figures_of_heap(&profile->totals, &profile->total_variances);
+    source->totals.value[MEASURE_GROWTH] = source->stackless.value[MEASURE_GROWTH];
     for (uint32_t id = 1; has_more && id < profile->account_count; id++) {
         bool is_stackless = profile->accounts[id].node == FORMAT_NO_STACK;
         if (!is_stackless && !account_has_more_than_heap(source, id))
@@ -211,7 +184,6 @@ static void add_up_totals(const struct gatherer *gatherer)
     }
     if (profile->process.mode == FORMAT_MODE_EXACT && profile->process.min_size_bytes)
         find_stackless_by_difference(source);
-    settle_growth(source, gatherer->growth_of_whole_heap);
 }
 
 static bool gather_source(struct analysis *analysis, struct analysis_source *source)

@@ -183,7 +183,7 @@ static void write_row(const struct writer *writer, const struct row *row, bool i
     int64_t after = saturating_add(row->before, row->figures.value[measure]);
     json_stream_integer(writer->json, "before", measure_whole(measure, row->before));
     json_stream_integer(writer->json, "after", measure_whole(measure, after));
-    json_stream_bool(writer->json, "within_error", figures_within_error(&row->figures, measure));
+    json_stream_bool(writer->json, "within_noise", figures_within_error(&row->figures, measure));
 }
 
 static int write_stacks(const struct writer *writer, const struct rows_query *query,

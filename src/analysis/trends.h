@@ -1,0 +1,13 @@
+/* What keeps growing in one profile's history. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* In bytes a second. */
+struct trends {
+    int64_t *series_rates; /* Beside the history's series. The caller frees it. */
+    int64_t unexplained_rate;
+};
+
+/* False if there is no memory. */
+bool trends_find(const struct profile *profile, struct trends *trends);
