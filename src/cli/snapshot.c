@@ -4,6 +4,7 @@
 #include "cli/interrupt.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
+#include "format/file_name.h"
 #include "profile/writer.h"
 #include "report/quantity.h"
 
@@ -15,7 +16,6 @@
 #include <unistd.h>
 
 #define NUMBER_MARK "%n"
-#define PID_MARK "%p"
 
 enum { DEFAULT_KEPT = 1000 };
 
@@ -35,7 +35,7 @@ static int name_snapshot(const struct series *series, uint64_t number, char path
     struct text name = text_in(path, PATH_MAX);
     for (const char *each = series->pattern; *each; each++) {
         bool is_number = strncmp(each, NUMBER_MARK, strlen(NUMBER_MARK)) == 0;
-        if (is_number || strncmp(each, PID_MARK, strlen(PID_MARK)) == 0) {
+        if (is_number || strncmp(each, FILE_NAME_PID_MARK, strlen(FILE_NAME_PID_MARK)) == 0) {
             uint64_t own_pid = pid ? (uint64_t)pid : series->inputs.profiles[0]->process.pid;
             text_add_decimal(&name, is_number ? number : own_pid);
             each++;

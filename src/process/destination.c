@@ -1,6 +1,6 @@
 #include "process/destination.h"
 
-#include "base/text.h"
+#include "format/file_name.h"
 #include "format/format.h"
 #include "process/abstract_socket.h"
 #include "profile/lock.h"
@@ -15,7 +15,6 @@
 #include <unistd.h>
 
 #define CLAIM_PREFIX "heaptally-output-"
-#define PID_MARK "%p"
 
 enum { MAX_NAME_ATTEMPTS = 1000 };
 
@@ -23,17 +22,6 @@ void destination_path(const struct destination *destination, const char *name,
                       char path[DESTINATION_PATH_BYTES])
 {
     snprintf(path, DESTINATION_PATH_BYTES, "%s/%s", destination->directory, name);
-}
-
-static bool has_extension(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    return dot && strcmp(dot, FORMAT_EXTENSION) == 0;
-}
-
-static size_t stem_length(const char *name)
-{
-    return strlen(name) - (has_extension(name) ? strlen(FORMAT_EXTENSION) : 0);
 }
 
 /* Another user's link is a file to replace, wherever it leads. */
@@ -124,8 +112,8 @@ static const char *set_old_file_aside(struct destination *destination)
 
 static void add_pid_to_name(struct destination *destination)
 {
-    static const char ending[] = "." PID_MARK FORMAT_EXTENSION;
-    size_t length = stem_length(destination->name);
+    static const char ending[] = "." FILE_NAME_PID_MARK FORMAT_EXTENSION;
+    size_t length = file_name_stem_bytes(destination->name);
     if (length + sizeof ending <= sizeof destination->name)
         memcpy(destination->name + length, ending, sizeof ending);
 }
@@ -134,8 +122,9 @@ bool destination_open(struct destination *destination, const char *output, bool 
                       struct error *warning)
 {
     *destination = (struct destination){.claim = -1};
-    destination->discards = output && strcmp(output, "/dev/null") == 0;
-    const char *reason = split_output(destination, output ? output : "");
+    output = output ? output : "";
+    destination->discards = strcmp(output, "/dev/null") == 0;
+    const char *reason = split_output(destination, output);
     if (!reason)
         reason = check_file_kind(destination);
     if (reason) {
@@ -143,17 +132,17 @@ bool destination_open(struct destination *destination, const char *output, bool 
         if (!move_to_temporary_directory(destination) || destination->discards)
             return true;
         error_set(warning, EIO, "cannot write to %s (%s); recording to %s instead",
-                  output ? output : "the current directory", reason, destination->shown_directory);
+                  *output ? output : "the current directory", reason, destination->shown_directory);
         return false;
     }
-    if (!replaces || !destination->name[0] || strstr(destination->name, PID_MARK))
+    if (!replaces || !destination->name[0] || strstr(destination->name, FILE_NAME_PID_MARK))
         return true;
     reason = set_old_file_aside(destination);
     if (!reason)
         return true;
     add_pid_to_name(destination);
     error_set(warning, EBUSY, "cannot replace %s (%s); recording to %s%.*s.PID%s instead", output,
-              reason, destination->shown_directory, (int)stem_length(basename(output)),
+              reason, destination->shown_directory, (int)file_name_stem_bytes(basename(output)),
               basename(output), FORMAT_EXTENSION);
     return false;
 }
@@ -184,22 +173,11 @@ void destination_close(struct destination *destination)
 bool destination_may_hold(const struct destination *destination, const char *name)
 {
     if (!destination->name[0])
-        return has_extension(name);
-    const char *mark = strstr(destination->name, PID_MARK);
-    size_t fixed = mark ? (size_t)(mark - destination->name) : stem_length(destination->name);
+        return file_name_stem_bytes(name) < strlen(name);
+    const char *mark = strstr(destination->name, FILE_NAME_PID_MARK);
+    size_t fixed =
+        mark ? (size_t)(mark - destination->name) : file_name_stem_bytes(destination->name);
     return strncmp(name, destination->name, fixed) == 0;
-}
-
-static void add_stem(struct text *name, const char *pattern, uint32_t pid)
-{
-    for (const char *end = pattern + stem_length(pattern); pattern < end; pattern++) {
-        if (strncmp(pattern, PID_MARK, strlen(PID_MARK)) == 0) {
-            text_add_decimal(name, pid);
-            pattern++;
-        } else {
-            text_add_bytes(name, pattern, 1);
-        }
-    }
 }
 
 int destination_create_child_file(const struct destination *destination, const char *program,
@@ -208,17 +186,7 @@ int destination_create_child_file(const struct destination *destination, const c
     char buffer[NAME_MAX + 1], path[DESTINATION_PATH_BYTES];
     for (unsigned attempt = 1; attempt <= MAX_NAME_ATTEMPTS; attempt++) {
         struct text name = TEXT_IN(buffer);
-        add_stem(&name, destination->name, pid);
-        text_add(&name, name.length ? "." : "");
-        for (const char *each = program; *each; each++)
-            text_add_bytes(&name, *each == '/' || (unsigned char)*each < ' ' ? "_" : each, 1);
-        text_add(&name, ".");
-        text_add_decimal(&name, pid);
-        if (attempt > 1) {
-            text_add(&name, ".");
-            text_add_decimal(&name, attempt);
-        }
-        text_add(&name, FORMAT_EXTENSION);
+        file_name_add_side(&name, destination->name, program, pid, attempt);
         if (name.overflowed)
             return -ENAMETOOLONG;
         destination_path(destination, name.data, path);

@@ -56,6 +56,10 @@ void file_server_answer(const struct file_server *server)
     if (received != sizeof request || request.token != server->token)
         return;
     request.program[sizeof request.program - 1] = '\0';
+    for (char *each = request.program; *each; each++) {
+        if (*each == '/' || (unsigned char)*each < ' ')
+            *each = '_';
+    }
     int file = destination_create_child_file(server->destination, request.program, request.pid);
     reply(server->socket, &client, client_bytes, file);
     if (file >= 0)

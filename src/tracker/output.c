@@ -1,6 +1,7 @@
 #include "tracker/output.h"
 
 #include "base/log.h"
+#include "format/file_name.h"
 #include "tracker/host.h"
 #include "tracker/run_link.h"
 
@@ -62,40 +63,18 @@ void output_choose(const char *chosen)
         output.error_code = ENAMETOOLONG;
 }
 
-static void add_expanded(struct text *path, const char *pattern, uint32_t pid)
-{
-    for (const char *mark; (mark = strstr(pattern, "%p")); pattern = mark + 2) {
-        text_add_bytes(path, pattern, (size_t)(mark - pattern));
-        text_add_decimal(path, pid);
-    }
-    text_add(path, pattern);
-}
-
 static struct text in_directory(char *buffer, const char *name, uint32_t pid)
 {
     struct text path = text_in(buffer, PATH_MAX);
-    add_expanded(&path, output.directory, pid);
-    add_expanded(&path, name, pid);
+    file_name_add_expanded(&path, output.directory, pid);
+    file_name_add_expanded(&path, name, pid);
     return path;
 }
 
-/* [STEM.]PROGRAM.PID[.COUNTER].tally */
 static struct text side_name(char *buffer, const char *program, uint32_t pid, unsigned counter)
 {
-    struct text path = in_directory(buffer, output.name, pid);
-    size_t extension = strlen(FORMAT_EXTENSION);
-    if (strlen(output.name) > extension &&
-        !strcmp(path.data + path.length - extension, FORMAT_EXTENSION))
-        text_cut(&path, path.length - extension);
-    text_add(&path, output.name[0] ? "." : "");
-    text_add(&path, program);
-    text_add(&path, ".");
-    text_add_decimal(&path, pid);
-    if (counter > 1) {
-        text_add(&path, ".");
-        text_add_decimal(&path, counter);
-    }
-    text_add(&path, FORMAT_EXTENSION);
+    struct text path = in_directory(buffer, "", pid);
+    file_name_add_side(&path, output.name, program, pid, counter);
     return path;
 }
 
@@ -148,7 +127,7 @@ static bool is_predecessor(const char *path, const struct format_process *own, c
 
 static bool deserves_main_name(uint32_t pid, bool is_forked)
 {
-    if (!output.name[0] || strstr(output.name, "%p"))
+    if (!output.name[0] || strstr(output.name, FILE_NAME_PID_MARK))
         return output.name[0];
     return !is_forked && (!host.run_id || pid == host.run_pid);
 }
@@ -230,7 +209,7 @@ static void warn_of_no_file(uint32_t pid, int error_code)
     text_add(&message, "the profile of process ");
     text_add_decimal(&message, pid);
     text_add(&message, " is in memory only, for --pid: cannot create a file in ");
-    add_expanded(&message, output.directory, pid);
+    file_name_add_expanded(&message, output.directory, pid);
     log_warning(message.data, error_code);
 }
 
