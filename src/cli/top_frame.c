@@ -2,7 +2,9 @@
 
 #include "analysis/rows.h"
 #include "base/sys.h"
+#include "process/procfs.h"
 #include "profile/map.h"
+#include "report/layout.h"
 #include "report/names.h"
 #include "report/notes.h"
 
@@ -46,14 +48,15 @@ static int64_t rate_of(enum measure measure, int64_t now, int64_t before, uint64
 }
 
 /* `before` is the same row one frame ago, or zeroed if it is new. */
-static void fill_row(struct top_row *row, const struct figures *figures,
-                     const struct top_row *before, uint64_t elapsed_ns)
+static void fill_row(const struct top_frame *frame, struct top_row *row,
+                     const struct figures *figures, const struct top_row *before)
 {
     for (enum top_column column = 0; column < TOP_COLUMN_COUNT; column++) {
         enum measure measure = top_columns[column].measure;
         int64_t value = row->measures[column] = figures->value[measure];
+        int64_t earlier = frame->is_average ? 0 : before->measures[column];
         row->values[column] = top_columns[column].is_rate
-                                  ? rate_of(measure, value, before->measures[column], elapsed_ns)
+                                  ? rate_of(measure, value, earlier, frame->elapsed_ns)
                                   : measure_whole(measure, value);
     }
     unsigned kept = MIN(before->trend_count, TOP_TREND_POINTS - 1);
@@ -63,7 +66,7 @@ static void fill_row(struct top_row *row, const struct figures *figures,
 }
 
 static int fill_table(struct top_frame *frame, enum top_table_id id, const struct top_table *before,
-                      uint64_t elapsed_ns, struct error *error)
+                      struct error *error)
 {
     static const struct top_row new_row;
     struct rows_query query = {
@@ -78,39 +81,52 @@ static int fill_table(struct top_frame *frame, enum top_table_id id, const struc
     struct top_table *table = &frame->tables[id];
     struct map positions = {0};
     table->rows = calloc(rows.count + 1, sizeof *table->rows);
-    if (!table->rows || !map_reserve(&positions, before->count))
-        result = error_no_memory(error);
-    for (size_t i = 0; result == 0 && i < before->count; i++)
+    bool has_memory = table->rows && map_reserve(&positions, before->count);
+    for (size_t i = 0; has_memory && i < before->count; i++)
         map_put(&positions, before->rows[i].key, 0, i + 1);
-    for (size_t i = 0; result == 0 && i < rows.count; i++) {
+    for (size_t i = 0; has_memory && i < rows.count; i++) {
         struct top_row *row = &table->rows[table->count++];
         row->subject = rows.items[i].subject;
         row->heaviest_stack = rows.items[i].heaviest_stack;
         row->key = key_of(frame->analysis, id, row->subject);
         uint64_t position = map_get(&positions, row->key, 0);
-        fill_row(row, &rows.items[i].figures, position ? &before->rows[position - 1] : &new_row,
-                 elapsed_ns);
+        fill_row(frame, row, &rows.items[i].figures,
+                 position ? &before->rows[position - 1] : &new_row);
     }
     map_free(&positions);
     rows_free(&rows);
-    return result;
+    return has_memory ? 0 : error_no_memory(error);
 }
 
 static int fill_frame(struct top_frame *frame, const struct top_frame *before, struct error *error)
 {
     static const struct top_frame start;
     const struct profile_process *process = &frame->profile->process;
-    frame->is_average = !before->profile || !frame->is_recording ||
-                        before->profile->process.start_unix_ns != process->start_unix_ns;
-    uint64_t elapsed_ns =
-        frame->is_average ? process->duration_ns : frame->read_ns - before->read_ns;
-    if (frame->is_average)
+    /* After exec it is another program. */
+    if (before->profile && before->profile->process.start_unix_ns != process->start_unix_ns)
         before = &start;
-    fill_row(&frame->total, &frame->analysis->totals, &before->total, elapsed_ns);
+    frame->is_average = !before->profile || !frame->is_recording;
+    frame->elapsed_ns = frame->is_average ? process->duration_ns : frame->read_ns - before->read_ns;
+    fill_row(frame, &frame->total, &frame->analysis->totals, &before->total);
     int result = 0;
     for (enum top_table_id id = 0; id < TOP_TABLE_COUNT && result == 0; id++)
-        result = fill_table(frame, id, &before->tables[id], elapsed_ns, error);
+        result = fill_table(frame, id, &before->tables[id], error);
     return result;
+}
+
+/* 0: unknown. The history's figure is as old as the last allocation. */
+static int64_t resident_bytes_of(const struct top_frame *frame, pid_t pid)
+{
+    const struct profile_history *history = &frame->profile->history;
+    struct procfs_status status;
+    struct error ignored;
+    if (pid && frame->is_recording && procfs_read_status(pid, &status, &ignored) == 0)
+        return (int64_t)status.resident_bytes;
+    for (uint32_t i = history->point_count; i-- > 0;) {
+        if (history->points[i].resident_bytes > 0)
+            return history->points[i].resident_bytes;
+    }
+    return 0;
 }
 
 int top_frame_advance(struct top_frame *frame, struct inputs *inputs,
@@ -123,6 +139,7 @@ int top_frame_advance(struct top_frame *frame, struct inputs *inputs,
         return result;
     next.profile = inputs->profiles[0];
     inputs->profiles[0] = NULL;
+    next.resident_bytes = resident_bytes_of(&next, inputs->items[0].pid);
     const struct profile *profiles[] = {next.profile};
     result = analysis_create(profiles, 1, options, &next.analysis, error);
     if (result == 0)
@@ -210,51 +227,31 @@ void top_add_place(struct text *text, const struct top_frame *frame, enum top_ta
 void top_add_state(struct text *text, const struct top_frame *frame)
 {
     const struct profile_process *process = &frame->profile->process;
-    text_add(text, "process ");
-    text_add_decimal(text, process->pid);
-    text_add(text, ", ");
-    text_add(text, notes_mode_name(process->mode));
-    text_add(text, " mode, ");
-    notes_add_ending(text, process);
-}
-
-/* Each "%" in the sentence stands for the next quantity. */
-static void add_sentence(struct text *text, const char *sentence, const struct quantity *quantities)
-{
-    for (; *sentence; sentence++) {
-        if (*sentence == '%')
-            text_add(text, quantities++->text);
-        else
-            text_add_bytes(text, sentence, 1);
-    }
+    text_add_format(text, "process %u, %s mode, ", process->pid, notes_mode_name(process->mode));
+    if (frame->is_recording)
+        text_add_format(text, "running for %s", quantity_duration(process->duration_ns).text);
+    else
+        notes_add_ending(text, process);
 }
 
 void top_add_totals(struct text *text, const struct top_frame *frame)
 {
-    const struct profile_history *history = &frame->profile->history;
-    const struct quantity quantities[] = {
-        top_cell(frame, &frame->total, TOP_LIVE),
-        top_cell(frame, &frame->total, TOP_BLOCKS),
-        top_cell(frame, &frame->total, TOP_AT_PEAK),
-    };
-    add_sentence(text, "Live % in % blocks, peak %", quantities);
-    int64_t resident_bytes =
-        history->point_count ? history->points[history->point_count - 1].resident_bytes : 0;
-    if (resident_bytes > 0) {
-        text_add(text, ", resident ");
-        text_add(text, quantity_bytes(resident_bytes).text);
-    }
+    const struct top_row *total = &frame->total;
+    text_add_format(text, "Live %s in %s blocks, peak %s", top_cell(frame, total, TOP_LIVE).text,
+                    top_cell(frame, total, TOP_BLOCKS).text,
+                    top_cell(frame, total, TOP_AT_PEAK).text);
+    if (frame->resident_bytes > 0)
+        text_add_format(text, ", resident %s", quantity_bytes(frame->resident_bytes).text);
 }
 
 void top_add_rates(struct text *text, const struct top_frame *frame)
 {
-    const struct quantity quantities[] = {
-        top_cell(frame, &frame->total, TOP_ALLOCATED),
-        top_cell(frame, &frame->total, TOP_CALLS),
-        top_cell(frame, &frame->total, TOP_CHANGE),
-    };
-    add_sentence(text,
-                 frame->is_average ? "Allocated %/s in % calls/s, on average since the start"
-                                   : "Allocating %/s in % calls/s, changing by %/s",
-                 quantities);
+    const struct top_row *total = &frame->total;
+    text_add_format(text, "%s %s/s in %s calls/s, ", frame->is_average ? "Allocated" : "Allocating",
+                    top_cell(frame, total, TOP_ALLOCATED).text,
+                    top_cell(frame, total, TOP_CALLS).text);
+    if (frame->is_average)
+        text_add(text, "on average since the start");
+    else
+        text_add_format(text, "changing by %s/s", top_cell(frame, total, TOP_CHANGE).text);
 }

@@ -51,6 +51,8 @@ struct top_frame {
     struct profile *profile;
     struct analysis *analysis;
     uint64_t read_ns;
+    uint64_t elapsed_ns; /* What the rates cover. */
+    int64_t resident_bytes;
     bool is_recording;
     /* There is no earlier reading to compare with: the rates are averages since the start. */
     bool is_average;

@@ -7,7 +7,6 @@
 #include "report/report.h"
 
 #include <curses.h>
-#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -38,61 +37,6 @@ void top_view_choose_colours(void)
     init_pair(COLOUR_RISING, COLOR_RED, -1);
     init_pair(COLOUR_FALLING, COLOR_GREEN, -1);
     init_pair(COLOUR_WARNING, COLOR_YELLOW, -1);
-}
-
-static bool contains(const char *string, const char *part)
-{
-    return string && strcasestr(string, part);
-}
-
-/* The filter applies to the table that has the focus. */
-static bool passes(const struct top_view *view, const struct analysis *analysis,
-                   enum top_table_id table, const struct top_row *row)
-{
-    if (!view->filter[0] || table != view->focus)
-        return true;
-    if (table == TOP_THREADS)
-        return contains(analysis->threads[row->subject].name, view->filter);
-    const struct analysis_location *site = &analysis->locations[row->subject];
-    const char *path = site->file ? site->file : analysis->modules[site->module].path;
-    return contains(site->function, view->filter) ||
-           (path && contains(basename(path), view->filter));
-}
-
-/* The first row after `row`, or from the start if that is NULL, that passes the filter. */
-static const struct top_row *next_row(const struct top_view *view, const struct top_frame *frame,
-                                      enum top_table_id id, const struct top_row *row)
-{
-    const struct top_table *table = &frame->tables[id];
-    for (row = row ? row + 1 : table->rows; row < table->rows + table->count; row++) {
-        if (passes(view, frame->analysis, id, row))
-            return row;
-    }
-    return NULL;
-}
-
-const struct top_row *top_view_row(const struct top_view *view, const struct top *top,
-                                   enum top_table_id table, size_t position)
-{
-    const struct top_row *row = next_row(view, &top->frame, table, NULL);
-    for (; row && position > 0; position--)
-        row = next_row(view, &top->frame, table, row);
-    return row;
-}
-
-/* Returns the number of rows that pass the filter. */
-static size_t place_cursor(struct canvas *canvas, enum top_table_id id)
-{
-    struct top_cursor *cursor = &canvas->view->cursors[id];
-    size_t count = 0;
-    for (const struct top_row *row = NULL;
-         (row = next_row(canvas->view, canvas->frame, id, row));) {
-        if (cursor->pinned_key && row->key == cursor->pinned_key)
-            cursor->position = count;
-        count++;
-    }
-    cursor->position = MIN(cursor->position, count ? count - 1 : 0);
-    return count;
 }
 
 /* Draws valid UTF-8, cut at the screen's edge. Returns the column after it. */
@@ -275,7 +219,7 @@ static void draw_table(struct canvas *canvas, enum top_table_id id, size_t count
     const struct top_row *row = top_view_row(canvas->view, canvas->top, id, cursor->first_shown);
     for (size_t i = cursor->first_shown; row && i < cursor->first_shown + room; i++) {
         draw_row(canvas, id, row, id == canvas->view->focus && i == cursor->position);
-        row = next_row(canvas->view, canvas->frame, id, row);
+        row = top_view_next_row(canvas->view, canvas->frame, id, row);
     }
 }
 
@@ -377,7 +321,7 @@ void top_view_draw(struct top_view *view, const struct top *top)
     struct canvas canvas = {.view = view, .top = top, .frame = &top->frame};
     size_t counts[TOP_TABLE_COUNT];
     for (enum top_table_id id = 0; id < TOP_TABLE_COUNT; id++)
-        counts[id] = place_cursor(&canvas, id);
+        counts[id] = top_view_place_cursor(view, &top->frame, id);
     erase();
     draw_title(&canvas);
     draw_sentence(&canvas, A_BOLD, top_add_totals);

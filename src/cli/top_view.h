@@ -26,6 +26,12 @@ struct top_view {
 /* The row at a position among those that pass the filter, or NULL. */
 const struct top_row *top_view_row(const struct top_view *view, const struct top *top,
                                    enum top_table_id table, size_t position);
+/* The first such row after `row`, or the first of all if that is NULL. */
+const struct top_row *top_view_next_row(const struct top_view *view, const struct top_frame *frame,
+                                        enum top_table_id id, const struct top_row *row);
+/* Moves the cursor to its pinned row, or within the table. Returns the number of such rows. */
+size_t top_view_place_cursor(struct top_view *view, const struct top_frame *frame,
+                             enum top_table_id id);
 
 /* For after newterm(). */
 void top_view_choose_colours(void);

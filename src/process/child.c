@@ -39,12 +39,26 @@ int child_prepare(struct child *child, struct error *error)
     return child->signals < 0 ? error_set_system(error, errno, "cannot watch for signals") : 0;
 }
 
+/* systemd names the process that its sockets and its watchdog are meant for. */
+static void take_over_service_variables(void)
+{
+    static const char *const names[] = {"LISTEN_PID", "WATCHDOG_PID"};
+    char own[16];
+    snprintf(own, sizeof own, "%d", getpid());
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        const char *value = getenv(names[i]);
+        if (value && strtol(value, NULL, 10) == getppid())
+            setenv(names[i], own, 1);
+    }
+}
+
 static _Noreturn void become_command(const struct child *child, char *const *command,
                                      const struct file_server *server, int failure_pipe)
 {
     char value[64];
     snprintf(value, sizeof value, "%d:%" PRIu64 ":%" PRIu64, getpid(), server->run_id,
              server->token);
+    take_over_service_variables();
     sigaction(SIGCHLD, &child->inherited_sigchld, NULL);
     sigprocmask(SIG_SETMASK, &child->inherited_mask, NULL);
     if (setenv(LAUNCH_VARIABLE, value, 1) == 0)
@@ -96,6 +110,7 @@ struct relay {
     const struct child *child;
     struct witness witness;
     bool asked_to_stop; /* Since the last SIGCONT. */
+    int stop_signal;    /* That has stopped the command, until this process has followed. */
 };
 
 static bool is_stop_signal(int number)
@@ -168,25 +183,39 @@ static void stop_with_command(pid_t pid, int stop_signal)
     sigprocmask(SIG_BLOCK, &only, NULL);
 }
 
+/* Returns true once the command has ended. As the first process of a container, this one is also
+ * the parent of every orphan. */
+static bool collect_changes(struct relay *relay, int *status)
+{
+    for (pid_t pid; (pid = waitpid(-1, status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+        bool has_ended = WIFEXITED(*status) || WIFSIGNALED(*status);
+        if (pid == relay->witness.pid && has_ended)
+            witness_forget(&relay->witness);
+        if (pid != relay->child->pid)
+            continue;
+        if (has_ended)
+            return true;
+        relay->stop_signal = WIFSTOPPED(*status) ? WSTOPSIG(*status) : 0;
+    }
+    return false;
+}
+
 int child_wait(struct child *child, const struct file_server *server)
 {
     struct relay relay = {.child = child};
     struct pollfd sources[] = {{child->signals, POLLIN, 0}, {server->socket, POLLIN, 0}};
+    int status;
     witness_start(&relay.witness);
-    for (;;) {
-        int status = 0;
-        pid_t changed = waitpid(child->pid, &status, WNOHANG | WUNTRACED);
-        if (changed != 0 && !WIFSTOPPED(status)) {
-            witness_stop(&relay.witness);
-            return status;
+    while (!collect_changes(&relay, &status)) {
+        /* Whoever stopped the command alone will continue it alone, and leave this one stopped. */
+        if (relay.stop_signal && (relay.asked_to_stop || is_foreground_job(child->pid))) {
+            stop_with_command(child->pid, relay.stop_signal);
+            relay.stop_signal = 0;
         }
-        if (changed == 0)
-            poll(sources, sizeof sources / sizeof *sources, -1);
+        poll(sources, sizeof sources / sizeof *sources, -1);
         relay_signals(&relay);
         file_server_answer(server);
-        /* Whoever stopped the command alone will continue it alone, and would leave this stopped.
-         */
-        if (changed != 0 && (relay.asked_to_stop || is_foreground_job(child->pid)))
-            stop_with_command(child->pid, WSTOPSIG(status));
     }
+    witness_stop(&relay.witness);
+    return status;
 }

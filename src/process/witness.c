@@ -36,8 +36,9 @@ uint64_t witness_take_signals(struct witness *witness)
     if (!witness->pid || procfs_read_status(witness->pid, &status, &ignored) < 0)
         return 0;
     if (status.pending_signals) {
-        witness_stop(witness);
+        struct witness used = *witness;
         witness_start(witness);
+        witness_stop(&used);
     }
     return status.pending_signals;
 }
@@ -48,6 +49,11 @@ void witness_stop(struct witness *witness)
         return;
     kill(witness->pid, SIGKILL);
     waitpid(witness->pid, NULL, 0);
+    witness_forget(witness);
+}
+
+void witness_forget(struct witness *witness)
+{
     close(witness->pipe);
     witness->pid = 0;
 }

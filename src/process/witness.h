@@ -20,3 +20,5 @@ void witness_start(struct witness *witness);
 /* The signals that reached the group since the last call, each as the bit 1 << (number - 1). */
 uint64_t witness_take_signals(struct witness *witness);
 void witness_stop(struct witness *witness);
+/* For one that has ended, and that the caller has waited for. */
+void witness_forget(struct witness *witness);

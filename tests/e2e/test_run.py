@@ -172,7 +172,7 @@ def test_an_existing_preload_comes_second(tmp_path):
 
 
 def test_runs_nest(tmp_path, hold):
-    inner = ["env", "-u", "LD_PRELOAD", HEAPTALLY, "run", "-q", "-o", "inner.tally", hold, 100, 4]
+    inner = [HEAPTALLY, "run", "-q", "-o", "inner.tally", hold, 100, 4]
     heaptally("run", "-q", "-o", "outer.tally", *inner, cwd=tmp_path, status=4)
     assert held_bytes(tmp_path / "inner.tally") == 100
     assert all(is_finished(tmp_path / name) for name in reports_in(tmp_path))
@@ -196,6 +196,7 @@ def test_an_installation_can_be_moved(tmp_path, hold, name):
 def test_a_runtime_out_of_reach_is_explained(tmp_path):
     command = copy_installation(tmp_path / "a b")
     nowhere = dict.fromkeys(["XDG_CACHE_HOME", "HOME", "XDG_RUNTIME_DIR"], "")
-    assert "XDG_CACHE_HOME" in run(command, "run", "true", env=nowhere, cwd=tmp_path, status=125).stderr
+    refusal = run(command, "run", "true", env=nowhere, cwd=tmp_path, status=125)
+    assert "XDG_CACHE_HOME" in refusal.stderr
     shutil.rmtree(tmp_path / "a b/lib")
     assert f"cannot find {PRELOAD.name}" in run(command, "run", "true", status=125).stderr

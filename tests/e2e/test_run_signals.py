@@ -139,3 +139,15 @@ def test_an_interactive_shell_keeps_its_job_control(tmp_path):
         window.type("exit 5\n")
         window.type("echo status=$?\n")
         window.wait_for("status=5")
+
+
+def test_socket_activation_names_the_command(tmp_path):
+    check = ["sh", "-c", '[ "$LISTEN_PID" = $$ ] && [ "$WATCHDOG_PID" = 1 ]']
+    launcher = ["sh", "-c", 'LISTEN_PID=$$ WATCHDOG_PID=1 exec "$@"', "-"]
+    run(*launcher, HEAPTALLY, "run", "-q", *check, cwd=tmp_path)
+
+
+def test_as_the_first_process_of_a_container(tmp_path):
+    container = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    script = "orphan=$(true & echo $!); while [ -e /proc/$orphan ]; do sleep 0.02; done; kill $$"
+    run(*container, HEAPTALLY, "run", "-q", "sh", "-c", script, cwd=tmp_path, status=128 + SIGTERM)
