@@ -19,6 +19,7 @@ function(heaptally_unit_tests folder library)
 endfunction()
 
 heaptally_unit_tests(analyzer heaptally-analyzer)
+heaptally_unit_tests(runtime heaptally-tracker-objects)
 
 file(GLOB scripts CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(script IN LISTS scripts)

@@ -36,17 +36,20 @@ static bool joins_own_stack(struct stack_bounds *bounds, uintptr_t sp)
     return true;
 }
 
-struct address_range bounds_search(struct stack_bounds *bounds, uintptr_t sp)
+uintptr_t bounds_search(struct stack_bounds *bounds, uintptr_t sp)
 {
-    return (struct address_range){sp, joins_own_stack(bounds, sp) ? bounds->own.end : sp};
+    return joins_own_stack(bounds, sp) ? bounds->own.end : sp;
 }
 
-bool bounds_extend(const struct stack_bounds *bounds, struct address_range *readable,
-                   uintptr_t address)
+bool bounds_allow(const struct stack_bounds *bounds, uintptr_t sp, uintptr_t *end,
+                  uintptr_t address)
 {
-    if (readable->end == bounds->own.end || address - readable->start > LONGEST_STEP_BYTES ||
-        !sys_is_readable(address))
+    if (address < sp || address - sp > LONGEST_STEP_BYTES || address % sizeof(uintptr_t) != 0)
         return false;
-    *readable = (struct address_range){page_of(address), page_of(address) + sys_page_bytes()};
+    if (address + sizeof(uintptr_t) <= *end)
+        return true;
+    if (*end == bounds->own.end || !sys_is_readable(address))
+        return false;
+    *end = page_of(address) + sys_page_bytes();
     return true;
 }

@@ -18,28 +18,17 @@ struct stack_bounds {
 /* The first thread of a program has the kernel's stack; libc gave the others theirs. */
 void bounds_init(struct stack_bounds *bounds, bool is_first_thread);
 
-struct address_range bounds_search(struct stack_bounds *bounds, uintptr_t sp);
+uintptr_t bounds_search(struct stack_bounds *bounds, uintptr_t sp);
 
-/* What may be read at once by a walk from `sp`. */
-static ALWAYS_INLINE struct address_range bounds_from(struct stack_bounds *bounds, uintptr_t sp)
+/* How far up from `sp` everything is known to be readable. */
+static ALWAYS_INLINE uintptr_t bounds_end_from(struct stack_bounds *bounds, uintptr_t sp)
 {
     if (LIKELY(sp >= bounds->own.start && sp < bounds->own.end))
-        return (struct address_range){sp, bounds->own.end};
+        return bounds->own.end;
     return bounds_search(bounds, sp);
 }
 
-bool bounds_extend(const struct stack_bounds *bounds, struct address_range *readable,
-                   uintptr_t address);
-
-static ALWAYS_INLINE bool bounds_read(const struct stack_bounds *bounds,
-                                      struct address_range *readable, uintptr_t address,
-                                      uintptr_t *value)
-{
-    if (UNLIKELY(address % sizeof *value != 0))
-        return false;
-    if (UNLIKELY(address < readable->start || address >= readable->end) &&
-        !bounds_extend(bounds, readable, address))
-        return false;
-    *value = *(const uintptr_t *)address;
-    return true;
-}
+/* Whether a walk at `sp` may read the word at an address. *end is how far up from `sp` everything
+ * is readable; it moves on with each probe, and then holds from the probed word up. */
+bool bounds_allow(const struct stack_bounds *bounds, uintptr_t sp, uintptr_t *end,
+                  uintptr_t address);

@@ -2,6 +2,9 @@
 
 #include "unwind/arch.h"
 
+#include <link.h>
+#include <sys/auxv.h>
+
 const struct call_site *call_site_buckets[1 << CALL_SITE_BUCKET_BITS];
 
 static struct memory memory;
@@ -11,6 +14,15 @@ static uint32_t site_count;
 const struct memory *call_site_memory(void)
 {
     return &memory;
+}
+
+/* The loader's first instructions, from which constructors run, have no unwind data. */
+static bool is_loader_entry(const struct module *module, uintptr_t address)
+{
+    enum { ENTRY_CODE_BYTES = 256 };
+    uintptr_t loader = getauxval(AT_BASE);
+    return loader && module->load_bias == loader &&
+           address - (loader + ((const ElfW(Ehdr) *)loader)->e_entry) < ENTRY_CODE_BYTES;
 }
 
 static struct call_site *describe(uintptr_t return_address)
@@ -28,6 +40,9 @@ static struct call_site *describe(uintptr_t return_address)
     };
     if (site->rule.kind == RULE_UNKNOWN && arch_is_signal_return(return_address))
         site->rule.kind = RULE_SIGNAL;
+    if (site->rule.kind == RULE_UNKNOWN && is_loader_entry(module, return_address))
+        site->rule.kind = RULE_OUTERMOST;
+    site->is_simple = site->rule.kind == RULE_FROM_SP && !site->rule.loses_fp && !site->may_unload;
     return site;
 }
 
@@ -37,7 +52,7 @@ static bool is_current(const struct call_site *site, uintptr_t return_address)
            (!site->may_unload || module_is_at(site->module, return_address - 1));
 }
 
-static const struct call_site *find_or_add(uintptr_t return_address)
+const struct call_site *call_site_at(uintptr_t return_address)
 {
     const struct call_site **bucket = call_site_bucket(return_address);
     const struct call_site *first = LOAD_ACQUIRE(*bucket);
@@ -53,12 +68,4 @@ static const struct call_site *find_or_add(uintptr_t return_address)
         added->next = first;
     } while (!REPLACE(*bucket, first, added));
     return added;
-}
-
-const struct call_site *call_site_search(uintptr_t return_address, const struct module **checked)
-{
-    const struct call_site *site = find_or_add(return_address);
-    if (site && site->module->number)
-        *checked = site->module;
-    return site;
 }

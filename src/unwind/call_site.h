@@ -11,31 +11,31 @@ struct call_site {
     uintptr_t return_address;
     struct rule rule;
     uint32_t number; /* From 1. */
+    bool is_simple;  /* RULE_FROM_SP, keeping track of fp, in a module that stays. */
     bool may_unload; /* A copy of the module's. */
     const struct call_site *next;
     const struct module *module;
 };
 
 enum { CALL_SITE_BUCKET_BITS = 15 };
-extern const struct call_site *call_site_buckets[1 << CALL_SITE_BUCKET_BITS];
+extern __attribute__((visibility("hidden")))
+const struct call_site *call_site_buckets[1 << CALL_SITE_BUCKET_BITS];
 
 static ALWAYS_INLINE const struct call_site **call_site_bucket(uintptr_t return_address)
 {
     return &call_site_buckets[return_address % (1 << CALL_SITE_BUCKET_BITS)];
 }
 
-const struct call_site *call_site_search(uintptr_t return_address, const struct module **checked);
-
-/* NULL if there is no memory. *checked is a module already found to be loaded during this walk. */
-static ALWAYS_INLINE const struct call_site *call_site_at(uintptr_t return_address,
-                                                          const struct module **checked)
+/* The newest record for the address, or NULL. If it may_unload, it may be out of date. */
+static ALWAYS_INLINE const struct call_site *call_site_cached(uintptr_t return_address)
 {
     const struct call_site *site = LOAD_ACQUIRE(*call_site_bucket(return_address));
-    while (site && UNLIKELY(site->return_address != return_address))
+    while (LIKELY(site) && UNLIKELY(site->return_address != return_address))
         site = site->next;
-    if (LIKELY(site && (!site->may_unload || site->module == *checked)))
-        return site;
-    return call_site_search(return_address, checked);
+    return site;
 }
+
+/* The record for the code that is at the address now. NULL if there is no memory. */
+const struct call_site *call_site_at(uintptr_t return_address);
 
 const struct memory *call_site_memory(void);

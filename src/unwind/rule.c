@@ -243,6 +243,34 @@ static enum rule_kind kind_of(const struct row *row)
     return row->cfa_place == AT_FP ? RULE_REALIGNED : RULE_UNKNOWN;
 }
 
+static bool is_below_cfa(int32_t offset)
+{
+    return offset <= -(int32_t)sizeof(uintptr_t);
+}
+
+static struct rule rule_from(const struct row *row)
+{
+    struct rule rule = {.kind = kind_of(row),
+                        .cfa_offset = (int32_t)row->cfa_offset,
+                        .pc_offset = (int32_t)row->pc.offset,
+                        .fp_offset = row->fp.place == AT_CFA ? (int32_t)row->fp.offset : 0,
+                        .loses_fp = row->fp.place != UNCHANGED && row->fp.place != AT_CFA};
+    bool is_sound = true;
+    if (rule.kind == RULE_REALIGNED) {
+        is_sound = row->fp.place == AT_FP && row->fp.offset == 0;
+    } else if (rule.kind == RULE_FROM_SP || rule.kind == RULE_FROM_FP) {
+        is_sound =
+            is_below_cfa(rule.pc_offset) && (!rule.fp_offset || is_below_cfa(rule.fp_offset));
+    }
+    if (rule.kind == RULE_FROM_SP || rule.kind == RULE_LEAF) {
+        is_sound &= (int64_t)rule.cfa_offset + rule.pc_offset >= 0;
+        /* In an epilogue, the data goes on naming the slot of a register that has been popped. */
+        if ((int64_t)rule.cfa_offset + rule.fp_offset < 0)
+            rule.fp_offset = 0;
+    }
+    return is_sound ? rule : (struct rule){.kind = RULE_UNKNOWN};
+}
+
 struct rule rule_for(const struct eh_frame *eh_frame, uintptr_t address)
 {
     const struct rule unknown = {.kind = RULE_UNKNOWN};
@@ -257,18 +285,5 @@ struct rule rule_for(const struct eh_frame *eh_frame, uintptr_t address)
     if (!run(&machine, function.common_instructions, address))
         return unknown;
     machine.initial_row = machine.row;
-    if (!run(&machine, function.instructions, address))
-        return unknown;
-
-    const struct row *row = &machine.row;
-    enum rule_kind kind = kind_of(row);
-    bool saves_fp = row->fp.place == (kind == RULE_REALIGNED ? AT_FP : AT_CFA);
-    return (struct rule){
-        .kind = kind,
-        .cfa_offset = (int32_t)row->cfa_offset,
-        .pc_offset = (int32_t)row->pc.offset,
-        .fp_offset = (int32_t)row->fp.offset,
-        .saves_fp = saves_fp,
-        .loses_fp = !saves_fp && row->fp.place != UNCHANGED,
-    };
+    return run(&machine, function.instructions, address) ? rule_from(&machine.row) : unknown;
 }

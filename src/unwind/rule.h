@@ -9,19 +9,20 @@
 enum rule_kind {
     RULE_FROM_SP,   /* sp + cfa_offset */
     RULE_FROM_FP,   /* fp + cfa_offset */
-    RULE_REALIGNED, /* Stored at fp + cfa_offset; the caller's fp is stored at fp + fp_offset. */
+    RULE_REALIGNED, /* Stored at fp + cfa_offset; the caller's fp is stored at fp. */
     RULE_LEAF,      /* As RULE_FROM_SP, but the return address is still in the link register. */
     RULE_SIGNAL,    /* All registers are in a signal context. */
     RULE_OUTERMOST, /* There is no caller. */
     RULE_UNKNOWN,   /* No data, or data that needs other registers. */
 };
 
+/* With the first two kinds, saved registers lie below the CFA; with RULE_FROM_SP also above sp. */
 struct rule {
     int32_t cfa_offset;
     int32_t pc_offset; /* Where the return address is, from the CFA. */
-    int32_t fp_offset; /* Where the caller's frame pointer is, from the CFA, if saves_fp. */
+    int32_t
+        fp_offset; /* Where the caller's frame pointer is, from the CFA; 0 if it is not saved. */
     uint8_t kind;
-    bool saves_fp;
     bool loses_fp; /* The caller's frame pointer is somewhere that we do not follow. */
 };
 

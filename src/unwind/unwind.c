@@ -1,17 +1,17 @@
 #include "unwind/unwind.h"
 
 #include "unwind/arch.h"
+#include "unwind/step.h"
 
-/* A deep stack is walked this far past max_frames, so that a shallower one can still join it. */
-enum { SPARE_FRAMES = 32 };
-
-/* The state of one walk. */
-struct walk {
-    struct unwinder *unwinder;
-    struct address_range readable;
-    const struct module *checked_module;
-    uintptr_t link_register; /* Known only in a frame that a signal interrupted. */
+enum {
+    /* A deep stack is walked this far past max_frames, so that a shallower one can still join it.
+     */
+    SPARE_FRAMES = 32,
+    CONDITIONS_PER_FRAME = 2,
 };
+
+static const uintptr_t zero;
+static const struct unwind_frame never_matching = {.pc_source = &zero, .pc = 1};
 
 static uint32_t capacity_for(uint32_t max_frames)
 {
@@ -20,227 +20,276 @@ static uint32_t capacity_for(uint32_t max_frames)
 
 size_t unwinder_bytes(uint32_t max_frames)
 {
-    return sizeof(struct unwinder) + 2 * capacity_for(max_frames) * sizeof(struct unwind_frame);
+    size_t frame_bytes = sizeof(struct unwind_frame) + sizeof(struct unwind_step) +
+                         CONDITIONS_PER_FRAME * sizeof(struct unwind_condition);
+    return sizeof(struct unwinder) + (capacity_for(max_frames) + 1) * frame_bytes;
 }
 
 void unwinder_init(struct unwinder *unwinder, uint32_t max_frames, bool is_first_thread)
 {
-    *unwinder = (struct unwinder){.max_frames = max_frames, .capacity = capacity_for(max_frames)};
-    unwinder->walked = unwinder->frames + unwinder->capacity;
+    uint32_t capacity = capacity_for(max_frames);
+    *unwinder = (struct unwinder){.max_frames = max_frames, .capacity = capacity};
+    unwinder->steps = (struct unwind_step *)(unwinder->frames + capacity + 1);
+    unwinder->conditions = (struct unwind_condition *)(unwinder->steps + capacity + 1);
+    unwinder->frames[0] = never_matching;
     bounds_init(&unwinder->bounds, is_first_thread);
 }
 
-static ALWAYS_INLINE bool read_word(struct walk *walk, uintptr_t address, uintptr_t *value)
+static bool holds(const struct unwinder *unwinder, const struct unwind_condition *condition)
 {
-    return bounds_read(&walk->unwinder->bounds, &walk->readable, address, value);
+    if (condition->kind == UNWIND_NEEDS_FP)
+        return !condition->fp_source || *condition->fp_source == condition->fp;
+    const struct call_site *site = unwinder->frames[condition->frame].site;
+    return module_is_at(site->module, site->return_address - 1);
 }
 
-static bool step_out_of_signal(struct walk *walk, struct caller *registers)
+static ALWAYS_INLINE bool is_intact(const struct unwind_frame *frame)
 {
-    struct signal_context saved = arch_signal_context(registers->sp);
-    if (!read_word(walk, saved.pc, &registers->pc) || !read_word(walk, saved.sp, &registers->sp) ||
-        !read_word(walk, saved.fp, &registers->fp) ||
-        (saved.link && !read_word(walk, saved.link, &walk->link_register)))
-        return false;
-    registers->pc++; /* As if it were a return address: the instruction is at pc - 1. */
-    /* The handler may have had a stack of its own. In an epilogue, unwind data still points at
-     * registers that were just popped. */
-    walk->readable = bounds_from(&walk->unwinder->bounds, registers->sp - 16 * sizeof(uintptr_t));
-    return true;
+    return *frame->pc_source == frame->pc;
 }
 
-/* The steps that are rare, and that a later walk cannot check. */
-static bool step_specially(struct walk *walk, const struct rule *rule, struct caller *registers)
+/* How many of the previous frames, from the outermost, still look the same. They all lie in the
+ * thread's own stack, so reading them is safe even where they have ended. */
+static ALWAYS_INLINE uint32_t count_intact(const struct unwinder *unwinder)
 {
-    uintptr_t fp = registers->fp;
-    uintptr_t cfa;
-    switch (rule->kind) {
-    case RULE_SIGNAL:
-        return step_out_of_signal(walk, registers);
-    case RULE_LEAF:
-        cfa = registers->sp + (uintptr_t)rule->cfa_offset;
-        *registers = (struct caller){walk->link_register, cfa, rule->loses_fp ? 0 : fp};
-        walk->link_register = 0;
-        return registers->pc && !rule->saves_fp;
-    case RULE_REALIGNED:
-        if (!read_word(walk, fp + (uintptr_t)rule->cfa_offset, &cfa) || cfa <= registers->sp)
-            return false;
-        registers->sp = cfa;
-        return rule->saves_fp && read_word(walk, fp + (uintptr_t)rule->fp_offset, &registers->fp) &&
-               read_word(walk, cfa + (uintptr_t)rule->pc_offset, &registers->pc);
-    default:
+    const struct unwind_frame *frame = unwinder->frames;
+    while (is_intact(frame) && is_intact(++frame) && is_intact(++frame) && is_intact(++frame))
+        frame++;
+    uint32_t count = (uint32_t)(frame - unwinder->frames);
+    for (uint32_t i = 0; i < unwinder->condition_count; i++) {
+        const struct unwind_condition *condition = &unwinder->conditions[i];
+        if (condition->frame >= count)
+            break;
+        if (!holds(unwinder, condition))
+            return condition->frame;
+    }
+    return count;
+}
+
+/* The frame's condition on fp, or NULL. Drops the conditions of all frames inward of it. */
+static ALWAYS_INLINE struct unwind_condition *keep_conditions_to(struct unwinder *unwinder,
+                                                                 uint32_t frame)
+{
+    struct unwind_condition *end = unwinder->conditions + unwinder->condition_count;
+    for (; end != unwinder->conditions && end[-1].frame > frame; end--)
+        unwinder->condition_count--;
+    bool has_one =
+        end != unwinder->conditions && end[-1].frame == frame && end[-1].kind == UNWIND_NEEDS_FP;
+    return has_one ? end - 1 : NULL;
+}
+
+/* The state of one capture. */
+struct walk {
+    struct position position;
+    struct unwind_step *step; /* The next to fill. */
+    uint32_t intact;          /* Previous frames that it may still join. */
+    bool is_simple;           /* All sites so far were. */
+    const struct module *checked_module;
+};
+
+static ALWAYS_INLINE bool may_join(struct unwinder *unwinder, const struct walk *walk)
+{
+    uint32_t total = walk->intact + (uint32_t)(walk->step - unwinder->steps);
+    if (UNLIKELY(total > unwinder->capacity ||
+                 (unwinder->end == UNWIND_TRUNCATED && total <= unwinder->max_frames)))
         return false;
+    const struct unwind_condition *condition = keep_conditions_to(unwinder, walk->intact - 1);
+    return !condition || condition->fp == *walk->position.fp_source;
+}
+
+/* Returns whether the walk is at the last intact frame, and gives up those that it has passed. */
+static ALWAYS_INLINE bool joins(struct unwinder *unwinder, struct walk *walk)
+{
+    for (const struct position *at = &walk->position; walk->intact; walk->intact--) {
+        const struct unwind_frame *old = &unwinder->frames[walk->intact - 1];
+        if (old->sp > at->sp)
+            break;
+        if (old->sp == at->sp && old->pc == at->pc && may_join(unwinder, walk))
+            return true;
+    }
+    return false;
+}
+
+static ALWAYS_INLINE void add_step(struct walk *walk, const struct call_site *site)
+{
+    const struct position *at = &walk->position;
+    *walk->step++ = (struct unwind_step){{at->pc_source, at->pc, at->sp, site}, at->fp_source};
+}
+
+/* Takes the steps that need no check but one, for as long as the stack pointer is below the goal.
+ */
+static ALWAYS_INLINE void walk_simply(struct walk *walk, uintptr_t goal_sp,
+                                      const struct unwind_step *last_step)
+{
+    struct position *at = &walk->position;
+    while (at->sp < goal_sp && LIKELY(walk->step != last_step)) {
+        const struct call_site *site = call_site_cached(arch_code_address(at->pc));
+        if (UNLIKELY(!site || !site->is_simple))
+            return;
+        uintptr_t cfa = at->sp + (uintptr_t)site->rule.cfa_offset;
+        if (UNLIKELY(cfa > at->readable_end))
+            return;
+        add_step(walk, site);
+        const uintptr_t *saved_fp = (const uintptr_t *)(cfa + (uintptr_t)site->rule.fp_offset);
+        at->fp_source = site->rule.fp_offset ? saved_fp : at->fp_source;
+        at->pc_source = (const uintptr_t *)(cfa + (uintptr_t)site->rule.pc_offset);
+        at->pc = *at->pc_source;
+        at->sp = cfa;
     }
 }
 
-static ALWAYS_INLINE bool is_plain(const struct rule *rule)
+static ALWAYS_INLINE const struct call_site *find_site(struct walk *walk, uintptr_t pc)
 {
-    return rule->kind <= RULE_FROM_FP;
+    const struct call_site *site = call_site_cached(pc);
+    if (site && (!site->may_unload || site->module == walk->checked_module))
+        return site;
+    site = call_site_at(pc);
+    if (site && site->module->number)
+        walk->checked_module = site->module;
+    return site;
 }
 
-/* Fills in the frame that called `frame`, all but its site. */
-static ALWAYS_INLINE bool step(struct walk *walk, const struct unwind_frame *frame,
-                               struct unwind_frame *outer)
+/* Takes one step of any kind. Returns false, with the reason, where the stack ends. */
+static ALWAYS_INLINE bool walk_carefully(struct unwinder *unwinder, struct walk *walk,
+                                         enum unwind_end *end)
 {
-    const struct rule *rule = &frame->site->rule;
-    outer->fp_source = NULL;
-    if (UNLIKELY(!is_plain(rule))) {
-        outer->registers = frame->registers;
-        outer->pc_source = NULL;
-        return step_specially(walk, rule, &outer->registers);
-    }
-    uintptr_t base = rule->kind == RULE_FROM_SP ? frame->registers.sp : frame->registers.fp;
-    uintptr_t cfa = base + (uintptr_t)rule->cfa_offset;
-    uintptr_t pc_source = cfa + (uintptr_t)rule->pc_offset;
-    uintptr_t fp_source = rule->saves_fp ? cfa + (uintptr_t)rule->fp_offset : pc_source;
-    uintptr_t saved_fp;
-    if (UNLIKELY(cfa <= frame->registers.sp || !read_word(walk, fp_source, &saved_fp) ||
-                 !read_word(walk, pc_source, &outer->registers.pc)))
+    uintptr_t pc = arch_code_address(walk->position.pc);
+    const struct call_site *site = pc ? find_site(walk, pc) : NULL;
+    *end = !pc || (site && site->rule.kind == RULE_OUTERMOST) ? UNWIND_COMPLETE : UNWIND_BROKEN;
+    if (!site)
         return false;
-    uintptr_t kept_fp = rule->loses_fp ? 0 : frame->registers.fp;
-    outer->registers.sp = cfa;
-    outer->registers.fp = rule->saves_fp ? saved_fp : kept_fp;
-    outer->pc_source = (const uintptr_t *)pc_source;
-    outer->fp_source = rule->saves_fp ? (const uintptr_t *)fp_source : NULL;
-    return true;
+    add_step(walk, site);
+    walk->is_simple &= site->is_simple;
+    struct position position = walk->position; /* A copy, so that the walk stays in registers. */
+    bool has_caller = step_outward(&unwinder->bounds, &site->rule, &position);
+    walk->position = position;
+    return has_caller;
 }
 
-static ALWAYS_INLINE bool modules_are_unchanged(const struct unwind_frame *frames, uint32_t index)
+/* Afterwards, walk->intact previous frames and then the steps are the stack. */
+static ALWAYS_INLINE void walk_out(struct unwinder *unwinder, struct walk *walk)
 {
-    for (uint32_t next = frames[index].unloadable; UNLIKELY(next);) {
-        const struct call_site *site = frames[next - 1].site;
-        if (!module_is_at(site->module, site->return_address - 1))
-            return false;
-        next = next > 1 ? frames[next - 2].unloadable : 0;
-    }
-    return true;
-}
-
-/* Checks the previous frames outward of frames[index], which the walk has met again. Returns
- * index + 1 if all are still there, and otherwise how many outer ones may still be. Going outward
- * reads nothing that a walk would not. */
-static ALWAYS_INLINE uint32_t check_outward(const struct unwind_frame *frames, uint32_t index)
-{
-    if (!modules_are_unchanged(frames, index))
-        return 0;
-    for (const struct unwind_frame *frame = frames + index; frame-- != frames;) {
-        if (UNLIKELY((*frame->pc_source ^ frame->registers.pc) |
-                     (*frame->fp_source ^ frame->registers.fp)))
-            return (uint32_t)(frame - frames);
-    }
-    return index + 1;
-}
-
-/* Lowers *candidates to the previous frames that are not inward of this one. Returns whether the
- * last of them is this frame, with all its callers. */
-static ALWAYS_INLINE bool joins(const struct unwinder *unwinder, const struct caller *registers,
-                                uint32_t walked_count, uint32_t *candidates)
-{
-    const struct unwind_frame *frames = unwinder->frames;
-    uint32_t count = *candidates;
-    while (count && frames[count - 1].registers.sp < registers->sp)
-        count--;
-    *candidates = count;
-    if (!count)
-        return false;
-    const struct unwind_frame *old = &frames[count - 1];
-    if (old->registers.pc != registers->pc || old->registers.sp != registers->sp ||
-        (old->needs_fp && old->registers.fp != registers->fp))
-        return false;
-    uint32_t total = count + walked_count;
-    if (total > unwinder->capacity ||
-        (unwinder->end == UNWIND_TRUNCATED && total <= unwinder->max_frames))
-        return false;
-    *candidates = check_outward(frames, count - 1);
-    return *candidates == count;
-}
-
-static ALWAYS_INLINE void set_sources(struct unwind_frame *frame, const struct unwind_frame *walked)
-{
-    frame->pc_source = walked->pc_source ? walked->pc_source : &frame->registers.pc;
-    frame->fp_source =
-        walked->fp_source && frame->needs_fp ? walked->fp_source : &frame->registers.fp;
-}
-
-/* Puts the frames just walked on top of the `count` that remain of the previous stack. */
-static ALWAYS_INLINE void remember(struct unwinder *unwinder, uint32_t count, uint32_t walked_count)
-{
-    struct unwind_frame *frame = unwinder->frames + count;
-    bool needs_fp = count && frame[-1].needs_fp;
-    uint32_t unloadable = count ? frame[-1].unloadable : 0;
-    uint32_t joinable = UINT32_MAX;
-    for (const struct unwind_frame *walked = unwinder->walked + walked_count;
-         walked-- != unwinder->walked; frame++, count++) {
-        const struct call_site *site = walked->site;
-        needs_fp = (site->rule.kind == RULE_FROM_FP) | (needs_fp & !site->rule.saves_fp);
-        if (UNLIKELY(site->may_unload) && (!count || frame[-1].site->module != site->module))
-            unloadable = count + 1;
-        if (UNLIKELY(!is_plain(&site->rule)) && site->rule.kind < RULE_OUTERMOST &&
-            count < joinable)
-            joinable = count;
-        frame->registers = walked->registers;
-        frame->site = site;
-        frame->needs_fp = needs_fp;
-        frame->unloadable = unloadable;
-        set_sources(frame, walked);
-    }
-    unwinder->count = count;
-    unwinder->joinable = count < joinable ? count : joinable;
-}
-
-/* Walks outward into unwinder->walked, and returns how many frames that took. *shared receives the
- * number of previous frames that complete the stack. */
-static ALWAYS_INLINE uint32_t walk_out(struct unwinder *unwinder, const struct caller *caller,
-                                       uint32_t *shared)
-{
-    struct walk walk = {unwinder, bounds_from(&unwinder->bounds, caller->sp), NULL, 0};
-    uint32_t candidates = walk.readable.end == unwinder->bounds.own.end ? unwinder->joinable : 0;
-    struct unwind_frame *frame = unwinder->walked;
-    frame->registers = *caller;
-    frame->pc_source = frame->fp_source = NULL;
-    *shared = 0;
-    for (uint32_t count = 0;; count++, frame++) {
-        if (joins(unwinder, &frame->registers, count, &candidates)) {
-            set_sources(&unwinder->frames[candidates - 1], frame);
-            *shared = candidates;
-            return count;
+    const struct unwind_step *last_step = unwinder->steps + unwinder->max_frames + SPARE_FRAMES;
+    enum unwind_end end;
+    for (;;) {
+        uintptr_t goal_sp = walk->intact ? unwinder->frames[walk->intact - 1].sp : UINTPTR_MAX;
+        walk_simply(walk, goal_sp, last_step);
+        if (LIKELY(walk->position.sp >= goal_sp && walk->intact)) {
+            if (joins(unwinder, walk))
+                return;
+            continue;
         }
-        if (UNLIKELY(count == unwinder->max_frames + SPARE_FRAMES)) {
-            unwinder->end = UNWIND_TRUNCATED;
-            return count;
-        }
-        uintptr_t pc = arch_code_address(frame->registers.pc);
-        frame->site = LIKELY(pc) ? call_site_at(pc, &walk.checked_module) : NULL;
-        if (UNLIKELY(!frame->site)) {
-            unwinder->end = pc ? UNWIND_BROKEN : UNWIND_COMPLETE;
-            return count;
-        }
-        if (UNLIKELY(!step(&walk, frame, frame + 1))) {
-            bool is_outermost = frame->site->rule.kind == RULE_OUTERMOST;
-            unwinder->end = is_outermost ? UNWIND_COMPLETE : UNWIND_BROKEN;
-            return count + 1;
-        }
+        end = UNWIND_TRUNCATED;
+        if (walk->step == last_step || !walk_carefully(unwinder, walk, &end))
+            break;
     }
+    unwinder->end = end;
+    unwinder->condition_count = walk->intact = 0;
+}
+
+static void add_condition(struct unwinder *unwinder, struct unwind_condition condition)
+{
+    unwinder->conditions[unwinder->condition_count++] = condition;
+}
+
+/* Where the step found fp, if it was in the frame next inward. */
+static const uintptr_t *own_fp_source(const struct unwinder *unwinder,
+                                      const struct unwind_step *step)
+{
+    return step != unwinder->steps && step[-1].frame.site->rule.fp_offset ? step->fp_source : NULL;
+}
+
+/* Notes what the new frames, from `first` inward, depend on beyond their return addresses. */
+static void add_conditions(struct unwinder *unwinder, uint32_t first, bool needs_fp)
+{
+    for (uint32_t i = first; i < unwinder->count; i++) {
+        const struct unwind_step *step = &unwinder->steps[unwinder->count - 1 - i];
+        const struct call_site *site = step->frame.site;
+        bool ends_by_rule = site->rule.kind >= RULE_OUTERMOST;
+        /* A rare step is not checked, so no walk may join inward of it. Nor may one join a stack
+         * that ended on something read beyond its last frame. */
+        if ((site->rule.kind > RULE_FROM_FP && !ends_by_rule) ||
+            (i == 0 && !ends_by_rule && unwinder->end != UNWIND_TRUNCATED)) {
+            unwinder->frames[i].pc_source = &zero;
+            return;
+        }
+        if (site->may_unload && (i == 0 || unwinder->frames[i - 1].site->module != site->module))
+            add_condition(unwinder,
+                          (struct unwind_condition){.frame = i, .kind = UNWIND_NEEDS_MODULE});
+        needs_fp = site->rule.kind == RULE_FROM_FP || (needs_fp && !site->rule.fp_offset);
+        if (needs_fp)
+            add_condition(unwinder, (struct unwind_condition){i, UNWIND_NEEDS_FP, *step->fp_source,
+                                                              own_fp_source(unwinder, step)});
+    }
+}
+
+/* Puts the steps on top of the frames that remain of the previous stack. */
+static ALWAYS_INLINE void remember(struct unwinder *unwinder, const struct walk *walk)
+{
+    struct unwind_frame *frame = unwinder->frames + walk->intact;
+    struct unwind_condition *joined_fp = NULL;
+    if (LIKELY(walk->intact) && walk->step != unwinder->steps) {
+        frame[-1].pc_source = walk->position.pc_source;
+        joined_fp = keep_conditions_to(unwinder, walk->intact - 1);
+    }
+    if (joined_fp)
+        joined_fp->fp_source =
+            walk->step[-1].frame.site->rule.fp_offset ? walk->position.fp_source : NULL;
+    for (const struct unwind_step *step = walk->step; step != unwinder->steps;)
+        *frame++ = (--step)->frame;
+    *frame = never_matching;
+    unwinder->count = (uint32_t)(frame - unwinder->frames);
+    if (!walk->is_simple || joined_fp || !walk->intact)
+        add_conditions(unwinder, walk->intact, joined_fp != NULL);
+}
+
+/* Returns how many previous frames remain. */
+static __attribute__((noinline)) uint32_t walk_and_remember(struct unwinder *unwinder,
+                                                            const struct caller *caller,
+                                                            uintptr_t readable_end, uint32_t intact)
+{
+    struct walk walk = {
+        .position = {&unwinder->innermost_pc, &caller->fp, caller->pc, caller->sp, readable_end, 0},
+        .step = unwinder->steps,
+        .intact = intact,
+        .is_simple = true,
+    };
+    walk_out(unwinder, &walk);
+    remember(unwinder, &walk);
+    if (UNLIKELY(readable_end != unwinder->bounds.own.end))
+        unwinder->frames[0].pc_source = &zero;
+    return walk.intact;
+}
+
+/* Whether the caller is the previous innermost frame, given that all frames are intact. */
+static ALWAYS_INLINE bool is_as_before(const struct unwinder *unwinder, const struct caller *caller)
+{
+    const struct unwind_frame *innermost = &unwinder->frames[unwinder->count - 1];
+    if (innermost->sp != caller->sp || innermost->pc != caller->pc)
+        return false;
+    if (LIKELY(!unwinder->condition_count))
+        return true;
+    const struct unwind_condition *last = &unwinder->conditions[unwinder->condition_count - 1];
+    return last->frame != unwinder->count - 1 || last->kind != UNWIND_NEEDS_FP ||
+           last->fp == caller->fp;
 }
 
 struct unwind_stack unwind(struct unwinder *unwinder, const struct caller *caller)
 {
+    uintptr_t readable_end = bounds_end_from(&unwinder->bounds, caller->sp);
     uint32_t previous_count = unwinder->count;
-    uint32_t shared;
-    uint32_t walked_count = walk_out(unwinder, caller, &shared);
-    remember(unwinder, shared, walked_count);
+    unwinder->innermost_pc = caller->pc;
+    uint32_t kept = LIKELY(readable_end == unwinder->bounds.own.end) ? count_intact(unwinder) : 0;
+    if (kept != previous_count || !kept || !is_as_before(unwinder, caller))
+        kept = walk_and_remember(unwinder, caller, readable_end, kept);
 
     uint32_t count = unwinder->count;
     uint32_t max_frames = unwinder->max_frames;
-    /* A stack that ended on a word read beyond its last frame may go on next time. */
-    if (UNLIKELY(!shared) && count && unwinder->end != UNWIND_TRUNCATED &&
-        unwinder->frames[0].site->rule.kind < RULE_OUTERMOST)
-        unwinder->joinable = 0;
     if (LIKELY(count <= max_frames)) {
-        uint32_t unchanged = previous_count <= max_frames ? shared : 0;
+        uint32_t unchanged = previous_count <= max_frames ? kept : 0;
         return (struct unwind_stack){unwinder->frames, count, unchanged, unwinder->end};
     }
     uint32_t cut = count - max_frames;
-    uint32_t unchanged = count == previous_count && shared > cut ? shared - cut : 0;
+    uint32_t unchanged = count == previous_count && kept > cut ? kept - cut : 0;
     return (struct unwind_stack){unwinder->frames + cut, max_frames, unchanged, UNWIND_TRUNCATED};
 }

@@ -1,9 +1,9 @@
 /* Captures the calling thread's stack, without frame pointers, locks or changes to the stack.
  *
- * Successive stacks of a thread mostly share their outer frames. So a walk goes outward only until
- * it meets a frame of the previous stack. It then compares the words that the previous walk read
- * beyond that frame: if none has changed, walking on would give the same frames. Those loads do not
- * depend on each other, and cost a small part of a step. */
+ * Successive stacks of a thread mostly share their outer frames. So a capture first compares the
+ * words that the previous walk read, from the outermost in. Those loads do not depend on each
+ * other, and cost a small part of a step. It then walks outward only until it meets a frame beyond
+ * which no word has changed: walking on would give the same frames again. */
 #pragma once
 
 #include "unwind/bounds.h"
@@ -20,14 +20,23 @@ struct caller {
                      *(uintptr_t *)__builtin_frame_address(0)})
 
 struct unwind_frame {
-    struct caller registers;
-    /* Where pc and fp were read. Where fp was not, or does not matter, this points at the copy. */
-    const uintptr_t *pc_source, *fp_source;
+    const uintptr_t *pc_source; /* Where pc was read. */
+    uintptr_t pc;
+    uintptr_t sp;
     const struct call_site *site;
-    bool needs_fp; /* The way outward from here depends on fp. */
-    /* One more than the index of the nearest frame, here or outward, at which the stack enters a
-     * module that may be unloaded; 0 if there is none. */
-    uint32_t unloadable;
+};
+
+/* What else the way outward from a frame depends on. Few frames have one. */
+struct unwind_condition {
+    uint32_t frame;
+    enum { UNWIND_NEEDS_FP, UNWIND_NEEDS_MODULE } kind;
+    uintptr_t fp;
+    const uintptr_t *fp_source; /* NULL if the frame has fp from the next one inward. */
+};
+
+struct unwind_step {
+    struct unwind_frame frame;
+    const uintptr_t *fp_source;
 };
 
 enum unwind_end { UNWIND_COMPLETE, UNWIND_TRUNCATED, UNWIND_BROKEN };
@@ -36,12 +45,12 @@ enum unwind_end { UNWIND_COMPLETE, UNWIND_TRUNCATED, UNWIND_BROKEN };
 struct unwinder {
     struct stack_bounds bounds;
     uint32_t max_frames, capacity;
-    uint32_t count;
-    uint32_t
-        joinable; /* Of the outermost frames; beyond them lies a step that cannot be checked. */
+    uint32_t count, condition_count;
     enum unwind_end end;
-    struct unwind_frame *walked;  /* Scratch, innermost first. */
-    struct unwind_frame frames[]; /* Outermost first. */
+    uintptr_t innermost_pc;              /* Stands for the place of the first return address. */
+    struct unwind_step *steps;           /* Scratch, innermost first. */
+    struct unwind_condition *conditions; /* In the order of their frames. */
+    struct unwind_frame frames[];        /* Outermost first, then one that never matches. */
 };
 
 /* Valid until the next capture. */

@@ -21,6 +21,15 @@ class Target:
 
 
 TARGETS = {
+    "eh_frame": Target(
+        sources=["unwind/eh_frame.c", "unwind/rule.c"],
+        runs=100_000,
+        # A frame pointer's prologue and epilogue, and a realigned stack.
+        seeds=(
+            bytes.fromhex("410e108602 430d06 0a0c0708 410b"),
+            bytes.fromhex("1006027600 0f03767806"),
+        ),
+    ),
     "line_table": Target(
         sources=["symbols/line_table.c", "symbols/lookup.c"]
         + ["profile/array.c", "profile/map.c", "profile/string_pool.c"],

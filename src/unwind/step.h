@@ -1,0 +1,17 @@
+/* One step outward, by any rule and on any stack. unwind.c has a quicker way for the usual frame.
+ */
+#pragma once
+
+#include "unwind/bounds.h"
+#include "unwind/call_site.h"
+
+/* Where a walk stands. pc and fp are held by the place where they were found. */
+struct position {
+    const uintptr_t *pc_source, *fp_source;
+    uintptr_t pc, sp;
+    uintptr_t readable_end;  /* See bounds_allow. */
+    uintptr_t link_register; /* Known only in a frame that a signal interrupted. */
+};
+
+/* False if there is no caller, or none that can be found. */
+bool step_outward(struct stack_bounds *bounds, const struct rule *rule, struct position *position);
