@@ -138,7 +138,7 @@ static int split_series(struct load *load)
     struct profile_history *history = &load->image.profile.history;
     if (load->image.series_value_count != history->series_count * history->point_count)
         return source_damaged(load->source, "its history lacks values");
-    for (uint32_t i = 0; i < history->series_count; i++) {
+    for (uint32_t i = 0; load->image.series_values && i < history->series_count; i++) {
         int64_t *values = array_allocate(history->point_count, sizeof *values);
         if (!(history->series[i].live_bytes = values))
             return error_no_memory(load->source->error);

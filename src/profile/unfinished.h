@@ -14,6 +14,7 @@ struct unfinished {
     /* The profile's ID for each account of the file, if there are lost blocks. 0: left out. */
     uint32_t *account_ids;
     uint32_t file_account_count;
+    unsigned count_shift; /* By which counts of allocations had to be scaled down. */
 };
 
 int unfinished_read(struct source *source, struct profile *profile);

@@ -1,4 +1,5 @@
 /* The accounts of an unfinished file, and the figures that follow from them. */
+#include "profile/limits.h"
 #include "profile/unfinished.h"
 
 #include <stdlib.h>
@@ -138,25 +139,31 @@ int unfinished_copy_accounts(struct unfinished *load)
     return result;
 }
 
-void profile_add_figures(struct profile_figures *sum, const struct profile_figures *part)
+static void shift_counts(struct profile_figures *figures, unsigned shift)
 {
-    sum->live_bytes = unfinished_add(sum->live_bytes, part->live_bytes);
-    sum->live_blocks = unfinished_add(sum->live_blocks, part->live_blocks);
-    sum->bytes_at_peak = unfinished_add(sum->bytes_at_peak, part->bytes_at_peak);
-    sum->allocated_bytes = unfinished_add(sum->allocated_bytes, part->allocated_bytes);
-    sum->allocated_blocks = unfinished_add(sum->allocated_blocks, part->allocated_blocks);
-    sum->temporary_blocks = unfinished_add(sum->temporary_blocks, part->temporary_blocks);
-    unfinished_raise(&sum->max_bytes, part->max_bytes);
+    figures->allocated_blocks = (int64_t)((uint64_t)figures->allocated_blocks >> shift);
+    figures->temporary_blocks = (int64_t)((uint64_t)figures->temporary_blocks >> shift);
 }
 
-void profile_add_variances(struct format_variances *sum, const struct format_variances *part)
+/* A busy service outgrows fixed-point counts of allocations within months. Its other figures are
+ * still right, so the counts are scaled down until they fit, and the profile is marked incomplete.
+ */
+static void fit_counts(struct unfinished *load)
 {
-    sum->live_bytes += part->live_bytes;
-    sum->live_blocks += part->live_blocks;
-    sum->bytes_at_peak += part->bytes_at_peak;
-    sum->allocated_bytes += part->allocated_bytes;
-    sum->allocated_blocks += part->allocated_blocks;
-    sum->temporary_blocks += part->temporary_blocks;
+    struct profile *profile = load->profile;
+    unsigned __int128 total = 0;
+    for (uint32_t id = 1; id < profile->thread_count; id++)
+        total += (uint64_t)profile->threads[id].figures.allocated_blocks;
+    /* The accounts' estimates may add up to a little more. */
+    while (total >> load->count_shift > LIMIT_FIGURE - LIMIT_FIGURE / 16)
+        load->count_shift++;
+    if (!load->count_shift)
+        return;
+    profile->process.gaps |= FORMAT_GAP_DROPPED;
+    for (uint32_t id = 1; id < profile->thread_count; id++)
+        shift_counts(&profile->threads[id].figures, load->count_shift);
+    for (uint32_t id = 1; id < profile->account_count; id++)
+        shift_counts(&profile->accounts[id].figures, load->count_shift);
 }
 
 static void settle_figures(struct profile_figures *figures)
@@ -275,6 +282,7 @@ static int drop_unused_threads(struct unfinished *load)
 int unfinished_sum_accounts(struct unfinished *load)
 {
     struct profile *profile = load->profile;
+    fit_counts(load);
     bool peak_is_now = sum_threads(profile), has_label_accounts = false;
     for (uint32_t id = 1; id < profile->account_count; id++) {
         const struct profile_account *account = &profile->accounts[id];

@@ -104,7 +104,8 @@ int unfinished_make_history(struct unfinished *load)
     for (const struct format_point *record = records; record < end; record++)
         history->points[history->point_count++] = (struct profile_point){
             record->time_ns, unfinished_settle(record->live_bytes), record->resident_bytes,
-            record->allocated_bytes, record->allocated_blocks};
+            record->allocated_bytes,
+            (int64_t)((uint64_t)record->allocated_blocks >> load->count_shift)};
     history->points[history->point_count++] = present;
     return add_all_series(load, records) ? 0 : error_no_memory(load->source->error);
 }

@@ -78,6 +78,20 @@ static void the_present_is_the_peak_when_it_is_higher(void **state)
     raw_close(&sample.file);
 }
 
+static void counts_that_outgrow_fixed_point_leave_the_rest_readable(void **state)
+{
+    (void)state;
+    struct sample sample = sample_create(FORMAT_MODE_COUNT);
+    sample.threads[1].allocated_blocks = sample.sums[3].allocated_blocks = INT64_MIN + 6 * ONE;
+    sample.threads[1].freed_blocks = INT64_MIN + ONE;
+    struct profile *profile = read_or_fail(sample.file.descriptor);
+    assert_int_equal(profile->process.gaps, FORMAT_GAP_DROPPED);
+    assert_int_equal(profile->totals.live_blocks, 4 * ONE);
+    assert_true(profile->accounts[1].figures.allocated_blocks > LIMIT_FIGURE / 2);
+    profile_free(profile);
+    raw_close(&sample.file);
+}
+
 static void only_estimates_have_variances(void **state)
 {
     (void)state;
@@ -197,7 +211,7 @@ static void damaged_records_are_refused(void **state)
     ASSERT_REFUSED_WITH(sample.sums[3].live_bytes, INT64_MIN, EBADMSG, "impossible");
     ASSERT_REFUSED_WITH(sample.sums[3].allocated_bytes, LIMIT_FIGURE, EBADMSG, "an account");
     ASSERT_REFUSED_WITH(sample.variances[3].live_bytes, NAN, EBADMSG, "impossible");
-    ASSERT_REFUSED_WITH(sample.threads[1].allocated_blocks, -1, EBADMSG, "a thread");
+    ASSERT_REFUSED_WITH(sample.threads[1].allocated_bytes, -1, EBADMSG, "a thread");
     ASSERT_REFUSED_WITH(sample.pools[2].live_blocks, INT64_MAX / 2, EBADMSG, "a pool");
     ASSERT_REFUSED_WITH(sample.lost[1].account, 7, EBADMSG, "no account");
     ASSERT_REFUSED_WITH(sample.series[2].node, 5, EBADMSG, "a series");
@@ -276,6 +290,7 @@ int main(void)
         cmocka_unit_test(figures_follow_from_threads_and_accounts),
         cmocka_unit_test(history_is_sorted_and_ends_in_the_present),
         cmocka_unit_test(the_present_is_the_peak_when_it_is_higher),
+        cmocka_unit_test(counts_that_outgrow_fixed_point_leave_the_rest_readable),
         cmocka_unit_test(only_estimates_have_variances),
         cmocka_unit_test(the_lock_tells_running_from_killed),
         cmocka_unit_test(later_additions_are_skipped),
