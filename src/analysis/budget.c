@@ -3,8 +3,11 @@
 #include "analysis/plumbing.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+
+enum { SMALL_BLOCK_BYTES = 16 };
 
 const struct budget_kind budget_kinds[BUDGET_COUNT] = {
     [BUDGET_PEAK] = {"peak", VIEW_PEAK, false},
@@ -41,6 +44,11 @@ static bool find_exemptions(const struct analysis *analysis, const struct patter
     return ok;
 }
 
+static bool is_sum_of_samples(const struct analysis *analysis, const struct budget_kind *kind)
+{
+    return kind->view == VIEW_LOST ? analysis->stacks_estimated : analysis->totals_estimated;
+}
+
 static bool measure_figure(const struct analysis *analysis, const struct patterns *suppress,
                            const struct budget_kind *kind, struct budget_figure *figure)
 {
@@ -49,9 +57,7 @@ static bool measure_figure(const struct analysis *analysis, const struct pattern
     free(exemptions.stacks);
     enum measure measure = views[kind->view].measure;
     struct figures counted = analysis->totals;
-    bool is_sum_of_samples =
-        analysis->totals_estimated || (analysis->stacks_estimated && kind->view == VIEW_LOST);
-    if (is_sum_of_samples) {
+    if (is_sum_of_samples(analysis, kind)) {
         figures_remove_part(&counted, &exemptions.kept);
         figures_remove_part(&counted, &exemptions.suppressed);
     } else {
@@ -69,7 +75,7 @@ static bool measure_figure(const struct analysis *analysis, const struct pattern
         .kept = measure_whole(measure, exemptions.kept.value[measure]),
         .suppressed = measure_whole(measure, exemptions.suppressed.value[measure]),
         .error = figures_error(&counted, measure),
-        .is_estimate = is_sum_of_samples || counted.variance[measure] > 0,
+        .is_estimate = is_sum_of_samples(analysis, kind) || counted.variance[measure] > 0,
     };
     return ok;
 }
@@ -86,6 +92,24 @@ static int require_evidence(const struct analysis *analysis, enum budget_id budg
                          "judge; record it with --mode exact or --mode count",
                          process->program, process->pid);
     return 0;
+}
+
+/* An estimate cannot show that a limit is kept which a whole sampling interval would exceed. */
+static int require_resolution(const struct analysis *analysis, const struct verdict *verdict,
+                              struct error *error)
+{
+    const struct profile_process *process = &analysis->sources[0].profile->process;
+    const struct budget_kind *kind = &budget_kinds[verdict->budget];
+    uint64_t unseen = process->interval_bytes;
+    if (verdict->budget == BUDGET_ALLOCATIONS)
+        unseen /= SMALL_BLOCK_BYTES;
+    if (!is_sum_of_samples(analysis, kind) || (uint64_t)verdict->limit >= unseen)
+        return 0;
+    return error_set(
+        error, ENODATA,
+        "%s (pid %u) was sampled too coarsely to show that it keeps to --max-%s %" PRId64
+        "; record it with --mode exact",
+        process->program, process->pid, kind->name, verdict->limit);
 }
 
 static int find_sites(struct verdict *verdict, const struct budgets *budgets, struct error *error)
@@ -122,7 +146,8 @@ static int add_verdict(struct judgement *judgement, const struct budgets *budget
         return error_no_memory(error);
     verdict->is_exceeded = verdict->figure.counted > verdict->limit;
     judgement->exceeded_count += verdict->is_exceeded;
-    return verdict->is_exceeded ? find_sites(verdict, budgets, error) : 0;
+    return verdict->is_exceeded ? find_sites(verdict, budgets, error)
+                                : require_resolution(judgement->analysis, verdict, error);
 }
 
 static int64_t at_most_int64(unsigned __int128 value)

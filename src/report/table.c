@@ -67,7 +67,9 @@ static struct quantity marked_value(const struct printer *printer, const struct 
     if (side != SIDE_NET)
         value = saturating_add(value, row->before);
     const char *mark = is_estimate(printer, measure, side) ? MARK_ESTIMATE : "";
-    if (measure_is_maximum(measure) && row->max_is_bound)
+    if (measure_is_maximum(measure)
+            ? row->max_is_bound
+            : measure == MEASURE_BYTES_AT_PEAK && analysis_is_merge(printer->analysis))
         mark = MARK_UPPER_BOUND;
     return quantity_marked(value ? mark : "", quantity_of(measure, value));
 }

@@ -24,6 +24,15 @@ static void write_processes(const struct layout *layout)
         fprintf(layout->stream, "  and %u more\n", analysis->source_count - MOST_PROCESS_LINES);
 }
 
+static const char *mark_of_total(const struct analysis *analysis, const struct rows_query *query)
+{
+    if (query->view == VIEW_PEAK && analysis_is_merge(analysis))
+        return MARK_UPPER_BOUND;
+    bool is_sum_of_stacks = analysis->is_filtered || query->view >= VIEW_GROWTH;
+    bool is_estimate = is_sum_of_stacks ? analysis->stacks_estimated : analysis->totals_estimated;
+    return is_estimate && query->view != VIEW_MAPPED ? MARK_ESTIMATE : "";
+}
+
 static void write_title(const struct layout *layout, const struct rows_query *query,
                         const struct rows *rows)
 {
@@ -34,7 +43,7 @@ static void write_title(const struct layout *layout, const struct rows_query *qu
     int64_t total =
         analysis->is_filtered ? rows->total_value : analysis->totals.value[view->measure];
     if (total && !measure_is_maximum(view->measure))
-        fprintf(layout->stream, ": %s%s",
+        fprintf(layout->stream, ": %s%s%s", mark_of_total(analysis, query),
                 (analysis->is_diff ? quantity_of_change : quantity_of)(view->measure, total).text,
                 analysis->is_filtered ? " in the stacks that match" : "");
     uint64_t peak_ns = analysis->sources[0].profile->process.peak_ns;

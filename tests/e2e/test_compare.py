@@ -172,6 +172,8 @@ def test_check_never_passes_on_missing_evidence(shop, old, tmp_path):
     assert "--mode exact" in heaptally("check", "--max-peak", "1G", sampled, status=2).stderr
     heaptally("check", "--baseline", sampled, old, status=2)
     heaptally("check", "--max-live", "1G", sampled)
+    unseen = shop(mode="sample", flags=["--interval", "1000G"])
+    assert "too coarsely" in heaptally("check", "--max-live", "0", unseen, status=2).stderr
     assert "nothing to check" in heaptally("check", old, status=2).stderr
     heaptally("check", "--max-live", "1G", "--tolerance", "5%", old, status=2)
 

@@ -20,8 +20,7 @@ static void library_functions_are_plumbing(void **state)
         "shop::Text std::operator+<char>(shop::Text&&, char const*)",
         "shop::Out& std::operator<< <char>(shop::Out&, char const*)",
         "std::function<void (int)>::operator()(int) const",
-        "void std::call_once<shop::F>(std::once_flag&, shop::F&&)::{lambda()#1}::operator()() "
-        "const",
+        "std::call_once<F>(std::once_flag&, F&&)::{lambda()#1}::operator()() const",
         "heaptally::allocator<int>::allocate(unsigned long)",
         "heaptally_table_malloc",
         "alloc::raw_vec::RawVec<T,A>::grow_one",
