@@ -75,23 +75,43 @@ static bool has_stopped(const struct history *history, size_t first)
     return now - last_rise > fmax(3 * longest_pause, (now - points[first].seconds) / 10);
 }
 
-/* A rise proves nothing if the figure swings by far more, or if it only climbs back to where it has
- * been before. What happened during the first third of the run counts as start-up. */
-static bool is_swing(const struct history *history, size_t first, double rate)
+/* Whether the figure merely climbs back to where it has been before. What happened during the first
+ * third of the run counts as start-up. */
+static bool is_old_ground(const struct history *history, size_t first, double rise)
 {
     const struct growth_point *points = history->points;
-    double now = points[history->last].seconds;
-    double rise = rate * (now - points[first].seconds);
-    double earlier_high = 0, high = 0, deepest_fall = 0;
+    double earlier_high = 0, high = 0;
     for (size_t i = 0; i <= history->last; i++) {
-        if (i >= first) {
+        if (i >= first)
             high = fmax(high, points[i].bytes);
-            deepest_fall = fmax(deepest_fall, points[i].bytes - points[i].floor);
-        } else if (points[i].seconds >= now / 3) {
+        else if (points[i].seconds >= points[history->last].seconds / 3)
             earlier_high = fmax(earlier_high, points[i].bytes);
-        }
     }
-    return rise < deepest_fall * 0.75 || high - earlier_high < rise / 2;
+    return high - earlier_high < rise / 2;
+}
+
+/* Whether the figure swings so much that it may have wandered up by chance. Swings that keep
+ * coming back to the floor leave less doubt than long ones. */
+static bool is_wandering(const struct history *history, size_t first, double rise)
+{
+    const struct growth_point *points = history->points;
+    double deepest_fall = 0, longest_swing = 0;
+    double last_on_floor = points[first].seconds;
+    for (size_t i = first; i <= history->last; i++) {
+        deepest_fall = fmax(deepest_fall, points[i].bytes - points[i].floor);
+        if (points[i].bytes > points[i].floor)
+            longest_swing = fmax(longest_swing, points[i].seconds - last_on_floor);
+        else
+            last_on_floor = points[i].seconds;
+    }
+    bool swings_fast = longest_swing < (points[history->last].seconds - points[first].seconds) / 8;
+    return rise < deepest_fall * (swings_fast ? 0.75 : 4);
+}
+
+static bool is_swing(const struct history *history, size_t first, double rate)
+{
+    double rise = rate * (history->points[history->last].seconds - history->points[first].seconds);
+    return is_old_ground(history, first, rise) || is_wandering(history, first, rise);
 }
 
 /* Takes the longest window up to the present in which growth is steady. */

@@ -137,7 +137,8 @@ void name_add_function(struct text *text, const char *function, size_t columns)
         if (escape_columns(safe) <= columns)
             break;
     }
-    add_tail(text, safe, "::", 2, columns);
+    /* "{lambda}" alone says nothing. */
+    add_tail(text, safe, "::", ends_with(safe, "}") ? 2 : 1, columns);
 }
 
 void name_add_path(struct text *text, const char *path, size_t columns)

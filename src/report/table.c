@@ -292,13 +292,19 @@ static void write_row(const struct printer *printer, const struct row *row)
     const char *change_colour = row->figures.value[measure] > 0 ? layout->bad : layout->good;
     struct cells cells = cells_of(printer, row);
     write_cells(printer, &cells, is_noise ? layout->faint : is_diff ? change_colour : layout->bold);
+    const char *tag = is_noise       ? "(within the sampling error)"
+                      : row->is_kept ? "(the runtime's own)"
+                                     : "";
+    bool has_room =
+        printer->indent + printer->name_columns + GAP + escape_columns(place) + GAP + strlen(tag) <=
+        layout->columns;
     fputs(name, layout->stream);
     if (*place)
-        fprintf(layout->stream, "%*s%s%s%s", GAP + padding(name, printer->name_columns), "",
+        fprintf(layout->stream, "%*s%s%s%s",
+                GAP + (has_room || !*tag ? padding(name, printer->name_columns) : 0), "",
                 layout->place, place, layout->plain);
-    if (is_noise || row->is_kept)
-        fprintf(layout->stream, "  %s(%s)%s", layout->faint,
-                is_noise ? "within the sampling error" : "the runtime's own", layout->plain);
+    if (*tag)
+        fprintf(layout->stream, "%*s%s%s%s", GAP, "", layout->faint, tag, layout->plain);
     fputc('\n', layout->stream);
 }
 

@@ -34,7 +34,7 @@ SHAPE(leak_on_cache, 500 * MEGA + t * MEGA)
 SHAPE(leak_after_spike, (t > 1 && t < 2 ? 900 * MEGA : 0) + t * MEGA)
 SHAPE(late_leak, fmax(t - 7, 0) * MEGA)
 SHAPE(leak_in_bursts, floor(t * 2) * MEGA / 2)
-SHAPE(leak_under_sawtooth, (t + 2 * fmod(t * 2, 1)) * MEGA)
+SHAPE(leak_under_sawtooth, (t + 5 * fmod(t * 2, 1)) * MEGA)
 SHAPE(leak_under_noise, t *MEGA + (double)random_below(random, 1000000))
 SHAPE(doubling_vector, exp2(ceil(log2(t *MEGA + 1))))
 SHAPE(freed_on_the_way_out, t < 9.8 ? t * MEGA : 0)
@@ -89,6 +89,27 @@ static void a_sawtooth_of_any_period_is_no_leak(void **state)
     }
 }
 
+/* Twenty samples on average, each freed after a random time of three seconds on average. */
+static void a_pool_that_wanders_is_rarely_a_leak(void **state)
+{
+    (void)state;
+    int alarms = 0;
+    for (uint64_t round = 0, seed = 1; round < 300; round++) {
+        struct growth_point points[POINTS];
+        int samples = 20;
+        for (int i = 0; i < POINTS; i++) {
+            for (int live = samples; live > 0; live--)
+                samples -= random_below(&seed, 77) == 0;
+            for (int chance = 0; chance < 20; chance++)
+                samples += random_below(&seed, 77) == 0;
+            points[i] =
+                (struct growth_point){.seconds = 10.0 * i / POINTS, .bytes = samples * MEGA};
+        }
+        alarms += growth_rate(points, POINTS, false) > 0;
+    }
+    assert_in_range(alarms, 0, 15);
+}
+
 static void teardown_counts_only_at_an_exit(void **state)
 {
     (void)state;
@@ -114,6 +135,7 @@ int main(void)
         cmocka_unit_test(leaks_are_found_at_their_rate),
         cmocka_unit_test(what_has_stopped_growing_is_no_leak),
         cmocka_unit_test(a_sawtooth_of_any_period_is_no_leak),
+        cmocka_unit_test(a_pool_that_wanders_is_rarely_a_leak),
         cmocka_unit_test(teardown_counts_only_at_an_exit),
         cmocka_unit_test(a_leak_outlasts_a_short_idle_time),
     };

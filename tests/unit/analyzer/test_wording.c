@@ -51,6 +51,7 @@ static void long_names_keep_what_matters_most(void **state)
     assert_shortened(name, 45, "shop::store::Index<Pair<…>>::insert<int>");
     assert_shortened(name, 35, "shop::store::Index<…>::insert<…>");
     assert_shortened(name, 24, "…::Index<…>::insert<…>");
+    assert_shortened(name, 20, "…::insert<…>");
     assert_shortened("abcdefghijklmnopqrstuvwxyz", 9, "abcd…wxyz");
 }
 
