@@ -40,10 +40,10 @@ struct block_place {
 };
 
 /* Goes down as far as the words are split, but through `levels` levels at most. */
-static ALWAYS_INLINE struct block_place blocks_locate(struct block_region *region,
-                                                      uintptr_t address, unsigned levels)
+static ALWAYS_INLINE struct block_place blocks_locate_offset(struct block_region *region,
+                                                             uint64_t offset, unsigned levels)
 {
-    struct block_place place = {.offset = region->last_address - address};
+    struct block_place place = {.offset = offset};
     place.slot = &region->words[place.offset >> BLOCK_TOP_SPAN_BITS];
     place.word = LOAD_ACQUIRE(*place.slot);
 #pragma GCC unroll 4
@@ -55,6 +55,13 @@ static ALWAYS_INLINE struct block_place blocks_locate(struct block_region *regio
         place.word = LOAD_ACQUIRE(*place.slot);
     }
     return place;
+}
+
+/* last_address is not read again: a signal handler may have forked since, which wipes it. */
+static ALWAYS_INLINE struct block_place blocks_locate(struct block_region *region,
+                                                      uintptr_t address, unsigned levels)
+{
+    return blocks_locate_offset(region, ~address % (1 << BLOCK_REGION_BITS), levels);
 }
 
 static ALWAYS_INLINE bool blocks_is_at(const struct block_place *place)

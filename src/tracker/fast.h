@@ -32,16 +32,18 @@ static ALWAYS_INLINE bool fast_locate(uintptr_t address, enum fast_reach reach,
                                       struct block_place *place)
 {
     struct block_region *region = this_thread.region;
-    if (UNLIKELY(!blocks_region_has(region, address))) {
-        const struct thread *thread = reach == FAST_FAR ? this_thread.thread : NULL;
-        if (!thread || thread->tracker != tracker_current())
-            return false;
-        region = blocks_find_region(thread->tracker, address);
-        if (!region)
-            return false;
+    uint64_t offset = region->last_address - address;
+    if (LIKELY(offset >> BLOCK_REGION_BITS == 0)) {
+        *place = blocks_locate_offset(region, offset, reach == FAST_FAR ? BLOCK_LEVELS : 2);
+        return true;
     }
-    *place = blocks_locate(region, address, reach == FAST_FAR ? BLOCK_LEVELS : 2);
-    return true;
+    const struct thread *thread = reach == FAST_FAR ? this_thread.thread : NULL;
+    if (!thread || thread->tracker != tracker_current())
+        return false;
+    region = blocks_find_region(thread->tracker, address);
+    if (region)
+        *place = blocks_locate(region, address, BLOCK_LEVELS);
+    return region;
 }
 
 /* For a block that sampler_skips let through. Afterwards, check peak_is_over_ceiling. */
