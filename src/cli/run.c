@@ -12,10 +12,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { SIGNAL_STATUS_BASE = 128 }; /* As in a shell. */
+enum { LEAST_PROFILE_BYTES = 16 << 10 };
 
 struct run {
     const struct arguments *arguments;
@@ -110,6 +112,13 @@ static int explain_start_failure(const struct run *run, const struct error *erro
     return STATUS_NOT_FOUND;
 }
 
+/* Under so low a limit the runtime cannot even record to memory, and says that itself. */
+static bool forbids_any_profile(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < LEAST_PROFILE_BYTES;
+}
+
 static void explain_coverage(const struct run *run, enum coverage coverage)
 {
     const char *command = run->arguments->program[0];
@@ -129,7 +138,7 @@ static void explain_coverage(const struct run *run, enum coverage coverage)
                       "linked or setuid, or LD_PRELOAD was removed; give that program to "
                       "'heaptally run' itself",
                       command);
-    else
+    else if (!forbids_any_profile())
         print_warning("%s left no profile: it ended before it was loaded, or its file could not be "
                       "made or was removed",
                       command);

@@ -10,7 +10,7 @@
 #include "report/summary.h"
 
 #include <dirent.h>
-#include <fcntl.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -184,14 +184,21 @@ static void keep_the_subject_whole(struct finisher *finisher, struct member *mem
     reduce_to_outline(finisher, takes_over ? rival : member);
 }
 
+static bool runtime_has_warned(const struct member *member, int code)
+{
+    return member->peek.gaps & FORMAT_GAP_FILE &&
+           (code == ENOSPC || code == EDQUOT || code == EFBIG);
+}
+
 static void finish_members(struct finisher *finisher)
 {
     for (size_t i = 0; i < finisher->members.count; i++) {
         struct member *member = &finisher->members.items[i];
         struct error error;
         progress_show("finishing profile %zu of %zu", i + 1, finisher->members.count);
+        int result = finish_member(finisher, member, &error);
         /* A full disk would fail them all in the same way. */
-        if (finish_member(finisher, member, &error) < 0 && finisher->failure_count++ == 0)
+        if (result < 0 && !runtime_has_warned(member, -result) && finisher->failure_count++ == 0)
             print_warning("%s is left unfinished: %s", member->shown_path, error.message);
         if (member->profile)
             keep_the_subject_whole(finisher, member);

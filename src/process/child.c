@@ -200,7 +200,7 @@ static bool collect_changes(struct relay *relay, int *status)
     return false;
 }
 
-int child_wait(struct child *child, const struct file_server *server)
+int child_wait(struct child *child, struct file_server *server)
 {
     struct relay relay = {.child = child};
     struct pollfd sources[] = {{child->signals, POLLIN, 0}, {server->socket, POLLIN, 0}};

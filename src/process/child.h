@@ -24,4 +24,4 @@ int child_start(struct child *child, char *const *command, const struct file_ser
 
 /* Passes signals on and answers the server's requests, until the command ends. Returns the status
  * that wait() gave. Signals stay blocked. */
-int child_wait(struct child *child, const struct file_server *server);
+int child_wait(struct child *child, struct file_server *server);

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define CLAIM_PREFIX "heaptally-output-"
@@ -32,6 +33,13 @@ static bool names_a_directory(const char *output)
            (!S_ISLNK(link.st_mode) || link.st_uid == geteuid() || link.st_uid == 0);
 }
 
+static bool is_disk_full(const char *directory)
+{
+    struct statvfs disk;
+    return statvfs(directory, &disk) == 0 && disk.f_blocks > 0 &&
+           (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) == 0;
+}
+
 /* These return the reason why the place will not do, or NULL. */
 
 static const char *split_output(struct destination *destination, const char *output)
@@ -47,7 +55,7 @@ static const char *split_output(struct destination *destination, const char *out
     if (!realpath(length ? destination->shown_directory : ".", destination->directory) ||
         faccessat(AT_FDCWD, destination->directory, R_OK | W_OK | X_OK, AT_EACCESS) != 0)
         return strerror(errno);
-    return NULL;
+    return is_disk_full(destination->directory) ? strerror(ENOSPC) : NULL;
 }
 
 static const char *check_file_kind(const struct destination *destination)
@@ -181,9 +189,9 @@ bool destination_may_hold(const struct destination *destination, const char *nam
 }
 
 int destination_create_child_file(const struct destination *destination, const char *program,
-                                  uint32_t pid)
+                                  uint32_t pid, char path[DESTINATION_PATH_BYTES])
 {
-    char buffer[NAME_MAX + 1], path[DESTINATION_PATH_BYTES];
+    char buffer[NAME_MAX + 1];
     for (unsigned attempt = 1; attempt <= MAX_NAME_ATTEMPTS; attempt++) {
         struct text name = TEXT_IN(buffer);
         file_name_add_side(&name, destination->name, program, pid, attempt);

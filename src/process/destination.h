@@ -36,4 +36,4 @@ bool destination_may_hold(const struct destination *destination, const char *nam
 /* Makes a new, empty file with a child's name; the program's holds no slash. Returns its
  * descriptor or a negative errno value. */
 int destination_create_child_file(const struct destination *destination, const char *program,
-                                  uint32_t pid);
+                                  uint32_t pid, char path[DESTINATION_PATH_BYTES]);

@@ -2,8 +2,10 @@
 
 #include "format/launch.h"
 #include "process/abstract_socket.h"
+#include "profile/reader.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -46,7 +48,7 @@ static void reply(int socket, struct sockaddr_un *client, socklen_t client_bytes
     sendmsg(socket, &message, MSG_NOSIGNAL);
 }
 
-void file_server_answer(const struct file_server *server)
+void file_server_answer(struct file_server *server)
 {
     struct launch_file_request request;
     struct sockaddr_un client;
@@ -60,10 +62,16 @@ void file_server_answer(const struct file_server *server)
         if (*each == '/' || (unsigned char)*each < ' ')
             *each = '_';
     }
-    int file = destination_create_child_file(server->destination, request.program, request.pid);
+    char path[DESTINATION_PATH_BYTES];
+    int file =
+        destination_create_child_file(server->destination, request.program, request.pid, path);
     reply(server->socket, &client, client_bytes, file);
-    if (file >= 0)
-        close(file);
+    if (file < 0)
+        return;
+    close(file);
+    char **remembered = ARRAY_PUSH(&server->paths);
+    if (remembered)
+        *remembered = strdup(path);
 }
 
 void file_server_close(struct file_server *server)
@@ -71,4 +79,13 @@ void file_server_close(struct file_server *server)
     if (server->socket >= 0)
         close(server->socket);
     server->socket = -1;
+    for (size_t i = 0; i < server->paths.count; i++) {
+        char *path = server->paths.items[i];
+        struct profile_peek peek;
+        struct error ignored;
+        if (path && profile_peek(path, &peek, &ignored) == -ENODATA)
+            unlink(path);
+        free(path);
+    }
+    free(server->paths.items);
 }

@@ -3,16 +3,19 @@
 #pragma once
 
 #include "process/destination.h"
+#include "profile/array.h"
 
 struct file_server {
     uint64_t run_id, token;
     int socket; /* Negative if there is none. The processes then record to memory. */
     const struct destination *destination;
+    ARRAY(char *) paths; /* Of the files that it made. */
 };
 
 /* Chooses the run's ID and token. Fails only if the system has no random numbers. */
 int file_server_open(struct file_server *server, const struct destination *destination,
                      struct error *error);
 /* Answers one request, if one is waiting. */
-void file_server_answer(const struct file_server *server);
+void file_server_answer(struct file_server *server);
+/* Removes the files that their processes could not use, as on a full disk. */
 void file_server_close(struct file_server *server);

@@ -22,7 +22,7 @@ enum { MOST_NAMES = 10000, HIGH_DESCRIPTOR = 1000 };
 
 static struct {
     bool wants_file;
-    char directory[PATH_MAX]; /* Absolute, and ends in a slash. May hold %p. */
+    char directory[PATH_MAX]; /* Absolute, and ends in a slash. */
     char name[NAME_MAX + 1];  /* Empty for the default names. May hold %p. */
     int error_code;
     struct file_identity root;
@@ -66,7 +66,7 @@ void output_choose(const char *chosen)
 static struct text in_directory(char *buffer, const char *name, uint32_t pid)
 {
     struct text path = text_in(buffer, PATH_MAX);
-    file_name_add_expanded(&path, output.directory, pid);
+    text_add(&path, output.directory);
     file_name_add_expanded(&path, name, pid);
     return path;
 }
@@ -209,7 +209,7 @@ static void warn_of_no_file(uint32_t pid, int error_code)
     text_add(&message, "the profile of process ");
     text_add_decimal(&message, pid);
     text_add(&message, " is in memory only, for --pid: cannot create a file in ");
-    file_name_add_expanded(&message, output.directory, pid);
+    text_add(&message, output.directory);
     log_warning(message.data, error_code);
 }
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from support import HEAPTALLY, PRELOAD, build, heaptally, report, run, started, sum_at, wait_until
@@ -42,6 +43,21 @@ def test_a_deleted_profile_is_found_or_explained(tmp_path):
         result = heaptally("report", "--view", "live", "--pid", process.host_pid, status=None)
     # Opening a deleted file takes CAP_SYS_ADMIN, which root in a container may lack too.
     assert "leak_entry" in result.stdout or "only root can still open" in result.stderr
+
+
+def test_a_profile_in_memory_is_found_but_not_in_another_process(tmp_path):
+    env = {"LD_PRELOAD": PRELOAD, "HEAPTALLY_MODE": "exact", "HEAPTALLY_OUTPUT": tmp_path / "no/a"}
+    with started(build("cli/service.c"), env=env) as process:
+        process.stdout.readline()
+        leak_entries(process, 2)
+        assert leaked("--pid", process.pid) == 2000
+        [memfd] = [
+            link
+            for link in Path(f"/proc/{process.pid}/fd").iterdir()
+            if "memfd" in os.readlink(link)
+        ]
+        with memfd.open() as copy, started("cat", pass_fds=[copy.fileno()]) as heir:
+            assert "is not tracked" in heaptally("report", "--pid", heir.pid, status=2).stderr
 
 
 def test_a_process_in_other_namespaces_is_found(tmp_path):

@@ -134,6 +134,30 @@ def test_an_unwritable_output_is_one_warning(tmp_path, hold, output):
     assert (tmp_path / "fifo").is_fifo() and (tmp_path / "link").is_symlink()
 
 
+def test_a_directory_may_have_a_percent_sign(tmp_path, hold):
+    (tmp_path / "50%plan").mkdir()
+    assert held_bytes(record(tmp_path / "50%plan", hold, 100)) == 100
+
+
+@pytest.mark.parametrize("free_kib", [0, 4, 16])
+def test_a_full_disk_is_one_warning(tmp_path, free_kib):
+    (tmp_path / "disk").mkdir()
+    fill = f"mount -t tmpfs -o size=64k none disk && head -c {64 - free_kib}k /dev/zero >disk/full"
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-c", f'{fill} && "$@" && ls disk']
+    command = [HEAPTALLY, "run", "-q", "-o", "disk/a.tally", "sh", "-c", "echo ran"]
+    result = run(*private, "-", *command, cwd=tmp_path, env={"TMPDIR": tmp_path})
+    assert result.stdout.split() in (["ran", "full"], ["ran", "a.tally", "full"])
+    assert len(result.stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize("limit_kib", [0, 2, 4, 8, 12, 16, 32])
+def test_a_limit_on_file_size_is_one_warning(tmp_path, hold, limit_kib):
+    limit = ["prlimit", f"--fsize={limit_kib << 10}"]
+    result = run(*limit, HEAPTALLY, "run", "-q", "-o", "a.tally", hold, 1, cwd=tmp_path)
+    assert len(result.stderr.splitlines()) == 1
+    assert os.listdir(tmp_path) in ([], ["a.tally"])
+
+
 def test_dev_null_gives_the_summary_alone(tmp_path, hold):
     result = heaptally("run", "-o", "/dev/null", hold, 100, cwd=tmp_path, env={"TMPDIR": tmp_path})
     assert "hold" in result.stderr and "warning" not in result.stderr

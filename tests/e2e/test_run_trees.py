@@ -103,5 +103,7 @@ def test_file_requests_need_the_token_and_stay_in_the_directory(tmp_path):
                 client.send(struct.pack("QI64s0Q", token, 7, b"a/b\n"))
                 [descriptor] = socket.recv_fds(client, 1, 1)[1]
                 os.close(descriptor)
+        names = sorted(os.listdir(tmp_path))
         assert end(process) == (0, "")
-    assert sorted(os.listdir(tmp_path)) == ["out.a_b_.7.2.tally", "out.a_b_.7.tally", "out.tally"]
+    assert names == ["out.a_b_.7.2.tally", "out.a_b_.7.tally", "out.tally"]
+    assert os.listdir(tmp_path) == ["out.tally"]
