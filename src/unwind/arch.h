@@ -2,7 +2,7 @@
  *
  * DWARF_SP, DWARF_FP      the DWARF numbers of the stack and frame pointers
  * arch_code_address       a saved return address, without any signature
- * arch_is_signal_return   whether code without unwind data is the kernel's signal trampoline
+ * arch_is_signal_return   whether a return address is the kernel's signal trampoline
  * arch_signal_context     where the interrupted registers are, given the trampoline's stack pointer
  */
 #pragma once
@@ -18,4 +18,6 @@ struct signal_context {
 
 #if defined(__x86_64__)
 #include "unwind/x86_64.h"
+#elif defined(__aarch64__)
+#include "unwind/aarch64.h"
 #endif

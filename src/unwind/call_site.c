@@ -38,7 +38,7 @@ static struct call_site *describe(uintptr_t return_address)
         .may_unload = module->may_unload,
         .module = module,
     };
-    if (site->rule.kind == RULE_UNKNOWN && arch_is_signal_return(return_address))
+    if (arch_is_signal_return(return_address))
         site->rule.kind = RULE_SIGNAL;
     if (site->rule.kind == RULE_UNKNOWN && is_loader_entry(module, return_address))
         site->rule.kind = RULE_OUTERMOST;

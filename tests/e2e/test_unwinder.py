@@ -1,33 +1,15 @@
 """The unwinder gives the same frames as libgcc's."""
 
 import os
-import re
 
 import pytest
 import workloads
-from support import ROOT, build, run
+from libgcc import assert_same_frames, comparing_preload
+from support import build, run
 
 # The unwinder runs on every allocation, but libgcc's takes minutes for them all. COMPARE_EVERY=1
 # in the environment asks for that.
 COMPARE_EVERY = int(os.environ.get("COMPARE_EVERY", 101))
-SOURCES = sorted(ROOT.glob("src/unwind/*.c")) + [
-    ROOT / "src/base/sys.c",
-    ROOT / "src/base/memory.c",
-]
-HEADERS = sorted(ROOT.glob("src/unwind/*.h"))
-
-
-def comparing_preload(*defines, compiler=None):
-    stamp = f"-DHEADERS={max(header.stat().st_mtime_ns for header in HEADERS)}"
-    flags = ["-shared", "-fPIC", "-Wl,-z,now", f"-I{ROOT}/src", stamp, *defines, *SOURCES]
-    return build("unwind/against_libgcc.c", *flags, compiler=compiler)
-
-
-def assert_same_frames(result, least_stacks):
-    stacks, frames, differing = map(int, re.findall(r"=(\d+)", result.stderr.splitlines()[-1]))
-    assert stacks >= least_stacks
-    assert frames > 4 * stacks
-    assert differing == 0, result.stderr
 
 
 @pytest.mark.parametrize("name", workloads.NAMES)

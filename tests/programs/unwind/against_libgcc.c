@@ -1,6 +1,7 @@
 /* A preload that runs heaptally's unwinder on every allocation of a real program, and compares one
  * stack in COMPARE_EVERY with libgcc's. It prints its counts to stderr at exit. */
 #include "testing.h"
+#include "unwind/arch.h"
 #include "unwind/unwind.h"
 
 #include <sys/mman.h>
@@ -37,6 +38,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argu
     struct reference *reference = argument;
     int is_interrupted;
     uintptr_t pc = _Unwind_GetIPInfo(context, &is_interrupted);
+    pc = arch_code_address(pc);
     if (pc && (reference->count || pc == reference->first_pc))
         reference->pcs[reference->count++] = pc + (is_interrupted != 0);
     return reference->count > MAX_FRAMES ? _URC_END_OF_STACK : _URC_NO_REASON;
