@@ -99,6 +99,9 @@ enum format_process_flag {
     FORMAT_WAS_PAUSED = 1 << 7,
     FORMAT_WAS_RESET = 1 << 8,
     FORMAT_DETACHED = 1 << 9, /* Recording ended while the process went on. */
+    /* The program reports blocks itself or leaves some out, so unknown_frees is not kept. */
+    FORMAT_EXPECTS_UNKNOWN_FREES = 1 << 10,
+    FORMAT_SNAPSHOT = 1 << 11, /* A copy that the process made of its own profile: never locked. */
 };
 
 /* Why a profile is incomplete. */
@@ -196,7 +199,9 @@ struct format_thread {
     uint32_t tid;
     char name[FORMAT_THREAD_NAME_BYTES]; /* Padded with NUL. */
     uint64_t folded_threads;
-    uint64_t reserved_beside_name[4];
+    /* What the sums of the same names held at the latest reset. A reader takes them off. */
+    int64_t reset_allocated_bytes, reset_allocated_blocks, reset_temporary_blocks;
+    uint64_t reserved_beside_name;
 
     /* Written by the thread alone. */
     int64_t kept_bytes;   /* Allocated, less what the thread freed itself. */

@@ -76,21 +76,12 @@ __attribute__((constructor)) static void start_on_loading(void)
 
 void hooks_count_allocation(void *block, size_t bytes, const struct caller *caller)
 {
-    if (sampler_skips(bytes) && fast_allocate((uintptr_t)block, bytes, FAST_FAR)) {
-        if (peak_is_over_ceiling(this_thread.record))
-            tracker_settle(caller);
-        return;
-    }
-    sampler_undo_skip(bytes);
-    tracker_allocated(block, bytes, caller, KNOWN_IS_STALE);
+    if (!fast_try_allocation(block, bytes, caller))
+        tracker_allocated(block, bytes, caller, KNOWN_IS_STALE);
 }
 
 void hooks_count_free(void *block)
 {
-    if (!block)
-        return;
-    if (!fast_free((uintptr_t)block, FAST_FAR))
+    if (block && !fast_try_free(block))
         tracker_freeing(block);
-    else if (peak_is_under_floor(this_thread.record))
-        tracker_settle(NULL);
 }

@@ -43,7 +43,8 @@ static uint64_t duration_ns(const struct format_process *record, bool is_recordi
 static void convert_process(const struct source *source, const struct format_process *record,
                             struct profile *profile)
 {
-    bool is_open = record->state == FORMAT_STATE_RUNNING && !(record->flags & FORMAT_DETACHED);
+    bool is_open = record->state == FORMAT_STATE_RUNNING &&
+                   !(record->flags & (FORMAT_DETACHED | FORMAT_SNAPSHOT));
     profile->process = (struct profile_process){
         .pid = record->pid,
         .parent_pid = record->parent_pid,
@@ -144,6 +145,11 @@ static int convert_frames(struct unfinished *load)
     return 0;
 }
 
+static int64_t since_reset(int64_t sum, int64_t sum_at_reset)
+{
+    return unfinished_settle(unfinished_subtract(sum, sum_at_reset));
+}
+
 static struct profile_figures thread_figures(const struct format_thread *record)
 {
     int64_t kept_blocks = unfinished_subtract(record->allocated_blocks, record->freed_blocks);
@@ -151,9 +157,9 @@ static struct profile_figures thread_figures(const struct format_thread *record)
         .live_bytes = unfinished_subtract(record->kept_bytes, record->remote_freed_bytes),
         .live_blocks = unfinished_subtract(kept_blocks, record->remote_freed_blocks),
         .max_bytes = record->peak_bytes,
-        .allocated_bytes = record->allocated_bytes,
-        .allocated_blocks = record->allocated_blocks,
-        .temporary_blocks = record->temporary_blocks,
+        .allocated_bytes = since_reset(record->allocated_bytes, record->reset_allocated_bytes),
+        .allocated_blocks = since_reset(record->allocated_blocks, record->reset_allocated_blocks),
+        .temporary_blocks = since_reset(record->temporary_blocks, record->reset_temporary_blocks),
     };
 }
 

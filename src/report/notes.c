@@ -90,7 +90,7 @@ void notes_add_gaps(struct text *text, const struct profile_process *process)
 bool notes_knows_every_block(const struct profile_process *process)
 {
     const uint32_t partial = FORMAT_FORKED | FORMAT_ATTACHED | FORMAT_REPORTED_ONLY |
-                             FORMAT_WAS_PAUSED | FORMAT_WAS_RESET;
+                             FORMAT_WAS_PAUSED | FORMAT_WAS_RESET | FORMAT_EXPECTS_UNKNOWN_FREES;
     return process->mode != FORMAT_MODE_SAMPLE && !(process->flags & partial) && !process->gaps;
 }
 

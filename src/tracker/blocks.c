@@ -95,3 +95,17 @@ bool blocks_contains(const struct tracker *tracker, uintptr_t address)
     struct block_place place = blocks_locate(region, address, BLOCK_LEVELS);
     return blocks_is_at(&place);
 }
+
+bool blocks_find(const struct tracker *tracker, uintptr_t address, struct block *block)
+{
+    struct block_region *region = blocks_find_region(tracker, address);
+    if (region) {
+        struct block_place place = blocks_locate(region, address, BLOCK_LEVELS);
+        if (!blocks_is_at(&place))
+            return false;
+        *block = block_from_entry(place.word);
+        if (block_entry_kind(place.word) != BLOCK_IS_SPARSE)
+            return true;
+    }
+    return sparse_find(tracker, address, block);
+}

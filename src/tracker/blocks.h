@@ -83,6 +83,8 @@ static ALWAYS_INLINE bool blocks_fits_entry(const struct block *block)
 enum blocks_result blocks_insert_anyhow(struct thread *thread, uintptr_t address,
                                         struct block block);
 bool blocks_contains(const struct tracker *tracker, uintptr_t address);
+/* For a block that the calling thread holds. False if the address is not live. */
+bool blocks_find(const struct tracker *tracker, uintptr_t address, struct block *block);
 
 static ALWAYS_INLINE enum blocks_result blocks_insert(struct thread *thread, uintptr_t address,
                                                       struct block block)

@@ -1,6 +1,7 @@
 #include "tracker/events.h"
 
 #include "tracker/accounts.h"
+#include "tracker/controls.h"
 #include "tracker/fast.h"
 #include "tracker/history.h"
 #include "tracker/lifecycle.h"
@@ -16,20 +17,24 @@ struct visit {
     bool is_nested;
 };
 
-static struct thread *admit(bool may_start)
+/* An untracked thread stays out of the profile unless it frees a tracked block. */
+static struct thread *admit(bool may_start, void *released)
 {
     struct tracker *tracker = may_start ? tracker_start_in_child() : tracker_current();
-    return tracker ? threads_admit(tracker) : NULL;
+    if (!tracker ||
+        (this_thread.untracked && !(released && blocks_contains(tracker, (uintptr_t)released))))
+        return NULL;
+    return threads_admit(tracker);
 }
 
 /* Only an allocation starts a child's tracker, so that fork and exec make no file. */
-static ALWAYS_INLINE struct visit begin_visit(bool may_start)
+static ALWAYS_INLINE struct visit begin_visit(bool may_start, void *released)
 {
     struct visit visit = {.thread = this_thread.thread, .is_nested = this_thread.is_busy};
     this_thread.is_busy = true;
     SIGNAL_FENCE();
     if (UNLIKELY(!visit.thread || visit.thread->tracker != tracker_current()))
-        visit.thread = visit.is_nested ? NULL : admit(may_start);
+        visit.thread = visit.is_nested ? NULL : admit(may_start, released);
     return visit;
 }
 
@@ -41,7 +46,7 @@ static ALWAYS_INLINE void end_visit(struct visit visit)
 
 struct thread *tracker_enter(void)
 {
-    struct visit visit = begin_visit(true);
+    struct visit visit = begin_visit(true, NULL);
     if (visit.thread && !visit.is_nested)
         return visit.thread;
     end_visit(visit);
@@ -122,7 +127,8 @@ static ALWAYS_INLINE void count_free(struct visit visit, uintptr_t address,
 
 static void count_unknown_free(const struct tracker *tracker)
 {
-    const uint32_t misses_blocks = FORMAT_FORKED | FORMAT_ATTACHED | FORMAT_WAS_PAUSED;
+    const uint32_t misses_blocks =
+        FORMAT_FORKED | FORMAT_ATTACHED | FORMAT_WAS_PAUSED | FORMAT_EXPECTS_UNKNOWN_FREES;
     if (tracker->options.mode != HEAPTALLY_MODE_SAMPLE && !this_thread.untracked &&
         !(LOAD(tracker->process->flags) & misses_blocks) && !LOAD(tracker->process->gaps))
         FETCH_ADD(tracker->process->unknown_frees, 1);
@@ -185,7 +191,8 @@ static ALWAYS_INLINE bool describe(struct visit visit, const struct caller *call
     struct tracker *tracker = thread->tracker;
     heaptally_mode mode = tracker->options.mode;
     bool is_chosen = mode == HEAPTALLY_MODE_EXACT || choose_by_sampling(visit, block);
-    if (!is_chosen && mode == HEAPTALLY_MODE_SAMPLE)
+    /* A pause draws too, or the countdown would stay due. */
+    if ((!is_chosen && mode == HEAPTALLY_MODE_SAMPLE) || UNLIKELY(LOAD(controls.is_paused)))
         return false;
     if (UNLIKELY(visit.is_nested))
         return true;
@@ -242,15 +249,17 @@ static ALWAYS_INLINE void count_allocation(struct visit visit, uintptr_t address
 void tracker_allocated(void *block, size_t bytes, const struct caller *caller,
                        enum known_address known)
 {
-    struct visit visit = begin_visit(true);
+    struct visit visit = begin_visit(true, NULL);
     if (LIKELY(visit.thread))
         count_allocation(visit, (uintptr_t)block, bytes, caller, known);
     end_visit(visit);
+    controls_tell_acquired(0, block, bytes, caller);
 }
 
 void tracker_freeing(void *block)
 {
-    struct visit visit = begin_visit(false);
+    controls_tell_releasing(block, false);
+    struct visit visit = begin_visit(false, block);
     if (LIKELY(visit.thread)) {
         struct block removed;
         if (LIKELY(blocks_remove(visit.thread->tracker, (uintptr_t)block, &removed)))
@@ -266,7 +275,8 @@ void tracker_move_begin(void *block, struct move *move)
     *move = (struct move){.address = (uintptr_t)block};
     if (!block)
         return;
-    struct visit visit = begin_visit(false);
+    controls_tell_releasing(block, true);
+    struct visit visit = begin_visit(false, block);
     if (visit.thread && blocks_remove(visit.thread->tracker, move->address, &move->block))
         move->tracker = visit.thread->tracker;
     end_visit(visit);
@@ -337,15 +347,16 @@ static ALWAYS_INLINE void count_move(struct visit visit, const struct move *move
 void tracker_move_end(const struct move *move, void *block, size_t bytes,
                       const struct caller *caller, enum known_address known)
 {
-    struct visit visit = begin_visit(block != NULL);
+    struct visit visit = begin_visit(block != NULL, NULL);
     if (LIKELY(visit.thread))
         count_move(visit, move, (uintptr_t)block, bytes, caller, known);
     end_visit(visit);
+    controls_tell_acquired(move->address, block, bytes, caller);
 }
 
 void tracker_settle(const struct caller *caller)
 {
-    struct visit visit = begin_visit(false);
+    struct visit visit = begin_visit(false, NULL);
     if (visit.thread && !visit.is_nested)
         peak_settle(visit.thread, caller);
     end_visit(visit);

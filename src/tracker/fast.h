@@ -6,7 +6,9 @@
 #pragma once
 
 #include "tracker/blocks.h"
+#include "tracker/events.h"
 #include "tracker/peak.h"
+#include "tracker/sampler.h"
 
 static ALWAYS_INLINE void fast_count_allocation(struct format_thread *record, int64_t bytes,
                                                 int64_t blocks)
@@ -74,5 +76,27 @@ static ALWAYS_INLINE bool fast_free(uintptr_t address, enum fast_reach reach)
     if (is_temporary)
         this_thread.last_block = 0;
     fast_count_own_free(this_thread.record, (int64_t)bytes, FORMAT_ONE_BLOCK, is_temporary);
+    return true;
+}
+
+/* The two events with all that comes before and after, for callers that can afford a frame. */
+static ALWAYS_INLINE bool fast_try_allocation(void *block, size_t bytes,
+                                              const struct caller *caller)
+{
+    if (!sampler_skips(bytes) || !fast_allocate((uintptr_t)block, bytes, FAST_FAR)) {
+        sampler_undo_skip(bytes);
+        return false;
+    }
+    if (peak_is_over_ceiling(this_thread.record))
+        tracker_settle(caller);
+    return true;
+}
+
+static ALWAYS_INLINE bool fast_try_free(void *block)
+{
+    if (!fast_free((uintptr_t)block, FAST_FAR))
+        return false;
+    if (peak_is_under_floor(this_thread.record))
+        tracker_settle(NULL);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/options.h"
+#include "tracker/controls.h"
 #include "tracker/history.h"
 #include "tracker/host.h"
 #include "tracker/output.h"
@@ -24,6 +25,7 @@ static struct {
     bool follows_children;
     heaptally_options options;
     uint32_t flags;
+    int detours; /* Under the start lock. */
     void (*on_path_change)(enum tracker_path path);
     struct tracker *latest; /* In a child, the parent's until it has its own. */
     struct memory memory;
@@ -75,7 +77,7 @@ static void describe_process(struct tracker *tracker)
         .parent_pid = (uint32_t)SYS_CALL(getppid),
         .mode = options->mode,
         .state = FORMAT_STATE_RUNNING,
-        .flags = program.flags,
+        .flags = program.flags | (LOAD(controls.is_paused) ? FORMAT_WAS_PAUSED : 0),
         .max_frames = options->max_frames,
         .start_unix_ns = sys_clock_ns(CLOCK_REALTIME),
         .start_monotonic_ns = sys_clock_ns(CLOCK_MONOTONIC),
@@ -129,19 +131,36 @@ static void make_current(struct tracker *tracker)
     PUBLISH(this_process->tracker, tracker);
 }
 
-/* Under the start lock. */
-static int start_here(void)
+static void choose_path(const struct tracker *tracker)
 {
     static const enum tracker_path paths[] = {[HEAPTALLY_MODE_EXACT] = TRACKER_GENERAL,
                                               [HEAPTALLY_MODE_COUNT] = TRACKER_COUNT,
                                               [HEAPTALLY_MODE_SAMPLE] = TRACKER_SAMPLE};
+    set_path(LOAD(program.detours) ? TRACKER_GENERAL : paths[tracker->options.mode]);
+}
+
+void tracker_detour(int change)
+{
+    struct process_local_state *state = LOAD_ACQUIRE(this_process);
+    bool is_locked = lock_acquire(&state->start_lock);
+    FETCH_ADD(program.detours, change);
+    const struct tracker *tracker = tracker_current();
+    if (tracker)
+        choose_path(tracker);
+    if (is_locked)
+        lock_release(&state->start_lock);
+}
+
+/* Under the start lock. */
+static int start_here(void)
+{
     struct tracker *tracker = new_tracker();
     int result =
         tracker ? output_open(tracker, program.flags & FORMAT_FORKED, describe_process) : -ENOMEM;
     if (result < 0)
         return give_up(result);
     make_current(tracker);
-    set_path(paths[tracker->options.mode]);
+    choose_path(tracker);
     return 0;
 }
 

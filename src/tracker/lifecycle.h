@@ -32,6 +32,9 @@ int tracker_attach(const heaptally_options *options, int fd, void (*on_thread_ex
 /* Ends the profile, and gives back its lock and all of the tracker's memory. */
 void tracker_detach(void);
 
+/* Begins (+1) or ends (-1) a detour. While there is one, every event takes the general path. */
+void tracker_detour(int change);
+
 /* Registers the handlers for fork and exit, once. This does take libc's locks. */
 void tracker_install_handlers(void);
 

@@ -90,7 +90,7 @@ static uint64_t next_distance(struct thread *thread)
 static uint64_t longest_countdown(const struct thread *thread)
 {
     const heaptally_options *options = &thread->tracker->options;
-    if (options->mode == HEAPTALLY_MODE_EXACT || thread->watchers || this_thread.untracked ||
+    if (options->mode == HEAPTALLY_MODE_EXACT || this_thread.untracked ||
         (thread->label && options->mode == HEAPTALLY_MODE_COUNT))
         return 0;
     if (options->always_above && options->always_above < LONGEST_COUNTDOWN_BYTES)

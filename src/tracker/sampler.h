@@ -31,7 +31,7 @@ void sampler_init(struct thread *thread, uint64_t seed);
 /* Counts a block, and says whether it is sampled. */
 bool sampler_draw(struct thread *thread, uint64_t bytes);
 
-/* Call this when the thread's label, watchers or untracked state have changed. */
+/* Call this when the thread's label or untracked state has changed. */
 void sampler_rearm(struct thread *thread);
 
 /* Runs on every allocation: no lock, no atomic write, no call. If it returns false, the block is

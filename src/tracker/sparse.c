@@ -81,6 +81,14 @@ bool sparse_contains(const struct tracker *tracker, uintptr_t address)
     return sparse_may_hold(address) && find(tracker, address);
 }
 
+bool sparse_find(const struct tracker *tracker, uintptr_t address, struct block *block)
+{
+    const struct sparse_block *node = sparse_may_hold(address) ? find(tracker, address) : NULL;
+    if (node)
+        *block = node->block;
+    return node;
+}
+
 bool sparse_remove(struct tracker *tracker, uintptr_t address, struct block *block)
 {
     struct sparse_block *node = sparse_may_hold(address) ? find(tracker, address) : NULL;

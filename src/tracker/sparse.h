@@ -22,4 +22,5 @@ static ALWAYS_INLINE bool sparse_may_hold(uintptr_t address)
 /* The address must not be in the table. False if there is no memory. */
 bool sparse_insert(struct tracker *tracker, uintptr_t address, const struct block *block);
 bool sparse_contains(const struct tracker *tracker, uintptr_t address);
+bool sparse_find(const struct tracker *tracker, uintptr_t address, struct block *block);
 bool sparse_remove(struct tracker *tracker, uintptr_t address, struct block *block);

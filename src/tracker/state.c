@@ -1,5 +1,7 @@
 #include "tracker/state.h"
 
+#include "tracker/controls.h"
+
 /* Only a null pointer has an offset in this region, and its word stays empty. */
 static union {
     struct block_region region;
@@ -11,6 +13,8 @@ THREAD_LOCAL struct thread_local_state this_thread = {.region = &nowhere.region,
 
 static struct process_local_state before_start;
 struct process_local_state *this_process = &before_start;
+
+struct controls controls;
 
 void tracker_leave_fast_paths(void)
 {

@@ -1,8 +1,8 @@
 /* The tracker's state: one struct for the process, one for each thread, and a few thread-local
  * words for the fast paths. A child of fork abandons all three and starts anew.
  *
- * Locks, outermost first: the start lock, threads.lock or module_lock, store.lock. None is taken
- * on an event at a known stack. */
+ * Locks, outermost first: the start lock, threads.lock, module_lock or name_lock, store.lock. None
+ * is taken on an event at a known stack. */
 #pragma once
 
 #include "format/block_table.h"
@@ -32,7 +32,6 @@ struct thread {
     struct format_thread *record;
     uint32_t id;
     uint32_t label;          /* The current one; 0: none. */
-    uint32_t watchers;       /* While not 0, every allocation takes the general path. */
     uint32_t newest_account; /* A branch. Its child links to the account before it. */
     struct stack_cache *stacks;
     /* The latest answer of accounts_find_heap. */
@@ -50,6 +49,9 @@ struct thread {
     int64_t recent_peak_bytes; /* Since heaptally_thread_reset_peak. */
     int64_t next_warning_bytes;
     uint32_t eager_events_left, calm_publishes;
+
+    struct api_thread *api_state; /* See api/thread_state.h. */
+    bool api_state_is_own;        /* Not left by an earlier thread. */
 
     uintptr_t handle; /* pthread_self() */
     struct thread *next_unused;
@@ -78,7 +80,7 @@ struct history {
     uint16_t points_by_time[FORMAT_HISTORY_POINTS];
 };
 
-enum { ROOT_FOLDED = FORMAT_FIRST_NODE, ROOT_TOTALS, ROOT_COUNT };
+enum { ROOT_FOLDED = FORMAT_FIRST_NODE, ROOT_TOTALS, ROOT_NAMES, ROOT_COUNT };
 
 struct tracker {
     heaptally_options options; /* With the defaults filled in. */
@@ -95,7 +97,7 @@ struct tracker {
         lost;
     struct table branches;
     struct table frame_of_site, module_of_number; /* uint32_t; 0 until it is in the file. */
-    struct lock module_lock;
+    struct lock module_lock, name_lock;
     struct branch roots[ROOT_COUNT]; /* The first are those of enum format_root. */
     struct thread_list threads;
     struct history history;

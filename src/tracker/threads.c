@@ -1,5 +1,6 @@
 #include "tracker/threads.h"
 
+#include "base/text.h"
 #include "tracker/accounts.h"
 #include "tracker/host.h"
 #include "tracker/peak.h"
@@ -32,6 +33,26 @@ void threads_refresh_name(struct thread *thread)
     char name[FORMAT_THREAD_NAME_BYTES] = "";
     if (SYS_CALL(prctl, PR_GET_NAME, name) == 0)
         set_name(thread->record, name);
+}
+
+void threads_refresh_all_names(struct tracker *tracker)
+{
+    for (uint32_t id = 1; id < table_end(&tracker->threads.records); id++) {
+        struct format_thread *record = tracker_thread(tracker, id);
+        if (LOAD_ACQUIRE(record->state) != FORMAT_THREAD_RUNNING)
+            continue;
+        char buffer[48];
+        struct text path = TEXT_IN(buffer);
+        text_add(&path, "/proc/self/task/");
+        text_add_decimal(&path, LOAD(record->tid));
+        text_add(&path, "/comm");
+        char line[FORMAT_THREAD_NAME_BYTES + 1];
+        long bytes = sys_read_file(path.data, line, sizeof line);
+        if (bytes > 0) {
+            line[bytes - 1] = '\0';
+            set_name(record, line);
+        }
+    }
 }
 
 void threads_rename(struct tracker *tracker, uintptr_t handle, const char *name)
@@ -136,6 +157,9 @@ static void fold(struct thread *thread)
     FETCH_ADD(to->freed_blocks, blocks);
     FETCH_ADD(to->allocated_bytes, EXCHANGE(from->allocated_bytes, 0));
     FETCH_ADD(to->temporary_blocks, EXCHANGE(from->temporary_blocks, 0));
+    FETCH_ADD(to->reset_allocated_bytes, EXCHANGE(from->reset_allocated_bytes, 0));
+    FETCH_ADD(to->reset_allocated_blocks, EXCHANGE(from->reset_allocated_blocks, 0));
+    FETCH_ADD(to->reset_temporary_blocks, EXCHANGE(from->reset_temporary_blocks, 0));
     FETCH_ADD(to->folded_threads, 1);
     shared_raise(&to->peak_bytes, EXCHANGE(from->peak_bytes, 0));
     STORE(from->kept_bytes, 0);
@@ -218,7 +242,8 @@ static void move_in(struct thread *thread)
     bool is_borrowed = SYS_CALL(getpid) != tracker->pid;
     uint32_t tid = is_borrowed ? tracker->pid : (uint32_t)SYS_CALL(gettid);
     STORE(thread->handle, (uintptr_t)pthread_self());
-    thread->label = thread->watchers = 0;
+    thread->label = 0;
+    thread->api_state_is_own = false;
     thread->next_tick_bytes = 0;
     STORE(thread->record->tid, tid);
     threads_refresh_name(thread);

@@ -17,6 +17,8 @@ struct thread *threads_admit(struct tracker *tracker);
 
 /* Reads the calling thread's name from the kernel. */
 void threads_refresh_name(struct thread *thread);
+/* The same for every running thread, at three system calls each. */
+void threads_refresh_all_names(struct tracker *tracker);
 /* Notes a name that the host gave to the thread with this pthread_t. */
 void threads_rename(struct tracker *tracker, uintptr_t handle, const char *name);
 
