@@ -1,5 +1,6 @@
 #include "base/options.h"
 #include "cli/inputs.h"
+#include "cli/interrupt.h"
 #include "cli/messages.h"
 #include "cli/run_finish.h"
 #include "format/launch.h"
@@ -144,19 +145,15 @@ static void explain_coverage(const struct run *run, enum coverage coverage)
                       command);
 }
 
-/* Finishing can take a while, so the keyboard works again. What was meant for the command is
- * discarded first. Every other signal waits, and the profile is finished. */
-static void allow_keyboard_signals(const struct child *child)
+/* Finishing can take a while, so Ctrl-C gives it up, but only the second: the first may still have
+ * been meant for the command. Every other signal waits. */
+static void allow_giving_up(void)
 {
-    static const int numbers[] = {SIGINT, SIGQUIT, SIGTSTP};
-    sigset_t allowed;
-    sigemptyset(&allowed);
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
-        signal(numbers[i], signal(numbers[i], SIG_IGN));
-        if (!sigismember(&child->inherited_mask, numbers[i]))
-            sigaddset(&allowed, numbers[i]);
-    }
-    sigprocmask(SIG_UNBLOCK, &allowed, NULL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGINT);
+    interrupt_catch();
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
 }
 
 static int follow(struct run *run)
@@ -164,7 +161,7 @@ static int follow(struct run *run)
     destination_settle(&run->destination, true);
     int wait_status = child_wait(&run->child, &run->server);
     file_server_close(&run->server);
-    allow_keyboard_signals(&run->child);
+    allow_giving_up();
     struct ended_run ended = {
         .destination = &run->destination,
         .run_id = run->server.run_id,

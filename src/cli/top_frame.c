@@ -14,6 +14,9 @@
 #include <sys/param.h>
 #include <time.h>
 
+/* Figures come from a file, and what is made of them must still fit an int64_t. */
+#define MOST_SHOWN 1e18
+
 const struct top_column_info top_columns[TOP_COLUMN_COUNT] = {
     [TOP_LIVE] = {"live", "LIVE", "live_bytes", MEASURE_LIVE_BYTES, false, 0},
     [TOP_BLOCKS] = {"blocks", "BLOCKS", "live_blocks", MEASURE_LIVE_BLOCKS, false, 112},
@@ -40,11 +43,10 @@ static uint64_t key_of(const struct analysis *analysis, enum top_table_id table,
 
 static int64_t rate_of(enum measure measure, int64_t now, int64_t before, uint64_t elapsed_ns)
 {
-    const double most = 1e18;
     double rate = ((double)now - (double)before) * 1e9 / (double)MAX(elapsed_ns, 1);
     if (measures[measure].unit == UNIT_BLOCKS)
         rate /= FORMAT_ONE_BLOCK;
-    return llround(fmin(fmax(rate, measure == MEASURE_LIVE_BYTES ? -most : 0), most));
+    return llround(fmin(fmax(rate, measure == MEASURE_LIVE_BYTES ? -MOST_SHOWN : 0), MOST_SHOWN));
 }
 
 /* `before` is the same row one frame ago, or zeroed if it is new. */
@@ -59,6 +61,7 @@ static void fill_row(const struct top_frame *frame, struct top_row *row,
                                   ? rate_of(measure, value, earlier, frame->elapsed_ns)
                                   : measure_whole(measure, value);
     }
+    row->live_bytes_error = llround(fmin(figures_error(figures, MEASURE_LIVE_BYTES), MOST_SHOWN));
     unsigned kept = MIN(before->trend_count, TOP_TREND_POINTS - 1);
     memcpy(row->trend, before->trend + before->trend_count - kept, kept * sizeof *row->trend);
     row->trend[kept] = row->values[TOP_LIVE];

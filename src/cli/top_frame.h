@@ -38,6 +38,7 @@ struct top_row {
     int64_t values[TOP_COLUMN_COUNT];   /* As shown: whole, and per second for a rate. */
     int64_t trend[TOP_TREND_POINTS];    /* Live bytes in the latest frames, oldest first. */
     unsigned trend_count;
+    int64_t live_bytes_error; /* The standard error of an estimate. */
 };
 
 enum top_table_id { TOP_SITES, TOP_THREADS, TOP_TABLE_COUNT };

@@ -72,8 +72,11 @@ static void write_json_string(FILE *out, const char *name, const char *value)
     fputs(", ", out);
 }
 
-static void write_json_values(FILE *out, const struct top_frame *frame, const struct top_row *row)
+static void write_json_values(FILE *out, const struct top_frame *frame, const struct top_row *row,
+                              bool is_estimate)
 {
+    if (is_estimate)
+        fprintf(out, "\"live_bytes_error\": %" PRId64 ", ", row->live_bytes_error);
     for (enum top_column column = 0; column < TOP_COLUMN_COUNT; column++) {
         fputs(column ? ", " : "", out);
         write_json_number(out, top_columns[column].json_name, row->values[column],
@@ -111,7 +114,7 @@ void top_write_json(FILE *out, const struct top *top)
             frame->is_average ? "average" : "current");
     write_json_number(out, "peak_bytes", frame->total.values[TOP_AT_PEAK], true);
     fputs(", ", out);
-    write_json_values(out, frame, &frame->total);
+    write_json_values(out, frame, &frame->total, frame->analysis->totals_estimated);
     fputc('}', out);
     for (enum top_table_id id = 0; id < TOP_TABLE_COUNT; id++) {
         fprintf(out, ", \"%s\": [", id == TOP_SITES ? "sites" : "threads");
@@ -119,7 +122,9 @@ void top_write_json(FILE *out, const struct top *top)
             const struct top_row *row = &frame->tables[id].rows[i];
             fputs(i ? ", {" : "{", out);
             write_json_subject(out, frame->analysis, id, row->subject);
-            write_json_values(out, frame, row);
+            write_json_values(out, frame, row,
+                              id == TOP_SITES ? frame->analysis->stacks_estimated
+                                              : frame->analysis->totals_estimated);
             fputc('}', out);
         }
         fputc(']', out);

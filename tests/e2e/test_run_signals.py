@@ -5,6 +5,7 @@ import re
 import resource
 import signal
 import subprocess
+import time
 from signal import SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGRTMAX, SIGTERM, SIGUSR1
 
 import pytest
@@ -28,6 +29,17 @@ def test_a_fatal_signal_ends_both_and_the_profile_is_finished(tmp_path, number, 
     document = report(profile)
     assert document["process"]["state"] == "killed"
     assert sum_at(document, "hold", "live_bytes") == 100
+
+
+@pytest.mark.parametrize("number", [SIGINT, SIGTERM])
+def test_a_late_repeat_of_the_signal_does_not_stop_the_finishing(tmp_path, number):
+    with under_run(tmp_path / "a.tally", build("cli/signals.c")) as process:
+        process.send_signal(SIGRTMAX)
+        while os.path.exists(f"/proc/{process.host_pid}"):
+            time.sleep(0.0001)
+        process.send_signal(number)
+        assert process.wait(60) == 0
+    assert is_finished(tmp_path / "a.tally")
 
 
 def test_the_summary_names_the_signal(tmp_path):

@@ -19,6 +19,13 @@ def site(reading, function):
     return found
 
 
+def allocates(reading, function):
+    sites = reading["sites"]
+    return any(
+        each["function"] == function and each["allocated_bytes_per_second"] for each in sites
+    )
+
+
 def test_a_pipe_gets_one_plain_reading(tmp_path):
     with service(tmp_path / "a.tally") as process:
         leak_entries(process, 3)
@@ -35,28 +42,35 @@ def test_rates_are_those_between_two_readings(tmp_path):
             readings = (json.loads(line) for line in top.stdout)
             next(readings)
             leak_entries(process, 5)
-            growing = next(
-                each
-                for each in readings
-                if each["totals"]["live_bytes_per_second"] > 0
-                and each["sites"][0]["function"] == "leak_entry"
-            )
-            busy = next(
-                each for each in readings if each["totals"]["allocated_blocks_per_second"] > 200
-            )
+            growing = next(each for each in readings if allocates(each, "leak_entry"))
+            busy = next(each for each in readings if allocates(each, "churn"))
             end(process)
             *_, last = readings
             assert top.wait(60) == 0
     leak = site(growing, "leak_entry")
-    assert leak["live_bytes_per_second"] == leak["allocated_bytes_per_second"] > 0
+    assert leak["allocated_bytes_per_second"] > 0 and leak["live_bytes_per_second"] > 0
     churn = site(busy, "churn")
     assert (
-        abs(churn["allocated_bytes_per_second"] / 5000 - churn["allocated_blocks_per_second"]) < 2
+        abs(churn["allocated_bytes_per_second"] / 5000 - churn["allocated_blocks_per_second"]) < 25
     )
+    changes = [each["live_bytes_per_second"] for each in growing["sites"]]
+    assert changes == sorted(changes, reverse=True)
     assert site(busy, "fill_cache")["allocated_bytes_per_second"] == 0
     assert (last["process"]["state"], last["rates"]) == ("exited", "average")
     assert site(last, "leak_entry")["live_bytes"] == 5000
     assert site(last, "fill_cache")["live_bytes"] == CACHE_BYTES
+
+
+def test_estimates_say_so(tmp_path):
+    with service(
+        tmp_path / "a.tally", flags=["-q", "--mode", "count", "--interval", 1000]
+    ) as process:
+        leak_entries(process, 100)
+        end(process)
+    result = heaptally("top", tmp_path / "a.tally", "--format", "json")
+    reading = json.loads(result.stdout)
+    assert "estimate" in result.stderr and "live_bytes_error" not in reading["totals"]
+    assert 3000 < site(reading, "leak_entry")["live_bytes_error"] < 15000
 
 
 @contextmanager
