@@ -1,0 +1,60 @@
+"""Measures heaptally beside the bare program and its peers, and prints Markdown tables."""
+
+import argparse
+import platform
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import cost
+import scale
+from measure import clear_scratch
+
+PARTS: dict[str, Callable[[int], None]] = {
+    part.__name__.replace("_", "-"): part
+    for part in [
+        cost.workloads,
+        cost.peers,
+        cost.pairs,
+        cost.sampling,
+        cost.threads,
+        scale.sharing,
+        scale.memory,
+        cost.start_up,
+        scale.reports,
+        scale.growth,
+    ]
+}
+
+
+def describe_machine() -> str:
+    processors = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{len(processors)} x {processors[0] if processors else platform.machine()}"
+
+
+def main() -> None:
+    listing = "\n".join(f"  {name:<11}{part.__doc__}" for name, part in PARTS.items())
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description=__doc__,
+        epilog=f"parts (by default all):\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    parser.add_argument("--runs", type=int, default=5, help="of each timed command (default 5)")
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        if name not in PARTS:
+            parser.error(f"there is no part '{name}'; choose from {', '.join(PARTS)}")
+
+    print(f"{describe_machine()}. Times are the least of up to {arguments.runs} runs.")
+    print("In brackets: how far the median lies above that.")
+    clear_scratch()
+    # `peers` includes `workloads`.
+    for name in arguments.parts or [name for name in PARTS if name != "workloads"]:
+        PARTS[name](arguments.runs)
+    clear_scratch()
+
+
+if __name__ == "__main__":
+    main()
