@@ -21,6 +21,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(cmake/Settings.cmake)
+include(cmake/Libraries.cmake)
 include(cmake/Runtime.cmake)
 if(HEAPTALLY_ANALYZER)
     include(cmake/Analyzer.cmake)

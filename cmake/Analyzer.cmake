@@ -19,5 +19,6 @@ target_link_libraries(heaptally-cli PRIVATE heaptally-analyzer PkgConfig::CURSES
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_property(SOURCE src/process/preload.c
     PROPERTY COMPILE_DEFINITIONS HEAPTALLY_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")
-install(TARGETS heaptally-cli)
+add_executable(heaptally::heaptally-cli ALIAS heaptally-cli)
+install(TARGETS heaptally-cli EXPORT heaptally)
 include(cmake/Manual.cmake)

@@ -17,11 +17,18 @@ heaptally_sources(hook_sources hooks)
 add_library(heaptally-hook-objects OBJECT ${hook_sources})
 heaptally_configure_runtime(heaptally-hook-objects)
 
-add_library(heaptally-malloc SHARED
-    $<TARGET_OBJECTS:heaptally-tracker-objects> $<TARGET_OBJECTS:heaptally-hook-objects>)
-set_target_properties(heaptally-malloc PROPERTIES SOVERSION 1)
-# Lazy binding would run the loader inside malloc, and unloading would leave handlers dangling.
-target_link_options(heaptally-malloc PRIVATE
-    LINKER:-z,now,-z,nodelete,-z,defs,--as-needed -static-libgcc)
+heaptally_sources(api_sources api)
+add_library(heaptally-api-objects OBJECT ${api_sources})
+heaptally_configure_runtime(heaptally-api-objects)
 
-install(TARGETS heaptally-malloc)
+heaptally_add_library(heaptally
+    DESCRIPTION "Allocation tracker for the blocks that a program reports"
+    OBJECTS heaptally-tracker-objects heaptally-api-objects
+    VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/api/heaptally.map)
+heaptally_add_library(heaptally-malloc
+    DESCRIPTION "Allocation tracker that takes over malloc and new"
+    OBJECTS heaptally-tracker-objects heaptally-api-objects heaptally-hook-objects
+    VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/api/heaptally.map)
+foreach(library heaptally heaptally-malloc)
+    target_link_options(${library} PRIVATE LINKER:-z,defs -static-libgcc)
+endforeach()

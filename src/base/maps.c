@@ -6,14 +6,21 @@
 #include <fcntl.h>
 #include <string.h>
 
-static bool visit_line(const char *line, maps_visitor *visit, void *context)
+struct visit {
+    maps_visitor *function;
+    void *context;
+};
+
+static bool visit_line(void *context, char *text)
 {
+    const struct visit *visit = context;
+    const char *line = text;
     uint64_t start;
     uint64_t end;
     if (!text_scan_number(&line, 16, &start) || *line++ != '-' ||
         !text_scan_number(&line, 16, &end) || *line++ != ' ')
         return true;
-    return visit(context, &(struct maps_entry){start, end, line});
+    return visit->function(visit->context, &(struct maps_entry){start, end, line});
 }
 
 int maps_visit(maps_visitor *visit, void *context)
@@ -21,23 +28,10 @@ int maps_visit(maps_visitor *visit, void *context)
     int fd = sys_open("/proc/self/maps", O_RDONLY);
     if (fd < 0)
         return fd;
-    char input[512] = {0};
-    char line_buffer[160];
-    struct text line = TEXT_IN(line_buffer);
-    long count = 0;
-    for (bool wants_more = true;
-         wants_more && (count = SYS_CALL(read, fd, input, sizeof input)) > 0;) {
-        for (long i = 0; wants_more && i < count; i++) {
-            if (input[i] != '\n') {
-                text_add_bytes(&line, &input[i], 1);
-                continue;
-            }
-            wants_more = visit_line(line.data, visit, context);
-            text_cut(&line, 0);
-        }
-    }
+    char line[160];
+    int result = sys_read_lines(fd, line, sizeof line, visit_line, &(struct visit){visit, context});
     sys_close(fd);
-    return count < 0 ? (int)count : 0;
+    return result;
 }
 
 struct link_search {

@@ -38,6 +38,27 @@ long sys_read_file(const char *path, char *buffer, size_t capacity)
     return count < 0 ? count : (long)length;
 }
 
+int sys_read_lines(int fd, char *buffer, size_t capacity, sys_line_visitor *visit, void *context)
+{
+    char input[512] = {0};
+    size_t length = 0;
+    long count;
+    while ((count = SYS_CALL(read, fd, input, sizeof input)) > 0) {
+        for (long i = 0; i < count; i++) {
+            buffer[length] = input[i];
+            if (input[i] != '\n') {
+                length += length + 1 < capacity;
+                continue;
+            }
+            buffer[length] = '\0';
+            length = 0;
+            if (!visit(context, buffer))
+                return 0;
+        }
+    }
+    return (int)count;
+}
+
 long sys_read_link(const char *path, char *buffer, size_t capacity)
 {
     long length = SYS_CALL(readlinkat, AT_FDCWD, path, buffer, capacity - 1);

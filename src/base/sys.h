@@ -28,6 +28,11 @@ long sys_read_file(const char *path, char *buffer, size_t capacity);
 /* The same for the target of a symbolic link. */
 long sys_read_link(const char *path, char *buffer, size_t capacity);
 
+/* Returns false to stop. */
+typedef bool sys_line_visitor(void *context, char *line);
+/* Passes on each line in `buffer`, without its newline, and cut short if need be. */
+int sys_read_lines(int fd, char *buffer, size_t capacity, sys_line_visitor *visit, void *context);
+
 /* Identifies a file for as long as it exists. All zero if the call failed. */
 struct file_identity {
     uint64_t device, inode;

@@ -1,5 +1,6 @@
 #include "hooks/hooks.h"
 
+#include "api/copies.h"
 #include "tracker/host.h"
 
 #include <dlfcn.h>
@@ -29,7 +30,7 @@ static bool is_preloaded(void)
     if (!preloads || _dl_find_object(&hooks, &object) != 0)
         return false;
     const char *slash = strrchr(object.dlfo_link_map->l_name, '/');
-    return slash && strstr(preloads, slash + 1);
+    return (slash && strstr(preloads, slash + 1)) || strstr(preloads, "libheaptally-malloc.so");
 }
 
 static void resolve_allocator(void)
@@ -50,8 +51,10 @@ void hooks_start(void)
     process_hooks_resolve();
     PUBLISH(hooks.is_ready, true);
 
-    /* A sanitizer allocates while it starts, when the functions that it wraps cannot be called. */
-    if (symbols_find_in(hooks.allocator, "__sanitizer_get_allocated_size")) {
+    /* A sanitizer allocates while it starts, when the functions that it wraps cannot be called.
+     * A copy that is not elected only passes on what the elected one's hooks give it. */
+    if (symbols_find_in(hooks.allocator, "__sanitizer_get_allocated_size") ||
+        !copies_is_elected()) {
         follow_path(TRACKER_OFF);
         return;
     }
@@ -73,6 +76,8 @@ __attribute__((constructor)) static void start_on_loading(void)
     hooks_ensure_started();
     tracker_install_handlers();
 }
+
+void (*copies_start_hooks)(void) = start_on_loading;
 
 void hooks_count_allocation(void *block, size_t bytes, const struct caller *caller)
 {

@@ -83,6 +83,12 @@ void peak_settle(struct thread *thread, const struct caller *caller)
         least(thread->balance_ceiling + thread->freed_for_others, own_ceiling + remote_freed_bytes);
 }
 
+void peak_replan(struct thread *thread)
+{
+    thread->balance_ceiling = INT64_MIN;
+    peak_settle(thread, NULL);
+}
+
 void peak_flush(struct thread *thread)
 {
     publish(thread, LOAD(thread->record->kept_bytes) - thread->freed_for_others);

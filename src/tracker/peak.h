@@ -36,5 +36,8 @@ static ALWAYS_INLINE void peak_note_remote_free(struct thread *thread, int64_t b
     arch_local_add(&this_thread.kept_floor, bytes);
 }
 
+/* On the calling thread, after the peak has been lowered. */
+void peak_replan(struct thread *thread);
+
 /* Publishes what a thread has held back: the calling one, or one that has gone. */
 void peak_flush(struct thread *thread);

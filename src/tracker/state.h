@@ -104,6 +104,7 @@ struct tracker {
 
     OWN_CACHE_LINE int64_t published_live_bytes;
     uint32_t last_publisher;
+    OWN_CACHE_LINE int64_t highest_read_bytes; /* By heaptally_process_usage. */
 };
 
 /* The fast paths read only this. It stays small, so that a late dlopen finds room for it. */

@@ -73,8 +73,7 @@ void threads_note_exit(void *state)
     if (thread->tracker == tracker_current()) {
         threads_refresh_name(thread);
         thread->eager_events_left = UINT32_MAX;
-        thread->balance_ceiling = INT64_MIN;
-        peak_settle(thread, NULL);
+        peak_replan(thread);
         PUBLISH(thread->record->state, FORMAT_THREAD_EXITED);
     }
     SIGNAL_FENCE();

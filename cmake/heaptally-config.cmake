@@ -1,0 +1,3 @@
+# find_package(heaptally) gives heaptally::heaptally, heaptally::heaptally-malloc and
+# heaptally::heaptally-report, each also with -static, and the command as heaptally::heaptally-cli.
+include(${CMAKE_CURRENT_LIST_DIR}/heaptally-targets.cmake)

@@ -1,0 +1,80 @@
+/* Starting, pausing and resuming. */
+#include "api/copies.h"
+#include "api/reports.h"
+#include "api/thread_state.h"
+#include "base/options.h"
+#include "base/sized.h"
+#include "tracker/controls.h"
+#include "tracker/threads.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* No hook has told of renamed threads. */
+static void refresh_names_at_exit(void)
+{
+    struct tracker *tracker = tracker_current();
+    if (tracker)
+        threads_refresh_all_names(tracker);
+}
+
+int api_start(const heaptally_options *given)
+{
+    heaptally_options options;
+    int result = sized_read(&options, sizeof options, given);
+    if (result < 0)
+        return result;
+    if (!options_are_valid(&options) || (options.output && !options.output[0]))
+        return -EINVAL;
+    if (copies_start_hooks)
+        copies_start_hooks();
+
+    int host_errno = errno;
+    result = tracker_start(&(struct tracker_start){.options = given ? &options : NULL,
+                                                   .flags = FORMAT_REPORTED_ONLY,
+                                                   .on_path_change = reports_follow});
+    if (result == 0) {
+        api_untracked_begin();
+        tracker_install_handlers();
+        atexit(refresh_names_at_exit);
+        api_untracked_end();
+    }
+    errno = host_errno;
+    return result;
+}
+
+int api_get_options(heaptally_options *options)
+{
+    const struct tracker *tracker = api_tracker();
+    heaptally_options in_force = tracker ? tracker->options : (heaptally_options){0};
+    return sized_return(tracker ? 0 : -ENODATA, options, &in_force, sizeof in_force);
+}
+
+static int set_paused(bool is_paused)
+{
+    struct tracker *tracker = api_tracker();
+    if (!tracker)
+        return -ENODATA;
+    if (is_paused)
+        SET_BITS(tracker->process->flags, FORMAT_WAS_PAUSED);
+    /* Only count mode's fast paths record anything. */
+    if (EXCHANGE(controls.is_paused, is_paused) != is_paused &&
+        tracker->options.mode == HEAPTALLY_MODE_COUNT)
+        tracker_detour(is_paused ? +1 : -1);
+    return 0;
+}
+
+int api_pause(void)
+{
+    return set_paused(true);
+}
+
+int api_resume(void)
+{
+    return set_paused(false);
+}
+
+int api_is_paused(void)
+{
+    return LOAD(controls.is_paused);
+}

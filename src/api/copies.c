@@ -1,0 +1,146 @@
+#include "api/copies.h"
+
+#include "api/functions.h"
+#include "base/atomic.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <string.h>
+
+/* Other versions read this, so it may only grow at its end. */
+struct copy {
+    uint32_t bytes;
+    uint32_t is_elected;
+    void (**start_hooks)(void);
+#define FIELD(result, name, parameters, arguments) __typeof__(api_##name) *(name);
+    API_FUNCTIONS(FIELD)
+#undef FIELD
+};
+
+__attribute__((weak)) void (*copies_start_hooks)(void);
+
+static __attribute__((used)) struct copy this_copy = {.bytes = sizeof this_copy,
+                                                      .start_hooks = &copies_start_hooks,
+#define ENTRY(result, name, parameters, arguments) .name = api_##name,
+                                                      API_FUNCTIONS(ENTRY)
+#undef ENTRY
+};
+
+static struct copy *elected;
+
+/* The note holds the distance to the copy, which needs no relocation. */
+struct note {
+    ElfW(Nhdr) header;
+    char name[12];
+    int32_t distance;
+};
+
+__asm__(".pushsection .note.heaptally, \"a\", %note\n"
+        ".balign 4\n"
+        ".long 10, 4, 1\n"
+        ".ascii \"heaptally\\0\\0\\0\"\n"
+        ".long this_copy - .\n"
+        ".popsection");
+
+struct election {
+    struct copy *best;
+    const char *unloadable_path; /* Of its module, if dlclose could take that away. */
+};
+
+static int rank_of(const struct copy *copy)
+{
+    return !copy ? 0 : LOAD(copy->is_elected) ? 3 : *copy->start_hooks ? 2 : 1;
+}
+
+static struct copy *copy_in(const struct note *note)
+{
+    bool is_ours = note->header.n_namesz == sizeof "heaptally" && note->header.n_type == 1 &&
+                   note->header.n_descsz == sizeof note->distance &&
+                   memcmp(note->name, "heaptally", sizeof "heaptally") == 0;
+    return is_ours ? (struct copy *)((uintptr_t)&note->distance + note->distance) : NULL;
+}
+
+static bool can_be_unloaded(const struct dl_phdr_info *module)
+{
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Dyn) *entry = (const void *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
+        for (; module->dlpi_phdr[i].p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODELETE)
+                return false;
+        }
+    }
+    return module->dlpi_name[0] != '\0';
+}
+
+static void search_notes(const struct dl_phdr_info *module, const ElfW(Phdr) *segment,
+                         struct election *election)
+{
+    uintptr_t padding = segment->p_align == 8 ? 7 : 3;
+    uintptr_t address = module->dlpi_addr + segment->p_vaddr;
+    for (uintptr_t end = address + segment->p_memsz; address + sizeof(struct note) <= end;) {
+        const struct note *note = (const struct note *)address;
+        struct copy *copy = copy_in(note);
+        if (rank_of(copy) > rank_of(election->best))
+            *election = (struct election){copy, can_be_unloaded(module) ? module->dlpi_name : NULL};
+        address = ((uintptr_t)note->name + note->header.n_namesz + padding) & ~padding;
+        address = (address + note->header.n_descsz + padding) & ~padding;
+    }
+}
+
+static int search_module(struct dl_phdr_info *module, size_t size, void *election)
+{
+    (void)size;
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        if (module->dlpi_phdr[i].p_type == PT_NOTE)
+            search_notes(module, &module->dlpi_phdr[i], election);
+    }
+    return 0;
+}
+
+/* Runs as a callback only for the loader's lock, which is the one lock that all copies share. */
+static int hold_election(struct dl_phdr_info *unused, size_t size, void *context)
+{
+    (void)unused, (void)size;
+    struct election *election = context;
+    dl_iterate_phdr(search_module, election);
+    if (!election->best) /* A linker script has dropped the notes. */
+        election->best = &this_copy;
+    if (EXCHANGE(election->best->is_elected, true))
+        election->unloadable_path = NULL;
+    return 1;
+}
+
+/* A fully static program need not link the loader for this. */
+#pragma weak dlopen
+
+static __attribute__((noinline, cold)) struct copy *elect(void)
+{
+    int host_errno = errno;
+    struct election election = {0};
+    dl_iterate_phdr(hold_election, &election);
+    PUBLISH(elected, election.best);
+    if (election.unloadable_path && dlopen)
+        dlopen(election.unloadable_path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    errno = host_errno;
+    return election.best;
+}
+
+bool copies_is_elected(void)
+{
+    const struct copy *copy = LOAD_ACQUIRE(elected);
+    return (copy ? copy : elect()) == &this_copy;
+}
+
+/* Weak, so that one module can hold two copies. */
+#define FORWARD(result, name, parameters, arguments)                                               \
+    static __attribute__((noinline)) result elect_and_##name parameters                            \
+    {                                                                                              \
+        return elect()->name arguments;                                                            \
+    }                                                                                              \
+    __attribute__((weak)) result heaptally_##name parameters                                       \
+    {                                                                                              \
+        const struct copy *copy = LOAD_ACQUIRE(elected);                                           \
+        return LIKELY(copy) ? copy->name arguments : elect_and_##name arguments;                   \
+    }
+API_FUNCTIONS(FORWARD)

@@ -1,0 +1,100 @@
+#include "api/names.h"
+#include "api/thread_state.h"
+#include "api/usage.h"
+#include "tracker/sampler.h"
+
+#include <errno.h>
+
+static int push(struct thread *thread, const char *name)
+{
+    struct api_thread *state = thread->api_state;
+    if (state->label_depth == HEAPTALLY_MAX_LABEL_DEPTH)
+        return -EOVERFLOW;
+    int label = names_add_label(thread->tracker, name);
+    if (label < 0)
+        return label;
+    state->outer_labels[state->label_depth++] = thread->label;
+    thread->label = (uint32_t)label;
+    sampler_rearm(thread);
+    return 0;
+}
+
+int api_label_push(const char *name)
+{
+    int result = names_check(name);
+    if (result < 0)
+        return result;
+    struct thread *thread = api_enter();
+    if (!thread)
+        return api_why_not_entered();
+    result = push(thread, name);
+    tracker_leave();
+    return result;
+}
+
+int api_label_pop(void)
+{
+    struct thread *thread = api_enter();
+    if (!thread)
+        return api_why_not_entered();
+    struct api_thread *state = thread->api_state;
+    int result = state->label_depth ? 0 : -ENOENT;
+    if (result == 0) {
+        thread->label = state->outer_labels[--state->label_depth];
+        sampler_rearm(thread);
+    }
+    tracker_leave();
+    return result;
+}
+
+static struct branch *child_of(const struct tracker *tracker, struct branch *parent, unsigned type,
+                               uint32_t subject)
+{
+    if (!parent)
+        return NULL;
+    struct branch_search search = branch_search(parent, branch_key(type, subject));
+    return branch_find(tracker, &search);
+}
+
+/* The branches form a tree no deeper than their keys have bits. */
+static void add_label_accounts(const struct tracker *tracker, uint32_t id, struct figures *sum)
+{
+    for (; id; id = LOAD_ACQUIRE(branch_at(tracker, id)->siblings[1])) {
+        const struct branch *branch = branch_at(tracker, id);
+        if (tracker_account(tracker, branch->value)->kind == FORMAT_ACCOUNT_LABEL)
+            figures_add(sum, figures_of_account(tracker_sums(tracker, branch->value)));
+        add_label_accounts(tracker, LOAD_ACQUIRE(branch->siblings[0]), sum);
+    }
+}
+
+static struct figures figures_of_label(struct tracker *tracker, uint32_t label)
+{
+    struct branch *stackless[] = {
+        &tracker->roots[FORMAT_NO_STACK],
+        child_of(tracker, &tracker->roots[ROOT_FOLDED], BRANCH_FRAME, FORMAT_NO_STACK),
+    };
+    const struct branch *total =
+        child_of(tracker, &tracker->roots[ROOT_TOTALS], BRANCH_TOTAL + FORMAT_ACCOUNT_LABEL, label);
+    struct figures sum = {0};
+    if (total)
+        sum.peak_bytes =
+            LOAD(TABLE_AT(tracker->totals, struct format_total, total->value)->max_bytes);
+    for (size_t i = 0; i < sizeof stackless / sizeof stackless[0]; i++) {
+        const struct branch *accounts = child_of(tracker, stackless[i], BRANCH_LABEL, label);
+        if (accounts)
+            add_label_accounts(tracker, LOAD_ACQUIRE(accounts->child), &sum);
+    }
+    return sum;
+}
+
+int api_label_usage(const char *name, heaptally_usage *usage)
+{
+    struct tracker *tracker = api_tracker();
+    int result = names_check(name);
+    if (result < 0 || !tracker)
+        return usage_return(result < 0 ? result : -ENODATA, usage, (struct figures){0});
+    uint32_t label = names_find_label(tracker, name);
+    if (!label)
+        return usage_return(-ENOENT, usage, (struct figures){0});
+    return usage_return(0, usage, figures_of_label(tracker, label));
+}

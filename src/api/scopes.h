@@ -1,0 +1,10 @@
+/* Scopes for allocation assertions. Each has sums of its own, so it is exact in any mode and leaves
+ * the profile's figures alone. */
+#pragma once
+
+#include "api/thread_state.h"
+
+/* For the watcher, from inside the tracker. */
+void scopes_note_allocation(struct thread *thread, uintptr_t address, size_t bytes,
+                            const struct caller *caller);
+void scopes_note_free(struct thread *thread, uintptr_t address);

@@ -1,0 +1,15 @@
+/* Memory that is given back, unlike that of base/memory.h: for snapshots, scopes and pools. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zeroed. NULL if there is no memory. */
+void *scratch_allocate(size_t bytes);
+/* Keeps the contents. On failure returns NULL, and the old memory stays. `old` may be NULL. */
+void *scratch_grow(void *old, size_t bytes);
+/* NULL is ignored. */
+void scratch_free(void *memory);
+
+/* Of all that is allocated now. */
+uint64_t scratch_bytes(void);

@@ -1,0 +1,36 @@
+/* What the API keeps for a thread, and its ways into the tracker. */
+#pragma once
+
+#include "api/functions.h"
+#include "tracker/events.h"
+
+/* No allocator grants more, and sums of larger sizes could overflow. */
+#define API_LARGEST_BLOCK_BYTES (1ULL << 48)
+
+struct api_thread {
+    heaptally_scope *scopes; /* The open ones, newest first. */
+    int64_t next_name_bytes; /* Of allocated_bytes; then the thread's name is read again. */
+    bool is_in_hook;
+
+    /* See api/overlap.h. */
+    bool has_been_watched;
+    uintptr_t latest_address; /* 0: none. */
+    size_t latest_bytes;
+    struct move reported_move;
+
+    uint32_t label_depth;
+    uint32_t outer_labels[HEAPTALLY_MAX_LABEL_DEPTH];
+};
+
+/* The process's tracker, which in a child of fork may have to start first. NULL if there is none.
+ */
+struct tracker *api_tracker(void);
+
+/* As tracker_enter, and thread->api_state is then ready. */
+struct thread *api_enter(void);
+
+/* Why api_enter returned NULL. */
+int api_why_not_entered(void);
+
+/* Notes that frees of unknown blocks will come, and are no sign of a bug. */
+void api_expect_unknown_frees(struct tracker *tracker);

@@ -1,0 +1,9 @@
+/* The functions that the user gave to heaptally_hooks_set. */
+#pragma once
+
+#include "api/thread_state.h"
+
+enum user_hook { USER_HOOK_ALLOC, USER_HOOK_FREE };
+
+/* Calls the hook if it is set and the block is recorded. The thread is outside the tracker. */
+void user_hooks_call(struct thread *thread, enum user_hook hook, uintptr_t address);

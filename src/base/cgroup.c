@@ -1,0 +1,135 @@
+#include "base/cgroup.h"
+
+#include "base/sys.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+
+enum { PATH_BYTES = 1024 };
+
+struct search {
+    const char *root;
+    bool is_version_1;
+    char group[PATH_BYTES]; /* The process's, from the top of its hierarchy. */
+    uint64_t lowest_bytes;
+};
+
+static bool list_has(const char *list, const char *word)
+{
+    size_t length = strlen(word);
+    for (const char *item = list; item; item = strchr(item, ',')) {
+        item += *item == ',';
+        if (strncmp(item, word, length) == 0 && (item[length] == ',' || !item[length]))
+            return true;
+    }
+    return false;
+}
+
+/* "ID:CONTROLLERS:PATH". Where both versions are mounted, memory belongs to the one that names it.
+ */
+static bool visit_membership(void *context, char *line)
+{
+    struct search *search = context;
+    strsep(&line, ":");
+    const char *controllers = strsep(&line, ":");
+    if (!line || (*controllers && !list_has(controllers, "memory")))
+        return true;
+    search->is_version_1 = *controllers != '\0';
+    struct text group = TEXT_IN(search->group);
+    text_add(&group, line);
+    return !search->is_version_1;
+}
+
+/* The kernel writes a space as \040. */
+static char *unescaped(char *path)
+{
+    char *to = path;
+    for (const char *from = path; *from; from++) {
+        bool is_escape = from[0] == '\\' && strspn(from + 1, "01234567") >= 3;
+        *to++ = is_escape ? (char)((from[1] & 7) << 6 | (from[2] & 7) << 3 | (from[3] & 7)) : *from;
+        from += is_escape ? 3 : 0;
+    }
+    *to = '\0';
+    return path;
+}
+
+/* From the directory of the group up to that of the mount. No limit is written "max". */
+static void read_limits(struct search *search, struct text *path, size_t mount_length)
+{
+    for (size_t length = path->length;; length = (size_t)(strrchr(path->data, '/') - path->data)) {
+        text_cut(path, length);
+        text_add(path, search->is_version_1 ? "/memory.limit_in_bytes" : "/memory.max");
+        char contents[32];
+        const char *cursor = contents;
+        uint64_t bytes;
+        if (sys_read_file(path->data, contents, sizeof contents) > 0 &&
+            text_scan_number(&cursor, 10, &bytes) && bytes < search->lowest_bytes)
+            search->lowest_bytes = bytes;
+        if (length <= mount_length)
+            return;
+        text_cut(path, length);
+    }
+}
+
+/* "ID PARENT DEVICE TOP MOUNT_POINT ... - TYPE SOURCE OPTIONS". A container mounts only the part of
+ * the hierarchy that starts at TOP. */
+static bool visit_mount(void *context, char *line)
+{
+    struct search *search = context;
+    char *tail = strstr(line, " - ");
+    if (!tail)
+        return true;
+    *tail = '\0';
+    tail += strlen(" - ");
+    const char *type = strsep(&tail, " ");
+    strsep(&tail, " ");
+    if (search->is_version_1 ? strcmp(type, "cgroup") != 0 || !list_has(tail, "memory")
+                             : strcmp(type, "cgroup2") != 0)
+        return true;
+    for (int field = 0; field < 3; field++)
+        strsep(&line, " ");
+    char *top = strsep(&line, " ");
+    char *mount_point = strsep(&line, " ");
+    if (!mount_point)
+        return true;
+    size_t top_length = strcmp(top, "/") == 0 ? 0 : strlen(unescaped(top));
+    const char *below = search->group + top_length;
+    if (strncmp(search->group, top, top_length) != 0 || (*below && *below != '/'))
+        return true;
+
+    char buffer[PATH_BYTES];
+    struct text path = TEXT_IN(buffer);
+    text_add(&path, search->root);
+    text_add(&path, unescaped(mount_point));
+    size_t mount_length = path.length;
+    text_add(&path, below);
+    read_limits(search, &path, mount_length);
+    return true;
+}
+
+static void visit_lines(struct search *search, const char *name, sys_line_visitor *visit)
+{
+    char line[2 * PATH_BYTES];
+    struct text path = TEXT_IN(line);
+    text_add(&path, search->root);
+    text_add(&path, name);
+    int fd = sys_open(path.data, O_RDONLY);
+    if (fd >= 0) {
+        sys_read_lines(fd, line, sizeof line, visit, search);
+        sys_close(fd);
+    }
+}
+
+uint64_t cgroup_usable_bytes(const char *root)
+{
+    struct sysinfo machine = {0};
+    SYS_CALL(sysinfo, &machine);
+    struct search search = {.root = root,
+                            .lowest_bytes = (uint64_t)machine.totalram * machine.mem_unit};
+    visit_lines(&search, "/proc/self/cgroup", visit_membership);
+    if (search.group[0] == '/')
+        visit_lines(&search, "/proc/self/mountinfo", visit_mount);
+    return search.lowest_bytes;
+}

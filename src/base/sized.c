@@ -1,0 +1,41 @@
+#include "base/sized.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { LARGEST_BYTES = 4096 };
+
+/* 0 if it is absurd. No struct has grown yet; one that does must pass its first size here. */
+static size_t size_of(const void *theirs, size_t first_version_bytes)
+{
+    size_t bytes = *(const size_t *)theirs;
+    if (bytes == 0)
+        return first_version_bytes;
+    return bytes >= sizeof bytes && bytes <= LARGEST_BYTES && bytes % 4 == 0 ? bytes : 0;
+}
+
+int sized_read(void *ours, size_t our_bytes, const void *theirs)
+{
+    memset(ours, 0, our_bytes);
+    if (!theirs)
+        return 0;
+    size_t bytes = size_of(theirs, our_bytes);
+    if (!bytes)
+        return -EINVAL;
+    for (; bytes > our_bytes; bytes--) {
+        if (((const char *)theirs)[bytes - 1])
+            return -E2BIG;
+    }
+    memcpy(ours, theirs, bytes);
+    return 0;
+}
+
+int sized_write(void *theirs, const void *ours, size_t our_bytes)
+{
+    size_t bytes = theirs ? size_of(theirs, our_bytes) : 0;
+    if (!bytes)
+        return -EINVAL;
+    memcpy((char *)theirs + sizeof bytes, (const char *)ours + sizeof bytes,
+           (bytes < our_bytes ? bytes : our_bytes) - sizeof bytes);
+    return 0;
+}
