@@ -25,9 +25,12 @@ heaptally_add_library(heaptally
     DESCRIPTION "Allocation tracker for the blocks that a program reports"
     OBJECTS heaptally-tracker-objects heaptally-api-objects
     VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/api/heaptally.map)
+# A program's own operator new cannot be told from ours in one module, and ours would keep the linker
+# from taking the C++ library's. So the archive leaves new to them, and sees it through malloc.
 heaptally_add_library(heaptally-malloc
     DESCRIPTION "Allocation tracker that takes over malloc and new"
     OBJECTS heaptally-tracker-objects heaptally-api-objects heaptally-hook-objects
+    LOCALIZE --wildcard --localize-symbol=_Z*
     VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/api/heaptally.map)
 foreach(library heaptally heaptally-malloc)
     target_link_options(${library} PRIVATE LINKER:-z,defs -static-libgcc)
