@@ -13,7 +13,7 @@ heaptally_sources(tracker_sources base format unwind tracker)
 add_library(heaptally-tracker-objects OBJECT ${tracker_sources})
 heaptally_configure_runtime(heaptally-tracker-objects)
 
-heaptally_sources(hook_sources hooks)
+heaptally_sources(hook_sources hooks lost)
 add_library(heaptally-hook-objects OBJECT ${hook_sources})
 heaptally_configure_runtime(heaptally-hook-objects)
 

@@ -23,9 +23,21 @@ static bool visit_line(void *context, char *text)
     return visit->function(visit->context, &(struct maps_entry){start, end, line});
 }
 
+/* The process's list is empty once its first thread has ended, but an emulator fakes only that one.
+ */
+static int open_maps(void)
+{
+    char byte;
+    int fd = sys_open("/proc/self/maps", O_RDONLY);
+    if (fd < 0 || SYS_CALL(pread64, fd, &byte, 1, 0) > 0)
+        return fd;
+    sys_close(fd);
+    return sys_open("/proc/thread-self/maps", O_RDONLY);
+}
+
 int maps_visit(maps_visitor *visit, void *context)
 {
-    int fd = sys_open("/proc/self/maps", O_RDONLY);
+    int fd = open_maps();
     if (fd < 0)
         return fd;
     char line[160];

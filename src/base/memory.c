@@ -6,19 +6,11 @@
 #include <sys/mman.h>
 
 enum {
-    LIST_CAPACITY = 255,
     FIRST_WINDOW_BYTES = 128 << 10,
     LARGEST_WINDOW_BYTES = 16 << 20,
 };
 
-struct memory_list {
-    struct memory_list *next;
-    size_t claimed; /* May exceed the capacity. */
-    struct {
-        uintptr_t start; /* Published last. */
-        size_t bytes;
-    } mappings[LIST_CAPACITY];
-};
+struct memory_list *memory_all_lists;
 
 struct arena_window {
     size_t used_bytes; /* May exceed bytes. */
@@ -32,16 +24,33 @@ static void *map(size_t bytes)
     return start < 0 ? NULL : (void *)start;
 }
 
+/* Its first entry is claimed. */
+static struct memory_list *new_list(void)
+{
+    struct memory_list *list = LOAD_ACQUIRE(memory_all_lists);
+    for (; list; list = list->next_of_all) {
+        size_t unowned = 0;
+        if (REPLACE(list->claimed, unowned, 1))
+            return list;
+    }
+    list = map(sizeof *list);
+    if (!list)
+        return NULL;
+    list->claimed = 1;
+    while (!REPLACE(memory_all_lists, list->next_of_all, list)) {
+    }
+    return list;
+}
+
 static bool add_to_list(struct memory *memory, void *start, size_t bytes)
 {
     struct memory_list *list = LOAD_ACQUIRE(memory->lists);
-    size_t index = list ? FETCH_ADD(list->claimed, 1) : LIST_CAPACITY;
-    if (index >= LIST_CAPACITY) {
-        list = map(sizeof *list);
+    size_t index = list ? FETCH_ADD(list->claimed, 1) : MEMORY_LIST_CAPACITY;
+    if (index >= MEMORY_LIST_CAPACITY) {
+        list = new_list();
         if (!list)
             return false;
         index = 0;
-        list->claimed = 1;
         while (!REPLACE(memory->lists, list->next, list)) {
         }
     }
@@ -68,12 +77,13 @@ void *memory_map(struct memory *memory, size_t bytes, enum memory_inheritance in
 void memory_release(struct memory memory)
 {
     for (struct memory_list *list = memory.lists, *next; list; list = next) {
-        for (size_t i = 0; i < LIST_CAPACITY; i++) {
-            if (list->mappings[i].start)
-                SYS_CALL(munmap, list->mappings[i].start, list->mappings[i].bytes);
+        for (size_t i = 0; i < MEMORY_LIST_CAPACITY; i++) {
+            uintptr_t start = EXCHANGE(list->mappings[i].start, 0);
+            if (start)
+                SYS_CALL(munmap, start, list->mappings[i].bytes);
         }
         next = list->next;
-        SYS_CALL(munmap, list, sizeof *list);
+        PUBLISH(list->claimed, 0);
     }
 }
 
@@ -81,7 +91,7 @@ void memory_visit(const struct memory *memory, memory_visitor *visit, void *cont
 {
     for (struct memory_list *list = LOAD_ACQUIRE(memory->lists); list; list = list->next) {
         visit(context, (uintptr_t)list, sys_round_to_pages(sizeof *list));
-        for (size_t i = 0; i < LIST_CAPACITY; i++) {
+        for (size_t i = 0; i < MEMORY_LIST_CAPACITY; i++) {
             uintptr_t start = LOAD_ACQUIRE(list->mappings[i].start);
             if (start)
                 visit(context, start, list->mappings[i].bytes);

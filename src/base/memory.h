@@ -12,6 +12,22 @@ enum memory_inheritance {
     MEMORY_WIPED_ON_FORK,
 };
 
+enum { MEMORY_LIST_CAPACITY = 254 };
+
+/* One page. It is never unmapped: after a release, it waits empty for another set. */
+struct memory_list {
+    struct memory_list *next;
+    struct memory_list *next_of_all;
+    size_t claimed; /* May exceed the capacity. 0: the list belongs to no set. */
+    struct memory_entry {
+        uintptr_t start; /* Published last. */
+        size_t bytes;
+    } mappings[MEMORY_LIST_CAPACITY];
+};
+
+/* Those of every set, for format/address_space.h. */
+extern struct memory_list *memory_all_lists;
+
 /* A set of mappings, kept so that they can be measured and told from the host's. Starts zeroed. */
 struct memory {
     struct memory_list *lists;

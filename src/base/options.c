@@ -166,7 +166,7 @@ bool options_are_valid(const heaptally_options *options)
 void options_fill_defaults(heaptally_options *options)
 {
     if (!options->mode)
-        options->mode = HEAPTALLY_MODE_COUNT;
+        options->mode = options->find_lost ? HEAPTALLY_MODE_EXACT : HEAPTALLY_MODE_COUNT;
     if (!options->realloc)
         options->realloc = HEAPTALLY_REALLOC_CALLER;
     if (!options->interval)

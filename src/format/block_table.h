@@ -59,6 +59,7 @@ struct block_table {
     uint64_t layout; /* BLOCK_TABLE_LAYOUT */
     struct block_region *regions[BLOCK_REGION_BUCKETS];
     struct sparse_block *sparse[1 << BLOCK_SPARSE_BUCKET_BITS];
+    uintptr_t address_space; /* See format/address_space.h. */
 };
 
 /* A word of this level spans 2^bits addresses. */

@@ -49,6 +49,7 @@ void hooks_start(void)
     new_hooks_resolve();
     allocator_hooks_resolve();
     process_hooks_resolve();
+    mapping_hooks_resolve();
     PUBLISH(hooks.is_ready, true);
 
     /* A sanitizer allocates while it starts, when the functions that it wraps cannot be called.

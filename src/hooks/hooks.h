@@ -49,6 +49,7 @@ static ALWAYS_INLINE void hooks_ensure_started(void)
 void new_hooks_resolve(void);
 void allocator_hooks_resolve(void);
 void process_hooks_resolve(void);
+void mapping_hooks_resolve(void);
 void malloc_hooks_follow(enum tracker_path path);
 /* Marks the profile as blind until a call of malloc shows otherwise. */
 void malloc_hooks_doubt(void);

@@ -1,6 +1,7 @@
 /* The calls by which a process ends, forks or names a thread without libc telling anyone. */
 #include "hooks/hooks.h"
 
+#include "lost/lost.h"
 #include "tracker/threads.h"
 
 #include <alloca.h>
@@ -18,6 +19,7 @@
     X(execveat);                                                                                   \
     X(fexecve);                                                                                    \
     X(daemon);                                                                                     \
+    X(exit);                                                                                       \
     X(_exit);                                                                                      \
     X(_Fork);                                                                                      \
     X(prctl);                                                                                      \
@@ -29,10 +31,12 @@ static struct {
 #undef DECLARE
 } next;
 
-void process_hooks_resolve(void){
+void process_hooks_resolve(void)
+{
 #define RESOLVE(name) next.name = symbols_find_next(#name).address
     PROCESS_FUNCTIONS(RESOLVE)
 #undef RESOLVE
+    lost_install(symbols_find_in(symbols_find_first("gnu_get_libc_version").module, "exit"));
 }
 
 #define RETURN_IF_STAYING(state, call)                                                             \
@@ -116,18 +120,26 @@ EXPORTED int daemon(int keep_directory, int keep_descriptors)
     RETURN_IF_STAYING(FORMAT_STATE_EXITED, daemon(keep_directory, keep_descriptors));
 }
 
+/* Declared as returning, so that it ends in a jump and is in no stack of an exit handler. */
+EXPORTED void exit_hook(int status) __asm__("exit");
+void exit_hook(int status)
+{
+    EXIT_POINT_NOTE_CALLER();
+    hooks_ensure_started();
+    void (*volatile next_exit)(int) = next.exit;
+    next_exit(status);
+}
+
 EXPORTED void _exit(int status)
 {
+    EXIT_POINT_NOTE_CALLER();
     hooks_ensure_started();
     tracker_note_exit(status & 0xff);
     next._exit(status);
     __builtin_unreachable();
 }
 
-EXPORTED void _Exit(int status)
-{
-    _exit(status);
-}
+EXPORTED void _Exit(int status) __attribute__((alias("_exit")));
 
 EXPORTED pid_t _Fork(void)
 {

@@ -65,6 +65,12 @@ uint32_t accounts_find_existing_label(struct tracker *tracker, uint32_t thread, 
     return find_or_add(tracker, &tracker->roots[FORMAT_NO_STACK], key, NULL);
 }
 
+uint32_t accounts_find_stackless(struct tracker *tracker, uint32_t thread, uint32_t label)
+{
+    struct format_account key = {FORMAT_NO_STACK, thread, label, FORMAT_ACCOUNT_HEAP};
+    return find_or_add(tracker, &tracker->roots[FORMAT_NO_STACK], key, NULL);
+}
+
 static struct format_total *total_of(struct tracker *tracker, const struct format_account *key)
 {
     uint32_t subject = key->kind == FORMAT_ACCOUNT_LABEL ? key->label : key->node;

@@ -13,6 +13,9 @@ uint32_t accounts_find(struct thread *thread, struct branch *stack, uint32_t lab
 /* The account that holds all of a thread's blocks with a label. The thread may be another. */
 uint32_t accounts_find_existing_label(struct tracker *tracker, uint32_t thread, uint32_t label);
 
+/* The heap account without a stack, of a thread that may be another. 0 if there is no room. */
+uint32_t accounts_find_stackless(struct tracker *tracker, uint32_t thread, uint32_t label);
+
 static ALWAYS_INLINE uint32_t accounts_find_heap(struct thread *thread, struct branch *stack)
 {
     if (stack != thread->account_stack || thread->label != thread->account_label) {

@@ -16,7 +16,8 @@ static struct block_region *find_or_add_region(struct tracker *tracker, uintptr_
         struct block_region *found = blocks_find_region(tracker, address);
         if (found)
             return found;
-        added = added ? added : memory_map(&tracker->memory, REGION_BYTES, MEMORY_WIPED_ON_FORK);
+        if (!added)
+            added = memory_map(&tracker->memory, REGION_BYTES, tracker->word_pages.inheritance);
         if (!added)
             return NULL;
         added->last_address = address | ((1 << BLOCK_REGION_BITS) - 1);

@@ -277,6 +277,10 @@ void tracker_move_begin(void *block, struct move *move)
         return;
     controls_tell_releasing(block, true);
     struct visit visit = begin_visit(false, block);
+    if (visit.thread && UNLIKELY(visit.thread->tracker->options.find_lost)) {
+        move->gate = &visit.thread->tracker->moves;
+        gate_enter(move->gate);
+    }
     if (visit.thread && blocks_remove(visit.thread->tracker, move->address, &move->block))
         move->tracker = visit.thread->tracker;
     end_visit(visit);
@@ -350,6 +354,8 @@ void tracker_move_end(const struct move *move, void *block, size_t bytes,
     struct visit visit = begin_visit(block != NULL, NULL);
     if (LIKELY(visit.thread))
         count_move(visit, move, (uintptr_t)block, bytes, caller, known);
+    if (UNLIKELY(move->gate))
+        gate_leave(move->gate);
     end_visit(visit);
     controls_tell_acquired(move->address, block, bytes, caller);
 }

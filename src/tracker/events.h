@@ -21,6 +21,7 @@ struct move {
     uintptr_t address;
     const struct tracker *tracker; /* NULL if the block was not known. */
     struct block block;
+    struct gate *gate; /* Entered, with --find-lost. */
 };
 
 void tracker_move_begin(void *block, struct move *move);

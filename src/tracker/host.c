@@ -4,6 +4,7 @@
 #include "base/maps.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/stat.h"
 #include "base/sys.h"
 
 #include <pthread.h>
@@ -112,19 +113,15 @@ size_t host_command(char *buffer, size_t capacity)
 
 uint64_t host_process_identity(void)
 {
-    enum { FIELDS_FROM_NAME_TO_START_TIME = 20 };
-    char stat[512];
+    char stat[STAT_BYTES];
     sys_read_file("/proc/self/stat", stat, sizeof stat);
-    const char *cursor = strrchr(stat, ')');
-    for (int i = 0; cursor && i < FIELDS_FROM_NAME_TO_START_TIME; i++)
-        cursor = strchr(cursor + 1, ' ');
-    uint64_t start_ticks;
-    if (!cursor++ || !text_scan_number(&cursor, 10, &start_ticks))
+    uint64_t start_ticks = stat_number(stat, STAT_START_TICKS);
+    if (!start_ticks)
         return 0;
     /* Containers reuse PIDs, and a machine may start a service at the same tick of each boot. */
     uint64_t identity = start_ticks ^ sys_identify_path("/proc/self/ns/pid").inode << 32;
     sys_read_file("/proc/sys/kernel/random/boot_id", stat, sizeof stat);
-    for (cursor = stat; *cursor; cursor++)
+    for (const char *cursor = stat; *cursor; cursor++)
         identity = (identity ^ (unsigned char)*cursor) * 0x100000001b3;
     return identity;
 }

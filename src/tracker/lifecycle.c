@@ -5,6 +5,7 @@
 #include "tracker/controls.h"
 #include "tracker/history.h"
 #include "tracker/host.h"
+#include "tracker/mappings.h"
 #include "tracker/output.h"
 #include "tracker/peak.h"
 #include "tracker/sparse.h"
@@ -27,6 +28,7 @@ static struct {
     uint32_t flags;
     int detours; /* Under the start lock. */
     void (*on_path_change)(enum tracker_path path);
+    void (*on_exit)(struct tracker *tracker);
     struct tracker *latest; /* In a child, the parent's until it has its own. */
     struct memory memory;
 } program;
@@ -95,17 +97,21 @@ static void describe_process(struct tracker *tracker)
 
 static struct tracker *new_tracker(void)
 {
+    /* A child's scan for lost blocks needs to know which blocks it inherited. */
+    bool keeps_blocks = program.options.find_lost && program.options.mode == HEAPTALLY_MODE_EXACT;
+    enum memory_inheritance table = keeps_blocks ? MEMORY_COPIED_ON_FORK : MEMORY_WIPED_ON_FORK;
     struct memory memory = {0};
     struct tracker *tracker = memory_map(&memory, sizeof *tracker, MEMORY_COPIED_ON_FORK);
-    struct block_table *blocks = memory_map(&memory, sizeof *blocks, MEMORY_WIPED_ON_FORK);
+    struct block_table *blocks = memory_map(&memory, sizeof *blocks, table);
     if (!tracker || !blocks) {
         memory_release(memory);
         return NULL;
     }
     tracker->memory = memory;
     tracker->lasting = (struct arena){&tracker->memory, MEMORY_COPIED_ON_FORK, 64, NULL};
-    tracker->word_pages = (struct arena){&tracker->memory, MEMORY_WIPED_ON_FORK, 4096, NULL};
-    tracker->sparse_blocks = (struct arena){&tracker->memory, MEMORY_WIPED_ON_FORK, 16, NULL};
+    tracker->word_pages = (struct arena){&tracker->memory, table, 4096, NULL};
+    tracker->sparse_blocks = (struct arena){&tracker->memory, table, 16, NULL};
+    tracker->parent = program.latest;
     tracker->blocks = blocks;
     blocks->layout = BLOCK_TABLE_LAYOUT;
     tracker->pid = (uint32_t)SYS_CALL(getpid);
@@ -126,6 +132,7 @@ static int give_up(int result)
 
 static void make_current(struct tracker *tracker)
 {
+    mappings_start(tracker);
     history_measure_own_bytes(tracker);
     program.latest = tracker;
     PUBLISH(this_process->tracker, tracker);
@@ -343,6 +350,11 @@ void tracker_after_staying(void)
     store_restore_lead(&tracker->store);
 }
 
+void tracker_call_at_exit(void (*function)(struct tracker *tracker))
+{
+    program.on_exit = function;
+}
+
 void tracker_note_exit(int exit_code)
 {
     struct tracker *tracker = own_tracker();
@@ -352,6 +364,8 @@ void tracker_note_exit(int exit_code)
         STORE(tracker->process->exit_code, exit_code);
         SET_BITS(tracker->process->flags, FORMAT_HAS_EXIT_CODE);
     }
+    if (program.on_exit)
+        program.on_exit(tracker);
     tracker_before_leaving(FORMAT_STATE_EXITED);
     output_check_at_exit(tracker);
 }

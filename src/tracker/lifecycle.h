@@ -47,5 +47,7 @@ void tracker_after_fork_in_child(void);
 void tracker_before_leaving(enum format_state state);
 void tracker_after_staying(void);
 
+/* Has tracker_note_exit call the function, before the profile says that the process has ended. */
+void tracker_call_at_exit(void (*function)(struct tracker *tracker));
 /* Events after this still count. `exit_code` is negative if it is unknown. */
 void tracker_note_exit(int exit_code);

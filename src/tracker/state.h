@@ -5,6 +5,7 @@
  * is taken on an event at a known stack. */
 #pragma once
 
+#include "base/gate.h"
 #include "format/block_table.h"
 #include "heaptally.h"
 #include "tracker/store.h"
@@ -102,6 +103,11 @@ struct tracker {
     struct thread_list threads;
     struct history history;
 
+    /* For the scan of --find-lost. */
+    const struct tracker *parent; /* Whose blocks a child of fork inherited. */
+    struct gate moves;            /* Those inside hold a block that is out of the table. */
+    uint32_t scan_state;
+
     OWN_CACHE_LINE int64_t published_live_bytes;
     uint32_t last_publisher;
     OWN_CACHE_LINE int64_t highest_read_bytes; /* By heaptally_process_usage. */
@@ -129,7 +135,7 @@ extern THREAD_LOCAL struct thread_local_state this_thread;
 /* A page that fork wipes, however it was called. */
 struct process_local_state {
     struct tracker *tracker;
-    struct lock start_lock;
+    struct lock start_lock, mappings_lock;
     bool start_was_tried;
 };
 

@@ -1,0 +1,75 @@
+#include "tracker/mapping_list.h"
+
+#include "base/atomic.h"
+#include "base/memory.h"
+
+static struct memory memory;
+static struct arena nodes = {&memory, MEMORY_COPIED_ON_FORK, 16, NULL};
+/* Linked through their top level. The lowest still leads on, for a reader in another process. */
+static struct mapping_node *unused;
+
+/* For each level, the last node that starts below the address. */
+static void find_path(struct mapping_node *head, uintptr_t address,
+                      struct mapping_node *path[MAPPING_LEVELS])
+{
+    struct mapping_node *node = head;
+    for (int level = MAPPING_LEVELS - 1; level >= 0; level--) {
+        while (node->next[level] && node->next[level]->mapping.start < address)
+            node = node->next[level];
+        path[level] = node;
+    }
+}
+
+struct mapping_node *mapping_list_from(struct mapping_node *head, uintptr_t address)
+{
+    struct mapping_node *path[MAPPING_LEVELS];
+    find_path(head, address, path);
+    return path[0]->mapping.end > address ? path[0] : path[0]->next[0];
+}
+
+/* Each level has a quarter of the nodes of the one below. */
+static int height_for(uintptr_t address)
+{
+    uint64_t hash = address * 0x9e3779b97f4a7c15;
+    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+    int height = 1 + __builtin_clzll(hash | 1) / 2;
+    return height < MAPPING_LEVELS ? height : MAPPING_LEVELS;
+}
+
+static struct mapping_node *take_node(void)
+{
+    struct mapping_node *node = unused;
+    if (!node)
+        return arena_allocate(&nodes, sizeof *node);
+    unused = node->next[MAPPING_LEVELS - 1];
+    SIGNAL_FENCE();
+    return node;
+}
+
+bool mapping_list_insert(struct mapping_node *head, const struct mapping *mapping, uint64_t serial)
+{
+    struct mapping_node *node = take_node();
+    if (!node)
+        return false;
+    struct mapping_node *path[MAPPING_LEVELS];
+    find_path(head, mapping->start, path);
+    node->mapping = *mapping;
+    node->serial = serial;
+    for (int level = 0, height = height_for(mapping->start); level < height; level++) {
+        node->next[level] = path[level]->next[level];
+        PUBLISH(path[level]->next[level], node);
+    }
+    return true;
+}
+
+void mapping_list_remove(struct mapping_node *head, struct mapping_node *node)
+{
+    struct mapping_node *path[MAPPING_LEVELS];
+    find_path(head, node->mapping.start, path);
+    for (int level = MAPPING_LEVELS - 1; level >= 0; level--) {
+        if (path[level]->next[level] == node)
+            PUBLISH(path[level]->next[level], node->next[level]);
+    }
+    PUBLISH(node->next[MAPPING_LEVELS - 1], unused);
+    PUBLISH(unused, node);
+}
