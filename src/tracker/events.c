@@ -130,7 +130,8 @@ static void count_unknown_free(const struct tracker *tracker)
     const uint32_t misses_blocks =
         FORMAT_FORKED | FORMAT_ATTACHED | FORMAT_WAS_PAUSED | FORMAT_EXPECTS_UNKNOWN_FREES;
     if (tracker->options.mode != HEAPTALLY_MODE_SAMPLE && !this_thread.untracked &&
-        !(LOAD(tracker->process->flags) & misses_blocks) && !LOAD(tracker->process->gaps))
+        !this_thread.is_in_allocator && !(LOAD(tracker->process->flags) & misses_blocks) &&
+        !LOAD(tracker->process->gaps))
         FETCH_ADD(tracker->process->unknown_frees, 1);
 }
 

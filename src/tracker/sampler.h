@@ -41,7 +41,9 @@ static ALWAYS_INLINE bool sampler_skips(size_t bytes)
     return !__builtin_sub_overflow(this_thread.countdown, bytes + 1, &this_thread.countdown);
 }
 
+/* A signal handler may have counted blocks off in between, and more than there was left. */
 static ALWAYS_INLINE void sampler_undo_skip(size_t bytes)
 {
-    this_thread.countdown += bytes + 1;
+    int64_t countdown = (int64_t)(this_thread.countdown + bytes + 1);
+    this_thread.countdown = countdown > 0 ? (uint64_t)countdown : 0;
 }
