@@ -35,3 +35,5 @@ heaptally_add_library(heaptally-malloc
 foreach(library heaptally heaptally-malloc)
     target_link_options(${library} PRIVATE LINKER:-z,defs -static-libgcc)
 endforeach()
+# hooks/exports.c needs the symbol table apart from the code.
+target_link_options(heaptally-malloc PRIVATE LINKER:-z,separate-code)

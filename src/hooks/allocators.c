@@ -1,9 +1,9 @@
 /* The entry points that jemalloc, tcmalloc and mimalloc have beyond the malloc family.
  *
- * They are tracked when the allocator was there at the start. If it came with a later dlopen, calls
- * are only passed on. A host may also probe for a name and find ours alone; then the malloc family
- * stands in. */
+ * They are tracked when the allocator was there at the start. Otherwise they are withdrawn, and the
+ * malloc family stands in for a host that has a weak reference to one. */
 #include "hooks/entry_points.h"
+#include "hooks/exports.h"
 #include "hooks/hooks.h"
 
 #include <malloc.h>
@@ -37,9 +37,8 @@ static void *moved(void *old, size_t bytes, size_t alignment, bool is_zeroed)
 struct entry_point {
     const char *name;
     void *address;
-    void *late_hint;
-    /* The allocator's own plain malloc, by which a `new` is tried without the risk of a throw. */
-    void *(*malloc)(size_t);
+    /* Its allocator is the next malloc, through which a `new` is tried with no risk of a throw. */
+    bool serves_malloc;
 };
 
 enum entry_point_id {
@@ -60,48 +59,49 @@ void allocator_hooks_resolve(void)
     for (struct entry_point *next = entry_points; next < entry_points + ENTRY_POINT_COUNT; next++) {
         struct symbol symbol = symbols_find_next(next->name);
         next->address = symbol.address;
-        next->malloc =
-            symbols_find_in(symbol.module, next->name[0] == 'm' ? "mi_malloc" : "tc_malloc");
+        if (!symbol.address)
+            exports_note_unbacked(next->name);
+        next->serves_malloc = symbol.module == hooks.allocator;
     }
 }
 
-/* Declares `real`, and returns `untracked` if the allocator was not there at the start. */
-#define FIND_REAL(name, untracked)                                                                 \
+/* Declares `real`, and returns `stand_in` if there is none. */
+#define FIND_REAL(name, stand_in)                                                                  \
     hooks_ensure_started();                                                                        \
-    struct entry_point *next = &entry_points[ID_##name];                                           \
+    const struct entry_point *next = &entry_points[ID_##name];                                     \
     __typeof__(name) *real = next->address;                                                        \
-    if (UNLIKELY(!real)) {                                                                         \
-        real = symbols_find_late(#name, __builtin_return_address(0), &next->late_hint);            \
-        return untracked;                                                                          \
-    }
+    if (UNLIKELY(!real))                                                                           \
+        return stand_in;
 
 #define RESULT_ALLOCATE void *
 #define BODY_ALLOCATE(name, arguments, bytes, stand_in)                                            \
-    FIND_REAL(name, real ? real arguments : (stand_in))                                            \
+    FIND_REAL(name, stand_in)                                                                      \
     RETURN_ALLOCATION(true, bytes, real arguments);
 
 #define RESULT_MOVE void *
 #define BODY_MOVE(name, arguments, bytes, stand_in)                                                \
-    FIND_REAL(name, real ? real arguments : (stand_in))                                            \
+    FIND_REAL(name, stand_in)                                                                      \
     RETURN_REALLOCATION(true, p, bytes, real arguments);
 
 #define RESULT_STATUS int
 #define BODY_STATUS(name, arguments, bytes, stand_in)                                              \
-    FIND_REAL(name, real ? real arguments : (stand_in))                                            \
+    FIND_REAL(name, stand_in)                                                                      \
     RETURN_MEMALIGN_STATUS(true, r, bytes, real arguments);
 
 #define RESULT_FREE void
 #define BODY_FREE(name, arguments, ...)                                                            \
-    FIND_REAL(name, real ? real arguments : free(p))                                               \
+    FIND_REAL(name, free(p))                                                                       \
     PASS_FREE_ON(true, p, real arguments);
 
 #define RESULT_NEW void *
-#define BODY_NEW(name, arguments, bytes, stand_in)                                                 \
-    FIND_REAL(name, real ? real arguments : (stand_in))                                            \
+#define BODY_NEW(name, arguments, bytes, alignment)                                                \
+    FIND_REAL(name, fresh(bytes, alignment, false))                                                \
     void *block = NULL;                                                                            \
-    if (next->malloc && hooks_are_tracking())                                                      \
-        IN_ALLOCATOR(true, block = next->malloc(bytes));                                           \
-    return block ? hooks_allocated(block, bytes, CALLER()) : real arguments;
+    if (next->serves_malloc && hooks_are_tracking())                                               \
+        IN_ALLOCATOR(true, block = hooks_try_new(bytes, alignment));                               \
+    if (block)                                                                                     \
+        return hooks_allocated(block, bytes, CALLER());                                            \
+    return hooks_maybe_counted(real arguments, bytes, CALLER());
 
 #define DEFINE(shape, name, parameters, ...)                                                       \
     EXPORTED __attribute__((weak)) RESULT_##shape name parameters;                                 \
@@ -116,7 +116,7 @@ ENTRY_POINTS(DEFINE)
 EXPORTED __attribute__((weak)) size_t xallocx(void *block, size_t bytes, size_t extra, int flags);
 size_t xallocx(void *block, size_t bytes, size_t extra, int flags)
 {
-    FIND_REAL(xallocx, real ? real(block, bytes, extra, flags) : malloc_usable_size(block))
+    FIND_REAL(xallocx, malloc_usable_size(block))
     if (!hooks_are_tracking())
         return real(block, bytes, extra, flags);
     struct move move;

@@ -1,7 +1,8 @@
 /* The entry points of jemalloc, tcmalloc and mimalloc, for the preload and for the agent. */
 #pragma once
 
-/* Each row: the shape, the name, the parameters, the arguments, the size, and the stand-in. */
+/* Each row: the shape, the name, the parameters, the arguments, the size, and the stand-in; for
+ * the shape NEW, the alignment takes its place. */
 #define ENTRY_POINTS(X)                                                                            \
     X(ALLOCATE, mallocx, (size_t n, int f), (n, f), n, fresh(n, alignment_in(f), f &JE_ZERO))      \
     X(MOVE, rallocx, (void *p, size_t n, int f), (p, n, f), n,                                     \
@@ -13,12 +14,8 @@
     STANDARD_ENTRY_POINTS(X, tc_)                                                                  \
     X(ALLOCATE, tc_malloc_skip_new_handler, (size_t n), (n), n, malloc(n))                         \
     X(FREE, tc_free_sized, (void *p, size_t n), (p, n), , )                                        \
-    X(NEW, tc_new, (size_t n), (n), n, malloc(n))                                                  \
-    X(NEW, tc_newarray, (size_t n), (n), n, malloc(n))                                             \
-    X(FREE, tc_delete, (void *p), (p), , )                                                         \
-    X(FREE, tc_deletearray, (void *p), (p), , )                                                    \
-    X(FREE, tc_delete_sized, (void *p, size_t n), (p, n), , )                                      \
-    X(FREE, tc_deletearray_sized, (void *p, size_t n), (p, n), , )                                 \
+    TCMALLOC_OPERATORS(X, )                                                                        \
+    TCMALLOC_OPERATORS(X, array)                                                                   \
     STANDARD_ENTRY_POINTS(X, mi_)                                                                  \
     X(ALLOCATE, mi_malloc_small, (size_t n), (n), n, malloc(n))                                    \
     X(ALLOCATE, mi_zalloc, (size_t n), (n), n, calloc(1, n))                                       \
@@ -41,12 +38,31 @@
       moved(p, hooks_product(c, n), 1, true))                                                      \
     X(MOVE, mi_realloc_aligned, (void *p, size_t n, size_t a), (p, n, a), n,                       \
       moved(p, n, a, false))                                                                       \
-    X(NEW, mi_new, (size_t n), (n), n, malloc(n))                                                  \
-    X(NEW, mi_new_nothrow, (size_t n), (n), n, malloc(n))                                          \
-    X(NEW, mi_new_n, (size_t c, size_t n), (c, n), hooks_product(c, n), calloc(c, n))              \
+    X(MOVE, mi_rezalloc_aligned, (void *p, size_t n, size_t a), (p, n, a), n,                      \
+      moved(p, n, a, true))                                                                        \
+    X(MOVE, mi_recalloc_aligned, (void *p, size_t c, size_t n, size_t a), (p, c, n, a),            \
+      hooks_product(c, n), moved(p, hooks_product(c, n), a, true))                                 \
+    X(MOVE, mi_reallocf, (void *p, size_t n), (p, n), n, realloc(p, n))                            \
+    X(NEW, mi_new, (size_t n), (n), n, 0)                                                          \
+    X(NEW, mi_new_nothrow, (size_t n), (n), n, 0)                                                  \
+    X(NEW, mi_new_n, (size_t c, size_t n), (c, n), hooks_product(c, n), 0)                         \
+    X(NEW, mi_new_aligned, (size_t n, size_t a), (n, a), n, a)                                     \
+    X(NEW, mi_new_aligned_nothrow, (size_t n, size_t a), (n, a), n, a)                             \
     X(FREE, mi_free_size, (void *p, size_t n), (p, n), , )                                         \
     X(FREE, mi_free_aligned, (void *p, size_t a), (p, a), , )                                      \
     X(FREE, mi_free_size_aligned, (void *p, size_t n, size_t a), (p, n, a), , )
+
+#define TCMALLOC_OPERATORS(X, form)                                                                \
+    X(NEW, tc_new##form, (size_t n), (n), n, 0)                                                    \
+    X(NEW, tc_new##form##_nothrow, (size_t n, const void *t), (n, t), n, 0)                        \
+    X(NEW, tc_new##form##_aligned, (size_t n, size_t a), (n, a), n, a)                             \
+    X(NEW, tc_new##form##_aligned_nothrow, (size_t n, size_t a, const void *t), (n, a, t), n, a)   \
+    X(FREE, tc_delete##form, (void *p), (p), , )                                                   \
+    X(FREE, tc_delete##form##_sized, (void *p, size_t n), (p, n), , )                              \
+    X(FREE, tc_delete##form##_nothrow, (void *p, const void *t), (p, t), , )                       \
+    X(FREE, tc_delete##form##_aligned, (void *p, size_t a), (p, a), , )                            \
+    X(FREE, tc_delete##form##_sized_aligned, (void *p, size_t n, size_t a), (p, n, a), , )         \
+    X(FREE, tc_delete##form##_aligned_nothrow, (void *p, size_t a, const void *t), (p, a, t), , )
 
 #define STANDARD_ENTRY_POINTS(X, prefix)                                                           \
     X(ALLOCATE, prefix##malloc, (size_t n), (n), n, malloc(n))                                     \

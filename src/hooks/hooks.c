@@ -1,6 +1,7 @@
 #include "hooks/hooks.h"
 
 #include "api/copies.h"
+#include "hooks/exports.h"
 #include "tracker/host.h"
 
 #include <dlfcn.h>
@@ -15,7 +16,7 @@ static void follow_path(enum tracker_path path)
     malloc_hooks_follow(hooks.allocator_reenters ? TRACKER_GENERAL : path);
 }
 
-/* These three serve each call without going through a hooked name. */
+/* These three serve malloc, calloc, realloc and free without going through a hooked name. */
 static bool is_self_contained(const ElfW(Dyn) *allocator)
 {
     return symbols_find_in(allocator, "gnu_get_libc_version") ||
@@ -40,6 +41,8 @@ static void resolve_allocator(void)
 #undef RESOLVE
     hooks.allocator = symbols_find_next("malloc").module;
     hooks.allocator_reenters = !is_self_contained(hooks.allocator);
+    hooks.memalign_reenters =
+        hooks.allocator_reenters || symbols_find_in(hooks.allocator, "tc_memalign");
 }
 
 /* No thread can exist yet, because creating one allocates. */
@@ -50,6 +53,7 @@ void hooks_start(void)
     allocator_hooks_resolve();
     process_hooks_resolve();
     mapping_hooks_resolve();
+    exports_withdraw_unbacked();
     PUBLISH(hooks.is_ready, true);
 
     /* A sanitizer allocates while it starts, when the functions that it wraps cannot be called.

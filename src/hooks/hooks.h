@@ -25,6 +25,7 @@ struct hooks {
     bool is_ready;
     /* The next allocator may call the hooked names itself, so each call to it is marked. */
     bool allocator_reenters;
+    bool memalign_reenters; /* The same for the aligned calls alone. */
     const ElfW(Dyn) *allocator;
     struct {
 #define DECLARE(result, name, parameters) result(*name) parameters; /* NOLINT(*-parentheses) */
@@ -102,6 +103,14 @@ static ALWAYS_INLINE void *hooks_allocated(void *block, size_t bytes, struct cal
     return block;
 }
 
+/* For the block of a call that might throw, and so was not marked as the allocator's. */
+static ALWAYS_INLINE void *hooks_maybe_counted(void *block, size_t bytes, struct caller caller)
+{
+    if (block && hooks_are_tracking())
+        tracker_allocated(block, bytes, &caller, KNOWN_IS_SAME);
+    return block;
+}
+
 static ALWAYS_INLINE void hooks_freeing(void *block)
 {
     if (LOAD(hooks.path) == TRACKER_COUNT)
@@ -160,6 +169,16 @@ static ALWAYS_INLINE size_t hooks_product(size_t count, size_t bytes)
 {
     size_t product;
     return __builtin_mul_overflow(count, bytes, &product) ? SIZE_MAX : product;
+}
+
+/* What a `new` comes to while there is memory. The alignment is 0 for the plain forms. */
+static ALWAYS_INLINE void *hooks_try_new(size_t bytes, size_t alignment)
+{
+    if (!alignment)
+        return hooks.next.malloc(bytes ? bytes : 1);
+    void *block = NULL;
+    alignment = alignment < sizeof block ? sizeof block : alignment;
+    return hooks.next.posix_memalign(&block, alignment, bytes ? bytes : 1) == 0 ? block : NULL;
 }
 
 /* free, as the current path does it. */

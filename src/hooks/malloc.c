@@ -168,26 +168,26 @@ EXPORTED void *reallocarray(void *block, size_t count, size_t each_bytes)
 
 EXPORTED int posix_memalign(void **result, size_t alignment, size_t bytes)
 {
-    RETURN_MEMALIGN_STATUS(hooks.allocator_reenters, result, bytes,
+    RETURN_MEMALIGN_STATUS(hooks.memalign_reenters, result, bytes,
                            hooks.next.posix_memalign(result, alignment, bytes));
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t bytes)
 {
-    RETURN_ALLOCATION(hooks.allocator_reenters, bytes, hooks.next.aligned_alloc(alignment, bytes));
+    RETURN_ALLOCATION(hooks.memalign_reenters, bytes, hooks.next.aligned_alloc(alignment, bytes));
 }
 
 EXPORTED void *memalign(size_t alignment, size_t bytes)
 {
-    RETURN_ALLOCATION(hooks.allocator_reenters, bytes, hooks.next.memalign(alignment, bytes));
+    RETURN_ALLOCATION(hooks.memalign_reenters, bytes, hooks.next.memalign(alignment, bytes));
 }
 
 EXPORTED void *valloc(size_t bytes)
 {
-    RETURN_ALLOCATION(hooks.allocator_reenters, bytes, hooks.next.valloc(bytes));
+    RETURN_ALLOCATION(hooks.memalign_reenters, bytes, hooks.next.valloc(bytes));
 }
 
 EXPORTED void *pvalloc(size_t bytes)
 {
-    RETURN_ALLOCATION(hooks.allocator_reenters, bytes, hooks.next.pvalloc(bytes));
+    RETURN_ALLOCATION(hooks.memalign_reenters, bytes, hooks.next.pvalloc(bytes));
 }

@@ -5,13 +5,13 @@
  * asked for, and call the next operator only on failure, so that it runs the new-handler and
  * throws. Any other replacement gets every call untouched, and is counted by what it takes from
  * malloc. */
+#include "hooks/exports.h"
 #include "hooks/hooks.h"
 #include "hooks/operators.h"
 
 struct next_operator {
     const char *name;
-    void *address; /* NULL if no C++ library was loaded at the start. */
-    void *late_hint;
+    void *address;      /* NULL if no C++ library was loaded at the start. */
     bool is_malloc;     /* It comes to the same as the next malloc or free. */
     bool is_allocators; /* It does not call the hooked malloc. */
 };
@@ -46,6 +46,8 @@ void new_hooks_resolve(void)
     for (struct next_operator *next = operators; next < operators + OPERATOR_COUNT; next++) {
         struct symbol symbol = symbols_find_next(next->name);
         next->address = symbol.address;
+        if (!symbol.address)
+            exports_note_unbacked(next->name);
         next->is_allocators = symbol.module == hooks.allocator;
         nothing_is_replaced &= reaches_us(next->name) && (!symbol.address || next->is_allocators ||
                                                           is_cxx_library(symbol.module));
@@ -54,26 +56,13 @@ void new_hooks_resolve(void)
         next->is_malloc = next->is_allocators || nothing_is_replaced;
 }
 
-static void *address_of(struct next_operator *next, const void *caller)
-{
-    return next->address ? next->address : symbols_find_late(next->name, caller, &next->late_hint);
-}
-
-static ALWAYS_INLINE void *call_malloc(size_t bytes, size_t alignment)
-{
-    if (!alignment)
-        return hooks.next.malloc(bytes ? bytes : 1);
-    void *block = NULL;
-    alignment = alignment < sizeof block ? sizeof block : alignment;
-    return hooks.next.posix_memalign(&block, alignment, bytes ? bytes : 1) == 0 ? block : NULL;
-}
-
 static ALWAYS_INLINE void *allocate(size_t bytes, size_t alignment, struct caller caller)
 {
-    if (hooks_skip_allocation(bytes) || !hooks_are_tracking())
-        return call_malloc(bytes, alignment);
+    bool is_marked = alignment && hooks.memalign_reenters;
+    if ((!is_marked && hooks_skip_allocation(bytes)) || !hooks_are_tracking())
+        return hooks_try_new(bytes, alignment);
     void *block;
-    IN_ALLOCATOR(hooks.allocator_reenters, block = call_malloc(bytes, alignment));
+    IN_ALLOCATOR(is_marked || hooks.allocator_reenters, block = hooks_try_new(bytes, alignment));
     return hooks_allocated(block, bytes, caller);
 }
 
@@ -86,13 +75,10 @@ static ALWAYS_INLINE void *allocate(size_t bytes, size_t alignment, struct calle
         void *block = next->is_malloc ? allocate(bytes, wanted_alignment, CALLER()) : NULL;        \
         if (LIKELY(block))                                                                         \
             return block;                                                                          \
-        __typeof__(symbol) *real = address_of(next, __builtin_return_address(0));                  \
+        __typeof__(symbol) *real = next->address;                                                  \
         if (!next->is_allocators)                                                                  \
             return real ? real(bytes UNPACK arguments) : NULL;                                     \
-        block = real(bytes UNPACK arguments);                                                      \
-        if (block && hooks_are_tracking())                                                         \
-            tracker_allocated(block, bytes, &CALLER(), KNOWN_IS_SAME);                             \
-        return block;                                                                              \
+        return hooks_maybe_counted(real(bytes UNPACK arguments), bytes, CALLER());                 \
     }
 
 #define DEFINE_DELETE(symbol, unused, parameters, arguments)                                       \
@@ -103,7 +89,7 @@ static ALWAYS_INLINE void *allocate(size_t bytes, size_t alignment, struct calle
         __typeof__(symbol) *real = NULL;                                                           \
         if (UNLIKELY(!next->is_malloc)) {                                                          \
             hooks_ensure_started();                                                                \
-            real = next->is_malloc ? NULL : address_of(next, __builtin_return_address(0));         \
+            real = next->is_malloc ? NULL : next->address;                                         \
         }                                                                                          \
         if (real)                                                                                  \
             real(block UNPACK arguments);                                                          \

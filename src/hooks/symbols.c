@@ -134,40 +134,27 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
 
 /* libc's own function is called: ThreadSanitizer's wrapper allocates before it can pass calls on.
  */
-static void search_modules(struct query *query)
+void symbols_visit_modules(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
 {
     __typeof__(dl_iterate_phdr) *iterate =
         search_module_at(gnu_get_libc_version, "dl_iterate_phdr");
-    (iterate ? iterate : dl_iterate_phdr)(visit_module, query);
+    (iterate ? iterate : dl_iterate_phdr)(visit, context);
 }
 
 struct symbol symbols_find_first(const char *name)
 {
     struct query query = {.name = name, .is_searching = true};
-    search_modules(&query);
+    symbols_visit_modules(visit_module, &query);
     return query.found;
 }
 
 struct symbol symbols_find_next(const char *name)
 {
     struct query query = {.name = name};
-    search_modules(&query);
+    symbols_visit_modules(visit_module, &query);
     if (query.found.address)
         return query.found;
     /* We were loaded after the module that has it. */
     struct symbol first = symbols_find_first(name);
     return first.module == symbols_own_module() ? (struct symbol){0} : first;
-}
-
-void *symbols_find_late(const char *name, const void *caller, void **hint)
-{
-    void *address = search_module_at(caller, name);
-    if (address && address != symbols_find_in(symbols_own_module(), name))
-        return address;
-    address = search_module_at(LOAD(*hint), name);
-    if (!address) {
-        address = symbols_find_next(name).address;
-        STORE(*hint, address);
-    }
-    return address;
 }

@@ -38,6 +38,5 @@ struct symbol symbols_find_next(const char *name);
 void *symbols_find_in(const ElfW(Dyn) *module, const char *name);
 const ElfW(Dyn) *symbols_own_module(void);
 
-/* For a function that no module had at the start: the caller's own definition, else any other.
- * Its module may be unloaded, so each call asks anew; *hint, at first NULL, keeps that quick. */
-void *symbols_find_late(const char *name, const void *caller, void **hint);
+/* dl_iterate_phdr, for use at the start. */
+void symbols_visit_modules(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context);
