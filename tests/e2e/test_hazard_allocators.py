@@ -1,0 +1,101 @@
+"""Other allocators go on serving their hosts, and each block counts once."""
+
+import pytest
+
+from hazards import EXACT, assert_live, assert_site, build, build_library, observe, track
+
+LIBRARIES = {
+    "jemalloc": "libjemalloc.so.2",
+    "tcmalloc": "libtcmalloc_minimal.so.4",
+    "mimalloc": "libmimalloc.so.2",
+}
+# Blocks and bytes of each allocator's function in entry_points.c.
+USES = {"jemalloc": (7, 2499), "tcmalloc": (8, 1700), "mimalloc": (13, 2200)}
+
+each_allocator = pytest.mark.parametrize("allocator", LIBRARIES)
+
+
+def linking(allocator):
+    return ["-Wl,--no-as-needed", f"-l:{LIBRARIES[allocator]}"]
+
+
+def assert_use(recordings, allocator):
+    blocks, total_bytes = USES[allocator]
+    expected = dict(live_bytes=1000, allocated_blocks=blocks, allocated_bytes=total_bytes)
+    assert_site(recordings, f"use_{allocator}", **expected)
+
+
+@each_allocator
+@pytest.mark.parametrize("way", ["linked", "preloaded"])
+def test_an_allocator_and_its_own_entry_points(tmp_path, allocator, way):
+    program = build("entry_points.c", *linking(allocator) if way == "linked" else [])
+    preloaded = LIBRARIES[allocator] if way == "preloaded" else None
+    assert_use(observe(tmp_path, program, f"use_{allocator}", allocator=preloaded), allocator)
+
+
+@each_allocator
+def test_the_malloc_family_counts_as_with_glibc(tmp_path, allocator):
+    command = [build("malloc_family.c"), "portable_calls"]
+    recordings = observe(tmp_path, *command, allocator=LIBRARIES[allocator])
+    for function in ["by_malloc", "by_calloc", "by_realloc", "by_reallocarray", "by_memalign"]:
+        assert_site(recordings, function, live_blocks=1, allocated_blocks=2)
+    # Whatever else is allocated, the allocator does for itself in any program.
+    (tmp_path / "idle").mkdir()
+    idle = track(tmp_path / "idle", EXACT, *command[:1], allocator=LIBRARIES[allocator], status=2)
+    blocks = [each.document["totals"]["allocated_blocks"] for each in (recordings[0], idle)]
+    assert blocks[0] - blocks[1] == 8 * 2 + 1  # The last is the buffer of stdout.
+
+
+@each_allocator
+def test_failed_and_empty_calls(tmp_path, allocator):
+    command = [build("malloc_family.c"), "edges"]
+    quiet = {"TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD": (1 << 63) - 1}
+    recordings = observe(tmp_path, *command, allocator=LIBRARIES[allocator], env=quiet)
+    assert_site(recordings, "failures", allocated_blocks=0)
+    assert_site(recordings, "survivor", live_blocks=0, allocated_blocks=1)
+
+
+@each_allocator
+def test_their_new_and_delete(tmp_path, allocator):
+    recordings = observe(tmp_path, build("operators.cpp"), "forms", allocator=LIBRARIES[allocator])
+    assert_site(recordings, "each_new_kept", live_bytes=sum(range(101, 109)), allocated_blocks=8)
+    assert_site(recordings, "each_delete", live_blocks=0, allocated_blocks=12)
+
+
+# Debian's mimalloc is compiled as C, and aborts where it should throw.
+@pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc"])
+def test_their_new_fails_and_is_rescued(tmp_path, allocator):
+    program, library = build("operators.cpp"), LIBRARIES[allocator]
+    quiet = {"TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD": (1 << 63) - 1}
+    (tmp_path / "rescue").mkdir()
+    recordings = observe(tmp_path, program, "failures", allocator=library, env=quiet)
+    assert_live(recordings, give_up_the_second_time=6 * 200, after_failures=300)
+    recordings = observe(tmp_path / "rescue", program, "rescue", allocator=library, env=quiet)
+    assert_site(recordings, "saved_by_handler", live_bytes=1 << 30, allocated_blocks=1)
+
+
+@each_allocator
+def test_threads_swap_their_blocks(tmp_path, allocator):
+    command = [build("many_threads.c"), "swapping"]
+    recordings = observe(tmp_path, *command, allocator=LIBRARIES[allocator], same=[])
+    assert_site(recordings, "passed_on", live_blocks=0, allocated_blocks=40000)
+    assert_site(recordings, "resize", live_blocks=0, allocated_blocks=40000)
+
+
+def test_dlsym_finds_no_allocator_that_is_not_there(tmp_path):
+    recordings = observe(tmp_path, build("entry_points.c"), "ask_dlsym")
+    assert "mallocx 0" in recordings[0].result.stdout
+
+
+@pytest.mark.parametrize("flags", [[], ["-fuse-ld=lld"]], ids=["bound-at-once", "bound-lazily"])
+def test_a_weak_reference_gets_a_working_stand_in(tmp_path, flags):
+    recordings = observe(tmp_path, build("entry_points.c", *flags), "trust_weak_references")
+    assert_site(recordings, "use_tcmalloc", live_blocks=1, allocated_blocks=8)
+    assert_site(recordings, "use_mimalloc", live_blocks=1, allocated_blocks=13)
+    assert_site(recordings, "use_jemalloc", live_blocks=1, allocated_blocks=6)
+
+
+def test_a_plugin_reaches_the_allocator_that_it_brings(tmp_path):
+    plugin = build_library("entry_points.c", *linking("mimalloc"))
+    recordings = observe(tmp_path, build("load_libraries.c"), plugin)
+    assert_site(recordings, "plugin_allocate", live_bytes=200)

@@ -1,0 +1,1 @@
+/* Its main comes from a library. */
