@@ -226,6 +226,30 @@ def test_blocks_without_a_stack_and_cut_stacks_are_shown_as_such(tmp_path):
     assert re.search(r"97.7 KiB +90.9% +in blocks without a stack", text) and "--max-frames" in text
 
 
+def test_the_lost_view_leaves_out_what_is_held(tmp_path):
+    command = ["run", "-o", "a.tally", "--find-lost", build("report/hoard.c")]
+    summary = heaptally(*command, cwd=tmp_path).stderr
+    assert re.search(r"Unreachable at exit: 2.93 KiB\n +2.93 KiB +100%  lose ", summary)
+    profile = tmp_path / "a.tally"
+    assert groups("lost_bytes", "--view", "lost", profile) == {"lose": 3000}
+    assert groups("lost_blocks", "--view", "lost", profile, profile, by="thread") == {"hoard": 20}
+    heaptally("check", "--max-lost", "3000", profile)
+    (budget,) = document("check", "--max-lost", "2999", profile, status=1)["budgets"]
+    assert [(site["function"], site["value"]) for site in budget["sites"]] == [("lose", 3000)]
+
+
+def test_the_mapped_view_stays_out_of_the_heap(tmp_path):
+    profile = record(tmp_path, build("report/hoard.c"), flags=["--mmap"])
+    report = document("report", "--view", "mapped", profile)
+    (arena,) = stacks_at(report, "map_arena")
+    assert (arena["mapped_bytes"], arena["live_bytes"]) == (5 * MEBIBYTE, 5 * MEBIBYTE)
+    assert (arena["max_bytes"], arena["bytes_at_peak"]) == (8 * MEBIBYTE, None)
+    assert report["totals"]["peak_bytes"] < MEBIBYTE and not stacks_at(report, "hold")
+    assert not stacks_at(document("report", profile), "map_arena")
+    top = rows(heaptally("report", "--view", "mapped", profile).stdout)[0]
+    assert top[:6] == ["5.00", "MiB", "100%", "8.00", "MiB", "map_arena"]
+
+
 @pytest.mark.parametrize("view, option", [("lost", "--find-lost"), ("mapped", "--mmap")])
 def test_a_view_that_was_not_recorded_is_refused(shop, tmp_path, view, option):
     result = heaptally("report", "--view", view, "-o", tmp_path / "out.json", shop, status=2)
