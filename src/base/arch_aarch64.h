@@ -42,6 +42,16 @@ static inline bool arch_local_replace(uint64_t *word, uint64_t expected, uint64_
                                        __ATOMIC_RELAXED);
 }
 
+static inline bool arch_count_down(uint64_t *counter, uint64_t amount)
+{
+    return !__builtin_sub_overflow(*counter, amount + 1, counter);
+}
+
+static inline bool arch_is_set(const uint8_t *byte)
+{
+    return __atomic_load_n(byte, __ATOMIC_RELAXED) != 0;
+}
+
 static inline uint64_t arch_float_enter(void)
 {
     uint64_t control;

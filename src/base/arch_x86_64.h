@@ -41,6 +41,20 @@ static inline bool arch_local_replace(uint64_t *word, uint64_t expected, uint64_
     return replaced;
 }
 
+static inline bool arch_count_down(uint64_t *counter, uint64_t amount)
+{
+    bool did_not_wrap;
+    __asm__("stc\n\tsbbq %2, %1" : "=@ccnc"(did_not_wrap), "+m"(*counter) : "r"(amount));
+    return did_not_wrap;
+}
+
+static inline bool arch_is_set(const uint8_t *byte)
+{
+    bool is_set;
+    __asm__ volatile("cmpb $0, %1" : "=@ccne"(is_set) : "m"(*byte));
+    return is_set;
+}
+
 static inline uint64_t arch_float_enter(void)
 {
     const uint32_t standard = 0x1f80;

@@ -26,6 +26,7 @@ struct block {
 enum {
     BLOCK_TABLE_LAYOUT = 1,
     BLOCK_REGION_BITS = 26,
+    BLOCK_REGION_BYTES = 1 << BLOCK_REGION_BITS,
     BLOCK_REGION_BUCKETS = 1024,
     BLOCK_SPARSE_BUCKET_BITS = 14,
     BLOCK_LEVELS = 4,
@@ -87,8 +88,10 @@ static inline uint64_t block_word_pointing_to(const uint64_t *finer)
 
 static inline uint64_t *block_finer_word(uint64_t word, unsigned level, uint64_t offset)
 {
-    uint64_t index = (offset >> block_span_bits(level)) % block_word_count(level);
-    return (uint64_t *)((word + index) * sizeof word);
+    uint64_t index_bits = offset & (block_word_count(level) - 1) << block_span_bits(level);
+    uint64_t byte_offset = block_span_bits(level) >= 3 ? index_bits >> (block_span_bits(level) - 3)
+                                                       : index_bits * sizeof word;
+    return (uint64_t *)(word * sizeof word + byte_offset);
 }
 
 static inline uint64_t block_entry_owner(enum block_entry_kind kind, uint32_t id)

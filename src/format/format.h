@@ -63,6 +63,8 @@ enum format_chunk_type {
     FORMAT_CHUNK_POINTS,
     FORMAT_CHUNK_POOLS,
     FORMAT_CHUNK_LOST,
+    FORMAT_CHUNK_RELEASES, /* Indexed by account; may end early, or be absent. */
+    FORMAT_CHUNK_LAST_UNFINISHED = FORMAT_CHUNK_RELEASES,
     /* Types from here on belong to finished profiles: see format/finished.h. */
     FORMAT_CHUNK_FIRST_FINISHED = 64,
 };
@@ -255,6 +257,29 @@ struct format_sums {
     int64_t temporary_blocks;
 };
 
+/* What other threads have freed of an account, where its own thread keeps its sums to itself. The
+ * figures are negative, and count towards the sums of the same names. Read them before the sums. */
+struct format_releases {
+    int64_t live_bytes;
+    int64_t live_blocks;
+    int64_t bytes_at_peak;
+    uint64_t peak_number;
+};
+
+/* Makes copies of the two into the account's whole sums, as of the process's peak_number. */
+static inline void format_add_releases(struct format_sums *sums,
+                                       const struct format_releases *releases, uint64_t peak_number)
+{
+    /* As unsigned, because a damaged file may overflow. */
+    uint64_t own = sums->peak_number >= peak_number ? sums->bytes_at_peak : sums->live_bytes;
+    uint64_t released =
+        releases->peak_number >= peak_number ? releases->bytes_at_peak : releases->live_bytes;
+    sums->bytes_at_peak = (int64_t)(own + released);
+    sums->peak_number = peak_number;
+    sums->live_bytes = (int64_t)((uint64_t)sums->live_bytes + (uint64_t)releases->live_bytes);
+    sums->live_blocks = (int64_t)((uint64_t)sums->live_blocks + (uint64_t)releases->live_blocks);
+}
+
 /* Of the sums of the same names, in bytes and whole blocks, squared. Variances add up. Those of
  * live figures carry rounding errors: take them as 0 if negative, or if nothing is live. */
 struct format_variances {
@@ -267,12 +292,12 @@ struct format_variances {
 };
 
 /* All accounts of one stack or label together; it exists once one of them has reached a step.
- * Published by subject. The true maximum is at least max_bytes and at least each account's. With
- * one account it is that account's; with more, it is under one step higher for each of them. */
+ * Published by subject. The true maximum is at least max_bytes and at least each account's. If one
+ * thread allocates and frees it is that account's; else it is under three steps higher for each. */
 struct format_total {
     uint32_t subject; /* A label if kind is FORMAT_ACCOUNT_LABEL, else a node. */
     uint32_t kind;
-    int64_t live_bytes; /* Each account rounded down to a step. */
+    int64_t live_bytes; /* Each account's sums and releases rounded down to a step. */
     int64_t max_bytes;
     uint64_t reserved[5];
 };

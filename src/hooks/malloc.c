@@ -56,9 +56,14 @@ static void *malloc_when_counting(size_t bytes)
     if (UNLIKELY(!sampler_skips(bytes)))
         return malloc_when_due(bytes);
     void *block = hooks.next.malloc(bytes);
-    if (UNLIKELY(!block || !fast_allocate((uintptr_t)block, bytes, FAST_NEAR)))
+    switch (LIKELY(block) ? fast_allocate((uintptr_t)block, bytes, FAST_NEAR) : FAST_REFUSED) {
+    case FAST_REFUSED:
         return count_unusual_block(block, bytes);
-    return UNLIKELY(peak_is_over_ceiling(this_thread.record)) ? settle_and_return(block) : block;
+    case FAST_UNSETTLED:
+        return settle_and_return(block);
+    default:
+        return block;
+    }
 }
 
 static OUT_OF_LINE void free_unusual_block(void *block)
@@ -75,9 +80,10 @@ static OUT_OF_LINE void settle_and_free(void *block)
 
 static void free_when_counting(void *block)
 {
-    if (UNLIKELY(!fast_free((uintptr_t)block, FAST_NEAR)))
+    enum fast_result result = fast_free((uintptr_t)block, FAST_NEAR);
+    if (result == FAST_REFUSED)
         free_unusual_block(block);
-    else if (UNLIKELY(peak_is_under_floor(this_thread.record)))
+    else if (result == FAST_UNSETTLED)
         settle_and_free(block);
     else
         hooks.next.free(block);

@@ -28,6 +28,7 @@ static const struct table_kind {
     [FORMAT_CHUNK_SERIES] = {"series", sizeof(struct format_series), LIMIT_SERIES},
     [FORMAT_CHUNK_POINTS] = {"points", sizeof(struct format_point), LIMIT_POINTS},
     [FORMAT_CHUNK_POOLS] = {"pools", sizeof(struct format_pool), LIMIT_POOLS},
+    [FORMAT_CHUNK_RELEASES] = {"releases", sizeof(struct format_releases), LIMIT_ACCOUNTS},
     [FORMAT_CHUNK_LOST] = {"lost accounts", sizeof(struct format_lost), LIMIT_ACCOUNTS},
 };
 

@@ -7,13 +7,14 @@
 enum { BATCH_ACCOUNTS = 1024 };
 
 struct batch {
+    struct format_releases releases[BATCH_ACCOUNTS];
     struct format_sums sums[BATCH_ACCOUNTS];
     struct format_variances variances[BATCH_ACCOUNTS];
     struct format_account accounts[BATCH_ACCOUNTS];
 };
 
 struct account_tables {
-    struct table sums, variances, accounts;
+    struct table releases, sums, variances, accounts;
 };
 
 static double settle_variance(double variance, int64_t figure)
@@ -72,7 +73,10 @@ static uint32_t add_account(struct unfinished *load, const struct batch *batch, 
 static int copy_batch(struct unfinished *load, struct account_tables *tables, struct batch *batch,
                       uint32_t first, uint32_t count)
 {
-    int result = table_copy(&tables->sums, first, count, batch->sums);
+    bool has_releases = first < tables->releases.count;
+    int result = has_releases ? table_copy(&tables->releases, first, count, batch->releases) : 0;
+    if (!result)
+        result = table_copy(&tables->sums, first, count, batch->sums);
     if (!result && load->profile->account_variances)
         result = table_copy(&tables->variances, first, count, batch->variances);
     if (!result)
@@ -82,6 +86,8 @@ static int copy_batch(struct unfinished *load, struct account_tables *tables, st
     for (uint32_t i = 0; !result && i < count; i++) {
         if (batch->accounts[i].thread && first + i >= tables->sums.count && !load->source->locked)
             return source_damaged(load->source, "an account has no sums");
+        if (has_releases && (batch->releases[i].live_blocks || batch->releases[i].bytes_at_peak))
+            format_add_releases(&batch->sums[i], &batch->releases[i], load->process.peak_number);
         uint32_t id = add_account(load, batch, i);
         if (load->account_ids)
             load->account_ids[first + i] = id;
@@ -132,7 +138,10 @@ int unfinished_copy_accounts(struct unfinished *load)
     if (!result)
         result = table_open(&tables.variances, load->source, FORMAT_CHUNK_VARIANCES);
     if (!result)
+        result = table_open(&tables.releases, load->source, FORMAT_CHUNK_RELEASES);
+    if (!result)
         result = copy_all(load, &tables);
+    table_close(&tables.releases);
     table_close(&tables.sums);
     table_close(&tables.variances);
     table_close(&tables.accounts);

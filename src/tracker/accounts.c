@@ -19,6 +19,9 @@ static uint32_t add_record(struct tracker *tracker, struct format_account key)
     if (!id || !table_reach(store, &tracker->sums, id) ||
         (has_variances(tracker) && !table_reach(store, &tracker->variances, id)))
         return 0;
+    /* Kept in step once it is in use, so that no single free has to catch up. */
+    if (LOAD(tracker->releases.usable))
+        table_reach(store, &tracker->releases, id);
     struct format_account *record = tracker_account(tracker, id);
     record->node = key.node;
     record->label = key.label;
@@ -118,30 +121,128 @@ static __attribute__((noinline)) void add_variance(double *sum, double amount)
                                         __ATOMIC_RELAXED));
 }
 
-void accounts_save_variance_at_peak(const struct tracker *tracker, uint32_t account)
+/* The first change after a new peak keeps what was live at that peak. The number is checked after
+ * the load, so a value that a rival has already changed is never saved. */
+static bool save_at_peak(const struct tracker *tracker, const int64_t *live_bytes,
+                         int64_t *bytes_at_peak, uint64_t *peak_number)
 {
+    uint64_t number = LOAD(tracker->process->peak_number);
+    int64_t bytes = LOAD_ACQUIRE(*live_bytes);
+    if (LOAD(*peak_number) >= number)
+        return false;
+    STORE(*bytes_at_peak, bytes);
+    PUBLISH(*peak_number, number);
+    return true;
+}
+
+static void save_sums_at_peak(const struct tracker *tracker, uint32_t account)
+{
+    struct format_sums *sums = tracker_sums(tracker, account);
+    if (!save_at_peak(tracker, &sums->live_bytes, &sums->bytes_at_peak, &sums->peak_number) ||
+        !has_variances(tracker))
+        return;
     struct format_variances *variances = variances_of(tracker, account);
     double live_bytes;
     __atomic_load(&variances->live_bytes, &live_bytes, __ATOMIC_RELAXED);
     __atomic_store(&variances->bytes_at_peak, &live_bytes, __ATOMIC_RELAXED);
 }
 
-void accounts_add_variances(const struct tracker *tracker, uint32_t account,
-                            const struct weight *weight, enum account_event event)
+/* NULL if other threads have freed nothing of the account. */
+static struct format_releases *releases_of(const struct tracker *tracker, uint32_t account)
 {
-    struct format_variances *variances = variances_of(tracker, account);
-    bool is_allocated = event == ACCOUNT_ALLOCATED;
-    double bytes = weight->bytes_variance;
-    double blocks = weight->blocks_variance;
-    uint64_t host_state = arch_float_enter();
-    add_variance(&variances->live_bytes, is_allocated ? bytes : -bytes);
-    add_variance(&variances->live_blocks, is_allocated ? blocks : -blocks);
-    if (is_allocated) {
-        add_variance(&variances->allocated_bytes, bytes);
-        add_variance(&variances->allocated_blocks, blocks);
+    if (account >= LOAD_ACQUIRE(tracker->releases.usable))
+        return NULL;
+    return TABLE_AT(tracker->releases, struct format_releases, account);
+}
+
+struct format_sums accounts_read(const struct tracker *tracker, uint32_t account)
+{
+    const struct format_releases *theirs = releases_of(tracker, account);
+    const struct format_sums *own = tracker_sums(tracker, account);
+    struct format_releases releases = {0};
+    if (theirs)
+        releases = (struct format_releases){LOAD_ACQUIRE(theirs->live_bytes),
+                                            LOAD_ACQUIRE(theirs->live_blocks),
+                                            LOAD(theirs->bytes_at_peak), LOAD(theirs->peak_number)};
+    struct format_sums sums = {LOAD(own->live_bytes),       LOAD(own->live_blocks),
+                               LOAD(own->max_bytes),        LOAD(own->bytes_at_peak),
+                               LOAD(own->peak_number),      LOAD(own->allocated_bytes),
+                               LOAD(own->allocated_blocks), LOAD(own->temporary_blocks)};
+    format_add_releases(&sums, &releases, LOAD(tracker->process->peak_number));
+    return sums;
+}
+
+void accounts_raise_maximum(struct tracker *tracker, uint32_t account)
+{
+    struct format_sums *sums = tracker_sums(tracker, account);
+    const struct format_releases *releases = releases_of(tracker, account);
+    int64_t live_bytes = LOAD(sums->live_bytes) + (releases ? LOAD(releases->live_bytes) : 0);
+    if (live_bytes > LOAD(sums->max_bytes))
+        STORE(sums->max_bytes, live_bytes);
+}
+
+struct format_sums *accounts_change_live(struct tracker *tracker, uint32_t account, int64_t bytes,
+                                         int64_t blocks)
+{
+    struct format_sums *sums = tracker_sums(tracker, account);
+    save_sums_at_peak(tracker, account);
+    int64_t before = shared_fetch_add(&sums->live_bytes, bytes);
+    shared_fetch_add(&sums->live_blocks, blocks);
+    const struct format_releases *releases = releases_of(tracker, account);
+    shared_raise(&sums->max_bytes, before + bytes + (releases ? LOAD(releases->live_bytes) : 0));
+    if (accounts_cross_step(before, before + bytes))
+        accounts_report_step(tracker, account, before, before + bytes);
+    return sums;
+}
+
+void accounts_release(struct tracker *tracker, uint32_t account, int64_t bytes)
+{
+    /* With no room the profile is incomplete anyway, and a race with the owner is the least harm.
+     */
+    if (!table_reach(&tracker->store, &tracker->releases, account)) {
+        accounts_change_live(tracker, account, -bytes, -FORMAT_ONE_BLOCK);
+        return;
     }
-    if (event == ACCOUNT_FREED_TEMPORARY)
-        add_variance(&variances->temporary_blocks, blocks);
+    struct format_releases *releases = releases_of(tracker, account);
+    save_at_peak(tracker, &releases->live_bytes, &releases->bytes_at_peak, &releases->peak_number);
+    int64_t before = FETCH_ADD(releases->live_bytes, -bytes);
+    FETCH_ADD(releases->live_blocks, -FORMAT_ONE_BLOCK);
+    if (accounts_cross_step(before, before - bytes))
+        accounts_report_step(tracker, account, before, before - bytes);
+}
+
+void accounts_allocate(struct tracker *tracker, uint32_t account, const struct weight *weight)
+{
+    struct format_sums *sums = tracker_sums(tracker, account);
+    shared_fetch_add(&sums->allocated_bytes, weight->bytes);
+    arch_local_add(&sums->allocated_blocks, weight->blocks);
+    accounts_change_live(tracker, account, weight->bytes, weight->blocks);
+    if (!weight->is_estimate)
+        return;
+    struct format_variances *variances = variances_of(tracker, account);
+    uint64_t host_state = arch_float_enter();
+    add_variance(&variances->live_bytes, weight->bytes_variance);
+    add_variance(&variances->live_blocks, weight->blocks_variance);
+    add_variance(&variances->allocated_bytes, weight->bytes_variance);
+    add_variance(&variances->allocated_blocks, weight->blocks_variance);
+    arch_float_leave(host_state);
+}
+
+void accounts_free(struct tracker *tracker, uint32_t account, const struct weight *weight,
+                   bool is_temporary)
+{
+    struct format_sums *sums =
+        accounts_change_live(tracker, account, -weight->bytes, -weight->blocks);
+    if (is_temporary)
+        arch_local_add(&sums->temporary_blocks, weight->blocks);
+    if (!weight->is_estimate)
+        return;
+    struct format_variances *variances = variances_of(tracker, account);
+    uint64_t host_state = arch_float_enter();
+    add_variance(&variances->live_bytes, -weight->bytes_variance);
+    add_variance(&variances->live_blocks, -weight->blocks_variance);
+    if (is_temporary)
+        add_variance(&variances->temporary_blocks, weight->blocks_variance);
     arch_float_leave(host_state);
 }
 
@@ -173,8 +274,8 @@ bool accounts_are_empty(const struct thread *thread)
 {
     const struct tracker *tracker = thread->tracker;
     for (uint32_t id = thread->newest_account; id; id = branch_at(tracker, id)->child) {
-        const struct format_sums *sums = tracker_sums(tracker, branch_at(tracker, id)->value);
-        if (LOAD(sums->live_blocks) || LOAD(sums->live_bytes))
+        struct format_sums sums = accounts_read(tracker, branch_at(tracker, id)->value);
+        if (sums.live_blocks || sums.live_bytes)
             return false;
     }
     return true;
@@ -193,12 +294,32 @@ static void move_variances(const struct tracker *tracker, uint32_t from_id, uint
     *from = (struct format_variances){0};
 }
 
-static void move_sums(const struct tracker *tracker, uint32_t from_id, uint32_t to_id)
+/* The releases of an empty account cancel its sums. */
+static void absorb_releases(struct tracker *tracker, uint32_t account)
+{
+    struct format_sums *sums = tracker_sums(tracker, account);
+    struct format_releases *releases = releases_of(tracker, account);
+    if (!releases || !LOAD(releases->live_blocks))
+        return;
+    struct format_sums whole = accounts_read(tracker, account);
+    int64_t released_bytes = EXCHANGE(releases->live_bytes, 0);
+    STORE(sums->live_bytes, 0);
+    STORE(releases->live_blocks, 0);
+    STORE(sums->live_blocks, 0);
+    STORE(releases->bytes_at_peak, 0);
+    STORE(sums->bytes_at_peak, whole.bytes_at_peak);
+    STORE(sums->peak_number, whole.peak_number);
+    if (released_bytes % FORMAT_TOTAL_STEP_BYTES) /* Both were rounded down. */
+        accounts_report_step(tracker, account, -1, 0);
+}
+
+static void move_sums(struct tracker *tracker, uint32_t from_id, uint32_t to_id)
 {
     struct format_sums *from = tracker_sums(tracker, from_id);
     struct format_sums *to = tracker_sums(tracker, to_id);
-    accounts_save_at_peak(tracker, from_id, from);
-    accounts_save_at_peak(tracker, to_id, to);
+    absorb_releases(tracker, from_id);
+    save_sums_at_peak(tracker, from_id);
+    save_sums_at_peak(tracker, to_id);
     if (from->peak_number == to->peak_number)
         FETCH_ADD(to->bytes_at_peak, EXCHANGE(from->bytes_at_peak, 0));
     shared_raise(&to->max_bytes, EXCHANGE(from->max_bytes, 0));

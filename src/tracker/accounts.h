@@ -1,7 +1,9 @@
 /* The running sums of one stack, thread and label.
  *
  * Each thread has its own accounts, so threads at the same stack write to different cache lines.
- * Only the owner allocates from an account, but any thread may free. */
+ * Only the owner allocates from an account, but any thread may free. Where events are rare, all
+ * change the sums atomically. In exact mode the sums are private: the owner needs no locked
+ * instruction, and the others count their frees in the account's releases. */
 #pragma once
 
 #include "tracker/sampler.h"
@@ -31,68 +33,72 @@ bool accounts_are_empty(const struct thread *thread);
 /* Moves the sums of such a thread into the accounts of a folded one. */
 bool accounts_fold(const struct thread *thread, uint32_t folded_thread);
 
-enum account_event { ACCOUNT_ALLOCATED, ACCOUNT_FREED, ACCOUNT_FREED_TEMPORARY };
+/* The account's sums with its releases, while threads go on. */
+struct format_sums accounts_read(const struct tracker *tracker, uint32_t account);
 
-void accounts_save_variance_at_peak(const struct tracker *tracker, uint32_t account);
-void accounts_add_variances(const struct tracker *tracker, uint32_t account,
-                            const struct weight *weight, enum account_event event);
-void accounts_report_step(struct tracker *tracker, uint32_t account, int64_t before, int64_t after);
-
-/* The first change after a new peak keeps what the account held at that peak. The number is checked
- * again after the load, so a value that a rival has already changed is never saved. */
-static ALWAYS_INLINE void accounts_save_at_peak(const struct tracker *tracker, uint32_t account,
-                                                struct format_sums *sums)
-{
-    uint64_t number = LOAD(tracker->process->peak_number);
-    int64_t live_bytes = LOAD_ACQUIRE(sums->live_bytes);
-    if (LOAD(sums->peak_number) >= number)
-        return;
-    STORE(sums->bytes_at_peak, live_bytes);
-    if (UNLIKELY(tracker->options.mode != HEAPTALLY_MODE_EXACT))
-        accounts_save_variance_at_peak(tracker, account);
-    PUBLISH(sums->peak_number, number);
-}
-
-static ALWAYS_INLINE struct format_sums *
-accounts_change_live(struct tracker *tracker, uint32_t account, int64_t bytes, int64_t blocks)
-{
-    struct format_sums *sums = tracker_sums(tracker, account);
-    accounts_save_at_peak(tracker, account, sums);
-    int64_t before = shared_fetch_add(&sums->live_bytes, bytes);
-    int64_t after = before + bytes;
-    shared_fetch_add(&sums->live_blocks, blocks);
-    if (after > LOAD(sums->max_bytes))
-        shared_raise(&sums->max_bytes, after);
-    if (UNLIKELY((uint64_t)(before ^ after) >= FORMAT_TOTAL_STEP_BYTES))
-        accounts_report_step(tracker, account, before, after);
-    return sums;
-}
-
-/* On the account's own thread. */
-static ALWAYS_INLINE void accounts_allocate(struct tracker *tracker, uint32_t account,
-                                            const struct weight *weight)
-{
-    struct format_sums *sums = tracker_sums(tracker, account);
-    shared_fetch_add(&sums->allocated_bytes, weight->bytes);
-    arch_local_add(&sums->allocated_blocks, weight->blocks);
-    accounts_change_live(tracker, account, weight->bytes, weight->blocks);
-    if (weight->is_estimate)
-        accounts_add_variances(tracker, account, weight, ACCOUNT_ALLOCATED);
-}
-
+/* For sums that are not private, and for mappings. */
+struct format_sums *accounts_change_live(struct tracker *tracker, uint32_t account, int64_t bytes,
+                                         int64_t blocks);
+/* On the account's own thread, or if that has stopped. */
+void accounts_allocate(struct tracker *tracker, uint32_t account, const struct weight *weight);
 /* A block can be temporary only on the account's own thread. */
-static ALWAYS_INLINE void accounts_free(struct tracker *tracker, uint32_t account,
-                                        const struct weight *weight, bool is_temporary)
-{
-    struct format_sums *sums =
-        accounts_change_live(tracker, account, -weight->bytes, -weight->blocks);
-    if (is_temporary)
-        arch_local_add(&sums->temporary_blocks, weight->blocks);
-    if (weight->is_estimate)
-        accounts_add_variances(tracker, account, weight,
-                               is_temporary ? ACCOUNT_FREED_TEMPORARY : ACCOUNT_FREED);
-}
-
-/* A live block changes its size. Growth counts as allocated bytes. On any thread. */
+void accounts_free(struct tracker *tracker, uint32_t account, const struct weight *weight,
+                   bool is_temporary);
+/* A live block changes its size. Growth counts as allocated bytes. */
 void accounts_resize(struct tracker *tracker, uint32_t account, const struct weight *before,
                      const struct weight *after);
+
+/* The rest is for private sums. */
+
+void accounts_release(struct tracker *tracker, uint32_t account, int64_t bytes);
+void accounts_report_step(struct tracker *tracker, uint32_t account, int64_t before, int64_t after);
+void accounts_raise_maximum(struct tracker *tracker, uint32_t account);
+
+static ALWAYS_INLINE bool accounts_cross_step(int64_t before, int64_t after)
+{
+    return (uint64_t)(before ^ after) >= FORMAT_TOTAL_STEP_BYTES;
+}
+
+/* Returns the live bytes before the change. The first change after a new peak keeps what the
+ * account held at that peak: by selecting, not branching, since the sums are often still on their
+ * way from memory. */
+static ALWAYS_INLINE int64_t accounts_change_own(const struct tracker *tracker,
+                                                 struct format_sums *sums, int64_t bytes,
+                                                 int64_t blocks)
+{
+    uint64_t number = LOAD(tracker->process->peak_number);
+    int64_t live_bytes = LOAD(sums->live_bytes);
+    int64_t is_saved = -(int64_t)(LOAD(sums->peak_number) == number);
+    STORE(sums->bytes_at_peak, (LOAD(sums->bytes_at_peak) & is_saved) | (live_bytes & ~is_saved));
+    PUBLISH(sums->peak_number, number);
+    arch_local_add(&sums->live_blocks, blocks);
+    return arch_local_fetch_add(&sums->live_bytes, bytes);
+}
+
+static ALWAYS_INLINE void accounts_allocate_own(struct thread *thread, uint32_t account,
+                                                int64_t bytes)
+{
+    struct tracker *tracker = thread->tracker;
+    struct format_sums *sums = tracker_sums(tracker, account);
+    arch_local_add(&sums->allocated_bytes, bytes);
+    arch_local_add(&sums->allocated_blocks, FORMAT_ONE_BLOCK);
+    int64_t before = accounts_change_own(tracker, sums, bytes, FORMAT_ONE_BLOCK);
+    int64_t after = before + bytes;
+    int64_t maximum = LOAD(sums->max_bytes);
+    if (LIKELY(account >= LOAD(tracker->releases.usable)))
+        STORE(sums->max_bytes, after > maximum ? after : maximum);
+    else if (after > maximum && (!thread->is_being_drained || accounts_cross_step(before, after)))
+        accounts_raise_maximum(tracker, account);
+    if (UNLIKELY(accounts_cross_step(before, after)))
+        accounts_report_step(tracker, account, before, after);
+}
+
+static ALWAYS_INLINE void accounts_free_own(struct tracker *tracker, uint32_t account,
+                                            int64_t bytes, bool is_temporary)
+{
+    struct format_sums *sums = tracker_sums(tracker, account);
+    int64_t before = accounts_change_own(tracker, sums, -bytes, -FORMAT_ONE_BLOCK);
+    arch_local_add(&sums->temporary_blocks, is_temporary * FORMAT_ONE_BLOCK);
+    if (UNLIKELY(accounts_cross_step(before, before - bytes)))
+        accounts_report_step(tracker, account, before, before - bytes);
+}

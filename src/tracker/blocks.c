@@ -2,8 +2,8 @@
 
 enum {
     WORD_PAGE_BYTES = 4096,
-    REGION_BYTES = sizeof(struct block_region) +
-                   (sizeof(uint64_t) << (BLOCK_REGION_BITS - BLOCK_TOP_SPAN_BITS)),
+    REGION_RECORD_BYTES = sizeof(struct block_region) +
+                          (sizeof(uint64_t) << (BLOCK_REGION_BITS - BLOCK_TOP_SPAN_BITS)),
 };
 
 /* The mapping of a thread that loses the race stays almost untouched. */
@@ -17,10 +17,11 @@ static struct block_region *find_or_add_region(struct tracker *tracker, uintptr_
         if (found)
             return found;
         if (!added)
-            added = memory_map(&tracker->memory, REGION_BYTES, tracker->word_pages.inheritance);
+            added =
+                memory_map(&tracker->memory, REGION_RECORD_BYTES, tracker->word_pages.inheritance);
         if (!added)
             return NULL;
-        added->last_address = address | ((1 << BLOCK_REGION_BITS) - 1);
+        added->last_address = address | (BLOCK_REGION_BYTES - 1);
         added->next = first;
         if (REPLACE(*bucket, first, added))
             return added;

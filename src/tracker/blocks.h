@@ -7,7 +7,7 @@ enum blocks_result { BLOCKS_DONE, BLOCKS_ALREADY_THERE, BLOCKS_NO_MEMORY };
 
 static ALWAYS_INLINE bool blocks_region_has(const struct block_region *region, uintptr_t address)
 {
-    return (region->last_address - address) >> BLOCK_REGION_BITS == 0;
+    return region->last_address - address < BLOCK_REGION_BYTES;
 }
 
 static ALWAYS_INLINE struct block_region **blocks_region_bucket(struct block_table *table,
@@ -61,7 +61,18 @@ static ALWAYS_INLINE struct block_place blocks_locate_offset(struct block_region
 static ALWAYS_INLINE struct block_place blocks_locate(struct block_region *region,
                                                       uintptr_t address, unsigned levels)
 {
-    return blocks_locate_offset(region, ~address % (1 << BLOCK_REGION_BITS), levels);
+    return blocks_locate_offset(region, ~address % BLOCK_REGION_BYTES, levels);
+}
+
+/* Starts to fetch the block's word, which then arrives while the stack is unwound. */
+static ALWAYS_INLINE void blocks_prefetch(uintptr_t address)
+{
+    struct block_region *region = this_thread.region;
+    uint64_t offset = region->last_address - address;
+    if (offset >= BLOCK_REGION_BYTES)
+        return;
+    uint64_t word = LOAD(region->words[offset >> BLOCK_TOP_SPAN_BITS]);
+    __builtin_prefetch(block_finer_word(word, 1, offset), 1); /* Any address is harmless. */
 }
 
 static ALWAYS_INLINE bool blocks_is_at(const struct block_place *place)

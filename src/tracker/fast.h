@@ -1,7 +1,7 @@
 /* Count mode's usual events: an unsampled block, and its free by the thread that allocated it.
  *
  * These do not mark the thread busy. Each of their writes is one instruction, so a signal handler
- * may allocate in between. When one returns false it has changed nothing, and the event is for
+ * may allocate in between. When one refuses it has changed nothing, and the event is for
  * tracker/events.h. */
 #pragma once
 
@@ -30,73 +30,85 @@ static ALWAYS_INLINE void fast_count_own_free(struct format_thread *record, int6
 /* How hard to try: the latest region and two levels of it, or the whole dense table. */
 enum fast_reach { FAST_NEAR, FAST_FAR };
 
+enum fast_result {
+    FAST_REFUSED,
+    FAST_DONE,
+    FAST_UNSETTLED, /* Done, but tracker_settle is due. */
+};
+
+/* Finds the offset and the slot. */
 static ALWAYS_INLINE bool fast_locate(uintptr_t address, enum fast_reach reach,
                                       struct block_place *place)
 {
     struct block_region *region = this_thread.region;
     uint64_t offset = region->last_address - address;
-    if (LIKELY(offset >> BLOCK_REGION_BITS == 0)) {
-        *place = blocks_locate_offset(region, offset, reach == FAST_FAR ? BLOCK_LEVELS : 2);
-        return true;
+    if (UNLIKELY(offset >= BLOCK_REGION_BYTES)) {
+        const struct thread *thread = reach == FAST_FAR ? this_thread.thread : NULL;
+        if (!thread || thread->tracker != tracker_current())
+            return false;
+        region = blocks_find_region(thread->tracker, address);
+        offset = ~address % BLOCK_REGION_BYTES;
+        if (!region)
+            return false;
     }
-    const struct thread *thread = reach == FAST_FAR ? this_thread.thread : NULL;
-    if (!thread || thread->tracker != tracker_current())
-        return false;
-    region = blocks_find_region(thread->tracker, address);
-    if (region)
-        *place = blocks_locate(region, address, BLOCK_LEVELS);
-    return region;
+    *place = blocks_locate_offset(region, offset, reach == FAST_FAR ? BLOCK_LEVELS : 1);
+    if (reach == FAST_NEAR && LIKELY(block_word_is_split(place->word)))
+        place->slot = block_finer_word(place->word, 1, offset);
+    return true;
 }
 
-/* For a block that sampler_skips let through. Afterwards, check peak_is_over_ceiling. */
-static ALWAYS_INLINE bool fast_allocate(uintptr_t address, size_t bytes, enum fast_reach reach)
+/* For a block that sampler_skips let through. */
+static ALWAYS_INLINE enum fast_result fast_allocate(uintptr_t address, size_t bytes,
+                                                    enum fast_reach reach)
 {
     struct block_place place;
     uint64_t empty = 0;
     if (!fast_locate(address, reach, &place) ||
         UNLIKELY(!REPLACE(*place.slot, empty, block_entry(place.offset, this_thread.owner, bytes))))
-        return false;
+        return FAST_REFUSED;
+    struct format_thread *record = this_thread.record;
     this_thread.last_block = address;
-    fast_count_allocation(this_thread.record, (int64_t)bytes, FORMAT_ONE_BLOCK);
-    return true;
+    fast_count_allocation(record, (int64_t)bytes, FORMAT_ONE_BLOCK);
+    return UNLIKELY(peak_is_over_ceiling(record)) ? FAST_UNSETTLED : FAST_DONE;
 }
 
-/* Afterwards, check peak_is_under_floor. */
-static ALWAYS_INLINE bool fast_free(uintptr_t address, enum fast_reach reach)
+static ALWAYS_INLINE enum fast_result fast_free(uintptr_t address, enum fast_reach reach)
 {
     struct block_place place;
     if (!fast_locate(address, reach, &place))
-        return false;
-    uint64_t bytes = place.word >> BLOCK_ENTRY_BYTES_SHIFT;
-    uint64_t expected = block_entry(place.offset, this_thread.owner, bytes);
-    if ((reach == FAST_NEAR && UNLIKELY(block_word_is_split(place.word))) ||
-        UNLIKELY(!REPLACE(*place.slot, expected, 0)))
-        return false;
+        return FAST_REFUSED;
+    /* The size is taken from the word. All else must be as expected, the split bit too. */
+    const uint64_t size_bits = (uint64_t)BLOCK_ENTRY_MAX_BYTES << BLOCK_ENTRY_BYTES_SHIFT;
+    uint64_t entry =
+        (LOAD(*place.slot) & size_bits) | block_entry(place.offset, this_thread.owner, 0);
+    if (UNLIKELY(!REPLACE(*place.slot, entry, 0)))
+        return FAST_REFUSED;
+    struct format_thread *record = this_thread.record;
     bool is_temporary = address == this_thread.last_block;
     if (is_temporary)
         this_thread.last_block = 0;
-    fast_count_own_free(this_thread.record, (int64_t)bytes, FORMAT_ONE_BLOCK, is_temporary);
-    return true;
+    fast_count_own_free(record, (int64_t)(entry >> BLOCK_ENTRY_BYTES_SHIFT), FORMAT_ONE_BLOCK,
+                        is_temporary);
+    return UNLIKELY(peak_is_under_floor(record)) ? FAST_UNSETTLED : FAST_DONE;
 }
 
 /* The two events with all that comes before and after, for callers that can afford a frame. */
 static ALWAYS_INLINE bool fast_try_allocation(void *block, size_t bytes,
                                               const struct caller *caller)
 {
-    if (!sampler_skips(bytes) || !fast_allocate((uintptr_t)block, bytes, FAST_FAR)) {
+    enum fast_result result =
+        sampler_skips(bytes) ? fast_allocate((uintptr_t)block, bytes, FAST_FAR) : FAST_REFUSED;
+    if (result == FAST_REFUSED)
         sampler_undo_skip(bytes);
-        return false;
-    }
-    if (peak_is_over_ceiling(this_thread.record))
+    if (result == FAST_UNSETTLED)
         tracker_settle(caller);
-    return true;
+    return result != FAST_REFUSED;
 }
 
 static ALWAYS_INLINE bool fast_try_free(void *block)
 {
-    if (!fast_free((uintptr_t)block, FAST_FAR))
-        return false;
-    if (peak_is_under_floor(this_thread.record))
+    enum fast_result result = fast_free((uintptr_t)block, FAST_FAR);
+    if (result == FAST_UNSETTLED)
         tracker_settle(NULL);
-    return true;
+    return result != FAST_REFUSED;
 }

@@ -50,6 +50,7 @@ static void init_tables(struct tracker *tracker)
     FILE_TABLE(labels, LABELS, struct format_label, 256);
     FILE_TABLE(accounts, ACCOUNTS, struct format_account, 512);
     FILE_TABLE(sums, SUMS, struct format_sums, 512);
+    FILE_TABLE(releases, RELEASES, struct format_releases, 512);
     FILE_TABLE(variances, VARIANCES, struct format_variances, 512);
     FILE_TABLE(totals, TOTALS, struct format_total, 32);
     FILE_TABLE(pools, POOLS, struct format_pool, 32);
@@ -116,6 +117,8 @@ static struct tracker *new_tracker(void)
     blocks->layout = BLOCK_TABLE_LAYOUT;
     tracker->pid = (uint32_t)SYS_CALL(getpid);
     tracker->options = program.options;
+    tracker->sums_are_private = program.options.mode == HEAPTALLY_MODE_EXACT &&
+                                program.options.realloc == HEAPTALLY_REALLOC_CALLER;
     if (!program.options.seed)
         tracker->options.seed = sys_random();
     else if (program.flags & FORMAT_FORKED)

@@ -13,7 +13,8 @@ void peak_init_thread(struct thread *thread)
 {
     thread->freed_for_others = thread->published_balance = 0;
     thread->balance_floor = thread->balance_ceiling = 0;
-    thread->recent_peak_bytes = 0;
+    thread->recent_peak_bytes = thread->seen_remote_freed_bytes = 0;
+    thread->is_being_drained = false;
     uint64_t step = thread->tracker->options.warn_every;
     thread->next_warning_bytes = step ? (int64_t)step : INT64_MAX;
     thread->eager_events_left = EAGER_EVENTS;
@@ -77,7 +78,13 @@ void peak_settle(struct thread *thread, const struct caller *caller)
     if (balance < thread->balance_floor || balance > thread->balance_ceiling)
         publish_and_plan(thread, balance);
 
-    int64_t own_ceiling = least(LOAD(thread->recent_peak_bytes), thread->next_warning_bytes - 1);
+    /* Following its peak to the byte would pull the freeing thread's cache line on every event. */
+    thread->is_being_drained =
+        remote_freed_bytes != thread->seen_remote_freed_bytes && !thread->eager_events_left;
+    thread->seen_remote_freed_bytes = remote_freed_bytes;
+    int64_t leeway = thread->is_being_drained ? FORMAT_PEAK_BATCH_BYTES : 0;
+    int64_t own_ceiling =
+        least(LOAD(thread->recent_peak_bytes) + leeway, thread->next_warning_bytes - 1);
     this_thread.kept_floor = thread->balance_floor + thread->freed_for_others;
     this_thread.kept_ceiling =
         least(thread->balance_ceiling + thread->freed_for_others, own_ceiling + remote_freed_bytes);

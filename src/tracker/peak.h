@@ -20,12 +20,12 @@ void peak_settle(struct thread *thread, const struct caller *caller);
 
 static ALWAYS_INLINE bool peak_is_over_ceiling(const struct format_thread *record)
 {
-    return LOAD(record->kept_bytes) > this_thread.kept_ceiling;
+    return record->kept_bytes > this_thread.kept_ceiling;
 }
 
 static ALWAYS_INLINE bool peak_is_under_floor(const struct format_thread *record)
 {
-    return LOAD(record->kept_bytes) < this_thread.kept_floor;
+    return record->kept_bytes < this_thread.kept_floor;
 }
 
 /* The calling thread has freed another's bytes, which lowers its balance as a free of its own does.

@@ -38,7 +38,7 @@ void sampler_rearm(struct thread *thread);
  * for the general path, and sampler_undo_skip must be called first. */
 static ALWAYS_INLINE bool sampler_skips(size_t bytes)
 {
-    return !__builtin_sub_overflow(this_thread.countdown, bytes + 1, &this_thread.countdown);
+    return arch_count_down(&this_thread.countdown, bytes);
 }
 
 /* A signal handler may have counted blocks off in between, and more than there was left. */

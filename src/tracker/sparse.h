@@ -16,7 +16,7 @@ static ALWAYS_INLINE uint8_t *sparse_filter_count(uintptr_t address)
 
 static ALWAYS_INLINE bool sparse_may_hold(uintptr_t address)
 {
-    return LOAD(*sparse_filter_count(address)) != 0;
+    return arch_is_set(sparse_filter_count(address));
 }
 
 /* The address must not be in the table. False if there is no memory. */

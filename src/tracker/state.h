@@ -50,6 +50,8 @@ struct thread {
     int64_t recent_peak_bytes; /* Since heaptally_thread_reset_peak. */
     int64_t next_warning_bytes;
     uint32_t eager_events_left, calm_publishes;
+    int64_t seen_remote_freed_bytes;
+    bool is_being_drained; /* Other threads are busy freeing its blocks. */
 
     struct api_thread *api_state; /* See api/thread_state.h. */
     bool api_state_is_own;        /* Not left by an earlier thread. */
@@ -88,14 +90,15 @@ struct tracker {
     struct format_process *process;
     struct block_table *blocks;
     uint32_t pid;
+    bool sums_are_private; /* See tracker/accounts.h. */
 
     struct store store;
     struct memory memory;
     struct arena lasting; /* Survives a fork, for code that the fork interrupted. */
     struct arena word_pages, sparse_blocks;
 
-    struct table text, modules, frames, nodes, labels, accounts, sums, variances, totals, pools,
-        lost;
+    struct table text, modules, frames, nodes, labels, accounts, sums, releases, variances, totals,
+        pools, lost;
     struct table branches;
     struct table frame_of_site, module_of_number; /* uint32_t; 0 until it is in the file. */
     struct lock module_lock, name_lock;

@@ -93,23 +93,26 @@ static void report_allocation(int slot, int site, size_t bytes, enum fast_reach 
 {
     uintptr_t address = model.slots[slot].address;
     struct caller caller = caller_of(site);
+    enum fast_result result = FAST_REFUSED;
     if (options.mode == HEAPTALLY_MODE_COUNT) {
-        if (sampler_skips(bytes) && fast_allocate(address, bytes, reach)) {
-            if (peak_is_over_ceiling(this_thread.record))
-                tracker_settle(&caller);
-            return;
-        }
-        sampler_undo_skip(bytes);
+        result = sampler_skips(bytes) ? fast_allocate(address, bytes, reach) : FAST_REFUSED;
+        if (result == FAST_REFUSED)
+            sampler_undo_skip(bytes);
     }
-    tracker_allocated((void *)address, bytes, &caller, KNOWN_IS_STALE);
+    if (result == FAST_REFUSED)
+        tracker_allocated((void *)address, bytes, &caller, KNOWN_IS_STALE);
+    else if (result == FAST_UNSETTLED)
+        tracker_settle(&caller);
 }
 
 static void report_free(int slot, enum fast_reach reach)
 {
     uintptr_t address = model.slots[slot].address;
-    if (options.mode != HEAPTALLY_MODE_COUNT || !fast_free(address, reach))
+    bool is_counting = options.mode == HEAPTALLY_MODE_COUNT;
+    enum fast_result result = is_counting ? fast_free(address, reach) : FAST_REFUSED;
+    if (result == FAST_REFUSED)
         tracker_freeing((void *)address);
-    else if (peak_is_under_floor(this_thread.record))
+    else if (result == FAST_UNSETTLED)
         tracker_settle(NULL);
 }
 

@@ -1,0 +1,194 @@
+#include "tracker/charge.h"
+
+#include "tracker/threads.h"
+
+/* What a block counts for: in its stack, and in its thread and label. */
+struct weights {
+    struct weight stack, thread;
+};
+
+static struct weights weigh(const struct tracker *tracker, const struct block *block)
+{
+    struct weights weights = {weight_of_one(block->bytes), weight_of_one(block->bytes)};
+    if (block->drawn_bytes) {
+        weights.stack = sampler_weigh(tracker, block);
+        if (tracker->options.mode == HEAPTALLY_MODE_SAMPLE)
+            weights.thread = weights.stack;
+    }
+    return weights;
+}
+
+struct owner {
+    uint32_t thread;
+    uint32_t label_account; /* Only where the block's own account is not that one. */
+};
+
+static struct owner owner_of(struct tracker *tracker, const struct block *block)
+{
+    if (!block->account)
+        return (struct owner){.thread = block->thread};
+    const struct format_account *key = tracker_account(tracker, block->account);
+    struct owner owner = {.thread = key->thread};
+    if (key->label && key->kind == FORMAT_ACCOUNT_HEAP)
+        owner.label_account = accounts_find_existing_label(tracker, key->thread, key->label);
+    return owner;
+}
+
+static bool was_latest(const struct thread *thread, uintptr_t address)
+{
+    return address == this_thread.last_block &&
+           (thread->tracker->options.mode != HEAPTALLY_MODE_SAMPLE ||
+            this_thread.countdown == thread->countdown_at_set);
+}
+
+/* The block count changes last: once it is 0, a thread that has gone may be folded. */
+void charge_remote_free(struct thread *thread, uint32_t owner, int64_t bytes, int64_t blocks)
+{
+    struct format_thread *record = tracker_thread(thread->tracker, owner);
+    FETCH_ADD(record->remote_freed_bytes, bytes);
+    FETCH_ADD(record->remote_freed_blocks, blocks);
+    peak_note_remote_free(thread, bytes);
+}
+
+static void free_from(struct tracker *tracker, uint32_t account, const struct weight *weight,
+                      bool is_own, bool is_temporary)
+{
+    if (!tracker->sums_are_private)
+        accounts_free(tracker, account, weight, is_temporary);
+    else if (is_own)
+        accounts_free_own(tracker, account, weight->bytes, is_temporary);
+    else
+        accounts_release(tracker, account, weight->bytes);
+}
+
+void charge_any_free(struct visit visit, uintptr_t address, struct block block)
+{
+    struct tracker *tracker = visit.thread->tracker;
+    struct owner owner = owner_of(tracker, &block);
+    struct weights weights = weigh(tracker, &block);
+    bool is_own = owner.thread == visit.thread->id;
+    bool is_temporary = is_own && was_latest(visit.thread, address);
+    if (block.account)
+        free_from(tracker, block.account, &weights.stack, is_own, is_temporary);
+    if (owner.label_account)
+        free_from(tracker, owner.label_account, &weights.thread, is_own, is_temporary);
+    charge_thread_free(visit, owner.thread, weights.thread.bytes, weights.thread.blocks,
+                       is_temporary);
+}
+
+bool charge_insert_again(struct visit visit, uintptr_t address, struct block block,
+                         enum blocks_result result, enum known_address known)
+{
+    struct tracker *tracker = visit.thread->tracker;
+    struct block stale;
+    if (result == BLOCKS_ALREADY_THERE && known == KNOWN_IS_STALE) {
+        this_thread.last_block = 0;
+        if (blocks_remove(tracker, address, &stale))
+            charge_any_free(visit, address, stale);
+        result = blocks_insert_anyhow(visit.thread, address, block);
+    }
+    if (result == BLOCKS_NO_MEMORY)
+        store_note_gap(&tracker->store, FORMAT_GAP_MEMORY, 0);
+    return result == BLOCKS_DONE;
+}
+
+/* Returns whether the block was chosen for a stack, and notes if that was by chance. */
+static bool choose_by_sampling(struct visit visit, struct block *block)
+{
+    uint64_t always_above = visit.thread->tracker->options.always_above;
+    bool is_drawn = !visit.is_nested && sampler_draw(visit.thread, block->bytes);
+    if (always_above && block->bytes >= always_above)
+        return true;
+    block->drawn_bytes = is_drawn ? block->bytes + 1 : 0;
+    return is_drawn;
+}
+
+/* Decides what is kept of a new block. False if it is nothing. */
+static bool describe(struct visit visit, const struct caller *caller, struct block *block,
+                     uint32_t *label_account)
+{
+    struct thread *thread = visit.thread;
+    struct tracker *tracker = thread->tracker;
+    heaptally_mode mode = tracker->options.mode;
+    bool is_chosen = mode == HEAPTALLY_MODE_EXACT || choose_by_sampling(visit, block);
+    /* A pause draws too, or the countdown would stay due. */
+    if ((!is_chosen && mode == HEAPTALLY_MODE_SAMPLE) || LOAD(controls.is_paused))
+        return false;
+    if (visit.is_nested)
+        return true;
+    if (is_chosen)
+        block->account = charge_account_for(thread, block->bytes, caller);
+    if (!block->account && mode == HEAPTALLY_MODE_COUNT)
+        block->drawn_bytes = 0;
+    if (thread->label) {
+        uint32_t account = accounts_find(thread, &tracker->roots[FORMAT_NO_STACK], thread->label,
+                                         FORMAT_ACCOUNT_LABEL);
+        *(block->account ? label_account : &block->account) = account;
+    }
+    return true;
+}
+
+static void allocate_from(struct thread *thread, uint32_t account, const struct weight *weight)
+{
+    if (thread->tracker->sums_are_private)
+        accounts_allocate_own(thread, account, weight->bytes);
+    else
+        accounts_allocate(thread->tracker, account, weight);
+}
+
+void charge_any_allocation(struct visit visit, uintptr_t address, size_t bytes,
+                           const struct caller *caller, enum known_address known)
+{
+    struct thread *thread = visit.thread;
+    if (this_thread.untracked)
+        return;
+    struct block block = {.bytes = bytes, .thread = thread->id};
+    uint32_t label_account = 0;
+    bool is_kept = describe(visit, caller, &block, &label_account) &&
+                   charge_insert(visit, address, block, known);
+    this_thread.last_block = address;
+    if (!is_kept)
+        return;
+
+    struct weights weights = weigh(thread->tracker, &block);
+    fast_count_allocation(thread->record, weights.thread.bytes, weights.thread.blocks);
+    if (block.account)
+        allocate_from(thread, block.account, &weights.stack);
+    if (label_account)
+        allocate_from(thread, label_account, &weights.thread);
+    charge_settle(visit, caller);
+}
+
+void charge_resize(struct visit visit, const struct move *move, uintptr_t address, size_t bytes,
+                   const struct caller *caller, enum known_address known)
+{
+    struct thread *thread = visit.thread;
+    struct tracker *tracker = thread->tracker;
+    struct block block = move->block;
+    block.bytes = bytes;
+    if (!charge_insert(visit, address, block, known)) {
+        charge_any_free(visit, move->address, move->block);
+        return;
+    }
+    if (this_thread.last_block == move->address)
+        this_thread.last_block = address;
+
+    struct owner owner = owner_of(tracker, &block);
+    struct weights before = weigh(tracker, &move->block);
+    struct weights after = weigh(tracker, &block);
+    int64_t growth = after.thread.bytes - before.thread.bytes;
+    if (block.account)
+        accounts_resize(tracker, block.account, &before.stack, &after.stack);
+    if (owner.label_account)
+        accounts_resize(tracker, owner.label_account, &before.thread, &after.thread);
+    arch_local_add(&thread->record->allocated_bytes, growth > 0 ? growth : 0);
+    if (owner.thread == thread->id) {
+        arch_local_add(&thread->record->kept_bytes, growth);
+    } else {
+        struct format_thread *record = tracker_thread(tracker, owner.thread);
+        charge_remote_free(thread, owner.thread, -growth, 0);
+        shared_raise(&record->peak_bytes, threads_sums_of(record).live_bytes);
+    }
+    if (!visit.is_nested)
+        peak_settle(thread, caller);
+}

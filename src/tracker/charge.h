@@ -1,0 +1,121 @@
+/* Enters a block into the table and the sums, and takes it out again.
+ *
+ * Exact mode's usual block, a thread's own with a stack and no label, is handled inline. The
+ * functions that say "any" handle every block in every mode. */
+#pragma once
+
+#include "tracker/accounts.h"
+#include "tracker/controls.h"
+#include "tracker/fast.h"
+#include "tracker/history.h"
+#include "tracker/stacks.h"
+
+enum { TICK_CHECK_BYTES = 256 << 10 };
+
+/* One call into the tracker. A nested one comes from a signal handler that interrupted another. It
+ * is counted, but leaves the sampler, the stack cache and the peak alone, and so gets no stack. */
+struct visit {
+    struct thread *thread; /* NULL: nothing is recorded. */
+    bool is_nested;
+};
+
+void charge_any_allocation(struct visit visit, uintptr_t address, size_t bytes,
+                           const struct caller *caller, enum known_address known);
+/* The block has left the table. */
+void charge_any_free(struct visit visit, uintptr_t address, struct block block);
+/* --realloc origin: the block keeps its account and its chance of having been sampled. */
+void charge_resize(struct visit visit, const struct move *move, uintptr_t address, size_t bytes,
+                   const struct caller *caller, enum known_address known);
+
+bool charge_insert_again(struct visit visit, uintptr_t address, struct block block,
+                         enum blocks_result result, enum known_address known);
+void charge_remote_free(struct thread *thread, uint32_t owner, int64_t bytes, int64_t blocks);
+
+static ALWAYS_INLINE bool charge_insert(struct visit visit, uintptr_t address, struct block block,
+                                        enum known_address known)
+{
+    enum blocks_result result = blocks_insert(visit.thread, address, block);
+    return LIKELY(result == BLOCKS_DONE) ||
+           charge_insert_again(visit, address, block, result, known);
+}
+
+static ALWAYS_INLINE uint32_t charge_account_for(struct thread *thread, uint64_t bytes,
+                                                 const struct caller *caller)
+{
+    struct tracker *tracker = thread->tracker;
+    struct branch *stack = NULL;
+    if (LIKELY(bytes >= tracker->options.min_size))
+        stack = stacks_capture(thread, caller);
+    if (UNLIKELY(!stack) && tracker->options.mode == HEAPTALLY_MODE_SAMPLE)
+        stack = &tracker->roots[FORMAT_NO_STACK];
+    return stack ? accounts_find_heap(thread, stack) : 0;
+}
+
+static ALWAYS_INLINE void charge_settle(struct visit visit, const struct caller *caller)
+{
+    struct thread *thread = visit.thread;
+    if (UNLIKELY(visit.is_nested))
+        return;
+    if (peak_is_over_ceiling(thread->record))
+        peak_settle(thread, caller);
+    int64_t allocated_bytes = LOAD(thread->record->allocated_bytes);
+    if (UNLIKELY(allocated_bytes >= thread->next_tick_bytes)) {
+        thread->next_tick_bytes = allocated_bytes + TICK_CHECK_BYTES;
+        history_tick_if_due(thread->tracker);
+    }
+}
+
+static ALWAYS_INLINE void charge_thread_free(struct visit visit, uint32_t owner, int64_t bytes,
+                                             int64_t blocks, bool is_temporary)
+{
+    struct thread *thread = visit.thread;
+    this_thread.last_block = is_temporary ? 0 : this_thread.last_block;
+    if (LIKELY(owner == thread->id)) {
+        arch_local_add(&thread->record->temporary_blocks, is_temporary * blocks);
+        fast_count_own_free(thread->record, bytes, blocks, false);
+    } else {
+        charge_remote_free(thread, owner, bytes, blocks);
+    }
+    if (UNLIKELY(peak_is_under_floor(thread->record)) && !visit.is_nested)
+        peak_settle(thread, NULL);
+}
+
+static ALWAYS_INLINE void charge_allocation(struct visit visit, uintptr_t address, size_t bytes,
+                                            const struct caller *caller, enum known_address known)
+{
+    struct thread *thread = visit.thread;
+    struct tracker *tracker = thread->tracker;
+    struct block block = {.bytes = bytes};
+    if (LIKELY(tracker->sums_are_private && !visit.is_nested && !thread->label &&
+               !this_thread.untracked && !LOAD(controls.is_paused))) {
+        blocks_prefetch(address);
+        block.account = charge_account_for(thread, bytes, caller);
+    }
+    if (UNLIKELY(!block.account)) {
+        charge_any_allocation(visit, address, bytes, caller, known);
+        return;
+    }
+    bool is_kept = charge_insert(visit, address, block, known);
+    this_thread.last_block = address;
+    if (UNLIKELY(!is_kept))
+        return;
+    fast_count_allocation(thread->record, (int64_t)bytes, FORMAT_ONE_BLOCK);
+    accounts_allocate_own(thread, block.account, (int64_t)bytes);
+    charge_settle(visit, caller);
+}
+
+static ALWAYS_INLINE void charge_free(struct visit visit, uintptr_t address,
+                                      const struct block *block)
+{
+    struct tracker *tracker = visit.thread->tracker;
+    const struct format_account *key = tracker_account(tracker, block->account);
+    if (UNLIKELY(!tracker->sums_are_private || !block->account || key->thread != visit.thread->id ||
+                 key->label)) {
+        charge_any_free(visit, address, *block);
+        return;
+    }
+    bool is_temporary = address == this_thread.last_block;
+    accounts_free_own(tracker, block->account, (int64_t)block->bytes, is_temporary);
+    charge_thread_free(visit, visit.thread->id, (int64_t)block->bytes, FORMAT_ONE_BLOCK,
+                       is_temporary);
+}
