@@ -1,6 +1,6 @@
 """Makes reports, and has the tests of tests/web/ open them in Chromium."""
 
-from support import ROOT, build, heaptally, record, run, tool
+from support import PRELOAD, ROOT, build, heaptally, record, run, tool
 
 
 def test_in_a_browser(tmp_path):
@@ -21,6 +21,8 @@ def test_in_a_browser(tmp_path):
     write("diff.html", exact, profile("larger", shop, "1500"), command="diff")
     write("merged.html", exact, exact)
     write("hostile.html", profile("hostile", build("exports/hostile.c", compiler="clang")))
+    owners = profile("owners", build("exports/owners.c", PRELOAD), flags=["--find-lost", "--mmap"])
+    write("owners.html", "--by", "label", owners)
     maze = build("exports/maze.c")
     write("maze.html", profile("maze", maze))
     # Too small a file for the maze's stacks.

@@ -94,6 +94,15 @@ function tableTests() {
     assert.match(await page.evaluate(() => document.activeElement.textContent), /^read_item/);
   });
 
+  onReport("owners.html", "labels, pools, lost blocks and mappings have their places", async () => {
+    await expectText(FIRST_ROW, /^<img src=x onerror=alert\(4\)> 4\.88 KiB 4\.88 KiB /);
+    await choose("table", "pools");
+    await expectText(FIRST_ROW, "<i>arena 700 B 700 B 700 B 1");
+    await expectText("#total-lost .value", "2.93 KiB");
+    await choose("view", "mapped");
+    await expectText("#top-sites li", /^map_arena \S+ 100% 1\.00 MiB$/);
+  });
+
   onReport("maze.html", "a site says what its listed stacks leave out", async () => {
     await page.click("#top-sites button");
     await expectText(".unlisted", /^92\d KiB in 59,0\d\d other stacks$/);
