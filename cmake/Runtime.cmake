@@ -6,7 +6,7 @@ function(heaptally_configure_runtime target)
     # the compiler must not turn one allocation function into another.
     target_compile_options(${target} PRIVATE -O2 -fasynchronous-unwind-tables -fno-lto
         -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free
-        -fno-strict-aliasing -fno-stack-protector -fno-sanitize=all -U_FORTIFY_SOURCE)
+        -fno-tree-vectorize -fno-strict-aliasing -fno-stack-protector -fno-sanitize=all -U_FORTIFY_SOURCE)
 endfunction()
 
 heaptally_sources(tracker_sources base format unwind tracker)

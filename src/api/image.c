@@ -75,11 +75,17 @@ static void drop_torn_points(struct image *image, const struct history *history)
 bool image_copy_figures(struct image *image, const struct tracker *tracker)
 {
     const struct history *history = &tracker->history;
-    const struct table *tables[] = {&history->points,   &history->series,
-                                    &tracker->totals,   &tracker->pools,
-                                    &tracker->sums,     &tracker->variances,
-                                    &tracker->accounts, &tracker->threads.records,
-                                    &tracker->labels,   NULL};
+    const struct table *tables[] = {&history->points,
+                                    &history->series,
+                                    &tracker->totals,
+                                    &tracker->pools,
+                                    &tracker->releases,
+                                    &tracker->sums,
+                                    &tracker->variances,
+                                    &tracker->accounts,
+                                    &tracker->threads.records,
+                                    &tracker->labels,
+                                    NULL};
     bool is_whole = copy_tables(image, tables);
     drop_torn_points(image, history);
     return is_whole;
@@ -121,7 +127,7 @@ static int write_chunk(int fd, uint32_t type, struct image_table table)
 
 int image_write(const struct image *image, int fd)
 {
-    struct image_table tables[FORMAT_CHUNK_LOST + 1];
+    struct image_table tables[FORMAT_CHUNK_LAST_UNFINISHED + 1];
     memcpy(tables, image->tables, sizeof tables);
     tables[FORMAT_CHUNK_PROCESS] =
         (struct image_table){(void *)&image->process, 1, sizeof image->process};
@@ -129,17 +135,17 @@ int image_write(const struct image *image, int fd)
                                    .first_chunk_offset = sizeof header,
                                    .used_bytes = sizeof header};
     memcpy(header.magic, FORMAT_MAGIC, sizeof header.magic);
-    for (uint32_t type = 0; type <= FORMAT_CHUNK_LOST; type++)
+    for (uint32_t type = 0; type <= FORMAT_CHUNK_LAST_UNFINISHED; type++)
         header.used_bytes += chunk_bytes(tables[type]);
 
     int result = image_write_bytes(fd, &header, sizeof header);
-    for (uint32_t type = 0; result == 0 && type <= FORMAT_CHUNK_LOST; type++)
+    for (uint32_t type = 0; result == 0 && type <= FORMAT_CHUNK_LAST_UNFINISHED; type++)
         result = tables[type].count ? write_chunk(fd, type, tables[type]) : 0;
     return result;
 }
 
 void image_free(struct image *image)
 {
-    for (uint32_t type = 0; type <= FORMAT_CHUNK_LOST; type++)
+    for (uint32_t type = 0; type <= FORMAT_CHUNK_LAST_UNFINISHED; type++)
         scratch_free(image->tables[type].records);
 }

@@ -11,7 +11,7 @@ struct image_table {
 /* Starts zeroed. Every ID that a published record holds is within its table. */
 struct image {
     struct format_process process;
-    struct image_table tables[FORMAT_CHUNK_LOST + 1]; /* By chunk type. */
+    struct image_table tables[FORMAT_CHUNK_LAST_UNFINISHED + 1]; /* By chunk type. */
 };
 
 #define IMAGE_TABLE(image, type, record)                                                           \

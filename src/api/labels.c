@@ -1,7 +1,7 @@
 #include "api/names.h"
 #include "api/thread_state.h"
 #include "api/usage.h"
-#include "tracker/sampler.h"
+#include "tracker/accounts.h"
 
 #include <errno.h>
 
@@ -61,8 +61,10 @@ static void add_label_accounts(const struct tracker *tracker, uint32_t id, struc
 {
     for (; id; id = LOAD_ACQUIRE(branch_at(tracker, id)->siblings[1])) {
         const struct branch *branch = branch_at(tracker, id);
-        if (tracker_account(tracker, branch->value)->kind == FORMAT_ACCOUNT_LABEL)
-            figures_add(sum, figures_of_account(tracker_sums(tracker, branch->value)));
+        if (tracker_account(tracker, branch->value)->kind == FORMAT_ACCOUNT_LABEL) {
+            struct format_sums sums = accounts_read(tracker, branch->value);
+            figures_add(sum, figures_of_account(&sums));
+        }
         add_label_accounts(tracker, LOAD_ACQUIRE(branch->siblings[0]), sum);
     }
 }
@@ -81,8 +83,8 @@ static struct figures figures_of_label(struct tracker *tracker, uint32_t label)
             LOAD(TABLE_AT(tracker->totals, struct format_total, total->value)->max_bytes);
     for (size_t i = 0; i < sizeof stackless / sizeof stackless[0]; i++) {
         const struct branch *accounts = child_of(tracker, stackless[i], BRANCH_LABEL, label);
-        if (accounts)
-            add_label_accounts(tracker, LOAD_ACQUIRE(accounts->child), &sum);
+        for (int side = 0; accounts && side < 2; side++)
+            add_label_accounts(tracker, LOAD_ACQUIRE(accounts->children[side]), &sum);
     }
     return sum;
 }

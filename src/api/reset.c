@@ -1,5 +1,6 @@
 /* heaptally_reset, which changes figures that other threads go on writing. */
 #include "api/thread_state.h"
+#include "tracker/accounts.h"
 #include "tracker/peak.h"
 #include "tracker/threads.h"
 
@@ -56,7 +57,8 @@ static void reset_accounts(struct tracker *tracker, uint32_t first, uint32_t end
         if (!LOAD_ACQUIRE(tracker_account(tracker, id)->thread))
             continue;
         struct format_sums *sums = tracker_sums(tracker, id);
-        lower_to(&sums->max_bytes, &sums->live_bytes);
+        EXCHANGE(sums->max_bytes, 0);
+        shared_raise(&sums->max_bytes, accounts_read(tracker, id).live_bytes);
         counts[count++] = &sums->allocated_bytes;
         counts[count++] = &sums->allocated_blocks;
         counts[count++] = &sums->temporary_blocks;

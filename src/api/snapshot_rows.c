@@ -113,9 +113,12 @@ static bool sum_accounts(struct summing *summing)
     for (uint32_t id = 1; id < IMAGE_COUNT(image, ACCOUNTS) && id < IMAGE_COUNT(image, SUMS);
          id++) {
         const struct format_account *key = &IMAGE_TABLE(image, ACCOUNTS, struct format_account)[id];
-        const struct format_sums *sums = &IMAGE_TABLE(image, SUMS, struct format_sums)[id];
-        bool is_empty = !(sums->live_blocks | sums->max_bytes | sums->allocated_blocks);
-        if (key->thread && !is_empty && !add_account(summing, key, sums))
+        struct format_sums sums = IMAGE_TABLE(image, SUMS, struct format_sums)[id];
+        if (id < IMAGE_COUNT(image, RELEASES))
+            format_add_releases(&sums, &IMAGE_TABLE(image, RELEASES, struct format_releases)[id],
+                                image->process.peak_number);
+        bool is_empty = !(sums.live_blocks | sums.max_bytes | sums.allocated_blocks);
+        if (key->thread && !is_empty && !add_account(summing, key, &sums))
             return false;
     }
     return true;

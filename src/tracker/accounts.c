@@ -49,7 +49,7 @@ static ALWAYS_INLINE uint32_t find_or_add(struct tracker *tracker, struct branch
     if (!branch)
         return 0;
     if (newest) {
-        branch->child = *newest;
+        branch->children[0] = *newest;
         *newest = LOAD(*search.link);
     }
     return account;
@@ -273,7 +273,7 @@ void accounts_resize(struct tracker *tracker, uint32_t account, const struct wei
 bool accounts_are_empty(const struct thread *thread)
 {
     const struct tracker *tracker = thread->tracker;
-    for (uint32_t id = thread->newest_account; id; id = branch_at(tracker, id)->child) {
+    for (uint32_t id = thread->newest_account; id; id = branch_at(tracker, id)->children[0]) {
         struct format_sums sums = accounts_read(tracker, branch_at(tracker, id)->value);
         if (sums.live_blocks || sums.live_bytes)
             return false;
@@ -334,7 +334,7 @@ static void move_sums(struct tracker *tracker, uint32_t from_id, uint32_t to_id)
 bool accounts_fold(const struct thread *thread, uint32_t folded_thread)
 {
     struct tracker *tracker = thread->tracker;
-    for (uint32_t id = thread->newest_account; id; id = branch_at(tracker, id)->child) {
+    for (uint32_t id = thread->newest_account; id; id = branch_at(tracker, id)->children[0]) {
         uint32_t account = branch_at(tracker, id)->value;
         const struct format_sums *sums = tracker_sums(tracker, account);
         if (!LOAD(sums->allocated_blocks) && !LOAD(sums->max_bytes))

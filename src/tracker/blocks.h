@@ -5,6 +5,11 @@
 
 enum blocks_result { BLOCKS_DONE, BLOCKS_ALREADY_THERE, BLOCKS_NO_MEMORY };
 
+/* For the rare paths. A copy of the whole would make the compiler keep the block in memory on the
+ * usual path too, where wide loads then wait for narrow stores. */
+#define BLOCK_COPY(from)                                                                           \
+    ((struct block){(from).bytes, (from).drawn_bytes, (from).account, (from).thread})
+
 static ALWAYS_INLINE bool blocks_region_has(const struct block_region *region, uintptr_t address)
 {
     return region->last_address - address < BLOCK_REGION_BYTES;
@@ -108,7 +113,7 @@ static ALWAYS_INLINE enum blocks_result blocks_insert(struct thread *thread, uin
         if (LIKELY(shared_replace(place.slot, 0, entry)))
             return BLOCKS_DONE;
     }
-    return blocks_insert_anyhow(thread, address, block);
+    return blocks_insert_anyhow(thread, address, BLOCK_COPY(block));
 }
 
 /* False if the address is not live. */
@@ -131,6 +136,6 @@ static ALWAYS_INLINE bool blocks_remove(struct tracker *tracker, uintptr_t addre
     struct block sparse;
     if (!sparse_remove(tracker, address, &sparse))
         return false;
-    *block = sparse;
+    *block = BLOCK_COPY(sparse);
     return true;
 }

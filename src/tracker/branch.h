@@ -1,6 +1,6 @@
 /* The private tree that leads from frames to stacks, and on to their accounts.
  *
- * A branch's children form a binary tree of their own, steered by the bits of the key. Links are
+ * A branch's children form two binary trees of their own, steered by the bits of the key. Links are
  * set once, by compare-and-swap. So a search takes no lock and writes nothing, nothing is ever
  * rebuilt, and below a new frame there is nothing to search. */
 #pragma once
@@ -32,7 +32,7 @@ struct branch_search {
 
 static ALWAYS_INLINE struct branch_search branch_search(struct branch *parent, uint32_t key)
 {
-    return (struct branch_search){.key = key, .bits = key, .link = &parent->child};
+    return (struct branch_search){.key = key, .bits = key >> 1, .link = &parent->children[key & 1]};
 }
 
 static ALWAYS_INLINE struct branch *branch_find(const struct tracker *tracker,

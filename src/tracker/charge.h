@@ -36,7 +36,7 @@ static ALWAYS_INLINE bool charge_insert(struct visit visit, uintptr_t address, s
 {
     enum blocks_result result = blocks_insert(visit.thread, address, block);
     return LIKELY(result == BLOCKS_DONE) ||
-           charge_insert_again(visit, address, block, result, known);
+           charge_insert_again(visit, address, BLOCK_COPY(block), result, known);
 }
 
 static ALWAYS_INLINE uint32_t charge_account_for(struct thread *thread, uint64_t bytes,
@@ -111,7 +111,7 @@ static ALWAYS_INLINE void charge_free(struct visit visit, uintptr_t address,
     const struct format_account *key = tracker_account(tracker, block->account);
     if (UNLIKELY(!tracker->sums_are_private || !block->account || key->thread != visit.thread->id ||
                  key->label)) {
-        charge_any_free(visit, address, *block);
+        charge_any_free(visit, address, BLOCK_COPY(*block));
         return;
     }
     bool is_temporary = address == this_thread.last_block;

@@ -15,7 +15,7 @@
 struct branch {
     uint32_t key;
     uint32_t value; /* An ID in the file. */
-    uint32_t child;
+    uint32_t children[2];
     uint32_t siblings[2];
 };
 
@@ -33,7 +33,7 @@ struct thread {
     struct format_thread *record;
     uint32_t id;
     uint32_t label;          /* The current one; 0: none. */
-    uint32_t newest_account; /* A branch. Its child links to the account before it. */
+    uint32_t newest_account; /* A branch. Its first child link leads to the account before it. */
     struct stack_cache *stacks;
     /* The latest answer of accounts_find_heap. */
     const struct branch *account_stack;
