@@ -51,5 +51,6 @@ write_basic_package_version_file(heaptally-config-version.cmake COMPATIBILITY An
 install(DIRECTORY include/ TYPE INCLUDE)
 install(EXPORT heaptally NAMESPACE heaptally:: FILE heaptally-targets.cmake
     DESTINATION ${package_directory})
-install(FILES cmake/heaptally-config.cmake ${PROJECT_BINARY_DIR}/heaptally-config-version.cmake
+install(FILES cmake/heaptally-config.cmake cmake/heaptally-budget.cmake
+    ${PROJECT_BINARY_DIR}/heaptally-config-version.cmake
     DESTINATION ${package_directory})
