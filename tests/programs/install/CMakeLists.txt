@@ -1,0 +1,38 @@
+# A user's project. It fetches heaptally from the git URL in ORIGIN, or else finds an installed one.
+cmake_minimum_required(VERSION 3.22)
+project(user LANGUAGES C)
+
+if(ORIGIN)
+    include(FetchContent)
+    if(RUNTIME_ALONE)
+        set(HEAPTALLY_ANALYZER OFF)
+    endif()
+    FetchContent_Declare(heaptally GIT_REPOSITORY ${ORIGIN} GIT_TAG main)
+    FetchContent_MakeAvailable(heaptally)
+else()
+    find_package(heaptally 0.1 REQUIRED)
+endif()
+
+add_executable(shared linked.c)
+target_link_libraries(shared PRIVATE heaptally::heaptally-malloc)
+add_executable(static linked.c)
+target_link_libraries(static PRIVATE heaptally::heaptally-malloc-static)
+
+if(NOT TARGET heaptally::heaptally-cli)
+    return()
+endif()
+
+enable_testing()
+add_executable(app app.c)
+heaptally_add_budget_test(NAME peak-holds COMMAND app MAX_PEAK "1 MB" MAX_ALLOCATIONS 2)
+heaptally_add_budget_test(NAME peak-breaks COMMAND app MAX_PEAK 999999)
+heaptally_add_budget_test(NAME live-breaks COMMAND app MAX_LIVE 0)
+heaptally_add_budget_test(NAME lost-holds COMMAND app MAX_LOST 3000)
+heaptally_add_budget_test(NAME lost-breaks COMMAND app MAX_LOST 2999)
+heaptally_add_budget_test(NAME suppressed COMMAND app MAX_LIVE 0 SUPPRESS known.txt)
+heaptally_add_budget_test(NAME odd/arguments COMMAND app "it's $HOME" "a;b" MAX_PEAK 1MB)
+heaptally_add_budget_test(NAME program-fails COMMAND app wrong MAX_PEAK 1MB)
+heaptally_add_budget_test(NAME no-evidence COMMAND app MAX_PEAK 1GB RUN_OPTIONS --mode sample)
+heaptally_add_budget_test(NAME baseline-holds COMMAND env $<TARGET_FILE:app>
+    BASELINE ${PROJECT_BINARY_DIR}/peak-holds.tally TOLERANCE 5%)
+set_tests_properties(baseline-holds PROPERTIES DEPENDS peak-holds)
