@@ -1,7 +1,7 @@
 # The analyzer: the report library and the command.
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(ANALYZER REQUIRED IMPORTED_TARGET libdw libelf liblzma libzstd zlib jansson)
+pkg_check_modules(ANALYZER REQUIRED IMPORTED_TARGET libdw libelf liblzma libzstd zlib)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 heaptally_sources(analyzer_sources base format profile symbols analysis report process)

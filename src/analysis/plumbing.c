@@ -91,7 +91,7 @@ static bool is_library_method(const char *function)
 bool plumbing_function(const char *function, const char *file)
 {
     if (*function == '<')
-        return is_library_method(function);
+        return strstr(function, ">::") && is_library_method(function);
     struct signature signature = signature_parse(function);
     bool may_be_rust = !signature.has_parameters && (!file || ends_with(file, ".rs"));
     if (may_be_rust && globs_match(rust_library_paths, function))

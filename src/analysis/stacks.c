@@ -182,7 +182,8 @@ static void add_up_totals(const struct gatherer *gatherer)
         figures_clear_heap(&figures);
         figures_add(&source->totals, &figures, 1);
     }
-    if (profile->process.mode == FORMAT_MODE_EXACT && profile->process.min_size_bytes)
+    if (profile->process.mode == FORMAT_MODE_EXACT &&
+        (profile->process.min_size_bytes || profile->process.gaps))
         find_stackless_by_difference(source);
 }
 

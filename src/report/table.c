@@ -293,7 +293,7 @@ static void write_row(const struct printer *printer, const struct row *row)
     struct cells cells = cells_of(printer, row);
     write_cells(printer, &cells, is_noise ? layout->faint : is_diff ? change_colour : layout->bold);
     const char *tag = is_noise       ? "(within the sampling error)"
-                      : row->is_kept ? "(the runtime's own)"
+                      : row->is_kept ? "(kept by the system)"
                                      : "";
     bool has_room =
         printer->indent + printer->name_columns + GAP + escape_columns(place) + GAP + strlen(tag) <=

@@ -49,7 +49,7 @@ static void write_verdict(const struct layout *layout, const struct judgement *j
     if (figure->error > 0)
         text_add_format(&text, "; an estimate, ±%s", amount(verdict, llround(figure->error)).text);
     if (figure->kept)
-        text_add_format(&text, "; without %s of the runtime's own",
+        text_add_format(&text, "; without %s kept by the system",
                         amount(verdict, figure->kept).text);
     if (figure->suppressed)
         text_add_format(&text, "; %s suppressed", amount(verdict, figure->suppressed).text);

@@ -10,7 +10,7 @@ enum {
     SHORTEST_PERIOD_NS = 10 * 1000 * 1000,
     LONGEST_PERIOD_NS = 1000 * 1000 * 1000,
     /* Ticks take at most one part in so many of the time. */
-    PERIODS_PER_COST = 500,
+    PERIODS_PER_COST = 200,
     MOST_TAKEOVERS_PER_TICK = 32,
     /* The average trails a stack's bytes by about so many ticks, and a rise above it counts so many
      * times: a small stack that keeps growing outranks a large one that does not. */

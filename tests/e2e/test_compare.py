@@ -156,7 +156,7 @@ def test_what_the_runtime_keeps_is_shown_but_does_not_count(tmp_path):
     profile = record(tmp_path, build("report/tidy.cpp"))
     (budget,) = document("check", "--max-live", "0", profile)["budgets"]
     assert budget["kept"] == document("report", profile)["totals"]["live_bytes"] > 70_000
-    assert "(the runtime's own)" in heaptally("report", "--view", "live", profile).stdout
+    assert "(kept by the system)" in heaptally("report", "--view", "live", profile).stdout
 
 
 @pytest.mark.parametrize("leak", ["strdup", "fopen", "asprintf", "string"])

@@ -13,6 +13,7 @@ from support import (
     HEAPTALLY,
     MODES,
     PROGRAMS,
+    WORKLOADS,
     build,
     heaptally,
     record,
@@ -248,6 +249,14 @@ def test_the_mapped_view_stays_out_of_the_heap(tmp_path):
     assert not stacks_at(document("report", profile), "map_arena")
     top = rows(heaptally("report", "--view", "mapped", profile).stdout)[0]
     assert top[:6] == ["5.00", "MiB", "100%", "8.00", "MiB", "map_arena"]
+
+
+def test_what_an_incomplete_profile_lacks_is_shown_as_such(tmp_path):
+    limited = ["prlimit", "--fsize=400000", build(WORKLOADS / "churn.c"), 100000, 1]
+    report = document("report", "-n", "0", record(tmp_path, *limited))
+    with_stack = sum(stack["allocated_blocks"] for stack in report["stacks"])
+    assert not report["process"]["complete"] and 0 < with_stack < 100000
+    assert with_stack + report["without_stack"]["allocated_blocks"] == 100002
 
 
 @pytest.mark.parametrize("view, option", [("lost", "--find-lost"), ("mapped", "--mmap")])

@@ -68,6 +68,8 @@ static void the_users_functions_are_not(void **state)
         "<T as shop::Load>::load",
         "<shop::Cart<alloc::string::String>>::add",
         "shop::main::{{closure}}",
+        "</script><img src=x>",
+        "<module>",
     };
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (plumbing_function(names[i], NULL))
