@@ -34,6 +34,7 @@ if(HEAPTALLY_ANALYZER)
         "-DHEAPTALLY_ANALYZER=OFF builds the runtime alone")
     include(cmake/Analyzer.cmake)
     include(cmake/Formats.cmake)
+    include(cmake/Agent.cmake)
 endif()
 
 include(cmake/heaptally-budget.cmake)

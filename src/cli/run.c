@@ -66,7 +66,7 @@ static int export_options(const struct run *run, const heaptally_options *option
 static int export_preload(const struct run *run, struct error *error)
 {
     char path[PATH_MAX];
-    int result = preload_find(path, error);
+    int result = preload_find_library(PRELOAD_NAME, path, error);
     if (result < 0 || obstacles[run->executable.obstacle].forbids_preload)
         return result;
     return preload_export(path, error);

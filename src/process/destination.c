@@ -188,19 +188,40 @@ bool destination_may_hold(const struct destination *destination, const char *nam
     return strncmp(name, destination->name, fixed) == 0;
 }
 
+static int create(const struct destination *destination, const struct text *name,
+                  char path[DESTINATION_PATH_BYTES])
+{
+    if (name->overflowed)
+        return -ENAMETOOLONG;
+    destination_path(destination, name->data, path);
+    int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return descriptor >= 0 ? descriptor : -errno;
+}
+
 int destination_create_child_file(const struct destination *destination, const char *program,
                                   uint32_t pid, char path[DESTINATION_PATH_BYTES])
 {
-    char buffer[NAME_MAX + 1];
+    char buffer[NAME_MAX + 1], plain[NAME_MAX + 1];
+    struct text plain_program = TEXT_IN(plain);
+    for (const char *each = program; *each; each++)
+        text_add_bytes(&plain_program, *each == '/' || (unsigned char)*each < ' ' ? "_" : each, 1);
     for (unsigned attempt = 1; attempt <= MAX_NAME_ATTEMPTS; attempt++) {
         struct text name = TEXT_IN(buffer);
-        file_name_add_side(&name, destination->name, program, pid, attempt);
-        if (name.overflowed)
-            return -ENAMETOOLONG;
-        destination_path(destination, name.data, path);
-        int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-        if (descriptor >= 0 || errno != EEXIST)
-            return descriptor >= 0 ? descriptor : -errno;
+        file_name_add_side(&name, destination->name, plain, pid, attempt);
+        int descriptor = create(destination, &name, path);
+        if (descriptor != -EEXIST)
+            return descriptor;
     }
     return -EEXIST;
+}
+
+int destination_create_file(const struct destination *destination, const char *program,
+                            uint32_t pid, char path[DESTINATION_PATH_BYTES])
+{
+    char buffer[NAME_MAX + 1];
+    struct text name = TEXT_IN(buffer);
+    file_name_add_expanded(&name, destination->name, pid);
+    int descriptor = name.length ? create(destination, &name, path) : -EEXIST;
+    return descriptor == -EEXIST ? destination_create_child_file(destination, program, pid, path)
+                                 : descriptor;
 }

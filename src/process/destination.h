@@ -33,7 +33,9 @@ void destination_path(const struct destination *destination, const char *name,
                       char path[DESTINATION_PATH_BYTES]);
 /* Whether the runtime might give a profile of this run that name. */
 bool destination_may_hold(const struct destination *destination, const char *name);
-/* Makes a new, empty file with a child's name; the program's holds no slash. Returns its
- * descriptor or a negative errno value. */
+/* Makes a new, empty file with a child's name. Returns its descriptor or a negative errno value. */
 int destination_create_child_file(const struct destination *destination, const char *program,
                                   uint32_t pid, char path[DESTINATION_PATH_BYTES]);
+/* The same, but with the destination's own name if it has one and that is free. */
+int destination_create_file(const struct destination *destination, const char *program,
+                            uint32_t pid, char path[DESTINATION_PATH_BYTES]);

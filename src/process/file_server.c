@@ -58,10 +58,6 @@ void file_server_answer(struct file_server *server)
     if (received != sizeof request || request.token != server->token)
         return;
     request.program[sizeof request.program - 1] = '\0';
-    for (char *each = request.program; *each; each++) {
-        if (*each == '/' || (unsigned char)*each < ' ')
-            *each = '_';
-    }
     char path[DESTINATION_PATH_BYTES];
     int file =
         destination_create_child_file(server->destination, request.program, request.pid, path);

@@ -1,5 +1,6 @@
 #include "process/find.h"
 
+#include "format/attach.h"
 #include "format/format.h"
 #include "process/procfs.h"
 
@@ -93,7 +94,8 @@ static int open_mapped_file(pid_t pid, const struct procfs_mapping *mapping)
 
 static void search_mapping(struct search *search, const struct procfs_mapping *mapping)
 {
-    if (strncmp(basename(mapping->path), "libheaptally", strlen("libheaptally")) == 0)
+    if (strncmp(basename(mapping->path), "libheaptally", strlen("libheaptally")) == 0 &&
+        !strstr(mapping->path, ATTACH_AGENT_NAME))
         search->has_runtime = true;
     if (!mapping->shared || mapping->offset != 0 || mapping->path[0] != '/')
         return;
@@ -118,18 +120,9 @@ static int search_mappings(struct search *search, struct error *error)
     return 0;
 }
 
-static DIR *open_listing(pid_t pid, const char *name)
-{
-    int descriptor = procfs_open(pid, O_RDONLY | O_DIRECTORY, "%s", name);
-    DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
-    if (!listing && descriptor >= 0)
-        close(descriptor);
-    return listing;
-}
-
 static void search_descriptors(struct search *search)
 {
-    DIR *listing = open_listing(search->pid, "fd");
+    DIR *listing = procfs_open_listing(search->pid, "fd");
     if (!listing)
         return;
     for (struct dirent *entry; (entry = readdir(listing));) {
@@ -147,7 +140,7 @@ static void search_descriptors(struct search *search)
 /* Once the main thread has ended, only the other threads' directories show the memory. */
 static pid_t last_thread(pid_t pid)
 {
-    DIR *listing = open_listing(pid, "task");
+    DIR *listing = procfs_open_listing(pid, "task");
     if (!listing)
         return pid;
     for (struct dirent *entry; (entry = readdir(listing));) {

@@ -15,7 +15,7 @@
 #define SEPARATORS " :"
 #define SPECIAL_CHARACTERS SEPARATORS "$"
 
-int preload_find(char path[PATH_MAX], struct error *error)
+int preload_find_library(const char *name, char path[PATH_MAX], struct error *error)
 {
     static const char *const places[] = {HEAPTALLY_LIBDIR_FROM_BINDIR, "../lib"};
     char executable[PATH_MAX];
@@ -26,14 +26,13 @@ int preload_find(char path[PATH_MAX], struct error *error)
         char candidate[2 * PATH_MAX], resolved[PATH_MAX];
         snprintf(candidate, sizeof candidate, "%s/%s", directory, places[i]);
         if (realpath(candidate, resolved) &&
-            snprintf(path, PATH_MAX, "%s/" PRELOAD_NAME, resolved) < PATH_MAX &&
-            access(path, R_OK) == 0)
+            snprintf(path, PATH_MAX, "%s/%s", resolved, name) < PATH_MAX && access(path, R_OK) == 0)
             return 0;
     }
     return error_set(error, ENOENT,
-                     "cannot find " PRELOAD_NAME " in %s/%s; the command and its libraries must be "
+                     "cannot find %s in %s/%s; the command and its libraries must be "
                      "installed or moved together",
-                     directory, places[0]);
+                     name, directory, places[0]);
 }
 
 static bool make_own_directory(const char *path)

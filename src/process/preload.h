@@ -7,8 +7,8 @@
 
 #define PRELOAD_NAME "libheaptally-malloc.so"
 
-/* The runtime's absolute path, found relative to the running executable. */
-int preload_find(char path[PATH_MAX], struct error *error);
+/* The absolute path of one of heaptally's libraries, found relative to the running executable. */
+int preload_find_library(const char *name, char path[PATH_MAX], struct error *error);
 
 /* Puts the runtime first in this process's LD_PRELOAD, before what is there already. */
 int preload_export(const char *path, struct error *error);

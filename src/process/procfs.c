@@ -1,6 +1,7 @@
 #include "process/procfs.h"
 
 #include "base/text.h"
+#include "profile/array.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,6 +22,15 @@ int procfs_open(pid_t pid, int flags, const char *format, ...)
     va_end(values);
     int descriptor = open(path, flags | O_CLOEXEC);
     return descriptor < 0 ? -errno : descriptor;
+}
+
+DIR *procfs_open_listing(pid_t pid, const char *name)
+{
+    int descriptor = procfs_open(pid, O_RDONLY | O_DIRECTORY, "%s", name);
+    DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (!listing && descriptor >= 0)
+        close(descriptor);
+    return listing;
 }
 
 static int open_stream(pid_t pid, const char *name, FILE **stream)
@@ -70,6 +80,14 @@ static void parse_status_line(const char *line, struct procfs_status *status)
         status->thread_count = strtoull(value, NULL, 10);
     else if ((value = value_after(line, "VmRSS:")))
         status->resident_bytes = strtoull(value, NULL, 10) << 10;
+    else if ((value = value_after(line, "Kthread:")))
+        status->is_kernel_thread = strtol(value, NULL, 10);
+    else if ((value = value_after(line, "Seccomp:")))
+        status->seccomp_mode = strtoul(value, NULL, 10);
+    else if ((value = value_after(line, "Seccomp_filters:")))
+        status->seccomp_filters = strtoul(value, NULL, 10);
+    else if ((value = value_after(line, "x86_Thread_features:")))
+        status->has_shadow_stack = strstr(value, "shstk");
     else if ((value = value_after(line, "ShdPnd:")))
         status->pending_signals = strtoull(value, NULL, 16);
 }
@@ -115,6 +133,25 @@ int procfs_read_status(pid_t pid, struct procfs_status *status, struct error *er
 {
     int result = read_status(pid, status);
     return result < 0 ? procfs_explain(pid, -result, error) : 0;
+}
+
+int procfs_read_threads(pid_t pid, struct procfs_threads *threads, struct error *error)
+{
+    struct procfs_status status;
+    int result = procfs_read_status(pid, &status, error);
+    if (result < 0)
+        return result;
+    DIR *listing = procfs_open_listing(pid, "task");
+    if (!listing)
+        return procfs_explain(pid, errno, error);
+    threads->count = 0;
+    for (struct dirent *entry; result == 0 && (entry = readdir(listing));) {
+        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (tid > 0 && !ARRAY_APPEND(threads, tid))
+            result = error_no_memory(error);
+    }
+    closedir(listing);
+    return result;
 }
 
 /* Reads a number and the character that must follow it. */

@@ -3,6 +3,7 @@
 
 #include "profile/error.h"
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -19,6 +20,8 @@ struct procfs_status {
     uint64_t thread_count;
     uint64_t resident_bytes;
     uint64_t pending_signals; /* For the whole process, each as the bit 1 << (number - 1). */
+    uint32_t seccomp_mode, seccomp_filters;
+    bool is_kernel_thread, has_shadow_stack;
 };
 
 /* Fails with -ESRCH, and a sentence that says so, if the process is gone or a zombie. */
@@ -27,6 +30,17 @@ int procfs_read_status(pid_t pid, struct procfs_status *status, struct error *er
 /* Opens /proc/PID/`format`. Returns the descriptor or a negative errno value. */
 int procfs_open(pid_t pid, int flags, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* Opens the directory /proc/PID/`name`. NULL on failure. */
+DIR *procfs_open_listing(pid_t pid, const char *name);
+
+struct procfs_threads {
+    pid_t *items;
+    size_t count, capacity;
+};
+
+/* Replaces the list, which starts zeroed; the caller frees its items. */
+int procfs_read_threads(pid_t pid, struct procfs_threads *threads, struct error *error);
 
 /* The sentence for a failure to open one of the process's files: gone, or someone else's. */
 int procfs_explain(pid_t pid, int code, struct error *error);

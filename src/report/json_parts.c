@@ -38,6 +38,7 @@ static void write_process(struct json_stream *json, const char *key,
                        : process->flags & FORMAT_ATTACHED ? "attach"
                                                           : "start");
     json_stream_bool(json, "was_paused", process->flags & FORMAT_WAS_PAUSED);
+    json_stream_bool(json, "detached", process->flags & FORMAT_DETACHED);
     json_stream_optional(json, "unknown_frees", notes_knows_every_block(process),
                          (int64_t)process->unknown_frees);
     json_stream_close(json, '}');

@@ -92,6 +92,9 @@ static void describe_process(struct tracker *tracker)
     };
     process->program = table_append_text(store, &tracker->text, host.program, strlen(host.program));
     size_t command_bytes = host_command(command, sizeof command);
+    /* A server that has set its title has filled the rest with NULs. */
+    while (program.flags & FORMAT_ATTACHED && command_bytes > 1 && !command[command_bytes - 2])
+        command_bytes--;
     process->command = table_append_text(store, &tracker->text, command, command_bytes - 1);
     process->command_bytes = process->command ? (uint32_t)command_bytes : 0;
 }
@@ -255,6 +258,7 @@ void tracker_detach(void)
         return;
     /* A child of fork has a copy of its parent's tracker, but not the file. */
     if (tracker == tracker_current()) {
+        threads_refresh_all_names(tracker);
         history_tick(tracker);
         if (LOAD(tracker->process->state) == FORMAT_STATE_RUNNING)
             SET_BITS(tracker->process->flags, FORMAT_DETACHED);

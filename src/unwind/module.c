@@ -13,11 +13,6 @@ static const struct module no_file = {.may_unload = true};
 static const struct module *buckets[BUCKET_COUNT];
 static uint32_t module_count;
 
-struct program_headers {
-    const ElfW(Phdr) *entries;
-    size_t count;
-};
-
 static bool matches(const struct module *module, const struct dl_find_object *object)
 {
     const struct link_map *map = object->dlfo_link_map;
@@ -64,7 +59,7 @@ static struct program_headers headers_at(uintptr_t address)
 }
 
 /* Where the kernel left gaps between segments, the loader reports only one segment's range. */
-static struct program_headers find_headers(const struct dl_find_object *object)
+struct program_headers module_program_headers(const struct dl_find_object *object)
 {
     if (object->dlfo_link_map->l_name[0] == '\0')
         return (struct program_headers){(const void *)getauxval(AT_PHDR), getauxval(AT_PHNUM)};
@@ -126,7 +121,7 @@ static struct module *describe(struct arena *arena, const struct dl_find_object 
     module->end = (uintptr_t)object->dlfo_map_end;
     module->eh_frame.header = (uintptr_t)object->dlfo_eh_frame;
     memcpy(module->name, map->l_name, name_bytes);
-    read_segments(module, find_headers(object));
+    read_segments(module, module_program_headers(object));
     return module;
 }
 

@@ -8,6 +8,9 @@
 #include "base/memory.h"
 #include "unwind/eh_frame.h"
 
+#include <dlfcn.h>
+#include <link.h>
+
 enum { MODULE_BUILD_ID_BYTES = 32 };
 
 /* Never changed or freed. The same file at the same address is the same module, also after being
@@ -28,3 +31,11 @@ struct module {
 /* `address` must be in code that is on the calling thread's stack. NULL if there is no memory. */
 const struct module *module_at(struct arena *arena, uintptr_t address);
 bool module_is_at(const struct module *module, uintptr_t address);
+
+struct program_headers {
+    const ElfW(Phdr) *entries;
+    size_t count;
+};
+
+/* None if they are not in memory. */
+struct program_headers module_program_headers(const struct dl_find_object *object);

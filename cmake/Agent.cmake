@@ -1,0 +1,14 @@
+# The agent: the tracker as `heaptally attach` loads it into a running process.
+
+heaptally_sources(agent_sources agent)
+add_library(heaptally-attach MODULE
+    ${agent_sources} src/hooks/symbols.c $<TARGET_OBJECTS:heaptally-tracker-objects>)
+heaptally_configure_runtime(heaptally-attach)
+set(agent_exports ${PROJECT_SOURCE_DIR}/src/agent/exports.map)
+set_target_properties(heaptally-attach PROPERTIES LINK_DEPENDS ${agent_exports})
+target_link_options(heaptally-attach PRIVATE
+    LINKER:-z,now,-z,nodelete,-z,defs,--as-needed,--build-id
+    LINKER:--version-script=${agent_exports} -static-libgcc)
+add_dependencies(heaptally-cli heaptally-attach)
+
+install(TARGETS heaptally-attach LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

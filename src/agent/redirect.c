@@ -1,0 +1,193 @@
+#include "agent/redirect.h"
+
+#include "agent/detours.h"
+#include "base/atomic.h"
+#include "base/sys.h"
+#include "hooks/symbols.h"
+#include "unwind/module.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <gnu/libc-version.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum direction { TO_DETOURS, TO_ORIGINALS };
+
+/* Changes words of loaded modules, and keeps one page writable for as long as it is needed. */
+struct editor {
+    enum direction direction;
+    uintptr_t page;
+    int protection; /* To give back to the page; 0 if it was writable anyway. */
+    int result;
+};
+
+static const struct link_map *first_module;
+
+static void find_original(struct detour *detour, const struct link_map *libc)
+{
+    /* What comes before libc came with the program, is searched first, and is never unloaded. */
+    for (const struct link_map *module = first_module; module != libc->l_next;
+         module = module->l_next) {
+        struct symbol_table table = symbols_table_of(module->l_ld, module->l_addr);
+        const ElfW(Sym) *symbol = symbols_definition(&table, detour->name);
+        if (!symbol)
+            continue;
+        if (!detour->is_only_for_allocator || symbols_definition(&table, "malloc")) {
+            detour->original = symbols_find_in(module->l_ld, detour->name);
+            detour->module = module;
+            detour->symbol = symbol;
+        }
+        return;
+    }
+}
+
+void redirect_prepare(void)
+{
+    static bool is_prepared;
+    struct dl_find_object libc;
+    if (is_prepared || _dl_find_object(gnu_get_libc_version, &libc) != 0)
+        return;
+    for (first_module = libc.dlfo_link_map; first_module->l_prev;)
+        first_module = first_module->l_prev;
+    for (size_t i = 0; i < detour_count; i++)
+        find_original(&detours[i], libc.dlfo_link_map);
+    PUBLISH(is_prepared, true);
+}
+
+/* For a page that is not writable: code, constants, or data that was sealed after relocation. */
+static int read_only_protection(const struct link_map *module, uintptr_t address)
+{
+    struct dl_find_object object;
+    if (_dl_find_object(module->l_ld, &object) != 0)
+        return -ENOEXEC;
+    struct program_headers headers = module_program_headers(&object);
+    for (size_t i = 0; i < headers.count; i++) {
+        const ElfW(Phdr) *segment = &headers.entries[i];
+        if (segment->p_type == PT_LOAD &&
+            address - module->l_addr - segment->p_vaddr < segment->p_memsz)
+            return PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return -ENOEXEC;
+}
+
+static int close_page(struct editor *editor)
+{
+    if (editor->protection)
+        SYS_CALL(mprotect, editor->page, sys_page_bytes(), editor->protection);
+    editor->page = editor->protection = 0;
+    return editor->result;
+}
+
+static int open_page(struct editor *editor, const struct link_map *module, uintptr_t address)
+{
+    uintptr_t page = address & ~(sys_page_bytes() - 1);
+    if (page == editor->page)
+        return 0;
+    close_page(editor);
+    /* The program may have changed the protection, so the kernel is asked. */
+    if (SYS_CALL(madvise, page, sys_page_bytes(), MADV_POPULATE_WRITE) < 0) {
+        int protection = read_only_protection(module, address);
+        long result = protection < 0
+                          ? protection
+                          : SYS_CALL(mprotect, page, sys_page_bytes(), protection | PROT_WRITE);
+        if (result < 0)
+            return (int)result;
+        editor->protection = protection;
+    }
+    editor->page = page;
+    return 0;
+}
+
+/* The word counts from `base`. The program may be writing to it too, and then that stands. */
+static void edit(struct editor *editor, const struct link_map *module, const uintptr_t *word,
+                 const struct detour *detour, uintptr_t base)
+{
+    bool is_forward = editor->direction == TO_DETOURS;
+    uintptr_t from = (uintptr_t)(is_forward ? detour->original : detour->replacement) - base;
+    uintptr_t to = (uintptr_t)(is_forward ? detour->replacement : detour->original) - base;
+    if (LOAD(*word) != from)
+        return;
+    int result = open_page(editor, module, (uintptr_t)word);
+    if (result == 0)
+        REPLACE(*(uintptr_t *)word, from, to);
+    else if (editor->result == 0)
+        editor->result = result;
+}
+
+static int edit_definitions(enum direction direction)
+{
+    struct editor editor = {.direction = direction};
+    for (const struct detour *detour = detours; detour < detours + detour_count; detour++) {
+        if (detour->original)
+            edit(&editor, detour->module, &detour->symbol->st_value, detour,
+                 detour->module->l_addr);
+    }
+    return close_page(&editor);
+}
+
+static const struct detour *detour_for(uintptr_t address, const char *name)
+{
+    for (const struct detour *detour = detours; detour < detours + detour_count; detour++) {
+        if ((address == (uintptr_t)detour->original || address == (uintptr_t)detour->replacement) &&
+            detour->original && strcmp(detour->name, name) == 0)
+            return detour;
+    }
+    return NULL;
+}
+
+/* The type of a relocation does not matter: its name and its word say all. */
+static void edit_relocations(struct editor *editor, const struct link_map *module,
+                             ElfW(Sxword) table_tag, ElfW(Sxword) bytes_tag)
+{
+    const ElfW(Rela) *relocations = NULL;
+    size_t count = 0;
+    for (const ElfW(Dyn) *entry = module->l_ld; entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == table_tag)
+            relocations = symbols_dynamic_pointer(entry, module->l_addr);
+        else if (entry->d_tag == bytes_tag)
+            count = entry->d_un.d_val / sizeof *relocations;
+    }
+    struct symbol_table table = symbols_table_of(module->l_ld, module->l_addr);
+    for (size_t i = 0; relocations && table.symbols && i < count; i++) {
+        size_t index = ELF64_R_SYM(relocations[i].r_info);
+        const uintptr_t *word = (const uintptr_t *)(module->l_addr + relocations[i].r_offset);
+        if (!index || (uintptr_t)word % sizeof *word != 0)
+            continue;
+        const struct detour *detour =
+            detour_for(LOAD(*word), table.names + table.symbols[index].st_name);
+        if (detour)
+            edit(editor, module, word, detour, 0);
+    }
+}
+
+/* Not by dl_iterate_phdr: if another thread forked meanwhile, its lock would stay taken for ever in
+ * the child. */
+static int edit_references(enum direction direction)
+{
+    struct editor editor = {.direction = direction};
+    for (const struct link_map *module = first_module; module; module = module->l_next) {
+        if (!module->l_ld || module->l_ld == symbols_own_module())
+            continue;
+        edit_relocations(&editor, module, DT_RELA, DT_RELASZ);
+        edit_relocations(&editor, module, DT_JMPREL, DT_PLTRELSZ);
+    }
+    return close_page(&editor);
+}
+
+int redirect_definitions(void)
+{
+    return edit_definitions(TO_DETOURS);
+}
+
+int redirect_references(void)
+{
+    return edit_references(TO_DETOURS);
+}
+
+int redirect_undo(void)
+{
+    int definitions = edit_definitions(TO_ORIGINALS);
+    int references = edit_references(TO_ORIGINALS);
+    return definitions < 0 ? definitions : references;
+}

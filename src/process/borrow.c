@@ -1,0 +1,246 @@
+#include "process/borrow.h"
+
+#include "base/sys.h"
+#include "process/procfs.h"
+#include "process/safe_point.h"
+#include "process/seccomp.h"
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SECOND_NS 1000000000ULL
+#define LOAN_NS (10 * SECOND_NS)
+
+enum { PAUSE_NS = 200 * 1000 };
+
+struct search {
+    const struct borrower *borrower;
+    struct error *error;
+    uint64_t start_ns, patience_ns;
+    struct procfs_threads threads;
+    struct target target;
+    bool has_target;
+    uint64_t sweep_count;
+};
+
+/* Ends the message that begins "cannot attach to process 4242 (app): ". */
+static int refuse(const struct search *search, int code, const char *reason)
+{
+    return error_set(search->error, code, "cannot attach to %s: %s", search->borrower->title,
+                     reason);
+}
+
+static int explain_denial(const struct search *search)
+{
+    char scope[8] = "";
+    struct procfs_status status;
+    int result = procfs_read_status(search->borrower->pid, &status, search->error);
+    if (result < 0)
+        return result;
+    sys_read_file("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
+    const char *reason =
+        scope[0] == '3'  ? "kernel.yama.ptrace_scope is 3, which forbids ptrace until a reboot"
+        : geteuid() == 0 ? "ptrace was denied; in a container, add the capability SYS_PTRACE"
+        : status.user != geteuid() ? "it belongs to another user; use sudo"
+        : scope[0] > '0' ? "kernel.yama.ptrace_scope forbids it; use sudo, or set that sysctl to 0"
+                         : "ptrace was denied, as it is for a process that has or had other "
+                           "privileges; use sudo";
+    return refuse(search, EPERM, reason);
+}
+
+/* For states that last, unless they are another heaptally's passing visit. */
+static int refuse_soon(struct search *search, const char *reason)
+{
+    search->patience_ns = SECOND_NS;
+    return refuse(search, EAGAIN, reason);
+}
+
+static int seize(struct search *search, pid_t tid, struct tracee *tracee)
+{
+    struct procfs_status status;
+    struct error ignored;
+    int result = tracee_seize(tracee, tid, sys_clock_ns(CLOCK_MONOTONIC) + LOAN_NS);
+    if (result == 0)
+        return 0;
+    if (result == -EBUSY)
+        return refuse_soon(search, "it is suspended; let it go on first, with 'kill -CONT'");
+    if (result == -ETIMEDOUT)
+        return refuse(search, ETIMEDOUT, "a thread of it is stuck in the kernel");
+    if (result != -EPERM || procfs_read_status(tid, &status, &ignored) < 0 ||
+        strchr("ZX", status.state))
+        return -EAGAIN;
+    if (status.tracer)
+        return refuse_soon(search, "a debugger or tracer is attached to it; detach that first");
+    /* A tracer may have just left. */
+    explain_denial(search);
+    search->patience_ns = SECOND_NS;
+    return -EAGAIN;
+}
+
+/* A container's filter binds everything in it, and lets ordinary programs run. */
+static bool shares_our_filters(pid_t tid, const struct procfs_status *status)
+{
+    char path[32];
+    struct procfs_status own;
+    struct error ignored;
+    snprintf(path, sizeof path, "/proc/%d/ns/mnt", tid);
+    return procfs_read_status(getpid(), &own, &ignored) == 0 &&
+           own.seccomp_filters == status->seccomp_filters &&
+           sys_is_same_file(sys_identify_path(path), sys_identify_path("/proc/self/ns/mnt"));
+}
+
+static int check_filters(struct search *search, pid_t tid, const struct procfs_status *status)
+{
+    struct tracee tracee;
+    const char *forbidden;
+    int result = seize(search, tid, &tracee);
+    if (result < 0)
+        return result;
+    result = seccomp_examine(&tracee, &forbidden);
+    tracee_release(&tracee);
+    if (result == -ESRCH)
+        return -EAGAIN;
+    if (result < 0 && !shares_our_filters(tid, status))
+        return refuse(search, EPERM,
+                      "it has a seccomp filter, which might kill it for the tracker's system "
+                      "calls and which only root can read; use sudo, or --ignore-seccomp");
+    if (!forbidden)
+        return 0;
+    return error_set(search->error, EPERM,
+                     "cannot attach to %s: its seccomp filter forbids %s, which the tracker needs",
+                     search->borrower->title, forbidden);
+}
+
+/* Every thread will run the tracker. Those with equally many filters are taken to share them. */
+static int check_threads(struct search *search)
+{
+    uint32_t checked_filters = 0;
+    for (size_t i = 0; i < search->threads.count; i++) {
+        struct procfs_status status;
+        struct error ignored;
+        if (procfs_read_status(search->threads.items[i], &status, &ignored) < 0 ||
+            status.state == 'Z')
+            continue;
+        if (status.has_shadow_stack)
+            return refuse(search, ENOTSUP, "it has a shadow stack, which forbids injected calls");
+        if (status.seccomp_mode == SECCOMP_MODE_STRICT)
+            return refuse(search, EPERM, "it is in seccomp's strict mode, and would be killed");
+        if (search->borrower->ignores_seccomp || !status.seccomp_filters ||
+            status.seccomp_filters == checked_filters)
+            continue;
+        int result = check_filters(search, search->threads.items[i], &status);
+        if (result < 0)
+            return result;
+        checked_filters = status.seccomp_filters;
+    }
+    return 0;
+}
+
+static pid_t living_thread(const struct search *search)
+{
+    struct procfs_status status;
+    struct error ignored;
+    for (size_t i = 0; i < search->threads.count; i++) {
+        if (procfs_read_status(search->threads.items[i], &status, &ignored) == 0 &&
+            status.state != 'Z')
+            return search->threads.items[i];
+    }
+    return search->borrower->pid;
+}
+
+static int inspect(struct search *search)
+{
+    pid_t tid = living_thread(search);
+    if (search->has_target && search->target.tid == tid && target_is_current(&search->target))
+        return 0;
+    target_close(&search->target);
+    int result = target_open(&search->target, tid, search->borrower->title, search->error);
+    if (result == -EACCES || result == -EPERM)
+        result = explain_denial(search);
+    else if (result == -ENOENT || result == -ESRCH)
+        result = -EAGAIN;
+    if (result == 0)
+        result = check_threads(search);
+    search->has_target = result == 0;
+    return result;
+}
+
+static int run_job(struct search *search, const struct tracee *tracee)
+{
+    const struct borrower *borrower = search->borrower;
+    struct loan loan;
+    if (loan_begin(&loan, &search->target, tracee, sys_clock_ns(CLOCK_MONOTONIC) + LOAN_NS) < 0)
+        return refuse(search, EAGAIN, "the state of its threads cannot be saved");
+    int result = borrower->job(&loan, &search->target, borrower->context, search->error);
+    loan_return(&loan);
+    if (loan.failure == -ETIMEDOUT)
+        return refuse(search, ETIMEDOUT,
+                      "a call in it did not return, so it is suspended or stuck; its thread will "
+                      "go on by itself");
+    return loan.failure ? refuse(search, EAGAIN, "its threads keep ending") : result;
+}
+
+static int try_thread(struct search *search, pid_t tid)
+{
+    struct tracee tracee;
+    int result = seize(search, tid, &tracee);
+    if (result < 0)
+        return result;
+    const char *objection = safe_point_objection(&search->target, &tracee);
+    if (objection)
+        result = error_set(search->error, EAGAIN,
+                           "cannot attach to %s: no thread came to a safe point, and the last one "
+                           "was %s; try again",
+                           search->borrower->title, objection);
+    else
+        result = run_job(search, &tracee);
+    if (result != -ETIMEDOUT)
+        tracee_release(&tracee);
+    return result;
+}
+
+/* A waiting thread is tried first: it has no work to delay, and rarely holds a lock. */
+static int sweep(struct search *search)
+{
+    int result = procfs_read_threads(search->borrower->pid, &search->threads, search->error);
+    if (result == 0)
+        result = inspect(search);
+    if (result < 0 || (search->borrower->needs_agent && !search->target.agent_entry))
+        return result;
+    bool takes_running = search->sweep_count++ > 0;
+    result = -EAGAIN;
+    for (size_t i = 0; i < search->threads.count && result == -EAGAIN; i++) {
+        enum thread_activity activity = safe_point_observe(search->threads.items[i]);
+        if (activity == ACTIVITY_WAITING || (activity == ACTIVITY_RUNNING && takes_running))
+            result = try_thread(search, search->threads.items[i]);
+    }
+    return result;
+}
+
+int borrow_thread(const struct borrower *borrower, struct error *error)
+{
+    struct search search = {.borrower = borrower,
+                            .error = error,
+                            .start_ns = sys_clock_ns(CLOCK_MONOTONIC),
+                            .patience_ns = borrower->patience_ns,
+                            .target.memory = -1};
+    refuse(&search, EAGAIN,
+           "all its threads are in the middle of a transfer, or stuck in the kernel; try again");
+    int result;
+    while ((result = sweep(&search)) == -EAGAIN &&
+           sys_clock_ns(CLOCK_MONOTONIC) - search.start_ns < search.patience_ns) {
+        struct pollfd cancel = {.fd = borrower->cancel, .events = POLLIN};
+        if (ppoll(&cancel, 1, &(struct timespec){.tv_nsec = PAUSE_NS}, NULL) > 0) {
+            result = refuse(&search, ECANCELED, "interrupted while waiting for a safe point");
+            break;
+        }
+    }
+    target_close(&search.target);
+    free(search.threads.items);
+    return result;
+}

@@ -1,0 +1,144 @@
+#include "process/safe_point.h"
+
+#include "base/sys.h"
+#include "process/procfs.h"
+
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum { MOST_FRAMES = 10000, NEEDED_STACK_BYTES = 48 << 10 };
+
+static const char in_locked_code[] = "inside the allocator, the loader or another part of libc";
+static const char in_handler[] = "in a signal handler";
+static const char on_unknown_stack[] = "on a stack that cannot be unwound";
+static const char on_small_stack[] = "on a stack that is too small, or of unknown size";
+
+static bool is_output(long syscall)
+{
+    return syscall == SYS_write || syscall == SYS_writev || syscall == SYS_sendto ||
+           syscall == SYS_sendmsg || syscall == SYS_sendmmsg || syscall == SYS_sendfile;
+}
+
+/* Such a call would return early, with part of its data done. */
+static bool is_in_transfer(pid_t tid)
+{
+    char path[32], line[256] = "";
+    snprintf(path, sizeof path, "/proc/%d/syscall", tid);
+    sys_read_file(path, line, sizeof line);
+    char *cursor;
+    long syscall = strtol(line, &cursor, 10);
+    uint64_t arguments[4];
+    for (size_t i = 0; i < sizeof arguments / sizeof *arguments; i++)
+        arguments[i] = strtoull(cursor, &cursor, 16);
+    return is_output(syscall) || (syscall == SYS_recvfrom && arguments[3] & MSG_WAITALL) ||
+           (syscall == SYS_recvmsg && arguments[2] & MSG_WAITALL);
+}
+
+enum thread_activity safe_point_observe(pid_t tid)
+{
+    struct procfs_status status;
+    struct error ignored;
+    if (procfs_read_status(tid, &status, &ignored) < 0 || strchr("DZ", status.state) ||
+        (status.state == 'S' && is_in_transfer(tid)))
+        return ACTIVITY_NOT_TO_BE_DISTURBED;
+    return status.state == 'R' ? ACTIVITY_RUNNING : ACTIVITY_WAITING;
+}
+
+/* libc's internal functions have no names, so a thread in libc is judged by its system call. Its
+ * locks wait with FUTEX_WAIT, unlike its conditions, semaphores and joins. */
+static bool is_harmless_in_libc(const struct position *position)
+{
+    if (position->syscall == SYS_futex &&
+        (position->second_argument & FUTEX_CMD_MASK) == FUTEX_WAIT)
+        return false;
+    return position_is_waiting(position) || is_output(position->syscall) ||
+           position->syscall == SYS_sched_yield || position->syscall == SYS_recvfrom ||
+           position->syscall == SYS_clock_nanosleep;
+}
+
+static bool is_forbidden(const struct target *target, uint64_t address)
+{
+    for (size_t i = 0; i < target->forbidden.count; i++) {
+        if (code_range_holds(target->forbidden.items[i], address))
+            return true;
+    }
+    return false;
+}
+
+struct walk {
+    const struct target *target;
+    const char *objection;
+    unsigned frame_count;
+    unsigned outer_libc_frames; /* In a row, up to the latest frame. */
+    bool has_reached_main;
+};
+
+static int visit_frame(Dwfl_Frame *frame, void *context)
+{
+    struct walk *walk = context;
+    const struct target *target = walk->target;
+    Dwarf_Addr pc;
+    if (!dwfl_frame_pc(frame, &pc, NULL))
+        return DWARF_CB_ABORT;
+    uint64_t instruction = walk->frame_count++ ? pc - 1 : pc;
+    if (pc == target->sigreturn)
+        walk->objection = in_handler;
+    else if (is_forbidden(target, instruction))
+        walk->objection = in_locked_code;
+    bool is_in_libc = code_range_holds(target->libc, instruction);
+    walk->outer_libc_frames = is_in_libc ? walk->outer_libc_frames + 1 : 0;
+    walk->has_reached_main = code_range_holds(target->functions[LIBC_START_MAIN], instruction);
+    return walk->objection || walk->has_reached_main || walk->frame_count == MOST_FRAMES
+               ? DWARF_CB_ABORT
+               : DWARF_CB_OK;
+}
+
+static const char *judge_frames(struct target *target, const struct tracee *tracee)
+{
+    struct walk walk = {.target = target};
+    int result = dwfl_getthread_frames(target->modules, tracee->tid, visit_frame, &walk);
+    /* A thread starts with two frames of libc; a coroutine of makecontext with one. */
+    if (walk.objection || walk.has_reached_main || (result == 0 && walk.outer_libc_frames >= 2))
+        return walk.objection;
+    /* The program's own code has no unwind data, but it did ask to wait. */
+    bool is_idle =
+        walk.frame_count > 1 && !walk.outer_libc_frames && position_is_waiting(&tracee->position);
+    return is_idle ? NULL : on_unknown_stack;
+}
+
+/* The first thread's stack grows. Another's lies between a guard and the thread's own data. */
+static bool has_room(const struct tracee *tracee)
+{
+    const struct position *position = &tracee->position;
+    struct procfs_maps maps;
+    struct procfs_mapping mapping;
+    struct error ignored;
+    if (procfs_maps_open(&maps, tracee->tid, &ignored) < 0)
+        return false;
+    uint64_t guard_end = 0;
+    bool is_found = false;
+    while (!is_found && procfs_maps_next(&maps, &mapping)) {
+        is_found = position->sp >= mapping.start && position->sp < mapping.end;
+        guard_end = mapping.readable ? guard_end : mapping.end;
+    }
+    bool is_roomy =
+        is_found &&
+        (strcmp(mapping.path, "[stack]") == 0 ||
+         (guard_end == mapping.start && position->sp - mapping.start >= NEEDED_STACK_BYTES &&
+          position->sp < position->thread_pointer && position->thread_pointer < mapping.end));
+    procfs_maps_close(&maps);
+    return is_roomy;
+}
+
+const char *safe_point_objection(struct target *target, const struct tracee *tracee)
+{
+    const struct position *position = &tracee->position;
+    if (is_forbidden(target, position->pc) ||
+        (code_range_holds(target->libc, position->pc) && !is_harmless_in_libc(position)))
+        return in_locked_code;
+    const char *objection =
+        target_refresh(target) ? judge_frames(target, tracee) : on_unknown_stack;
+    return objection || has_room(tracee) ? objection : on_small_stack;
+}

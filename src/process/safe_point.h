@@ -1,0 +1,18 @@
+/* Decides whether a thread may be borrowed to call dlopen and malloc. */
+#pragma once
+
+#include "process/target.h"
+#include "process/tracee.h"
+
+enum thread_activity {
+    ACTIVITY_WAITING,
+    ACTIVITY_RUNNING,
+    /* To stop it now would cut a transfer short, or would not work. */
+    ACTIVITY_NOT_TO_BE_DISTURBED,
+};
+
+/* Does not stop the thread. */
+enum thread_activity safe_point_observe(pid_t tid);
+
+/* NULL if the stopped thread may be borrowed. Else why not, as in "it was ...". */
+const char *safe_point_objection(struct target *target, const struct tracee *tracee);

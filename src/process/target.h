@@ -1,0 +1,60 @@
+/* A process that is to be attached to: its memory, its modules, and the places in its C library.
+ * Looking at it does not stop it. */
+#pragma once
+
+#include "profile/array.h"
+#include "profile/error.h"
+
+#include <elfutils/libdwfl.h>
+#include <sys/types.h>
+
+struct code_range {
+    uint64_t start, end;
+};
+
+static inline bool code_range_holds(struct code_range range, uint64_t address)
+{
+    return address >= range.start && address < range.end;
+}
+
+enum libc_function {
+    LIBC_CLOSE,
+    LIBC_DLADDR,
+    LIBC_DL_FIND_OBJECT,
+    LIBC_DL_ITERATE_PHDR,
+    LIBC_DLOPEN,
+    LIBC_ERRNO_LOCATION,
+    LIBC_MEMFD_CREATE,
+    LIBC_SOCKETPAIR,
+    LIBC_START_MAIN,
+    LIBC_WMEMCPY,
+    LIBC_FUNCTION_COUNT,
+};
+
+struct target {
+    pid_t tid;         /* A living thread, through which /proc shows the process. */
+    const char *title; /* For messages: "process 4242 (app)". */
+    int memory;        /* Goes dead if the process calls exec. */
+    Dwfl *modules;
+
+    struct code_range libc;
+    struct code_range functions[LIBC_FUNCTION_COUNT];
+    uint64_t sigreturn;
+    int64_t errno_offset, dlerror_offset; /* From the thread pointer. The second may be 0: none. */
+    /* Code that may hold a lock which loading or running the agent needs. */
+    ARRAY(struct code_range) forbidden;
+    uint64_t agent_entry; /* 0 while the agent is not loaded. */
+};
+
+/* Fails with -EAGAIN if the process is still starting, and with -ENOTSUP if it is of a kind that
+ * cannot be attached to. Call target_close either way. */
+int target_open(struct target *target, pid_t tid, const char *title, struct error *error);
+void target_close(struct target *target);
+
+/* Takes note of the libraries that have come or gone, the agent among them. */
+bool target_refresh(struct target *target);
+
+bool target_read(const struct target *target, uint64_t address, void *buffer, size_t bytes);
+bool target_write(const struct target *target, uint64_t address, const void *buffer, size_t bytes);
+/* Whether the process still runs the program that target_open saw. */
+bool target_is_current(const struct target *target);
