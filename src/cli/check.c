@@ -61,23 +61,13 @@ static int read_budgets(const struct arguments *arguments, struct budgets *budge
     return STATUS_DONE;
 }
 
-static bool wants_json(const struct arguments *arguments)
-{
-    const char *name = arguments_text(arguments, "format");
-    const char *path = arguments_text(arguments, "output");
-    const struct report_format *format = name   ? report_format_named(name)
-                                         : path ? report_format_of_path(path)
-                                                : NULL;
-    return format && format->write == report_write_json;
-}
-
 static int write_judgement(const struct arguments *arguments, const struct judgement *judgement)
 {
     struct output output;
     if (reporting_open_output(arguments, &output) != STATUS_DONE)
         return STATUS_ERROR;
-    reporting_warn(judgement->analysis, !wants_json(arguments), output.stream);
-    if (wants_json(arguments))
+    reporting_warn(judgement->analysis, !reporting_wants_json(arguments), output.stream);
+    if (reporting_wants_json(arguments))
         verdicts_write_json(output.stream, judgement);
     else
         verdicts_write_text(output.stream, judgement, report_style_of(output.stream));

@@ -131,6 +131,16 @@ static const struct report_format *format_of(const struct arguments *arguments)
     return &report_formats[arguments_number(arguments, "format", 0)];
 }
 
+bool reporting_wants_json(const struct arguments *arguments)
+{
+    const char *name = arguments_text(arguments, "format");
+    const char *path = arguments_text(arguments, "output");
+    const struct report_format *format = name   ? report_format_named(name)
+                                         : path ? report_format_of_path(path)
+                                                : NULL;
+    return format && format->write == report_write_json;
+}
+
 /* `run -o` names a profile, so `report -o app.tally` is an easy slip, and would destroy it. */
 static int refuse_to_replace_profile(const char *path, struct error *error)
 {

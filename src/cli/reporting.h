@@ -33,6 +33,9 @@ void reporting_free_filters(struct reporting_filters *filters);
 /* Prints the analysis's warnings to stderr, unless they appear on the same terminal anyway. */
 void reporting_warn(const struct analysis *analysis, bool is_text, FILE *stream);
 
+/* For a command that writes text or JSON: what --format, or else -o, asks for. */
+bool reporting_wants_json(const struct arguments *arguments);
+
 /* Opens what -o names, or stdout. Both return a status, and print their errors. */
 int reporting_open_output(const struct arguments *arguments, struct output *output);
 /* `written` is the writer's result, and `error` holds its message. */

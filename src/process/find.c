@@ -137,9 +137,12 @@ static void search_descriptors(struct search *search)
     closedir(listing);
 }
 
-/* Once the main thread has ended, only the other threads' directories show the memory. */
-static pid_t last_thread(pid_t pid)
+pid_t process_living_thread(pid_t pid)
 {
+    struct procfs_status status;
+    struct error ignored;
+    if (procfs_read_status(pid, &status, &ignored) < 0 || status.state != 'Z')
+        return pid;
     DIR *listing = procfs_open_listing(pid, "task");
     if (!listing)
         return pid;
@@ -180,7 +183,7 @@ int process_open_profile(pid_t pid, int *descriptor, struct error *error)
     int result = procfs_read_status(pid, &search.status, error);
     if (result < 0)
         return result;
-    search.pid = search.status.state == 'Z' ? last_thread(pid) : pid;
+    search.pid = process_living_thread(pid);
     result = search_mappings(&search, error);
     if (result < 0)
         return result;

@@ -16,5 +16,9 @@ pid_t process_behind_run(pid_t pid);
  *   -ESTALE   its profile was deleted */
 int process_open_profile(pid_t pid, int *descriptor, struct error *error);
 
+/* The PID, or once the main thread has ended another thread's ID: only then does /proc show memory.
+ */
+pid_t process_living_thread(pid_t pid);
+
 /* Whether the figures in a profile may still change. */
 bool process_is_recording(const struct profile_peek *peek);

@@ -33,7 +33,7 @@ DIR *procfs_open_listing(pid_t pid, const char *name)
     return listing;
 }
 
-static int open_stream(pid_t pid, const char *name, FILE **stream)
+int procfs_open_stream(pid_t pid, const char *name, FILE **stream)
 {
     int descriptor = procfs_open(pid, O_RDONLY, "%s", name);
     if (descriptor < 0)
@@ -53,8 +53,7 @@ static int explain_gone(pid_t pid, struct error *error)
                      pid, pid);
 }
 
-/* The value, if the line has this key. */
-static const char *value_after(const char *line, const char *key)
+const char *procfs_value_after(const char *line, const char *key)
 {
     return strncmp(line, key, strlen(key)) == 0 ? line + strlen(key) : NULL;
 }
@@ -62,40 +61,40 @@ static const char *value_after(const char *line, const char *key)
 static void parse_status_line(const char *line, struct procfs_status *status)
 {
     const char *value;
-    if ((value = value_after(line, "Name:\t")))
+    if ((value = procfs_value_after(line, "Name:\t")))
         snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(value, "\n"), value);
-    else if ((value = value_after(line, "State:\t")))
+    else if ((value = procfs_value_after(line, "State:\t")))
         status->state = *value;
-    else if ((value = value_after(line, "Tgid:")))
+    else if ((value = procfs_value_after(line, "Tgid:")))
         status->process = status->own_pid = (pid_t)strtol(value, NULL, 10);
-    else if ((value = value_after(line, "PPid:")))
+    else if ((value = procfs_value_after(line, "PPid:")))
         status->parent = (pid_t)strtol(value, NULL, 10);
-    else if ((value = value_after(line, "TracerPid:")))
+    else if ((value = procfs_value_after(line, "TracerPid:")))
         status->tracer = (pid_t)strtol(value, NULL, 10);
-    else if (value_after(line, "NStgid:\t"))
+    else if (procfs_value_after(line, "NStgid:\t"))
         status->own_pid = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
-    else if ((value = value_after(line, "Uid:\t")))
+    else if ((value = procfs_value_after(line, "Uid:\t")))
         status->user = (uid_t)strtoul(value + strcspn(value, "\t"), NULL, 10);
-    else if ((value = value_after(line, "Threads:")))
+    else if ((value = procfs_value_after(line, "Threads:")))
         status->thread_count = strtoull(value, NULL, 10);
-    else if ((value = value_after(line, "VmRSS:")))
+    else if ((value = procfs_value_after(line, "VmRSS:")))
         status->resident_bytes = strtoull(value, NULL, 10) << 10;
-    else if ((value = value_after(line, "Kthread:")))
+    else if ((value = procfs_value_after(line, "Kthread:")))
         status->is_kernel_thread = strtol(value, NULL, 10);
-    else if ((value = value_after(line, "Seccomp:")))
+    else if ((value = procfs_value_after(line, "Seccomp:")))
         status->seccomp_mode = strtoul(value, NULL, 10);
-    else if ((value = value_after(line, "Seccomp_filters:")))
+    else if ((value = procfs_value_after(line, "Seccomp_filters:")))
         status->seccomp_filters = strtoul(value, NULL, 10);
-    else if ((value = value_after(line, "x86_Thread_features:")))
+    else if ((value = procfs_value_after(line, "x86_Thread_features:")))
         status->has_shadow_stack = strstr(value, "shstk");
-    else if ((value = value_after(line, "ShdPnd:")))
+    else if ((value = procfs_value_after(line, "ShdPnd:")))
         status->pending_signals = strtoull(value, NULL, 16);
 }
 
 static int read_status(pid_t pid, struct procfs_status *status)
 {
     FILE *stream = NULL;
-    int result = open_stream(pid, "status", &stream);
+    int result = procfs_open_stream(pid, "status", &stream);
     *status = (struct procfs_status){0};
     if (result < 0)
         return result;
@@ -182,7 +181,7 @@ bool procfs_parse_mapping(const char *line, struct procfs_mapping *mapping)
 int procfs_maps_open(struct procfs_maps *maps, pid_t pid, struct error *error)
 {
     *maps = (struct procfs_maps){0};
-    int result = open_stream(pid, "maps", &maps->stream);
+    int result = procfs_open_stream(pid, "maps", &maps->stream);
     return result < 0 ? procfs_explain(pid, -result, error) : 0;
 }
 

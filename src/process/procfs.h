@@ -31,6 +31,11 @@ int procfs_read_status(pid_t pid, struct procfs_status *status, struct error *er
 int procfs_open(pid_t pid, int flags, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* The same as a stream. Returns 0 or a negative errno value. */
+int procfs_open_stream(pid_t pid, const char *name, FILE **stream);
+/* The rest of a line of status or smaps, if it starts with this key; else NULL. */
+const char *procfs_value_after(const char *line, const char *key);
+
 /* Opens the directory /proc/PID/`name`. NULL on failure. */
 DIR *procfs_open_listing(pid_t pid, const char *name);
 

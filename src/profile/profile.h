@@ -53,6 +53,7 @@ struct profile_account {
     uint32_t label;
     enum format_account_kind kind; /* HEAP or MAPPED; those of labels are summed into the labels. */
     struct profile_figures figures;
+    uint32_t runtime_id; /* By which the process's blocks name it. 0 in a finished profile. */
 };
 
 /* See format_total for what it proves. Only stacks that reached a step have one. */

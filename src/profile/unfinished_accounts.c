@@ -38,7 +38,8 @@ static struct format_variances convert_variances(const struct format_variances *
 }
 
 /* Returns the account's ID in the profile, or 0 if it is left out. */
-static uint32_t add_account(struct unfinished *load, const struct batch *batch, uint32_t index)
+static uint32_t add_account(struct unfinished *load, const struct batch *batch, uint32_t index,
+                            uint32_t runtime_id)
 {
     const struct format_account *record = &batch->accounts[index];
     const struct format_sums *sums = &batch->sums[index];
@@ -63,7 +64,7 @@ static uint32_t add_account(struct unfinished *load, const struct batch *batch, 
     struct profile *profile = load->profile;
     uint32_t id = profile->account_count++;
     profile->accounts[id] = (struct profile_account){record->node, record->thread, record->label,
-                                                     record->kind, figures};
+                                                     record->kind, figures,        runtime_id};
     if (profile->account_variances)
         profile->account_variances[id] =
             convert_variances(&batch->variances[index], &figures, saved_at_peak);
@@ -88,7 +89,7 @@ static int copy_batch(struct unfinished *load, struct account_tables *tables, st
             return source_damaged(load->source, "an account has no sums");
         if (has_releases && (batch->releases[i].live_blocks || batch->releases[i].bytes_at_peak))
             format_add_releases(&batch->sums[i], &batch->releases[i], load->process.peak_number);
-        uint32_t id = add_account(load, batch, i);
+        uint32_t id = add_account(load, batch, i, first + i);
         if (load->account_ids)
             load->account_ids[first + i] = id;
     }

@@ -1,6 +1,5 @@
 #include "report/json_parts.h"
 
-#include "report/notes.h"
 #include "report/quantity.h"
 
 #include <inttypes.h>
@@ -94,17 +93,22 @@ void json_write_processes(struct json_stream *json, const struct analysis *analy
     json_stream_close(json, ']');
 }
 
+void json_write_note_list(struct json_stream *json, const struct notes *notes)
+{
+    for (enum note_level level = NOTE_WARNING; level <= NOTE_REMARK; level++) {
+        json_stream_open(json, level == NOTE_WARNING ? "warnings" : "remarks", '[');
+        for (size_t i = 0; i < notes->count; i++)
+            if (notes->items[i].level == level)
+                json_stream_string(json, NULL, notes->items[i].text);
+        json_stream_close(json, ']');
+    }
+}
+
 void json_write_notes(struct json_stream *json, const struct analysis *analysis, unsigned view_mask)
 {
     struct notes notes;
     notes_collect(analysis, view_mask, &notes);
-    for (enum note_level level = NOTE_WARNING; level <= NOTE_REMARK; level++) {
-        json_stream_open(json, level == NOTE_WARNING ? "warnings" : "remarks", '[');
-        for (size_t i = 0; i < notes.count; i++)
-            if (notes.items[i].level == level)
-                json_stream_string(json, NULL, notes.items[i].text);
-        json_stream_close(json, ']');
-    }
+    json_write_note_list(json, &notes);
 }
 
 void json_write_location(struct json_stream *json, const struct analysis *analysis,

@@ -3,6 +3,7 @@
 
 #include "analysis/rows.h"
 #include "report/json_stream.h"
+#include "report/notes.h"
 
 enum { JSON_SCHEMA_VERSION = 1 };
 
@@ -11,6 +12,7 @@ void json_write_processes(struct json_stream *json, const struct analysis *analy
 /* The members "warnings" and "remarks". */
 void json_write_notes(struct json_stream *json, const struct analysis *analysis,
                       unsigned view_mask);
+void json_write_note_list(struct json_stream *json, const struct notes *notes);
 /* The members of a frame. */
 void json_write_location(struct json_stream *json, const struct analysis *analysis,
                          uint32_t location);

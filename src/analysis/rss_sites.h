@@ -1,0 +1,21 @@
+/* Sums what process/rss.h measured for each account by site. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "profile/rss.h"
+
+struct rss_site {
+    uint32_t location; /* 0: no frame. */
+    struct rss_usage usage;
+};
+
+struct rss_sites {
+    ARRAY(struct rss_site) all; /* By bytes, largest first. The caller frees the items. */
+    size_t shown_count;
+    struct rss_usage omitted; /* The sum over those after the shown ones. */
+};
+
+/* The sites of heap blocks, or of mappings. The analysis is of that one profile. A limit of 0 shows
+ * all. False if there is no memory. */
+bool rss_sites_rank(const struct analysis *analysis, const struct rss *rss,
+                    enum format_account_kind kind, size_t limit, struct rss_sites *sites);

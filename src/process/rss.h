@@ -1,0 +1,14 @@
+/* Measures what the resident memory of a tracked process consists of. The process runs on. */
+#pragma once
+
+#include "profile/error.h"
+#include "profile/profile.h"
+#include "profile/rss.h"
+
+#include <sys/types.h>
+
+/* `profile` has just been read from `descriptor`, to which the process records. After a failure
+ * too, the result is to be freed. */
+int rss_measure(pid_t pid, int descriptor, const struct profile *profile, struct rss *rss,
+                struct error *error);
+void rss_free(struct rss *rss);
