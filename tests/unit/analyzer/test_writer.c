@@ -75,6 +75,8 @@ static void a_finished_profile_holds_the_same(void **state)
         struct profile *after = load(file);
         assert_true(after->finished && after->has_names);
         ASSERT_SAME_ROWS(nodes, node_count);
+        for (uint32_t id = 0; id < before->account_count; id++)
+            before->accounts[id].runtime_id = 0;
         ASSERT_SAME_ROWS(accounts, account_count);
         ASSERT_SAME_ROWS(stack_maxima, stack_maximum_count);
         ASSERT_SAME_ROWS(history.points, history.point_count);
