@@ -2,6 +2,7 @@
 
 #include "api/copies.h"
 #include "hooks/exports.h"
+#include "lost/fresh.h"
 #include "tracker/host.h"
 
 #include <dlfcn.h>
@@ -65,6 +66,8 @@ void hooks_start(void)
     }
     tracker_start(
         &(struct tracker_start){.wants_file = is_preloaded(), .on_path_change = follow_path});
+    if (tracker_current() && tracker_current()->options.find_lost)
+        hooks.next.malloc = fresh_wrap_malloc(hooks.next.malloc);
     if (symbols_find_first("malloc").module != symbols_own_module())
         malloc_hooks_doubt();
 }

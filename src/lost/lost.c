@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "lost/roots.h"
 #include "tracker/accounts.h"
+#include "tracker/controls.h"
 #include "tracker/lifecycle.h"
 
 #include <errno.h>
@@ -34,6 +35,8 @@ static const char *why_blocks_are_unknown(const struct tracker *tracker)
         return "that needs malloc to be tracked from the start";
     if (flags & FORMAT_WAS_PAUSED)
         return "tracking was paused, so some blocks are unknown";
+    if (LOAD(controls.has_left_out_blocks))
+        return "untracked code has allocated, so some blocks are unknown";
     if (LOAD(tracker->process->gaps))
         return "the profile is incomplete, so some blocks are unknown";
     return NULL;

@@ -140,8 +140,10 @@ void charge_any_allocation(struct visit visit, uintptr_t address, size_t bytes,
                            const struct caller *caller, enum known_address known)
 {
     struct thread *thread = visit.thread;
-    if (this_thread.untracked)
+    if (this_thread.untracked) {
+        STORE(controls.has_left_out_blocks, true);
         return;
+    }
     struct block block = {.bytes = bytes, .thread = thread->id};
     uint32_t label_account = 0;
     bool is_kept = describe(visit, caller, &block, &label_account) &&

@@ -14,7 +14,8 @@ struct watcher {
 };
 
 struct controls {
-    bool is_paused; /* New blocks are not recorded. In count mode this needs a detour. */
+    bool is_paused;           /* New blocks are not recorded. In count mode this needs a detour. */
+    bool has_left_out_blocks; /* Some thread has allocated while it was untracked. */
     const struct watcher *watcher;
 };
 

@@ -8,6 +8,8 @@
 static struct thread *admit(bool may_start, void *released)
 {
     struct tracker *tracker = may_start ? tracker_start_in_child() : tracker_current();
+    if (may_start && this_thread.untracked)
+        STORE(controls.has_left_out_blocks, true);
     if (!tracker ||
         (this_thread.untracked && !(released && blocks_contains(tracker, (uintptr_t)released))))
         return NULL;

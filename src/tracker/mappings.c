@@ -1,6 +1,7 @@
 #include "tracker/mappings.h"
 
 #include "tracker/accounts.h"
+#include "tracker/controls.h"
 #include "tracker/events.h"
 #include "tracker/mapping_list.h"
 #include "tracker/stacks.h"
@@ -130,7 +131,7 @@ static void add(const struct mapping *mapping, size_t new_bytes, int new_pieces)
 static void charge_to_caller(struct mapping *mapping, const struct caller *caller)
 {
     mapping->account = 0;
-    if (mapping->owner != MAPPING_OF_PROGRAM || this_thread.untracked)
+    if (mapping->owner != MAPPING_OF_PROGRAM || this_thread.untracked || LOAD(controls.is_paused))
         return;
     struct thread *thread = tracker_enter();
     if (!thread) {

@@ -74,7 +74,7 @@ def test_totals_hold_under_other_options(tmp_path, flags):
 @pytest.mark.parametrize(
     "scene",
     "sleepers first_thread_gone many_exits unreadable undumpable on_coroutine by_error "
-    "long_list".split(),
+    "reused long_list".split(),
 )
 def test_awkward_exits(tmp_path, scene):
     assert lost_by_site(scan(tmp_path, build("scan/exits.c"), scene)) == {"lose_one": (1234, 1)}
@@ -91,7 +91,7 @@ def test_a_child_searches_the_blocks_that_it_inherited(tmp_path):
     parent = scan(tmp_path, build("scan/exits.c"), "forked")
     (child,) = tmp_path.glob("out.*.tally")
     assert lost_by_site(parent) == {"lose_one": (1234, 1)}
-    assert lost_by_site(child) == {"forked": (1234, 1)}
+    assert lost_by_site(child) == {"lose_one": (1234, 1)}
 
 
 @pytest.mark.parametrize(
@@ -100,6 +100,7 @@ def test_a_child_searches_the_blocks_that_it_inherited(tmp_path):
         ("unstoppable", "exact", "did not stop"),
         ("no_memory", "exact", "memory"),
         ("no_descriptors", "exact", "no file descriptor left"),
+        ("untracked", "exact", "untracked code"),
         ("unreadable", "count", "needs exact mode"),
     ],
 )

@@ -1,6 +1,7 @@
 /* Awkward moments for the scan. In each, lose_one leaks 1,234 bytes and nothing else is lost. */
 #include "scan/lost.h"
 
+#include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -18,9 +19,9 @@ enum { PAGE = 4096, WORKERS = 4 };
 static void *volatile held;
 static atomic_int ready;
 
-static SITE void lose_one(void)
+static SITE void *lose_one(void)
 {
-    NEW(1234);
+    return NEW(1234);
 }
 
 static SITE void *hold_one(void)
@@ -200,7 +201,7 @@ static void forked(void)
     if (fork() == 0) {
         inherited[5] = hold_one();
         void *volatile *freed = NEW(512);
-        freed[40] = NEW(1234);
+        freed[40] = lose_one();
         free((void *)freed);
         exit(0);
     }
@@ -227,6 +228,23 @@ static void undumpable(void)
     leak();
     REQUIRE(getuid() != 0 || setuid(65534) == 0);
     REQUIRE(prctl(PR_SET_DUMPABLE, 0) == 0);
+}
+
+/* The new block takes the freed one's place, and the program never writes to it. */
+static void reused(void)
+{
+    void *volatile *freed = malloc(512);
+    freed[40] = lose_one();
+    free((void *)freed);
+    held = malloc(512);
+}
+
+static void untracked(void)
+{
+    void (*begin)(void) = dlsym(RTLD_DEFAULT, "heaptally_untracked_begin");
+    leak();
+    begin();
+    held = hold_one();
 }
 
 static void long_list(void)
@@ -258,6 +276,8 @@ int main(int count, char **arguments)
     SCENE(forked);
     SCENE(no_memory);
     SCENE(no_descriptors);
+    SCENE(reused);
+    SCENE(untracked);
     SCENE(long_list);
     return 0;
 }
