@@ -152,7 +152,7 @@ static void edit_relocations(struct editor *editor, const struct link_map *modul
     for (size_t i = 0; relocations && table.symbols && i < count; i++) {
         size_t index = ELF64_R_SYM(relocations[i].r_info);
         const uintptr_t *word = (const uintptr_t *)(module->l_addr + relocations[i].r_offset);
-        if (!index || (uintptr_t)word % sizeof *word != 0)
+        if (!index || !relocations[i].r_offset || (uintptr_t)word % sizeof *word != 0)
             continue;
         const struct detour *detour =
             detour_for(LOAD(*word), table.names + table.symbols[index].st_name);

@@ -33,7 +33,8 @@ struct session {
     struct symbolizer *symbolizer;
     struct destination destination;
     char path[DESTINATION_PATH_BYTES], shown_path[DESTINATION_PATH_BYTES];
-    int profile; /* For reading. It holds no lock. */
+    int profile;      /* For reading. It holds no lock. */
+    int root, mounts; /* The process's. Held open, they keep a container's files after its end. */
     bool is_quiet;
 };
 
@@ -197,6 +198,9 @@ static int track(struct session *session, struct error *error)
     int result = begin(session, error);
     if (result < 0)
         return result;
+    session->mounts = procfs_open(session->attachment.pid, O_RDONLY, "ns/mnt");
+    session->root = procfs_open(session->attachment.pid, O_PATH, "root");
+    symbolizer_use_root(session->symbolizer, session->root);
     watch(session);
     detach(session);
     result = finish(session, error);
@@ -205,6 +209,18 @@ static int track(struct session *session, struct error *error)
     if (session->destination.discards)
         unlink(session->path);
     return result;
+}
+
+static void close_session(struct session *session)
+{
+    const int descriptors[] = {session->profile, session->root, session->mounts};
+    for (size_t i = 0; i < sizeof descriptors / sizeof *descriptors; i++) {
+        if (descriptors[i] >= 0)
+            close(descriptors[i]);
+    }
+    destination_close(&session->destination);
+    if (session->symbolizer)
+        symbolizer_free(session->symbolizer);
 }
 
 static bool read_options(const struct arguments *arguments, heaptally_options *options)
@@ -230,6 +246,8 @@ static int run_attach(const struct arguments *arguments)
                        .is_interrupted = interrupt_was_requested},
         .destination.claim = -1,
         .profile = -1,
+        .root = -1,
+        .mounts = -1,
         .is_quiet = arguments_has(arguments, "quiet"),
     };
     if (!read_options(arguments, &session.attachment.options))
@@ -240,11 +258,7 @@ static int run_attach(const struct arguments *arguments)
         result = inputs_create_symbolizer(arguments, &session.symbolizer, &error);
     if (result == 0)
         result = track(&session, &error);
-    destination_close(&session.destination);
-    if (session.profile >= 0)
-        close(session.profile);
-    if (session.symbolizer)
-        symbolizer_free(session.symbolizer);
+    close_session(&session);
     return result < 0 ? fail(&error) : STATUS_DONE;
 }
 

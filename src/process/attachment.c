@@ -3,10 +3,12 @@
 #include "process/agent_call.h"
 #include "process/borrow.h"
 #include "process/preload.h"
+#include "process/procfs.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -23,6 +25,23 @@ struct answer {
     int result;
     struct error error;
 };
+
+/* It may outlive the command, and must not keep what the next one will ask for. */
+static void close_other_descriptors(const int *kept, size_t count)
+{
+    DIR *listing = procfs_open_listing(getpid(), "fd");
+    if (!listing)
+        return;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        bool is_kept = descriptor <= STDERR_FILENO || descriptor == dirfd(listing);
+        for (size_t i = 0; i < count; i++)
+            is_kept |= descriptor == kept[i];
+        if (!is_kept)
+            close(descriptor);
+    }
+    closedir(listing);
+}
 
 static void become_tracer(void)
 {
@@ -68,8 +87,11 @@ static int start_tracer(struct attachment *attachment, struct agent_order *order
     attachment->channel = ends[0];
     attachment->tracer = fork();
     if (attachment->tracer == 0) {
+        const int kept[] = {ends[1], attachment->process, order->files[ATTACH_PROFILE],
+                            order->files[ATTACH_LEASE]};
         close(ends[0]);
         become_tracer();
+        close_other_descriptors(kept, sizeof kept / sizeof *kept);
         run_tracer(attachment, order, ends[1]);
         _exit(0);
     }

@@ -10,13 +10,15 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
 #define SECOND_NS 1000000000ULL
 #define LOAN_NS (10 * SECOND_NS)
 
-enum { PAUSE_NS = 200 * 1000 };
+/* After a job that has to be run again, the process is left alone for some times as long. */
+enum { PAUSE_NS = 200 * 1000, REST_PER_LOAN = 4 };
 
 struct search {
     const struct borrower *borrower;
@@ -26,6 +28,7 @@ struct search {
     struct target target;
     bool has_target;
     uint64_t sweep_count;
+    uint64_t loan_ns; /* How long this sweep has kept a thread; 0 if it has borrowed none. */
 };
 
 /* Ends the message that begins "cannot attach to process 4242 (app): ". */
@@ -174,10 +177,12 @@ static int run_job(struct search *search, const struct tracee *tracee)
 {
     const struct borrower *borrower = search->borrower;
     struct loan loan;
-    if (loan_begin(&loan, &search->target, tracee, sys_clock_ns(CLOCK_MONOTONIC) + LOAN_NS) < 0)
+    uint64_t start_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    if (loan_begin(&loan, &search->target, tracee, start_ns + LOAN_NS) < 0)
         return refuse(search, EAGAIN, "the state of its threads cannot be saved");
     int result = borrower->job(&loan, &search->target, borrower->context, search->error);
     loan_return(&loan);
+    search->loan_ns = sys_clock_ns(CLOCK_MONOTONIC) - start_ns;
     if (loan.failure == -ETIMEDOUT)
         return refuse(search, ETIMEDOUT,
                       "a call in it did not return, so it is suspended or stuck; its thread will "
@@ -214,12 +219,20 @@ static int sweep(struct search *search)
         return result;
     bool takes_running = search->sweep_count++ > 0;
     result = -EAGAIN;
-    for (size_t i = 0; i < search->threads.count && result == -EAGAIN; i++) {
+    for (size_t i = 0; i < search->threads.count && result == -EAGAIN && !search->loan_ns; i++) {
         enum thread_activity activity = safe_point_observe(search->threads.items[i]);
         if (activity == ACTIVITY_WAITING || (activity == ACTIVITY_RUNNING && takes_running))
             result = try_thread(search, search->threads.items[i]);
     }
     return result;
+}
+
+static bool pause_unless_cancelled(struct search *search)
+{
+    struct pollfd cancel = {.fd = search->borrower->cancel, .events = POLLIN};
+    uint64_t pause_ns = MIN(PAUSE_NS + REST_PER_LOAN * search->loan_ns, SECOND_NS - 1);
+    search->loan_ns = 0;
+    return ppoll(&cancel, 1, &(struct timespec){.tv_nsec = (long)pause_ns}, NULL) <= 0;
 }
 
 int borrow_thread(const struct borrower *borrower, struct error *error)
@@ -234,8 +247,7 @@ int borrow_thread(const struct borrower *borrower, struct error *error)
     int result;
     while ((result = sweep(&search)) == -EAGAIN &&
            sys_clock_ns(CLOCK_MONOTONIC) - search.start_ns < search.patience_ns) {
-        struct pollfd cancel = {.fd = borrower->cancel, .events = POLLIN};
-        if (ppoll(&cancel, 1, &(struct timespec){.tv_nsec = PAUSE_NS}, NULL) > 0) {
+        if (!pause_unless_cancelled(&search)) {
             result = refuse(&search, ECANCELED, "interrupted while waiting for a safe point");
             break;
         }

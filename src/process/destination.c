@@ -5,6 +5,7 @@
 #include "process/abstract_socket.h"
 #include "profile/lock.h"
 #include "profile/map.h"
+#include "profile/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -98,7 +99,12 @@ static bool claim_name(struct destination *destination, const char *path)
     int old = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (old < 0)
         return true;
-    bool is_free = lock_probe_own(old) != LOCK_STATE_HELD;
+    /* An attach that has lost its claim is over, though an idle process may still hold the lock. */
+    struct profile_peek peek;
+    struct error ignored;
+    bool is_free =
+        lock_probe_own(old) != LOCK_STATE_HELD ||
+        (profile_peek_descriptor(old, path, &peek, &ignored) == 0 && peek.flags & FORMAT_ATTACHED);
     close(old);
     return is_free;
 }

@@ -75,8 +75,8 @@ __attribute__((format(printf, 2, 3))) static void try_format(struct search *sear
 static void try_in_both_roots(struct search *search, const char *directory, const char *rest)
 {
     try_format(search, "%s%s", directory, rest);
-    if (search->finder->pid)
-        try_format(search, "/proc/%d/root%s%s", search->finder->pid, directory, rest);
+    if (search->finder->root[0])
+        try_format(search, "%s%s%s", search->finder->root, directory, rest);
 }
 
 static void try_build_id_directory(struct search *search, const char *directory)
@@ -145,8 +145,8 @@ static void find_binary(struct search search, const struct profile_module *modul
     search.found = &files->binary;
     search.file_bytes = module->file_bytes;
     search.file_mtime_ns = module->file_mtime_ns;
-    if (search.finder->pid)
-        try_format(&search, "/proc/%d/root%s", search.finder->pid, module->path);
+    if (search.finder->root[0])
+        try_format(&search, "%s%s", search.finder->root, module->path);
     try_path(&search, module->path);
     files->was_rebuilt = search.saw_other_file;
     files->open_error = search.last_error;

@@ -9,7 +9,8 @@
 struct finder {
     struct directories directories;
     struct debuginfod debuginfod;
-    pid_t pid; /* Of the profile's process, or 0. */
+    pid_t pid;     /* Of the profile's process, or 0. */
+    char root[32]; /* Where that process's files are, or empty. */
 };
 
 /* Either file may be closed. */

@@ -4,6 +4,7 @@
 #include "symbols/cache.h"
 #include "symbols/perf_map.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@ enum { MOST_WARNINGS = 20, MOST_STRIPPED_NAMES = 3 };
 
 struct symbolizer {
     struct finder finder;
+    int root; /* See symbolizer_use_root; 0 if there is none. */
     struct symbol_cache cache;
     struct symbolizer_options options; /* For the progress callback. */
 };
@@ -49,6 +51,11 @@ int symbolizer_create(const struct symbolizer_options *options, struct symbolize
     else
         *symbolizer = created;
     return result;
+}
+
+void symbolizer_use_root(struct symbolizer *symbolizer, int directory)
+{
+    symbolizer->root = directory;
 }
 
 void symbolizer_free(struct symbolizer *symbolizer)
@@ -290,6 +297,11 @@ int symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profil
         return 0;
     bool is_running = profile->process.state == FORMAT_STATE_RUNNING && !profile->finished;
     finder->pid = pid || !is_running ? pid : (pid_t)profile->process.pid;
+    finder->root[0] = '\0';
+    if (symbolizer->root > 0)
+        snprintf(finder->root, sizeof finder->root, "/proc/self/fd/%d", symbolizer->root);
+    else if (finder->pid)
+        snprintf(finder->root, sizeof finder->root, "/proc/%d/root", finder->pid);
     struct naming naming = {.symbolizer = symbolizer,
                             .names = &symbolizer->cache.names,
                             .profile = profile,

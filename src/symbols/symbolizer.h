@@ -29,6 +29,10 @@ int symbolizer_create(const struct symbolizer_options *options, struct symbolize
                       struct error *error);
 void symbolizer_free(struct symbolizer *symbolizer);
 
+/* Takes this directory for the root of the profiles' processes, which then need not be alive. The
+ * descriptor stays the caller's. */
+void symbolizer_use_root(struct symbolizer *symbolizer, int directory);
+
 /* Gives every frame one location or more, and sets has_names. A binary that is missing, rebuilt or
  * stripped is no failure: its locations stay unknown, and profile->warnings says why.
  *

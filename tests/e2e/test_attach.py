@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -226,6 +227,16 @@ def test_a_container_that_sees_neither_heaptally_nor_the_output(profile, tmp_pat
             assert_one_work(report(profile))
         assert f"memfd:{AGENT}" in proc(pid, "maps")
         assert sorted(os.listdir(f"/proc/{pid}/fd")) == ["0", "1", "2"]
+
+        # Its program goes with it.
+        with attaching(pid, profile, "--mode", "exact") as command:
+            tell(process, "work")
+            command.send_signal(signal.SIGSTOP)
+            os.kill(pid, signal.SIGKILL)
+            process.wait(timeout=60)
+            command.send_signal(signal.SIGCONT)
+            assert command.wait(timeout=60) == 0
+        assert_one_work(report(profile))
 
 
 def test_a_root_without_proc_or_the_agent(profile, tmp_path):

@@ -88,7 +88,7 @@ def test_killing_the_command_and_its_tracer_at_any_step(profile, way, stride):
             result = heaptally("attach", *arguments, env=environment, status=None)
             await_waiting(process, way)
             if step % 8 == 1:
-                visit(process.pid, profile.with_name("next.tally"))
+                visit(process.pid, profile)
             assert_undisturbed(process, way)
         if result.returncode != -signal.SIGKILL:
             break
@@ -211,7 +211,7 @@ def test_it_waits_for_a_safe_point(profile, corner):
         switches = re.compile(r"\nvoluntary_ctxt_switches:\s*(\d+)")
         with started(HEAPTALLY, "attach", "--pid", process.pid, "-o", profile) as command:
             # Each look at the thread wakes it.
-            wait_until(lambda: int(switches.search(proc(process.pid, "status"))[1]) > 40)
+            wait_until(lambda: int(switches.search(proc(process.pid, "status"))[1]) > 12)
             assert AGENT not in proc(process.pid, "maps")
             tell(process)
             assert "attached to" in command.stderr.readline()
