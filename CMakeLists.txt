@@ -35,6 +35,7 @@ if(HEAPTALLY_ANALYZER)
     include(cmake/Analyzer.cmake)
     include(cmake/Formats.cmake)
     include(cmake/Agent.cmake)
+    include(cmake/ReportLibrary.cmake)
 endif()
 
 include(cmake/heaptally-budget.cmake)

@@ -1,7 +1,7 @@
 # How each of the three libraries is made: shared and static, with a pkg-config file.
 
 # heaptally_add_library(NAME DESCRIPTION text OBJECTS target... VERSION_SCRIPT file
-#                       [ARCHIVES target-or-file...] [LOCALIZE objcopy-option...]
+#                       [ARCHIVES file...] [LOCALIZE objcopy-option...]
 #                       [REQUIRES pkg-config-name] [STATIC_LIBS name...])
 # Makes NAME and NAME-static, which are also heaptally::NAME and heaptally::NAME-static.
 function(heaptally_add_library name)

@@ -7,7 +7,9 @@
  *
  * - It is thread-safe, never aborts, leaves errno alone, and does not call malloc for memory.
  * - An int result is 0 or a negative errno value. -EINVAL is a bad argument, such as NULL; -ENOMEM
- *   is a lack of memory; -ENODATA means that no tracker runs. Other values are named below.
+ *   is a lack of memory; -ENODATA means that no tracker runs; -EBUSY is a call from a signal
+ * handler that interrupted the tracker, or from a thread that has only ever been untracked, where
+ * the thread's own state is needed. Other values are named below.
  * - A struct starts with its own size, so that it can grow: set `size` to its sizeof, and zero the
  *   rest. A zero field means the default. Results are zeroed on failure. -E2BIG means that a field
  *   is set which this version of the library does not know.
@@ -55,8 +57,8 @@ typedef struct heaptally_options {
     uint64_t seed;         /* Makes sampling repeatable. */
     uint32_t skip_frames;  /* Innermost frames to drop. */
     uint32_t max_frames;   /* Frames to keep; 128 by default. */
-    uint32_t find_lost;    /* Not 0: scan for unreachable blocks at exit. */
-    uint32_t mmap;         /* Not 0: track anonymous mappings too. */
+    uint32_t find_lost;    /* Not 0: scan for unreachable blocks at exit. Needs the hooks. */
+    uint32_t mmap;         /* Not 0: track anonymous mappings too. Needs the hooks. */
     uint32_t no_children;  /* Not 0: do not track the children of fork. */
     uint32_t reserved;     /* Must be 0. */
 } heaptally_options;

@@ -128,16 +128,18 @@ void overlap_move_end(struct move *move, const struct move *outer, void *block, 
                       const struct caller *caller)
 {
     if (withdraw(move, outer))
-        *move = (struct move){0};
+        move->tracker = NULL;
     /* Where all blocks are known, an unknown one that stays in place lies behind a header. */
     const struct tracker *tracker = tracker_current();
     bool is_behind_header = !move->tracker && (uintptr_t)block == move->address && tracker &&
                             tracker->options.mode != HEAPTALLY_MODE_SAMPLE;
-    if (block && (is_counted(block, bytes) || is_behind_header)) {
-        if (move->tracker)
-            tracker_move_end(move, NULL, 0, caller, KNOWN_IS_SAME);
+    if (block && !is_counted(block, bytes) && !is_behind_header) {
+        tracker_move_end(move, block, bytes, caller, KNOWN_IS_SAME);
+        forget_latest();
         return;
     }
-    tracker_move_end(move, block, bytes, caller, KNOWN_IS_SAME);
-    forget_latest();
+    /* There is no new block to count: what is left is the old one's free, or a failure. */
+    if (!move->tracker && (block || bytes))
+        move->address = 0;
+    tracker_move_end(move, NULL, block ? 0 : bytes, caller, KNOWN_IS_SAME);
 }

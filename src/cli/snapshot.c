@@ -1,10 +1,10 @@
 #include "base/sys.h"
-#include "base/text.h"
 #include "cli/inputs.h"
 #include "cli/interrupt.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "format/file_name.h"
+#include "profile/output.h"
 #include "profile/writer.h"
 #include "report/quantity.h"
 
@@ -14,8 +14,6 @@
 #include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
-
-#define NUMBER_MARK "%n"
 
 enum { DEFAULT_KEPT = 1000 };
 
@@ -32,18 +30,8 @@ static int name_snapshot(const struct series *series, uint64_t number, char path
                          struct error *error)
 {
     pid_t pid = series->inputs.items[0].pid;
-    struct text name = text_in(path, PATH_MAX);
-    for (const char *each = series->pattern; *each; each++) {
-        bool is_number = strncmp(each, NUMBER_MARK, strlen(NUMBER_MARK)) == 0;
-        if (is_number || strncmp(each, FILE_NAME_PID_MARK, strlen(FILE_NAME_PID_MARK)) == 0) {
-            uint64_t own_pid = pid ? (uint64_t)pid : series->inputs.profiles[0]->process.pid;
-            text_add_decimal(&name, is_number ? number : own_pid);
-            each++;
-        } else {
-            text_add_bytes(&name, each, 1);
-        }
-    }
-    return name.overflowed ? error_set_system(error, ENAMETOOLONG, "cannot write %s", path) : 0;
+    pid = pid ? pid : (pid_t)series->inputs.profiles[0]->process.pid;
+    return output_number_path(series->pattern, number, pid, path, error);
 }
 
 /* Only ever a file that this series wrote. */
@@ -51,7 +39,8 @@ static void drop_oldest(const struct series *series, uint64_t newest)
 {
     char path[PATH_MAX];
     struct error ignored;
-    if (series->most_kept && newest > series->most_kept && strstr(series->pattern, NUMBER_MARK) &&
+    if (series->most_kept && newest > series->most_kept &&
+        strstr(series->pattern, OUTPUT_NUMBER_MARK) &&
         name_snapshot(series, newest - series->most_kept, path, &ignored) == 0)
         unlink(path);
 }
@@ -111,9 +100,9 @@ static int check_series(const struct series *series, const struct arguments *arg
     if (!series->interval_ns &&
         (arguments_has(arguments, "keep") || arguments_has(arguments, "count")))
         return fail_usage(arguments, "--keep and --count limit a series, so they need --every");
-    if (arguments_number(arguments, "keep", 1) != 1 && !strstr(series->pattern, NUMBER_MARK))
+    if (arguments_number(arguments, "keep", 1) != 1 && !strstr(series->pattern, OUTPUT_NUMBER_MARK))
         return fail_usage(arguments, "to keep several snapshots, put %s in the name of -o",
-                          NUMBER_MARK);
+                          OUTPUT_NUMBER_MARK);
     return STATUS_DONE;
 }
 

@@ -1,5 +1,6 @@
 #include "profile/output.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "format/format.h"
 #include "profile/lock.h"
@@ -186,4 +187,17 @@ void output_discard(struct output *output)
     free(output->temporary_path);
     free(output->path);
     *output = (struct output){0};
+}
+
+int output_number_path(const char *pattern, uint64_t number, pid_t pid, char path[PATH_MAX],
+                       struct error *error)
+{
+    struct text name = text_in(path, PATH_MAX);
+    for (const char *each = pattern; *each; each++) {
+        if (each[0] == '%' && (each[1] == 'n' || each[1] == 'p'))
+            text_add_decimal(&name, *++each == 'n' ? number : (uint64_t)pid);
+        else
+            text_add_bytes(&name, each, 1);
+    }
+    return name.overflowed ? error_set_system(error, ENAMETOOLONG, "cannot write %s", path) : 0;
 }

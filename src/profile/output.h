@@ -6,7 +6,12 @@
 
 #include "profile/error.h"
 
+#include <limits.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <sys/types.h>
+
+#define OUTPUT_NUMBER_MARK "%n"
 
 enum output_access {
     /* A report: the umask or the old file sets the mode. The user's own symbolic link is followed.
@@ -31,3 +36,7 @@ int output_open(struct output *output, const char *path, enum output_access acce
 int output_commit(struct output *output, struct error *error);
 
 void output_discard(struct output *output);
+
+/* The name of one file of a series: %n in the pattern becomes the number, and %p the PID. */
+int output_number_path(const char *pattern, uint64_t number, pid_t pid, char path[PATH_MAX],
+                       struct error *error);

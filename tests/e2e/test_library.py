@@ -1,10 +1,12 @@
 """The C API. The programs state their own figures; these tests add what is seen from outside."""
 
+import gzip
+import json
 import re
 
 import pytest
 from library import linked, shared, static
-from support import MODES, build, record, report, run, site_of, started, sum_at
+from support import MODES, build, record, report, run, site_of, started, sum_at, wait_until
 
 EXACT_TOTALS = ["exact", "count"]
 
@@ -75,6 +77,10 @@ def test_a_snapshot_outlives_its_blocks(tmp_path):
 
 def test_snapshots_lose_no_event(tmp_path):
     scenario("snapshots.c", "while_others_allocate", tmp_path)
+
+
+def test_a_reset_holds_against_a_busy_thread(tmp_path):
+    scenario("snapshots.c", "reset_while_others_allocate", tmp_path, "count")
 
 
 def test_pools_reach_the_profile_with_their_site(tmp_path):
@@ -172,3 +178,50 @@ def test_linked_hooks_count_once_alone_and_under_run(tmp_path, libraries, mode):
 def test_a_fully_static_program_reports_under_run(tmp_path):
     program = build("library/wrappers.c", "-static", *static("heaptally"))
     assert report(record(tmp_path, program, "plain"))["totals"]["live_bytes"] == 1000000
+
+
+@pytest.mark.parametrize("compiler, flags", [("g++", []), ("clang++", ["-fno-exceptions"])])
+def test_the_cpp_header(compiler, flags):
+    flags = ["-std=c++17", "-O0", "-Wextra", "-Wpedantic", "-Wshadow", *flags]
+    run(build("library/containers.cpp", *flags, *shared("heaptally"), compiler=compiler))
+
+
+def report_scenario(name):
+    program = build("library/reports.c", *shared("heaptally-malloc", "heaptally-report"))
+    return program, name
+
+
+def test_reports_in_the_process_change_no_figure(tmp_path):
+    result = run(*report_scenario("exports"), cwd=tmp_path, env={"HEAPTALLY_MODE": "exact"})
+    assert ";hold 5000\n" in result.stdout
+    assert result.stdout == (tmp_path / "r.folded").read_text()
+    assert sum_at(json.loads((tmp_path / "r.json").read_text()), "hold", "live_bytes") == 5000
+    assert sum_at(report(tmp_path / "r.tally"), "hold", "live_bytes") == 5000
+    assert b"hold" in gzip.decompress((tmp_path / "r.pb.gz").read_bytes())
+    assert "hold" in (tmp_path / "r.txt").read_text()
+    assert (tmp_path / "r.html").read_text().lower().startswith("<!doctype html>")
+
+
+def test_report_failures_have_a_code_and_a_sentence(tmp_path):
+    run(*report_scenario("failures"), cwd=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_dumps_are_whole_untracked_and_end_with_a_last_one(tmp_path):
+    latest = tmp_path / "latest.json"
+    seen = set()
+
+    def has_seen_many():
+        seen.add(latest.read_text())
+        return len(seen) >= 20
+
+    variables = {"HEAPTALLY_MODE": "exact"}
+    with started(*report_scenario("dumps"), cwd=tmp_path, env=variables) as process:
+        assert process.stdout.readline() == "ready\n"
+        wait_until(latest.exists)
+        wait_until(has_seen_many)
+        assert process.communicate("\n", timeout=60) == ("", "") and process.returncode == 0
+    assert {json.loads(text)["totals"]["allocated_bytes"] for text in seen} == {5000}
+    last = json.loads(latest.read_text())
+    assert last["totals"]["allocated_bytes"] == 5070 and len(last["threads"]) == 1
+    assert list(tmp_path.iterdir()) == [latest]

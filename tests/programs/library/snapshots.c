@@ -91,6 +91,22 @@ static void while_others_allocate(void)
     EQUAL(process_usage().live_blocks, 0);
 }
 
+/* The counts of a label and of the process are reset in different ways, and must agree. */
+static void reset_while_others_allocate(void)
+{
+    start();
+    pthread_t thread = spawn(churn, NULL);
+    while (!finished && process_usage().allocated_blocks < ROUNDS / 2)
+        sched_yield();
+    OK(heaptally_reset());
+    heaptally_snapshot *snapshot = take(HEAPTALLY_ORDER_ALLOCATED);
+    uint64_t after = process_usage().allocated_blocks;
+    REQUIRE(after <= ROUNDS / 2);
+    REQUIRE(row_of(snapshot, HEAPTALLY_TABLE_LABELS, 0).allocated_blocks <= after + 1);
+    pthread_join(thread, NULL);
+    EQUAL(process_usage().live_blocks, 0);
+}
+
 static heaptally_usage pool_usage(const heaptally_pool *pool)
 {
     heaptally_usage usage = {.size = sizeof usage};
@@ -246,5 +262,5 @@ static void hooks_come_and_go(void)
     EQUAL(process_usage().live_blocks, 0);
 }
 
-SCENARIOS(SCENARIO(tables), SCENARIO(while_others_allocate), SCENARIO(pools), SCENARIO(scopes),
-          SCENARIO(hooks), SCENARIO(hooks_come_and_go))
+SCENARIOS(SCENARIO(tables), SCENARIO(reset_while_others_allocate), SCENARIO(while_others_allocate),
+          SCENARIO(pools), SCENARIO(scopes), SCENARIO(hooks), SCENARIO(hooks_come_and_go))

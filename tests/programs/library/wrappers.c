@@ -9,7 +9,8 @@ static size_t header_bytes;
 static void *from_malloc(void *context, size_t bytes)
 {
     (void)context;
-    return (char *)malloc(bytes + header_bytes) + header_bytes;
+    char *start = malloc(header_bytes + bytes);
+    return start + header_bytes;
 }
 
 static void to_free(void *context, void *block)
@@ -21,7 +22,8 @@ static void to_free(void *context, void *block)
 static void *by_realloc(void *context, void *block, size_t bytes)
 {
     (void)context;
-    return (char *)realloc((char *)block - header_bytes, bytes + header_bytes) + header_bytes;
+    char *start = realloc((char *)block - header_bytes, header_bytes + bytes);
+    return start + header_bytes;
 }
 
 static void *by_copying(void *context, void *block, size_t bytes)

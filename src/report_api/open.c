@@ -1,0 +1,190 @@
+/* Making a report, and reading its names. */
+#include "base/sized.h"
+#include "profile/reader.h"
+#include "report_api/call.h"
+#include "report_api/recipe.h"
+#include "symbols/symbolizer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static int add_patterns(struct patterns *patterns, const char *const *list, struct error *error)
+{
+    int result = 0;
+    for (; result == 0 && list && *list; list++)
+        result = patterns_add(patterns, *list, error);
+    return result;
+}
+
+int recipe_read(struct recipe *recipe, const heaptally_report_options *given, struct error *error)
+{
+    *recipe = (struct recipe){0};
+    heaptally_report_options options;
+    int result;
+    if ((result = call_read_struct(&options, sizeof options, given, "heaptally_report_options",
+                                   error)) ||
+        (result = add_patterns(&recipe->ignore, options.ignore, error)) ||
+        (result = add_patterns(&recipe->focus, options.focus, error)))
+        return result;
+    recipe->strip_home = options.strip_home;
+    if (options.thread && !(recipe->thread = strdup(options.thread)))
+        return error_no_memory(error);
+    struct symbolizer_options naming = {.directories = options.symbols};
+    while (options.symbols && options.symbols[naming.directory_count])
+        naming.directory_count++;
+    return options.no_names ? 0 : symbolizer_create(&naming, &recipe->symbolizer, error);
+}
+
+void recipe_free(struct recipe *recipe)
+{
+    patterns_free(&recipe->ignore);
+    patterns_free(&recipe->focus);
+    free(recipe->thread);
+    if (recipe->symbolizer)
+        symbolizer_free(recipe->symbolizer);
+}
+
+/* Takes the profile over. */
+static int make_report(const struct recipe *recipe, struct profile *profile,
+                       heaptally_report **made, struct error *error)
+{
+    struct analysis_options options = {.ignore = &recipe->ignore,
+                                       .focus = &recipe->focus,
+                                       .thread = recipe->thread,
+                                       .strip_home = recipe->strip_home};
+    heaptally_report *report = calloc(1, sizeof *report);
+    if (!report) {
+        profile_free(profile);
+        return error_no_memory(error);
+    }
+    report->profile = profile;
+    int result =
+        recipe->symbolizer ? symbolizer_name_frames(recipe->symbolizer, profile, 0, error) : 0;
+    if (result == 0)
+        result = analysis_create((const struct profile *const *)&report->profile, 1, &options,
+                                 &report->analysis, error);
+    if (result == 0)
+        *made = report;
+    else
+        heaptally_report_free(report);
+    return result;
+}
+
+/* Through a file in memory, since that is all that the runtime and the analyzer share. */
+static int read_snapshot(const heaptally_snapshot *snapshot, struct profile **profile,
+                         struct error *error)
+{
+    int descriptor = memfd_create("snapshot", MFD_CLOEXEC);
+    int result = descriptor < 0 ? -errno : heaptally_snapshot_write(snapshot, descriptor);
+    result = result < 0 ? error_set_system(error, -result, "cannot copy the snapshot")
+                        : profile_read_descriptor(descriptor, "the snapshot", profile, error);
+    if (descriptor >= 0)
+        close(descriptor);
+    return result;
+}
+
+int recipe_report_snapshot(const struct recipe *recipe, const heaptally_snapshot *snapshot,
+                           heaptally_report **report, struct error *error)
+{
+    heaptally_snapshot *present = NULL;
+    int result = snapshot ? 0 : heaptally_snapshot_take(NULL, &present);
+    if (result == -ENODATA)
+        return error_set(error, ENODATA, "no tracker runs; call heaptally_start first");
+    if (result < 0)
+        return error_set_system(error, -result, "cannot take a snapshot");
+    struct profile *profile = NULL;
+    result = read_snapshot(snapshot ? snapshot : present, &profile, error);
+    heaptally_snapshot_free(present);
+    return result < 0 ? result : make_report(recipe, profile, report, error);
+}
+
+/* From the file if there is a path, else from the snapshot. */
+static int open_report(const char *path, const heaptally_snapshot *snapshot,
+                       const heaptally_report_options *options, heaptally_report **report,
+                       struct error *error)
+{
+    if (!report)
+        return call_refuse_null("report", error);
+    *report = NULL;
+    struct recipe recipe;
+    struct profile *profile;
+    int result = recipe_read(&recipe, options, error);
+    if (result == 0 && !path)
+        result = recipe_report_snapshot(&recipe, snapshot, report, error);
+    else if (result == 0 && (result = profile_read(path, &profile, error)) == 0)
+        result = make_report(&recipe, profile, report, error);
+    recipe_free(&recipe);
+    return result;
+}
+
+int heaptally_report_from_snapshot(const heaptally_snapshot *snapshot,
+                                   const heaptally_report_options *options,
+                                   heaptally_report **report)
+{
+    struct call call;
+    call_begin(&call);
+    return call_end(&call, open_report(NULL, snapshot, options, report, &call.error));
+}
+
+int heaptally_report_from_file(const char *path, const heaptally_report_options *options,
+                               heaptally_report **report)
+{
+    struct call call;
+    call_begin(&call);
+    if (report)
+        *report = NULL;
+    return call_end(&call, path ? open_report(path, NULL, options, report, &call.error)
+                                : call_refuse_null("path", &call.error));
+}
+
+void heaptally_report_free(heaptally_report *report)
+{
+    if (!report)
+        return;
+    struct call call;
+    call_begin(&call);
+    if (report->analysis)
+        analysis_destroy(report->analysis);
+    profile_free(report->profile);
+    free(report);
+    call_end(&call, 0);
+}
+
+static int find_frame(const struct analysis *analysis, uint32_t node, size_t index,
+                      heaptally_frame *frame, struct error *error)
+{
+    bool is_known = node < analysis->node_count && analysis->nodes[node].frame;
+    struct stack_walk walk = stack_walk_from(analysis, is_known ? node : FORMAT_NO_STACK);
+    bool is_past_site = false;
+    for (uint32_t id; (id = stack_walk_next(&walk)); index--) {
+        const struct analysis_location *location = &analysis->locations[id];
+        if (index == 0) {
+            *frame = (heaptally_frame){.function = location->function,
+                                       .file = location->file,
+                                       .module = analysis->modules[location->module].path,
+                                       .address = location->address,
+                                       .line = location->line,
+                                       .inlined = location->inlined,
+                                       .is_site = !is_past_site && !location->plumbing};
+            return 0;
+        }
+        is_past_site |= !location->plumbing;
+    }
+    return error_set(error, ENOENT, "stack %u has no such frame", node);
+}
+
+int heaptally_report_frame(const heaptally_report *report, uint32_t stack, size_t index,
+                           heaptally_frame *frame)
+{
+    struct call call;
+    call_begin(&call);
+    heaptally_frame ours = {0};
+    int result = report ? find_frame(report->analysis, stack, index, &ours, &call.error)
+                        : call_refuse_null("report", &call.error);
+    if (sized_write(frame, &ours, sizeof ours) < 0)
+        result = error_set(&call.error, EINVAL, "`frame` is NULL, or its size is not its sizeof");
+    return call_end(&call, result);
+}
