@@ -120,16 +120,11 @@ static int fill_frame(struct top_frame *frame, const struct top_frame *before, s
 /* 0: unknown. The history's figure is as old as the last allocation. */
 static int64_t resident_bytes_of(const struct top_frame *frame, pid_t pid)
 {
-    const struct profile_history *history = &frame->profile->history;
     struct procfs_status status;
     struct error ignored;
     if (pid && frame->is_recording && procfs_read_status(pid, &status, &ignored) == 0)
         return (int64_t)status.resident_bytes;
-    for (uint32_t i = history->point_count; i-- > 0;) {
-        if (history->points[i].resident_bytes > 0)
-            return history->points[i].resident_bytes;
-    }
-    return 0;
+    return profile_last_resident_bytes(frame->profile);
 }
 
 int top_frame_advance(struct top_frame *frame, struct inputs *inputs,

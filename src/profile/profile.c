@@ -61,6 +61,15 @@ static int64_t add_wrapping(int64_t first, int64_t second)
     return (int64_t)((uint64_t)first + (uint64_t)second);
 }
 
+int64_t profile_last_resident_bytes(const struct profile *profile)
+{
+    for (uint32_t i = profile->history.point_count; i-- > 0;) {
+        if (profile->history.points[i].resident_bytes > 0)
+            return profile->history.points[i].resident_bytes;
+    }
+    return 0;
+}
+
 void profile_add_figures(struct profile_figures *sum, const struct profile_figures *part)
 {
     sum->live_bytes = add_wrapping(sum->live_bytes, part->live_bytes);

@@ -171,6 +171,9 @@ void profile_free(struct profile *profile);
 /* Adds a warning, unless the profile has it already. False if there is no memory. */
 bool profile_add_warning(struct profile *profile, const char *warning);
 
+/* The resident memory at the latest point of the history that has it, or else 0. */
+int64_t profile_last_resident_bytes(const struct profile *profile);
+
 /* Maxima do not add up: the sum gets the greater, which is a lower bound. */
 void profile_add_figures(struct profile_figures *sum, const struct profile_figures *part);
 void profile_add_variances(struct format_variances *sum, const struct format_variances *part);
