@@ -10,7 +10,7 @@ heaptally_configure_analyzer(heaptally-analyzer)
 target_link_libraries(heaptally-analyzer PUBLIC PkgConfig::ANALYZER ${IBERTY_LIBRARY} m)
 
 pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
-heaptally_sources(cli_sources cli)
+heaptally_sources(cli_sources serve cli)
 add_executable(heaptally-cli ${cli_sources})
 heaptally_configure_analyzer(heaptally-cli)
 set_target_properties(heaptally-cli PROPERTIES OUTPUT_NAME heaptally)
@@ -22,3 +22,4 @@ set_property(SOURCE src/process/preload.c
 add_executable(heaptally::heaptally-cli ALIAS heaptally-cli)
 install(TARGETS heaptally-cli EXPORT heaptally)
 include(cmake/Manual.cmake)
+include(cmake/Serve.cmake)

@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-extern const struct command report_command, diff_command, check_command;
+extern const struct command report_command, diff_command, check_command, serve_command;
 extern const struct command rss_command, attach_command;
 extern const struct command run_command, top_command, snapshot_command, help_command;
 
 /* In the order in which the help lists them. */
 const struct command *const commands[] = {
-    &run_command,      &report_command, &diff_command,   &check_command, &top_command,
-    &snapshot_command, &rss_command,    &attach_command, &help_command,  NULL,
+    &run_command, &report_command, &diff_command,  &check_command, &top_command, &snapshot_command,
+    &rss_command, &attach_command, &serve_command, &help_command,  NULL,
 };
 
 const struct command *command_named(const char *name)

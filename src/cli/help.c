@@ -24,8 +24,9 @@ const struct command help_overview = {
 
 int help_refuse_command(const char *name)
 {
+    /* A path is a program, however much ./server looks like serve. */
     struct suggestion suggestion = suggestion_for(name);
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct command *const *command = commands; *command && !strchr(name, '/'); command++)
         suggestion_consider(&suggestion, (*command)->name);
     print_error("there is no command '%s'%s", name, suggestion_phrase(&suggestion, ""));
     if (suggestion.best || name[0] == '-')

@@ -4,6 +4,7 @@ import gzip
 import re
 
 import pytest
+from pprof import flat, pprof
 from support import PRELOAD, build, heaptally, record, report, run, sum_at, tool
 
 pytestmark = pytest.mark.sanitized
@@ -40,19 +41,6 @@ def export(tmp_path):
         return tmp_path / "heap.pb.gz"
 
     return write
-
-
-def pprof(path, *flags):
-    result = run(tool("go"), "tool", "pprof", *flags, path, env={"HOME": path.parent})
-    assert result.stderr == ""
-    return result.stdout
-
-
-def flat(path, *flags):
-    """Each function's own figure, from pprof's table."""
-    table = pprof(path, "-top", "-unit=B", "-nodefraction=0", *flags)
-    rows = re.findall(r"^ *(-?\d+)B? +\S+% +\S+% +\S+ +\S+% +(.*?)(?: \(inline\))?$", table, re.M)
-    return {name: int(value) for value, name in rows}
 
 
 def folded(*arguments, command="report"):

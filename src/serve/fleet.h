@@ -1,0 +1,51 @@
+/* All that `serve` watches: PIDs, files, and directories in which processes come and go.
+ *
+ * Once other threads exist, whoever uses a fleet holds its mutex. Members last until the next
+ * refresh. */
+#pragma once
+
+#include "profile/map.h"
+#include "serve/member.h"
+
+#include <pthread.h>
+
+struct fleet_options {
+    struct symbolizer *symbolizer;
+    struct analysis_options analysis;
+    size_t most_processes;  /* In the metrics, and in one merged profile. */
+    size_t most_parts;      /* Of each breakdown of a process. */
+    uint64_t keep_ended_ns; /* How long a process from a directory stays in the metrics. */
+    void (*report_problem)(const char *message); /* Called once for each file that is skipped. */
+};
+
+struct fleet {
+    pthread_mutex_t mutex;
+    struct fleet_options options;
+    ARRAY(const char *) directories;
+    ARRAY(struct member *) members; /* Owned. Also those with a problem, and duplicates. */
+    struct map members_by_path;     /* During a scan. */
+    /* One member for each process: the running from the oldest, then the others from the latest. */
+    ARRAY(struct member *) processes;
+    size_t omitted_count; /* Of processes that most_processes kept from having a digest. */
+};
+
+/* What the options point to, and every path that is added, must outlive the fleet. */
+void fleet_init(struct fleet *fleet, const struct fleet_options *options);
+void fleet_free(struct fleet *fleet);
+
+/* Both fail unless it can be read now. The path is a profile or a directory. */
+int fleet_add_path(struct fleet *fleet, const char *path, struct error *error);
+int fleet_add_process(struct fleet *fleet, pid_t pid, struct error *error);
+
+/* To be called between requests too, since a profile in memory can be found only while its process
+ * lives. It takes the mutex itself, and does nothing if that is busy. */
+void fleet_follow_processes(struct fleet *fleet);
+
+/* Scans the directories, and lists the processes anew. */
+int fleet_refresh(struct fleet *fleet, struct error *error);
+
+/* Refreshes, and gives a current digest to the processes that belong in the metrics and no other.
+ */
+int fleet_digest(struct fleet *fleet, struct error *error);
+
+size_t fleet_skipped_count(const struct fleet *fleet);

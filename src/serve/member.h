@@ -1,0 +1,56 @@
+/* One watched profile: a file, or the profile of a process that was named by its PID. */
+#pragma once
+
+#include "process/lock_owners.h"
+#include "profile/reader.h"
+#include "serve/digest.h"
+
+#include <sys/stat.h>
+
+enum { MEMBER_ID_BYTES = 32 };
+
+struct symbolizer;
+
+struct member {
+    char *name;            /* The file's path, or "process 4242". */
+    int descriptor;        /* Keeps a process's profile readable after its end. -1 for a file. */
+    int process_directory; /* /proc/PID, which no later process with that PID revives. Or -1. */
+    pid_t visible_pid;     /* As this process sees it. 0: unknown. */
+    bool is_in_directory;  /* It was found, not named. */
+    bool is_present;       /* The latest scan saw it. */
+    int listing_errno;     /* Not 0: this is a directory that the latest scan could not read. */
+
+    /* "PID-START", START being the Unix time in nanoseconds. PIDs alone repeat, in containers all
+     * the time. Empty until the file has proved to be a profile. */
+    char id[MEMBER_ID_BYTES];
+    struct profile_peek peek;
+    struct stat status;     /* Of the file, at the time of the peek. */
+    uint64_t ended_unix_ns; /* When it was found to have ended, or else the file's last change. */
+    bool is_settled;        /* Unless the file changes, neither peek nor problem will. */
+    char *problem;          /* Why it is skipped, or NULL. */
+    uint64_t reported_problem; /* The hash of the last one that the user was told of. */
+
+    struct digest digest;
+    bool digest_is_current;
+};
+
+/* NULL if there is no memory. */
+struct member *member_of_file(const char *path);
+/* Fails if the process is not tracked. */
+int member_of_process(pid_t pid, struct member **member, struct error *error);
+void member_free(struct member *member);
+
+/* If the process has begun another profile, after exec or another attach, goes over to that. */
+void member_follow_process(struct member *member);
+
+/* Looks at the file again, and updates the peek or the problem. False if it is gone. */
+bool member_refresh(struct member *member, struct lock_owners *owners);
+
+/* Reads the present state, with names. -ESTALE if the file has gone or become another process's
+ * since the last refresh. Any other failure also becomes the member's problem. */
+int member_read(struct member *member, struct symbolizer *symbolizer, struct profile **profile,
+                struct error *error);
+
+bool member_is_running(const struct member *member);
+/* A state of the JSON report, or "detached", or "snapshot". */
+const char *member_state_name(const struct member *member);

@@ -1,0 +1,26 @@
+/* Which processes a request for a profile means, and reading them. */
+#pragma once
+
+#include "serve/fleet.h"
+#include "serve/http.h"
+
+/* All that is set must match. Of the matches, those that run are meant, or else the latest. */
+struct selection {
+    const char *process; /* A member's ID. */
+    const char *program;
+    uint64_t pid;
+    uint64_t seconds; /* Not 0: a difference over this time, which takes a single process. */
+};
+
+struct readings {
+    ARRAY(struct profile *) profiles;
+    char last_id[MEMBER_ID_BYTES];
+};
+
+enum http_status selection_parse(struct selection *selection, struct http_exchange *exchange);
+
+/* Adds the present state of the processes to the readings. It takes the fleet's mutex. */
+enum http_status selection_read(const struct selection *selection, struct fleet *fleet,
+                                struct readings *readings, struct http_exchange *exchange);
+
+void readings_free(struct readings *readings);
