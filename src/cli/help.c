@@ -4,6 +4,8 @@
 #include "cli/messages.h"
 #include "cli/suggest.h"
 
+#include <string.h>
+
 const struct command help_overview = {
     .name = "",
     .summary = "Heap profiler and allocation tracker",

@@ -134,13 +134,25 @@ static int compare_claims(const void *left_part, const void *right_part)
     return order ? order : strcmp(left->place, right->place);
 }
 
-static void rank_candidates(struct candidates *candidates, const struct part *shown,
-                            size_t shown_count)
+/* A reading can miss the counts of an exited thread while they move to another record. Prometheus
+ * would take that dip for a restart from 0, and show a huge rate. */
+static void hold_counter(const struct analysis *analysis, int64_t *count, int64_t previous)
 {
-    for (size_t i = 0; i < shown_count; i++) {
-        struct part *candidate = find_candidate(candidates, shown[i]);
-        if (candidate)
-            candidate->was_shown = true;
+    if (!(analysis->sources[0].profile->process.flags & FORMAT_WAS_RESET))
+        *count = larger(*count, previous);
+}
+
+static void rank_candidates(struct candidates *candidates, const struct digest *previous,
+                            const struct analysis *analysis, enum breakdown_id id)
+{
+    for (size_t i = 0; i < previous->breakdowns[id].count; i++) {
+        struct part shown = previous->breakdowns[id].items[i];
+        struct part *candidate = find_candidate(candidates, shown);
+        if (!candidate)
+            continue;
+        candidate->was_shown = true;
+        if (id == BREAKDOWN_SITE_ALLOCATED)
+            hold_counter(analysis, &candidate->bytes, shown.bytes);
     }
     if (candidates->parts.items)
         qsort(candidates->parts.items, candidates->parts.count, sizeof(struct part),
@@ -154,7 +166,7 @@ static bool fill_breakdown(struct digest *digest, const struct digest *previous,
     if (!candidates.strings)
         return false;
     add_candidates(&candidates, analysis, id, most_parts);
-    rank_candidates(&candidates, previous->breakdowns[id].items, previous->breakdowns[id].count);
+    rank_candidates(&candidates, previous, analysis, id);
     bool ok = !candidates.out_of_memory;
     for (size_t i = 0; ok && i < MIN(most_parts, candidates.parts.count); i++) {
         struct part part = candidates.parts.items[i];
@@ -183,6 +195,8 @@ int digest_update(struct digest *digest, const struct profile *profile,
         .resident_bytes = profile_last_resident_bytes(profile),
         .strings = string_pool_create(),
     };
+    for (enum measure id = MEASURE_ALLOCATED_BYTES; id <= MEASURE_ALLOCATED_BLOCKS; id++)
+        hold_counter(analysis, &next.totals.value[id], digest->totals.value[id]);
     bool ok = next.strings;
     for (enum breakdown_id id = 0; ok && id < BREAKDOWN_COUNT; id++)
         ok = fill_breakdown(&next, digest, analysis, id, most_parts);

@@ -11,7 +11,7 @@ from html.parser import HTMLParser
 import pytest
 from pprof import flat, pprof
 from serving import CACHE_BYTES, kill, reply_on, serve, tell, worker
-from support import MODES, build, heaptally, record, report, run, tool, wait_until
+from support import MODES, PRELOAD, build, heaptally, record, report, run, tool, wait_until
 from tracked import under_run
 
 pytestmark = pytest.mark.sanitized
@@ -93,6 +93,38 @@ def test_snapshots_of_a_process_count_once(tmp_path):
         (tmp_path / f"worker.{process.pid}.tally").unlink()
         assert server.metrics().value("live_bytes") == CACHE_BYTES + 1000
         assert server.metrics().value("process_info", state="snapshot") == 1
+
+
+def test_counters_never_dip(tmp_path):
+    """An earlier snapshot stands in for a reading that missed some counts."""
+    early, late = tmp_path / "early.tally", tmp_path / "late.tally"
+    with worker(tmp_path) as process:
+        for snapshot in [early, late]:
+            tell(process, "leak 1000")
+            heaptally("snapshot", "--pid", process.pid, "-o", snapshot)
+    with serve(late) as server:
+        before = server.metrics()
+        early.rename(late)
+        after = server.metrics()
+    assert (sites(before)["leak_entry"], sites(after)["leak_entry"]) == (2000, 1000)
+    for name in ["allocated_bytes_total", "allocated_blocks_total", "site_allocated_bytes_total"]:
+        assert after.select(name) == before.select(name) != []
+
+
+def test_labels_and_resets_of_the_api(tmp_path):
+    with worker(tmp_path, program=build("serve/tenants.c", PRELOAD)) as process:
+        with serve(tmp_path, "--top", 2) as server:
+            before = server.metrics()
+            tell(process, "reset")
+            after = server.metrics()
+    assert before.by("label", "label_live_bytes") == {"tenant c": 3000, 'b"\\x0a': 2000}
+    assert before.value("allocated_bytes_total") >= 1006000 > after.value("allocated_bytes_total")
+
+
+def test_instances_of_a_template_that_look_alike_are_one_series(tmp_path):
+    with serve(record(tmp_path, build("serve/instances.cpp")), "--top", 1) as server:
+        [(labels, value)] = server.metrics().select("site_live_bytes")
+    assert labels["function"].startswith("hold<") and value == 8_000_000
 
 
 def test_a_pid_is_followed_through_exec_and_outlasts_its_file(tmp_path):
