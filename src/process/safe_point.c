@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { MOST_FRAMES = 10000, NEEDED_STACK_BYTES = 48 << 10 };
+enum { MOST_FRAMES = 10000, NEEDED_STACK_BYTES = 48 << 10, MALLOC_CODE_BYTES = 32 << 10 };
 
 static const char in_locked_code[] = "inside the allocator, the loader or another part of libc";
 static const char in_handler[] = "in a signal handler";
@@ -46,18 +46,6 @@ enum thread_activity safe_point_observe(pid_t tid)
     return status.state == 'R' ? ACTIVITY_RUNNING : ACTIVITY_WAITING;
 }
 
-/* libc's internal functions have no names, so a thread in libc is judged by its system call. Its
- * locks wait with FUTEX_WAIT, unlike its conditions, semaphores and joins. */
-static bool is_harmless_in_libc(const struct position *position)
-{
-    if (position->syscall == SYS_futex &&
-        (position->second_argument & FUTEX_CMD_MASK) == FUTEX_WAIT)
-        return false;
-    return position_is_waiting(position) || is_output(position->syscall) ||
-           position->syscall == SYS_sched_yield || position->syscall == SYS_recvfrom ||
-           position->syscall == SYS_clock_nanosleep;
-}
-
 static bool is_forbidden(const struct target *target, uint64_t address)
 {
     for (size_t i = 0; i < target->forbidden.count; i++) {
@@ -71,7 +59,10 @@ struct walk {
     const struct target *target;
     const char *objection;
     unsigned frame_count;
+    unsigned inner_libc_frames; /* In a row, from the first frame. */
     unsigned outer_libc_frames; /* In a row, up to the latest frame. */
+    uint64_t libc_entry;        /* In the outermost of the inner ones. */
+    uint64_t first_return_address;
     bool has_reached_main;
 };
 
@@ -89,16 +80,50 @@ static int visit_frame(Dwfl_Frame *frame, void *context)
         walk->objection = in_locked_code;
     bool is_in_libc = code_range_holds(target->libc, instruction);
     walk->outer_libc_frames = is_in_libc ? walk->outer_libc_frames + 1 : 0;
+    if (walk->outer_libc_frames == walk->frame_count) {
+        walk->inner_libc_frames = walk->frame_count;
+        walk->libc_entry = instruction;
+    }
+    if (walk->frame_count == 2)
+        walk->first_return_address = pc;
     walk->has_reached_main = code_range_holds(target->functions[LIBC_START_MAIN], instruction);
     return walk->objection || walk->has_reached_main || walk->frame_count == MOST_FRAMES
                ? DWARF_CB_ABORT
                : DWARF_CB_OK;
 }
 
+/* A function without a frame holds no lock. The allocator's may be changing a thread's cache,
+ * though, and they lie around malloc. */
+static bool is_in_leaf(const struct walk *walk, const struct position *position)
+{
+    uint64_t top;
+    uint64_t allocator = walk->target->functions[LIBC_MALLOC].start;
+    return walk->inner_libc_frames == 1 && position->syscall < 0 &&
+           position->pc - (allocator - MALLOC_CODE_BYTES) > 2 * MALLOC_CODE_BYTES &&
+           target_read(walk->target, position->sp, &top, sizeof top) &&
+           top == walk->first_return_address;
+}
+
+/* libc's internal functions have no names. So a thread in libc must be waiting, or passing data, or
+ * in a leaf such as memcpy. libc's own locks wait with FUTEX_WAIT, unlike conditions and joins. */
+static bool is_harmless_in_libc(const struct walk *walk, const struct position *position)
+{
+    const struct code_range *functions = walk->target->functions;
+    if (position->syscall == SYS_futex &&
+        (position->second_argument & FUTEX_CMD_MASK) == FUTEX_WAIT)
+        return code_range_holds(functions[LIBC_MUTEX_LOCK], walk->libc_entry) ||
+               code_range_holds(functions[LIBC_SYSCALL], walk->libc_entry);
+    return position_is_waiting(position) || is_output(position->syscall) ||
+           position->syscall == SYS_sched_yield || position->syscall == SYS_recvfrom ||
+           position->syscall == SYS_clock_nanosleep || is_in_leaf(walk, position);
+}
+
 static const char *judge_frames(struct target *target, const struct tracee *tracee)
 {
     struct walk walk = {.target = target};
     int result = dwfl_getthread_frames(target->modules, tracee->tid, visit_frame, &walk);
+    if (!walk.objection && walk.inner_libc_frames && !is_harmless_in_libc(&walk, &tracee->position))
+        return in_locked_code;
     /* A thread starts with two frames of libc; a coroutine of makecontext with one. */
     if (walk.objection || walk.has_reached_main || (result == 0 && walk.outer_libc_frames >= 2))
         return walk.objection;
@@ -134,9 +159,7 @@ static bool has_room(const struct tracee *tracee)
 
 const char *safe_point_objection(struct target *target, const struct tracee *tracee)
 {
-    const struct position *position = &tracee->position;
-    if (is_forbidden(target, position->pc) ||
-        (code_range_holds(target->libc, position->pc) && !is_harmless_in_libc(position)))
+    if (is_forbidden(target, tracee->position.pc))
         return in_locked_code;
     const char *objection =
         target_refresh(target) ? judge_frames(target, tracee) : on_unknown_stack;

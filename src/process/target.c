@@ -22,9 +22,12 @@ static const char *const function_names[LIBC_FUNCTION_COUNT] = {
     [LIBC_DL_ITERATE_PHDR] = "dl_iterate_phdr",
     [LIBC_DLOPEN] = "dlopen",
     [LIBC_ERRNO_LOCATION] = "__errno_location",
+    [LIBC_MALLOC] = "malloc",
     [LIBC_MEMFD_CREATE] = "memfd_create",
+    [LIBC_MUTEX_LOCK] = "pthread_mutex_lock",
     [LIBC_SOCKETPAIR] = "socketpair",
     [LIBC_START_MAIN] = "__libc_start_main",
+    [LIBC_SYSCALL] = "syscall",
     [LIBC_WMEMCPY] = "wmemcpy",
 };
 

@@ -26,9 +26,8 @@ from support import HEAPTALLY, MODES, PRELOAD, build, heaptally, report, started
 from tracked import state_of
 
 ROUNDS = int(os.environ.get("ATTACH_ROUNDS", 18))
-WAITS = (
-    "read nanosleep poll ppoll sigsuspend sigtimedwait semaphore socket epoll pause spin".split()
-)
+WAITS = "read nanosleep poll ppoll sigsuspend sigtimedwait semaphore mutex socket epoll pause"
+LOOPS = ["spin", "memset"]
 
 
 @pytest.fixture
@@ -44,7 +43,7 @@ def await_waiting(process, way):
         assert process.poll() is None, process.stderr.read()
         status = proc(process.pid, "status")
         is_free = mask in status and "TracerPid:\t0" in status
-        return is_free and (way == "spin" or "State:\tS" in status)
+        return is_free and (way in LOOPS or "State:\tS" in status)
 
     wait_until(is_waiting)
 
@@ -55,7 +54,7 @@ def assert_undisturbed(process, way):
     assert process.wait(timeout=30) == 0, process.stderr.read()
 
 
-@pytest.mark.parametrize("way", WAITS)
+@pytest.mark.parametrize("way", WAITS.split() + LOOPS)
 def test_a_thread_resumes_what_it_was_doing(profile, way):
     with target(build("attach/waits.c"), way) as process:
         await_waiting(process, way)

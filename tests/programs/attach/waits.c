@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -17,10 +18,12 @@
 enum { HOUR = 3600, VECTORS = 16, VECTOR_BYTES = 32, RED_ZONE_BYTES = 128 };
 
 static volatile sig_atomic_t is_signalled;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static void on_signal(int number)
 {
     is_signalled = number;
+    pthread_mutex_unlock(&mutex);
 }
 
 #if defined(__x86_64__)
@@ -55,6 +58,20 @@ static void spin(void)
     }
 }
 #endif
+
+static void fill_memory(void)
+{
+    static char bytes[16 << 20];
+    while (!is_signalled)
+        memset(keep(bytes), 1, sizeof bytes);
+}
+
+static void wait_for_mutex(void)
+{
+    pthread_mutex_lock(&mutex);
+    pthread_mutex_lock(&mutex);
+    REQUIRE(is_signalled);
+}
 
 static long wait_on_socket(void)
 {
@@ -100,6 +117,10 @@ int main(int count, char **arguments)
     errno = EDOM;
     if (!strcmp(arguments[1], "spin"))
         spin();
+    else if (!strcmp(arguments[1], "memset"))
+        fill_memory();
+    else if (!strcmp(arguments[1], "mutex"))
+        wait_for_mutex();
     else if (!strcmp(arguments[1], "timed"))
         REQUIRE(nanosleep(&(struct timespec){.tv_sec = 2}, NULL) == 0);
     else
