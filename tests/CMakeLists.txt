@@ -1,7 +1,7 @@
 # Each file under unit/ is one cmocka program, and each e2e/test_*.py is one pytest run.
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(UNIT_TESTS REQUIRED IMPORTED_TARGET cmocka jansson)
 find_program(PYTEST pytest-3 REQUIRED)
 
 function(heaptally_unit_tests folder library)
@@ -11,7 +11,7 @@ function(heaptally_unit_tests folder library)
         add_executable(${name} ${source})
         heaptally_configure_analyzer(${name})
         set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-        target_link_libraries(${name} PRIVATE ${library} PkgConfig::CMOCKA m)
+        target_link_libraries(${name} PRIVATE ${library} PkgConfig::UNIT_TESTS m)
         string(REPLACE "test_" "unit." test ${name})
         add_test(NAME ${test} COMMAND ${name})
         set_tests_properties(${test} PROPERTIES TIMEOUT 120 LABELS sanitized)
