@@ -3,9 +3,13 @@
 #include "base/atomic.h"
 #include "base/sys.h"
 
+#include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 enum {
+    CENSUS_BATCH_BYTES = 1024,
     FIRST_WINDOW_BYTES = 128 << 10,
     LARGEST_WINDOW_BYTES = 16 << 20,
 };
@@ -99,25 +103,56 @@ void memory_visit(const struct memory *memory, memory_visitor *visit, void *cont
     }
 }
 
-static void add_resident_bytes(void *total, uintptr_t start, size_t bytes)
+struct census {
+    bool has_filter;
+    int page_map; /* Under a filter, if it could be opened. */
+    uint64_t resident_pages;
+};
+
+/* A page that cannot be asked about counts as resident. */
+static size_t count_resident(const struct census *census, uintptr_t start, size_t pages)
 {
-    size_t page_bytes = sys_page_bytes();
-    for (size_t pages = bytes / page_bytes; pages > 0;) {
-        unsigned char resident[512] = {0};
-        size_t count = pages < sizeof resident ? pages : sizeof resident;
-        SYS_CALL(mincore, start, count * page_bytes, resident);
-        for (size_t i = 0; i < count; i++)
-            *(uint64_t *)total += (resident[i] & 1U) * page_bytes;
-        start += count * page_bytes;
+    union {
+        uint8_t by_mincore[CENSUS_BATCH_BYTES];
+        uint64_t by_page_map[CENSUS_BATCH_BYTES / sizeof(uint64_t)];
+    } batch;
+    memset(&batch, 0xff, sizeof batch);
+    if (!census->has_filter)
+        SYS_CALL(mincore, start, pages * sys_page_bytes(), &batch);
+    else if (census->page_map >= 0)
+        SYS_CALL(pread64, census->page_map, &batch, pages * sizeof(uint64_t),
+                 start / sys_page_bytes() * sizeof(uint64_t));
+    size_t count = 0;
+    for (size_t i = 0; i < pages; i++)
+        count += census->has_filter ? batch.by_page_map[i] >> 63 : batch.by_mincore[i] & 1U;
+    return count;
+}
+
+static void add_resident_pages(void *context, uintptr_t start, size_t bytes)
+{
+    struct census *census = context;
+    size_t batch_pages = CENSUS_BATCH_BYTES / (census->has_filter ? sizeof(uint64_t) : 1);
+    for (size_t pages = bytes / sys_page_bytes(); pages > 0;) {
+        size_t count = pages < batch_pages ? pages : batch_pages;
+        census->resident_pages += count_resident(census, start, count);
+        start += count * sys_page_bytes();
         pages -= count;
     }
 }
 
+/* Common filters of system calls, such as systemd's for services, kill a process for mincore. */
 uint64_t memory_resident_bytes(const struct memory *memory)
 {
-    uint64_t total = 0;
-    memory_visit(memory, add_resident_bytes, &total);
-    return total;
+    struct census census = {.has_filter = true, .page_map = -1};
+    if (!sys_expects_sandbox()) {
+        census.has_filter = SYS_CALL(prctl, PR_GET_SECCOMP) != 0;
+        if (census.has_filter)
+            census.page_map = sys_open("/proc/thread-self/pagemap", O_RDONLY);
+    }
+    memory_visit(memory, add_resident_pages, &census);
+    if (census.page_map >= 0)
+        sys_close(census.page_map);
+    return census.resident_pages * sys_page_bytes();
 }
 
 void *arena_allocate(struct arena *arena, size_t bytes)

@@ -1,5 +1,7 @@
 #include "base/sys.h"
 
+#include "base/atomic.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -8,9 +10,21 @@
 #include <time.h>
 #include <unistd.h>
 
+static bool expects_sandbox;
+
 size_t sys_page_bytes(void)
 {
     return (size_t)getpagesize();
+}
+
+void sys_note_sandbox(void)
+{
+    STORE(expects_sandbox, true);
+}
+
+bool sys_expects_sandbox(void)
+{
+    return LOAD(expects_sandbox);
 }
 
 int sys_open(const char *path, int flags)

@@ -1,4 +1,5 @@
-/* The calls by which a process ends, forks or names a thread without libc telling anyone. */
+/* The calls by which a process ends, forks, confines itself or names a thread without libc telling
+ * anyone. */
 #include "hooks/hooks.h"
 
 #include "lost/lost.h"
@@ -166,6 +167,14 @@ EXPORTED int pthread_setname_np(pthread_t thread, const char *name)
     return result;
 }
 
+/* A child of vfork that confines itself shares this memory, but not its filter, with its parent. */
+static void note_sandbox(void)
+{
+    const struct tracker *tracker = tracker_current();
+    if (!tracker || tracker->pid == SYS_CALL(getpid))
+        sys_note_sandbox();
+}
+
 EXPORTED int prctl(int option, ...)
 {
     unsigned long values[4];
@@ -175,6 +184,8 @@ EXPORTED int prctl(int option, ...)
         values[i] = va_arg(rest, unsigned long);
     va_end(rest);
     hooks_ensure_started();
+    if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
+        note_sandbox();
     int result = next.prctl(option, values[0], values[1], values[2], values[3]);
     if (result == 0 && option == PR_SET_NAME)
         note_name(pthread_self(), (const char *)values[0]);

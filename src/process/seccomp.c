@@ -9,10 +9,10 @@
 /* Those of the loader, the agent and the tracker. */
 #define NEEDED_CALLS(X)                                                                            \
     X(clock_gettime), X(close), X(fcntl), X(flock), X(fstat), X(ftruncate), X(futex), X(getpid),   \
-        X(getppid), X(getrandom), X(gettid), X(madvise), X(memfd_create), X(mincore), X(mmap),     \
-        X(mprotect), X(mremap), X(munmap), X(newfstatat), X(openat), X(ppoll), X(prctl),           \
-        X(pread64), X(prlimit64), X(read), X(readlinkat), X(recvmsg), X(restart_syscall),          \
-        X(rt_sigprocmask), X(rt_sigreturn), X(socketpair), X(tgkill), X(write)
+        X(getppid), X(getrandom), X(gettid), X(madvise), X(memfd_create), X(mmap), X(mprotect),    \
+        X(mremap), X(munmap), X(newfstatat), X(openat), X(ppoll), X(prctl), X(pread64),            \
+        X(prlimit64), X(read), X(readlinkat), X(recvmsg), X(restart_syscall), X(rt_sigprocmask),   \
+        X(rt_sigreturn), X(socketpair), X(tgkill), X(write)
 
 static const struct {
     const char *name;

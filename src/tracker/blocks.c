@@ -32,11 +32,11 @@ static struct block_region *find_or_add_region(struct tracker *tracker, uintptr_
 static uint64_t *take_words(struct thread *thread, size_t bytes)
 {
     for (;;) {
-        uintptr_t spare = thread->spare_words;
+        uintptr_t spare = thread->stacks->spare_words;
         uintptr_t start = (spare + bytes - 1) & ~(bytes - 1);
         if (start % WORD_PAGE_BYTES == 0)
             start = (uintptr_t)arena_allocate(&thread->tracker->word_pages, WORD_PAGE_BYTES);
-        if (!start || arch_local_replace(&thread->spare_words, spare, start + bytes))
+        if (!start || arch_local_replace(&thread->stacks->spare_words, spare, start + bytes))
             return (uint64_t *)start;
     }
 }

@@ -45,7 +45,8 @@ uint64_t history_measure_own_bytes(struct tracker *tracker)
 int64_t history_resident_bytes(void)
 {
     char statm[64];
-    sys_read_file("/proc/self/statm", statm, sizeof statm);
+    /* /proc/self shows no memory once the first thread has ended. */
+    sys_read_file("/proc/thread-self/statm", statm, sizeof statm);
     const char *cursor = strchr(statm, ' ');
     uint64_t pages;
     if (!cursor++ || !text_scan_number(&cursor, 10, &pages))
@@ -182,7 +183,7 @@ static void fill_point(struct tracker *tracker, struct format_point *point, uint
     struct thread_sums sums = threads_sum_all(tracker);
     EXCHANGE(point->time_ns, 0);
     STORE(point->live_bytes, sums.live_bytes > 0 ? sums.live_bytes : 0);
-    STORE(point->resident_bytes, history_resident_bytes());
+    STORE(point->resident_bytes, sys_expects_sandbox() ? 0 : history_resident_bytes());
     STORE(point->allocated_bytes, sums.allocated_bytes);
     STORE(point->allocated_blocks, sums.allocated_blocks);
     for (uint32_t series = 1; series < history->series.count; series++) {

@@ -272,6 +272,7 @@ struct tracker *tracker_start_in_child(void)
 {
     struct process_local_state *state = LOAD_ACQUIRE(this_process);
     if (!LOAD(program.latest) || LOAD_ACQUIRE(state->start_was_tried) ||
+        (state->forked_pid && state->forked_pid != SYS_CALL(getpid)) ||
         !lock_acquire(&state->start_lock))
         return tracker_current();
     if (!state->start_was_tried && program.follows_children) {
@@ -312,7 +313,7 @@ void tracker_after_fork_in_child(void)
     if (!parent || (parent == tracker_current() && parent->pid == SYS_CALL(getpid)))
         return;
     /* An emulator may not wipe the page. */
-    *this_process = (struct process_local_state){0};
+    *this_process = (struct process_local_state){.forked_pid = (uint32_t)SYS_CALL(getpid)};
     tracker_leave_fast_paths();
     output_leave_to_parent();
     cushion_interrupted_event(parent);
@@ -344,7 +345,8 @@ void tracker_before_leaving(enum format_state state)
     if (!tracker)
         return;
     bring_up_to_date(tracker);
-    store_trim(&tracker->store);
+    if (!sys_expects_sandbox())
+        store_trim(&tracker->store);
     PUBLISH(tracker->process->state, state);
 }
 
@@ -354,7 +356,8 @@ void tracker_after_staying(void)
     if (!tracker)
         return;
     PUBLISH(tracker->process->state, FORMAT_STATE_RUNNING);
-    store_restore_lead(&tracker->store);
+    if (!sys_expects_sandbox())
+        store_restore_lead(&tracker->store);
 }
 
 void tracker_call_at_exit(void (*function)(struct tracker *tracker))
@@ -374,7 +377,8 @@ void tracker_note_exit(int exit_code)
     if (program.on_exit)
         program.on_exit(tracker);
     tracker_before_leaving(FORMAT_STATE_EXITED);
-    output_check_at_exit(tracker);
+    if (!sys_expects_sandbox())
+        output_check_at_exit(tracker);
 }
 
 static void note_exit(int status, void *unused)

@@ -19,9 +19,10 @@ struct branch {
     uint32_t siblings[2];
 };
 
-/* What a thread needs to name its stack. A later thread takes it over when this one has gone. */
+/* What a thread needs to file its blocks. A later thread takes it over when this one has gone. */
 struct stack_cache {
     struct stack_cache *next_free;
+    uintptr_t spare_words; /* The next unused word of a page, for splitting the block table. */
     struct unwinder *unwinder;
     uint32_t path_length;
     struct branch *path[]; /* The latest stack's, from its root inward. */
@@ -38,7 +39,6 @@ struct thread {
     /* The latest answer of accounts_find_heap. */
     const struct branch *account_stack;
     uint32_t account_label, account;
-    uintptr_t spare_words; /* The next unused word of a page, for splitting the block table. */
 
     int64_t next_tick_bytes; /* Of allocated_bytes; then it looks whether history is due. */
     uint64_t random;
@@ -56,14 +56,16 @@ struct thread {
     struct api_thread *api_state; /* See api/thread_state.h. */
     bool api_state_is_own;        /* Not left by an earlier thread. */
 
-    uintptr_t handle; /* pthread_self() */
-    struct thread *next_unused;
+    uintptr_t handle;    /* pthread_self() */
+    struct thread *next; /* Among the present threads, or the unused. */
 };
 
 struct thread_list {
     struct lock lock;
-    struct table records; /* struct format_thread */
-    struct table states;  /* struct thread *; NULL for a folded record. */
+    struct table records;   /* struct format_thread */
+    struct table states;    /* struct thread *; NULL for a folded record. */
+    struct thread *present; /* Those not known to have gone, newest first. */
+    struct thread **present_cursor;
     struct thread *unused;
     struct stack_cache *free_caches;
     uint32_t sweep_cursor;
@@ -140,6 +142,7 @@ struct process_local_state {
     struct tracker *tracker;
     struct lock start_lock, mappings_lock;
     bool start_was_tried;
+    uint32_t forked_pid; /* Set by the fork handler. A child of vfork sees its parent's. */
 };
 
 extern __attribute__((visibility("hidden"))) struct process_local_state *this_process;

@@ -57,12 +57,14 @@ void threads_refresh_all_names(struct tracker *tracker)
 
 void threads_rename(struct tracker *tracker, uintptr_t handle, const char *name)
 {
-    for (uint32_t id = 1; id < table_end(&tracker->threads.records); id++) {
-        const struct thread *thread = threads_state(tracker, id);
-        if (thread && LOAD(thread->handle) == handle &&
-            LOAD_ACQUIRE(thread->record->state) == FORMAT_THREAD_RUNNING)
-            set_name(thread->record, name);
-    }
+    if (!lock_acquire(&tracker->threads.lock))
+        return;
+    struct thread *thread = tracker->threads.present;
+    while (thread && thread->handle != handle)
+        thread = thread->next;
+    if (thread && LOAD_ACQUIRE(thread->record->state) == FORMAT_THREAD_RUNNING)
+        set_name(thread->record, name);
+    lock_release(&tracker->threads.lock);
 }
 
 void threads_note_exit(void *state)
@@ -165,35 +167,49 @@ static void fold(struct thread *thread)
     STORE(from->freed_blocks, 0);
     STORE(from->remote_freed_bytes, 0);
     STORE(from->remote_freed_blocks, 0);
-    thread->next_unused = tracker->threads.unused;
+    thread->next = tracker->threads.unused;
     tracker->threads.unused = thread;
 }
 
-/* Takes the stack cache of a thread that has gone, so having none means having gone. */
-static bool has_gone(struct thread *thread)
+/* Takes its stack cache, so having none means having gone. */
+static void dismiss(struct thread *thread)
 {
-    struct tracker *tracker = thread->tracker;
-    if (!thread->stacks)
-        return true;
-    if (SYS_CALL(tgkill, tracker->pid, thread->record->tid, 0) != -ESRCH)
-        return false;
+    struct thread_list *threads = &thread->tracker->threads;
     /* A thread that first came in after its destructors never noted its exit. */
     EXCHANGE(thread->record->state, FORMAT_THREAD_EXITED);
     peak_flush(thread);
-    thread->stacks->next_free = tracker->threads.free_caches;
-    tracker->threads.free_caches = thread->stacks;
+    thread->stacks->next_free = threads->free_caches;
+    threads->free_caches = thread->stacks;
     thread->stacks = NULL;
-    return true;
 }
 
-static void sweep(struct tracker *tracker)
+/* This goes round the present threads alone, so it keeps up however many records are still held by
+ * live blocks. */
+static void dismiss_some(struct tracker *tracker)
+{
+    struct thread_list *threads = &tracker->threads;
+    for (int i = 0; i < SWEPT_PER_ADMISSION && threads->present; i++) {
+        struct thread **link = threads->present_cursor;
+        link = link && *link ? link : &threads->present;
+        struct thread *thread = *link;
+        if (SYS_CALL(tgkill, tracker->pid, thread->record->tid, 0) == -ESRCH) {
+            *link = thread->next;
+            dismiss(thread);
+        } else {
+            link = &thread->next;
+        }
+        threads->present_cursor = link;
+    }
+}
+
+static void fold_some(struct tracker *tracker)
 {
     struct thread_list *threads = &tracker->threads;
     uint32_t end = table_end(&threads->records);
-    for (int i = 0; i < SWEPT_PER_ADMISSION && end > UNFOLDED_RECORDS && !threads->unused; i++) {
+    for (int i = 0; i < SWEPT_PER_ADMISSION; i++) {
         threads->sweep_cursor = threads->sweep_cursor % (end - 1) + 1;
         struct thread *thread = threads_state(tracker, threads->sweep_cursor);
-        if (!thread || !has_gone(thread))
+        if (!thread || thread->stacks || thread->record->state == FORMAT_THREAD_UNUSED)
             continue;
         struct thread_sums sums = threads_sums_of(thread->record);
         if (sums.live_blocks == 0 && sums.live_bytes == 0 && accounts_are_empty(thread))
@@ -218,7 +234,11 @@ static struct thread *add_thread(struct tracker *tracker)
 static struct thread *take_thread(struct tracker *tracker)
 {
     struct thread_list *threads = &tracker->threads;
-    sweep(tracker);
+    /* A child of vfork may be in another PID namespace, where every thread seems to have gone. */
+    if (table_end(&threads->records) > UNFOLDED_RECORDS && SYS_CALL(getpid) == tracker->pid) {
+        dismiss_some(tracker);
+        fold_some(tracker);
+    }
     if (!threads->free_caches)
         threads->free_caches = stacks_new_cache(tracker);
     if (!threads->free_caches) {
@@ -228,7 +248,9 @@ static struct thread *take_thread(struct tracker *tracker)
     struct thread *thread = threads->unused ? threads->unused : add_thread(tracker);
     if (!thread)
         return NULL;
-    threads->unused = thread->next_unused;
+    threads->unused = thread->next;
+    thread->next = threads->present;
+    threads->present = thread;
     thread->stacks = threads->free_caches;
     threads->free_caches = thread->stacks->next_free;
     return thread;
@@ -240,7 +262,7 @@ static void move_in(struct thread *thread)
     /* The child of vfork runs as its parent's thread, which is most often the first. */
     bool is_borrowed = SYS_CALL(getpid) != tracker->pid;
     uint32_t tid = is_borrowed ? tracker->pid : (uint32_t)SYS_CALL(gettid);
-    STORE(thread->handle, (uintptr_t)pthread_self());
+    thread->handle = (uintptr_t)pthread_self();
     thread->label = 0;
     thread->api_state_is_own = false;
     thread->next_tick_bytes = 0;
