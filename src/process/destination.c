@@ -26,12 +26,14 @@ void destination_path(const struct destination *destination, const char *name,
     snprintf(path, DESTINATION_PATH_BYTES, "%s/%s", destination->directory, name);
 }
 
-/* Another user's link is a file to replace, wherever it leads. */
+/* Another user's link, and one that is named like a profile, is a file to replace. */
 static bool names_a_directory(const char *output)
 {
     struct stat link, target;
-    return stat(output, &target) == 0 && S_ISDIR(target.st_mode) && lstat(output, &link) == 0 &&
-           (!S_ISLNK(link.st_mode) || link.st_uid == geteuid() || link.st_uid == 0);
+    if (stat(output, &target) != 0 || !S_ISDIR(target.st_mode) || lstat(output, &link) != 0)
+        return false;
+    bool is_trusted = link.st_uid == geteuid() || link.st_uid == 0;
+    return !S_ISLNK(link.st_mode) || (is_trusted && !output[file_name_stem_bytes(output)]);
 }
 
 static bool is_disk_full(const char *directory)

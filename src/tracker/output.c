@@ -32,10 +32,12 @@ static struct {
     struct file_identity memfd_identity;
 } output;
 
+/* A link under the name of a profile may have been planted, and is not followed. */
 static bool is_directory(const char *path)
 {
+    int flags = path[file_name_stem_bytes(path)] ? AT_SYMLINK_NOFOLLOW : 0;
     struct stat status = {0};
-    return SYS_CALL(newfstatat, AT_FDCWD, path, &status, 0) == 0 && S_ISDIR(status.st_mode);
+    return SYS_CALL(newfstatat, AT_FDCWD, path, &status, flags) == 0 && S_ISDIR(status.st_mode);
 }
 
 void output_choose(const char *chosen)
@@ -243,9 +245,12 @@ void output_leave_to_parent(void)
 void output_check_at_exit(struct tracker *tracker)
 {
     struct store *store = &tracker->store;
-    struct stat status;
-    if (store->path && !host.run_id && sys_is_same_file(output.root, sys_identify_path("/")) &&
-        SYS_CALL(newfstatat, AT_FDCWD, store->path, &status, 0) == -ENOENT &&
-        !EXCHANGE(store->has_warned, true))
+    if (!store->path || host.run_id || !sys_is_same_file(output.root, sys_identify_path("/")))
+        return;
+    struct stat status = {0};
+    long result = SYS_CALL(newfstatat, AT_FDCWD, store->path, &status, 0);
+    bool is_replaced =
+        result == 0 && store->identity.inode && status.st_ino != store->identity.inode;
+    if ((result == -ENOENT || is_replaced) && !EXCHANGE(store->has_warned, true))
         log_warning("the profile was deleted or moved while the program ran", 0);
 }
