@@ -46,7 +46,7 @@ static ALWAYS_INLINE uint32_t charge_account_for(struct thread *thread, uint64_t
     struct branch *stack = NULL;
     if (LIKELY(bytes >= tracker->options.min_size))
         stack = stacks_capture(thread, caller);
-    if (UNLIKELY(!stack) && tracker->options.mode == HEAPTALLY_MODE_SAMPLE)
+    if (UNLIKELY(!stack) && tracker->options.mode != HEAPTALLY_MODE_EXACT)
         stack = &tracker->roots[FORMAT_NO_STACK];
     return stack ? accounts_find_heap(thread, stack) : 0;
 }

@@ -28,6 +28,17 @@ void stacks_reset_cache(const struct tracker *tracker, struct stack_cache *cache
     unwinder_init(cache->unwinder, frames_to_walk(tracker), is_first_thread);
 }
 
+/* A hook is on the stack when a signal interrupted it, or a callback runs under it. */
+#define OWN_FRAME UINT32_MAX
+
+static bool is_own_library(const struct module *module)
+{
+    uintptr_t own_code = (uintptr_t)is_own_library;
+    return own_code >= module->start && own_code < module->end &&
+           strstr(module->name, "libheaptally");
+}
+
+/* 0 if there is no room. */
 static uint32_t frame_of(struct tracker *tracker, const struct call_site *site)
 {
     if (!table_reach(&tracker->store, &tracker->frame_of_site, site->number))
@@ -36,6 +47,8 @@ static uint32_t frame_of(struct tracker *tracker, const struct call_site *site)
     uint32_t id = LOAD_ACQUIRE(*known);
     if (LIKELY(id))
         return id;
+    if (is_own_library(site->module))
+        return OWN_FRAME;
 
     uint32_t module = modules_record(tracker, site);
     if (site->module->number && !module)
@@ -51,10 +64,12 @@ static uint32_t frame_of(struct tracker *tracker, const struct call_site *site)
 }
 
 /* A thread that loses the race for the branch leaves a node that nothing refers to. */
-static struct branch *add_node(struct tracker *tracker, const struct branch *parent,
+static struct branch *add_node(struct tracker *tracker, struct branch *parent,
                                struct branch_search search, const struct call_site *site)
 {
     struct format_node node = {.parent = parent->value, .frame = frame_of(tracker, site)};
+    if (UNLIKELY(node.frame == OWN_FRAME))
+        return parent;
     uint32_t id = node.frame ? table_append(&tracker->store, &tracker->nodes) : 0;
     if (!id)
         return NULL;
