@@ -58,9 +58,11 @@ void allocator_hooks_resolve(void)
 {
     for (struct entry_point *next = entry_points; next < entry_points + ENTRY_POINT_COUNT; next++) {
         struct symbol symbol = symbols_find_next(next->name);
-        next->address = symbol.address;
         if (!symbol.address)
             exports_note_unbacked(next->name);
+        /* An earlier module that calls ours is another copy of these hooks. */
+        else if (symbol.module != symbols_find_first(next->name).module)
+            next->address = symbol.address;
         next->serves_malloc = symbol.module == hooks.allocator;
     }
 }
