@@ -130,7 +130,7 @@ def assert_sound(document, state="exited", unknown_frees=0):
     assert (process["state"], process["complete"]) == (state, True)
     assert process["unknown_frees"] in (unknown_frees, None)
     for stack in document["stacks"]:
-        assert "libheaptally" not in str(site_of(stack))
+        assert not any("libheaptally" in (frame["module"] or "") for frame in stack["frames"])
 
 
 def observe(directory, *command, same=FIGURES, unknown_frees=0, status=0, **more):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from hazards import EXACT, assert_live, assert_site, build, build_library, observe, track
+from hazards import COUNT, EXACT, assert_live, assert_site, build, build_library, observe, track
+from support import report
 
 LIBRARIES = {
     "jemalloc": "libjemalloc.so.2",
@@ -80,6 +81,13 @@ def test_threads_swap_their_blocks(tmp_path, allocator):
     recordings = observe(tmp_path, *command, allocator=LIBRARIES[allocator], same=[])
     assert_site(recordings, "passed_on", live_blocks=0, allocated_blocks=40000)
     assert_site(recordings, "resize", live_blocks=0, allocated_blocks=40000)
+
+
+@each_allocator
+def test_forks_while_threads_allocate(tmp_path, allocator):
+    recording = track(tmp_path, COUNT, build("fork_storm.c"), 30, allocator=LIBRARIES[allocator])
+    children = recording.profile.parent.glob("out.*.tally")
+    assert report(*children)["totals"]["live_bytes"] == 30 * 500
 
 
 def test_dlsym_finds_no_allocator_that_is_not_there(tmp_path):

@@ -1,4 +1,4 @@
-/* Makes a profile of several megabytes. With an argument, it first waits or limits itself. */
+/* Makes a profile of about a megabyte. With an argument, it first waits or limits itself. */
 #include "stack_tree.h"
 
 #include <fcntl.h>
@@ -24,6 +24,6 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], "forbid_mappings") == 0)
         forbid_mappings();
     errno = 0;
-    visit_stacks(13);
+    visit_stacks(12);
     REQUIRE(at_end() && errno == 0 && write(1, "done\n", 5) == 5);
 }

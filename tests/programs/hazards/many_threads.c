@@ -91,21 +91,23 @@ static void all_at_once(void)
 
 static SITE void *hold(void *bytes)
 {
-    keep(malloc((size_t)bytes));
-    return (void *)(long)gettid();
+    return keep(malloc((size_t)bytes));
 }
 
-/* In a PID namespace of its own, where it may choose the next ID. */
+static void *hold_if_reused(void *bytes)
+{
+    return gettid() == 500 ? hold(bytes) : NULL;
+}
+
+/* In a PID namespace of its own, where it may choose the next ID. The kernel releases an ID a
+ * moment after the join, so this may take several tries. */
 static void reused_id(void)
 {
     for (size_t bytes = 1000; bytes <= 3000; bytes += 1000) {
         do {
             FILE *file = fopen("/proc/sys/kernel/ns_last_pid", "w");
             REQUIRE(file && fputs("499", file) >= 0 && fclose(file) == 0);
-            /* The kernel releases an ID a moment after the join. */
-        } while (tgkill(getpid(), 500, 0) == 0);
-        usleep(1000);
-        REQUIRE((long)join(start_thread(hold, (void *)bytes)) == 500);
+        } while (!join(start_thread(hold_if_reused, (void *)bytes)));
     }
 }
 

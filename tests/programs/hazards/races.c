@@ -1,0 +1,102 @@
+/* Compiled together with the tracker under ThreadSanitizer. Threads come and go, share stacks and
+ * table words, and free each other's blocks, while another reads. The blocks are only addresses. */
+#include "hazards.h"
+
+#include "tracker/fast.h"
+#include "tracker/history.h"
+#include "tracker/lifecycle.h"
+#include "tracker/threads.h"
+
+enum { THREADS = 4, ROUNDS = 45, EVENTS = 100, FIRST_ADDRESS = 1 << 30 };
+
+static uintptr_t next_address = FIRST_ADDRESS;
+static void *slots[64];
+static bool has_fast_paths, is_over;
+
+/* Now and then a new region begins. */
+static void *new_address(void)
+{
+    uintptr_t address = __atomic_add_fetch(&next_address, 8, __ATOMIC_RELAXED);
+    return (void *)(address + (address >> 16 << BLOCK_REGION_BITS));
+}
+
+static SITE void *allocate(size_t bytes)
+{
+    void *block = new_address();
+    if (!has_fast_paths || !fast_try_allocation(block, bytes, &CALLER()))
+        tracker_allocated(block, bytes, &CALLER(), KNOWN_IS_STALE);
+    return keep(block);
+}
+
+static SITE void *resize(void *old, size_t bytes)
+{
+    struct move move;
+    void *block = new_address();
+    tracker_move_begin(old, &move);
+    tracker_move_end(&move, block, bytes, &CALLER(), KNOWN_IS_STALE);
+    return keep(block);
+}
+
+static void release(void *block)
+{
+    if (block && (!has_fast_paths || !fast_try_free(block)))
+        tracker_freeing(block);
+}
+
+static SITE void *allocate_at_depth(unsigned depth, size_t bytes)
+{
+    return keep(depth ? allocate_at_depth(depth - 1, bytes) : allocate(bytes));
+}
+
+static void *swap(uint64_t *random, void *block)
+{
+    return EXCHANGE(slots[next_random(random) % COUNT_OF(slots)], block);
+}
+
+static void *work(void *unused)
+{
+    uint64_t random = (uintptr_t)new_address();
+    for (int i = 0; i < EVENTS; i++) {
+        size_t bytes = next_random(&random) % (i % 100 ? 5000 : 20 << 20);
+        void *block = swap(&random, allocate_at_depth(next_random(&random) % 20, bytes));
+        release(swap(&random, resize(block, bytes + 1)));
+    }
+    threads_rename(tracker_current(), (uintptr_t)pthread_self(), "worker");
+    return NULL;
+}
+
+static bool ignore_block(void *context, uintptr_t address, const struct block *block)
+{
+    return true;
+}
+
+static void *read_all(void *context)
+{
+    struct tracker *tracker = context;
+    while (!LOAD(is_over)) {
+        REQUIRE(threads_sum_all(tracker).allocated_blocks >= 0);
+        history_tick(tracker);
+        block_table_visit((uintptr_t)tracker->blocks,
+                          &(struct block_visitor){.visit = ignore_block});
+        usleep(100000);
+    }
+    return NULL;
+}
+
+int main(void)
+{
+    REQUIRE(tracker_start(&(struct tracker_start){0}) == 0);
+    struct tracker *tracker = tracker_current();
+    has_fast_paths = tracker->options.mode == HEAPTALLY_MODE_COUNT;
+    pthread_t reader = start_thread(read_all, tracker);
+    for (int round = 0; round < ROUNDS; round++)
+        run_threads(THREADS, work);
+    STORE(is_over, true);
+    join(reader);
+
+    for (size_t i = 0; i < COUNT_OF(slots); i++)
+        release(slots[i]);
+    struct thread_sums sums = threads_sum_all(tracker);
+    REQUIRE(sums.allocated_bytes > 0 && sums.live_bytes == 0 && sums.live_blocks == 0);
+    REQUIRE(tracker->process->unknown_frees == 0 && tracker->process->gaps == 0);
+}
