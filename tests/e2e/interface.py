@@ -1,0 +1,118 @@
+"""What the built product offers to scripts, as lines. `./dev freeze` runs this file, which adds
+the new lines to the lists in tests/frozen; test_compatibility.py fails if one of those goes."""
+
+import json
+import re
+import tempfile
+from pathlib import Path
+
+from serving import serve
+from support import PRELOAD, ROOT, build, heaptally, record
+from tracked import service
+
+FROZEN = ROOT / "tests/frozen"
+SAMPLE = ROOT / "tests/samples/v1-finished.tally"
+JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", type(None): "null"}
+
+
+def flags(_directory):
+    """Such as `run -q`, `run --interval VALUE` and `run --mode exact`."""
+    overview = heaptally("--help").stdout.split("Commands:")[1].split("Examples:")[0]
+    completion = heaptally("help", "--format", "bash").stdout
+    choices = dict(re.findall(r"^ +'(\w+ --[\w-]+)'.* choices='(.*)'", completion, re.M))
+    for command in re.findall(r"^  (\w+)  ", overview, re.M):
+        text = heaptally(command, "--help").stdout
+        for letter, name, value in re.findall(r"^  (?:(-\w), |    )(--[\w-]+)( \S)?", text, re.M):
+            for spelling in filter(None, [letter, name]):
+                yield f"{command} {spelling}{' VALUE' if value else ''}"
+            for choice in choices.get(f"{command} {name}", "").split():
+                yield f"{command} {name} {choice}"
+
+
+def variables(_directory):
+    page = heaptally("help", "--format", "man").stdout
+    return re.findall(r"HEAPTALLY_[A-Z_]+", page)
+
+
+def members(value, path=""):
+    """Such as `.stacks[].site number`."""
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield from members(member, f"{path}.{key}")
+    elif isinstance(value, list):
+        for element in value:
+            yield from members(element, f"{path}[]")
+    else:
+        yield f"{path} {JSON_TYPES[type(value)]}"
+
+
+def json_fields(directory):
+    """Those of real output, from calls that between them bring out the optional ones."""
+
+    def fields(command, *arguments):
+        text = heaptally(command, "--format", "json", *arguments, status=None).stdout
+        return [f"{command} {member}" for member in members(json.loads(text))]
+
+    program = build("exports/owners.c", PRELOAD)
+    exact = record(directory, program, flags=["--find-lost", "--mmap"])
+    exact = exact.rename(directory / "exact.tally")
+    sampled = record(directory, program, mode="sample", flags=["--interval=100", "--seed=1"])
+    for view in ["peak", "lost", "mapped"]:
+        yield from fields("report", "--view", view, "--by", "site", exact)
+    for grouping in ["thread", "label"]:
+        yield from fields("report", "--by", grouping, exact)
+    yield from fields("report", "--by", "site", sampled)
+    yield from fields("report", exact, SAMPLE)
+    yield from fields("report", "--view", "growth", "--by", "site", SAMPLE)
+    yield from fields("diff", "--view", "live", "--by", "site", SAMPLE, exact)
+    yield from fields("check", "--max-live", 0, "--baseline", SAMPLE, exact)
+    yield from fields("top", exact)
+    with service(directory / "service.tally") as process:
+        yield from fields("rss", "--pid", process.host_pid)
+
+
+def routes(directory):
+    """Each route with its content type, and each metric with its type and labels."""
+    with service(directory / "service.tally"), serve(directory) as server:
+        for path in re.findall(r"(?<= )/[\w/]*", server.text("/no-such-page", status=404)):
+            response = server.request(path)
+            if response.status == 200:
+                yield f"{path} {response.getheader('Content-Type').split(';')[0]}"
+        metrics = server.metrics()
+    yield from re.findall(r"^# TYPE (.*)", metrics.text, re.M)
+    for name, labels, _ in metrics.series:
+        yield from (f"heaptally_{name} {{{label}}}" for label in labels)
+
+
+LISTS = {"flags": flags, "variables": variables, "json": json_fields, "routes": routes}
+
+
+def frozen(name):
+    return set((FROZEN / f"{name}.txt").read_text().splitlines())
+
+
+def offered(name):
+    with tempfile.TemporaryDirectory() as directory:
+        return set(LISTS[name](Path(directory)))
+
+
+def broken(promised, lines):
+    """The promised lines that are gone. A JSON member may be null where it was not measured."""
+
+    def is_only_null(line):
+        member = line.rpartition(" ")[0]
+        return {kind for kind in JSON_TYPES.values() if f"{member} {kind}" in lines} == {"null"}
+
+    return sorted(line for line in promised - lines if not is_only_null(line))
+
+
+def freeze(name):
+    old = frozen(name)
+    new = {line for line in offered(name) - old if not line.endswith(" null")}
+    (FROZEN / f"{name}.txt").write_text("".join(f"{line}\n" for line in sorted(old | new)))
+    print(f"tests/frozen/{name}.txt: {len(new)} added")
+
+
+if __name__ == "__main__":
+    for list_name in LISTS:
+        freeze(list_name)
