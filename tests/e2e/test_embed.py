@@ -1,8 +1,16 @@
-"""Building heaptally as a part of something else: the runtime alone, and by FetchContent."""
+"""Building the runtime for something else: alone, by FetchContent and by Cargo."""
+
+import re
 
 import pytest
-from installed import assert_budget_verdicts, build_user_project, cmake_build, publish
-from support import ROOT, build, report, run, sum_at, tool
+from installed import (
+    BUILD_SECONDS,
+    assert_budget_verdicts,
+    build_user_project,
+    cmake_build,
+    publish,
+)
+from support import PROGRAMS, ROOT, build, report, run, sum_at, tool
 
 # A C compiler with its binutils, make, git for FetchContent, and what those two call.
 BARE_TOOLS = "gcc clang as ld ar ranlib objcopy make sh uname git sed basename".split()
@@ -56,7 +64,18 @@ def test_fetching_all_leaves_the_project_its_own_settings_and_tests(tmp_path, or
     assert list(directory.glob("**/CPack*")) == []
 
 
+def test_cargo_fetches_the_crate_by_git_url(tmp_path, origin):
+    (tmp_path / "Cargo.toml").write_text(
+        '[package]\nname = "user"\nversion = "1.0.0"\nedition = "2021"\n'
+        f'[[bin]]\nname = "user"\npath = "{PROGRAMS}/install/user.rs"\n'
+        f'[dependencies]\nheaptally = {{ git = "{origin}" }}\n'
+    )
+    private = {"CARGO_HOME": tmp_path / "home", "CARGO_TARGET_DIR": tmp_path / "target"}
+    result = run("cargo", "run", "-q", cwd=tmp_path, env=private, timeout=BUILD_SECONDS)
+    assert result.stdout == "5000\n"
+
+
 def test_without_tests_no_test_dependency_is_looked_for(tmp_path):
     run(tool("cmake"), "-S", ROOT, "-B", tmp_path, "-DBUILD_TESTING=OFF")
     cache = (tmp_path / "CMakeCache.txt").read_text().replace(str(tmp_path), "").lower()
-    assert "libdw" in cache and "cmocka" not in cache and "pytest" not in cache
+    assert "libdw" in cache and not re.search("cmocka|jansson|pytest", cache)

@@ -118,6 +118,7 @@ def test_the_deb_depends_on_the_owner_of_each_library_it_loads(packages, from_de
 
     binaries = [from_deb / "bin/heaptally", *from_deb.glob("lib/**/*.so")]
     needed = re.findall(r"NEEDED +(?!libheaptally)(\S+)", run("objdump", "-p", *binaries).stdout)
+    needed.append("libmicrohttpd.so.12")  # serve loads it on demand.
     folder = f"*/{run('cc', '-print-multiarch').stdout.strip()}"
     owners = run("dpkg-query", "--search", *{f"{folder}/{name}" for name in needed}).stdout
     depends = {entry.split()[0] for entry in field("Depends").split(", ")}
