@@ -2,7 +2,8 @@
 
 heaptally_sources(agent_sources agent)
 add_library(heaptally-attach MODULE
-    ${agent_sources} src/hooks/symbols.c $<TARGET_OBJECTS:heaptally-tracker-objects>)
+    ${agent_sources} src/hooks/layout.c src/hooks/symbols.c
+    $<TARGET_OBJECTS:heaptally-tracker-objects>)
 heaptally_configure_runtime(heaptally-attach)
 set(agent_exports ${PROJECT_SOURCE_DIR}/src/agent/exports.map)
 set_target_properties(heaptally-attach PROPERTIES LINK_DEPENDS ${agent_exports})

@@ -4,6 +4,8 @@
 #include "agent/door.h"
 #include "agent/redirect.h"
 #include "format/attach.h"
+#include "hooks/layout.h"
+#include "hooks/symbols.h"
 #include "tracker/lifecycle.h"
 
 #include <dlfcn.h>
@@ -57,6 +59,7 @@ static enum attach_outcome fail(const struct job *job, enum attach_outcome outco
 static enum attach_outcome redirect_and_track(const struct job *job)
 {
     redirect_prepare();
+    layout_describe(symbols_find_first("malloc").module);
     int result = redirect_definitions();
     if (result < 0)
         return fail(job, ATTACH_NOT_WRITABLE, result);

@@ -1,6 +1,7 @@
 /* mmap and its kin. The next definition need not be libc's: tcmalloc has its own. */
 #include "hooks/hooks.h"
 
+#include "hooks/layout.h"
 #include "tracker/mappings.h"
 
 #include <dlfcn.h>
@@ -21,39 +22,12 @@ static struct {
 
 static struct address_range allocator_code;
 
-static void describe_allocator(void)
+static void find_allocator_code(void)
 {
     struct dl_find_object object;
-    address_space.has_foreign_malloc = !symbols_find_in(hooks.allocator, "gnu_get_libc_version");
     if (address_space.has_foreign_malloc && _dl_find_object((void *)hooks.allocator, &object) == 0)
         allocator_code = (struct address_range){(uintptr_t)object.dlfo_map_start,
                                                 (uintptr_t)object.dlfo_map_end};
-}
-
-/* For each field that a debugger needs, glibc exports its bits, its count and its offset. */
-static bool find_offset(const ElfW(Dyn) *libc, const char *name, uint64_t *offset)
-{
-    const uint32_t *field = symbols_find_in(libc, name);
-    *offset = field ? field[2] : 0;
-    return field;
-}
-
-static void describe_threads(struct glibc_layout *layout)
-{
-    struct symbol loader_state = symbols_find_first("__nptl_rtld_global");
-    const ElfW(Dyn) *libc = loader_state.module;
-    const uint32_t *descriptor_bytes = symbols_find_in(libc, "_thread_db_sizeof_pthread");
-    uint64_t first_list, second_list;
-    if (descriptor_bytes &&
-        find_offset(libc, "_thread_db_rtld_global__dl_stack_used", &first_list) &&
-        find_offset(libc, "_thread_db_rtld_global__dl_stack_user", &second_list) &&
-        second_list == first_list + 2 * sizeof(void *) &&
-        find_offset(libc, "_thread_db_pthread_list", &layout->link_offset) &&
-        find_offset(libc, "_thread_db_pthread_tid", &layout->tid_offset) &&
-        find_offset(libc, "_thread_db_pthread_dtvp", &layout->tls_vector_offset)) {
-        layout->descriptor_bytes = *descriptor_bytes;
-        layout->thread_lists = *(const uintptr_t *)loader_state.address + first_list;
-    }
 }
 
 void mapping_hooks_resolve(void)
@@ -61,8 +35,8 @@ void mapping_hooks_resolve(void)
 #define RESOLVE(name) next.name = symbols_find_next(#name).address
     MAPPING_FUNCTIONS(RESOLVE)
 #undef RESOLVE
-    describe_allocator();
-    describe_threads(&address_space.glibc);
+    layout_describe(hooks.allocator);
+    find_allocator_code();
     mappings_note_hooks();
 }
 

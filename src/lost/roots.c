@@ -211,10 +211,9 @@ static bool search_inherited(void *graph, uintptr_t address, const struct block 
 }
 
 /* libc reuses or frees what a gone thread's data was in. What that data pointed to is lost. */
-static void keep_cached_storage(void *graph, const struct glibc_thread *thread)
+static void keep_thread_storage(void *graph, const struct glibc_thread *thread)
 {
-    if (thread->list == GLIBC_THREADS_CACHED)
-        graph_keep_shallow(graph, thread->tls_vector);
+    graph_keep_shallow(graph, thread->tls_vector);
 }
 
 static struct address_range range_of_libc(void)
@@ -244,6 +243,6 @@ int roots_search(struct graph *graph, const struct tracker *tracker, const struc
     for (const struct tracker *parent = tracker->parent; parent; parent = parent->parent)
         block_table_visit((uintptr_t)parent->blocks, &visitor);
     graph_follow(graph);
-    glibc_visit_threads(&roots.reader, &address_space.glibc, keep_cached_storage, graph);
+    glibc_visit_threads(&roots.reader, &address_space.glibc, keep_thread_storage, graph);
     return 0;
 }

@@ -46,10 +46,13 @@ static void add_warnings(struct rss_report *report)
              "read, or the kernel's count lags",
              quantity_bytes(llabs(rss_unexplained_bytes(rss))).text);
     if (flags & (FORMAT_FORKED | FORMAT_ATTACHED | FORMAT_WAS_PAUSED))
-        NOTE(notes, NOTE_WARNING, "blocks from %s are unknown, so they count as allocator slack",
+        NOTE(notes, NOTE_WARNING, "blocks from %s are unknown, so they count as allocator slack%s",
              flags & FORMAT_FORKED     ? "before the fork"
              : flags & FORMAT_ATTACHED ? "before the attach"
-                                       : "a pause in tracking");
+                                       : "a pause in tracking",
+             flags & FORMAT_ATTACHED && rss->has_foreign_malloc
+                 ? "; the allocator's pages without a known block count as other anonymous memory"
+                 : "");
     if (!rss->knows_stacks)
         NOTE(notes, NOTE_WARNING,
              "the stacks of threads but the first, and memory that an allocator has mapped, may "

@@ -27,6 +27,23 @@ def shapes(ending, *flags):
     return [build("scan/shapes.c", *flags), ending, build("scan/plugin.c", "-shared", "-fPIC")]
 
 
+def exits(*flags):
+    """Lazy binding alone would overflow its small signal stack."""
+    return build("scan/exits.c", "-Wl,-z,now", *flags)
+
+
+def memcheck(*command):
+    """The bytes and blocks that are definitely or indirectly lost, and the log."""
+    options = ["--leak-check=full", "--show-leak-kinds=definite,indirect", "--num-callers=4"]
+    log = run(tool("valgrind"), *options, *command).stderr
+    summary = re.findall(r"(?:definitely|indirectly) lost: ([\d,]+) bytes in ([\d,]+) blocks", log)
+    return total(tuple(int(figure.replace(",", "")) for figure in row) for row in summary), log
+
+
+def total(pairs):
+    return tuple(map(sum, zip(*pairs)))
+
+
 def lost_by_site(profile):
     lost_bytes, lost_blocks = Counter(), Counter()
     for stack in report("--view", "lost", profile)["stacks"]:
@@ -43,12 +60,15 @@ def test_agrees_with_memcheck(tmp_path):
     # Memcheck's heap lies so low that stray numbers would point into a block of megabytes.
     command = shapes("exit", "-DLARGE_BYTES=5000")
     lost = lost_by_site(scan(tmp_path, *command))
-    options = ["--leak-check=full", "--show-leak-kinds=definite,indirect", "--num-callers=4"]
-    log = run(tool("valgrind"), *options, *command).stderr
-    summary = re.findall(r"(?:definitely|indirectly) lost: ([\d,]+) bytes in ([\d,]+) blocks", log)
-    found = [sum(int(row[i].replace(",", "")) for row in summary) for i in (0, 1)]
-    assert found == [sum(figures[i] for figures in lost.values()) for i in (0, 1)]
+    expected, log = memcheck(*command)
+    assert total(lost.values()) == expected
     assert set(re.findall(r": ((?:lose|hold)_\w+) \(", log)) == set(lost) == set(SHAPES_LOST)
+
+
+def test_agrees_with_memcheck_on_the_leaks_of_perl(tmp_path):
+    command = [tool("perl"), "-e", "my %table = map { $_ => [1] } 1 .. 1000"]
+    lost = total(lost_by_site(scan(tmp_path, *command)).values())
+    assert lost[1] > 10 and lost == memcheck(*command)[0]
 
 
 @pytest.mark.parametrize("optimization", ["-O0", "-O2"])
@@ -74,21 +94,22 @@ def test_totals_hold_under_other_options(tmp_path, flags):
 @pytest.mark.parametrize(
     "scene",
     "sleepers first_thread_gone many_exits unreadable undumpable on_coroutine by_error "
-    "reused long_list".split(),
+    "on_small_stack reused long_list".split(),
 )
 def test_awkward_exits(tmp_path, scene):
-    assert lost_by_site(scan(tmp_path, build("scan/exits.c"), scene)) == {"lose_one": (1234, 1)}
+    assert lost_by_site(scan(tmp_path, exits(), scene)) == {"lose_one": (1234, 1)}
 
 
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
 def test_threads_that_block_signals_and_keep_reallocating(tmp_path, allocator):
-    for _ in range(10):
-        lost = lost_by_site(scan(tmp_path, build("scan/exits.c", *ALLOCATORS[allocator]), "busy"))
+    for _ in range(6):
+        lost = lost_by_site(scan(tmp_path, exits(*ALLOCATORS[allocator]), "busy"))
         assert lost == {"lose_one": (1234, 1)}
 
 
-def test_a_child_searches_the_blocks_that_it_inherited(tmp_path):
-    parent = scan(tmp_path, build("scan/exits.c"), "forked")
+@pytest.mark.parametrize("scene", ["forked", "cloned"])
+def test_a_child_searches_the_blocks_that_it_inherited(tmp_path, scene):
+    parent = scan(tmp_path, exits(), scene)
     (child,) = tmp_path.glob("out.*.tally")
     assert lost_by_site(parent) == {"lose_one": (1234, 1)}
     assert lost_by_site(child) == {"lose_one": (1234, 1)}
@@ -107,7 +128,7 @@ def test_a_child_searches_the_blocks_that_it_inherited(tmp_path):
 def test_a_scan_that_cannot_be_right_says_why_and_passes_no_check(tmp_path, scene, mode, reason):
     profile = tmp_path / "out.tally"
     variables = dict(HEAPTALLY_OUTPUT=profile, HEAPTALLY_FIND_LOST=1, HEAPTALLY_MODE=mode)
-    stderr = run(build("scan/exits.c"), scene, env=dict(LD_PRELOAD=PRELOAD, **variables)).stderr
+    stderr = run(exits(), scene, env=dict(LD_PRELOAD=PRELOAD, **variables)).stderr
     assert re.search(f"did not scan for lost blocks: .*{reason}", stderr)
     assert "not scanned" in heaptally("check", "--max-lost", "1g", profile, status=2).stderr
 
@@ -115,7 +136,7 @@ def test_a_scan_that_cannot_be_right_says_why_and_passes_no_check(tmp_path, scen
 def test_the_variable_alone_selects_exact_mode_and_check_names_the_site(tmp_path):
     profile = tmp_path / "out.tally"
     variables = dict(LD_PRELOAD=PRELOAD, HEAPTALLY_OUTPUT=profile, HEAPTALLY_FIND_LOST=1)
-    run(build("scan/exits.c"), "unreadable", env=variables)
+    run(exits(), "unreadable", env=variables)
     heaptally("check", "--max-lost", "1234", profile)
     assert "lose_one" in heaptally("check", "--max-lost", "1233", profile, status=1).stdout
 

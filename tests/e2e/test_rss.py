@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from allocators import ALLOCATORS
+from attaching import attached, target
 from redis_server import redis_server
 from support import HEAPTALLY, MODES, build, heaptally, report, started, wait_until
 
@@ -38,10 +39,15 @@ def assert_adds_up(document):
     assert parts + document["unexplained_bytes"] == document["resident_bytes"]
 
 
-@contextmanager
-def resident(directory, *flags, allocator="glibc"):
+def data_file(directory):
     data = directory / "da\x1bta"
     data.write_bytes(b"x" * 24 * MIB)
+    return data
+
+
+@contextmanager
+def resident(directory, *flags, allocator="glibc"):
+    data = data_file(directory)
     program = build("scan/resident.c", *ALLOCATORS[allocator])
     command = [HEAPTALLY, "run", "-q", "-o", directory / "out.tally", *flags, "--", program, data]
     with started(*command, env={"HEAPTALLY_SEED": 7}) as process:
@@ -100,6 +106,18 @@ def test_pages_shared_with_a_child_count_in_both(tmp_path):
         assert in_mib(document)["live_heap"] == pytest.approx(live, abs=0.1)
         assert 20 <= in_mib(document)["other_anonymous"] < 20.5
     assert "before the fork" in child["warnings"][0]
+
+
+def test_after_an_attach_the_older_heap_is_slack(tmp_path):
+    with target(build("scan/resident.c"), data_file(tmp_path)) as process:
+        with attached(process.pid, tmp_path / "out.tally"):
+            document = rss(process.pid)
+    assert_adds_up(document)
+    parts = in_mib(document)
+    assert 52 + 36 < parts["allocator_slack"] < 52 + 38.5
+    assert 20 <= parts["other_anonymous"] < 20.5
+    assert 16 <= parts["thread_stacks"] < 16.5
+    assert "before the attach" in document["warnings"][0]
 
 
 def test_text(tmp_path):

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -194,11 +195,11 @@ static void by_error(void)
     keep(local);
 }
 
-/* The child's blocks hang from one that it inherited, and from one that it has freed. */
-static void forked(void)
+/* One of the child's blocks hangs from a block that it inherited, and one from a freed block. */
+static void with_child(pid_t (*make_child)(void))
 {
     void **inherited = held = hold_one();
-    if (fork() == 0) {
+    if (make_child() == 0) {
         inherited[5] = hold_one();
         void *volatile *freed = NEW(512);
         freed[40] = lose_one();
@@ -207,6 +208,43 @@ static void forked(void)
     }
     REQUIRE(wait(NULL) > 0);
     leak();
+}
+
+static pid_t fork_past_libc(void)
+{
+    return (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+}
+
+static void forked(void)
+{
+    with_child(fork);
+}
+
+static void cloned(void)
+{
+    with_child(fork_past_libc);
+}
+
+static void end_on_signal(int number)
+{
+    (void)number;
+    _exit(0);
+}
+
+/* The handler's stack has 2 KiB to spare, above a page that cannot be touched. */
+static void on_small_stack(void)
+{
+    size_t bytes = getauxval(AT_MINSIGSTKSZ) + 2048;
+    char *area =
+        mmap(NULL, PAGE + bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(mprotect(area, PAGE, PROT_NONE) == 0);
+    REQUIRE(sigaltstack(&(stack_t){.ss_sp = area + PAGE, .ss_size = bytes}, NULL) == 0);
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = end_on_signal, .sa_flags = SA_ONSTACK},
+              NULL);
+    void *volatile local = hold_one();
+    finish(start(leak_and_go, NULL));
+    raise(SIGTERM);
+    keep(local);
 }
 
 static void no_memory(void)
@@ -274,6 +312,8 @@ int main(int count, char **arguments)
     SCENE(on_coroutine);
     SCENE(by_error);
     SCENE(forked);
+    SCENE(cloned);
+    SCENE(on_small_stack);
     SCENE(no_memory);
     SCENE(no_descriptors);
     SCENE(reused);

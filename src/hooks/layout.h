@@ -1,0 +1,7 @@
+/* Fills in what format/address_space.h says about libc, from the loaded modules' symbols. */
+#pragma once
+
+#include <link.h>
+
+/* `allocator` is the module whose malloc serves the process. */
+void layout_describe(const ElfW(Dyn) *allocator);
