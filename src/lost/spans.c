@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-enum { FIRST_BYTES = 64 << 10, MOST_SPANS = INT32_MAX };
+enum { FIRST_BYTES = 64 << 10, MOST_SPANS = INT32_MAX, CACHED_PROBES = 1024, MOST_GUESSES = 6 };
 
 bool spans_reserve(struct spans *spans, size_t added)
 {
@@ -80,15 +80,30 @@ void spans_sort(struct spans *spans)
     sort(spans->items, spans->count, &random);
 }
 
+/* Where the address would be among evenly spaced spans. It is known to lie from the start of the
+ * one before `low` up to that of `high`. */
+static size_t interpolate(const struct span *items, size_t low, size_t high, uintptr_t address)
+{
+    uintptr_t first = items[low - 1].start;
+    uintptr_t spacing = (items[high].start - first) / (high - low + 1);
+    size_t guess = low + (address - first) / (spacing ? spacing : 1);
+    return guess < high ? guess : high - 1;
+}
+
+/* The first halvings always probe the same few spans, which stay in the cache. Each later one would
+ * miss it, but neighbouring blocks are spaced evenly enough for a few guesses to do better. */
 size_t spans_count_up_to(const struct spans *spans, uintptr_t address)
 {
     size_t low = 0, high = spans->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (spans->items[middle].start <= address)
-            low = middle + 1;
+    for (int guesses = 0; low < high;) {
+        size_t probe = low + (high - low) / 2;
+        if (low && high < spans->count && high - low < spans->count / CACHED_PROBES &&
+            guesses++ < MOST_GUESSES)
+            probe = interpolate(spans->items, low, high, address);
+        if (spans->items[probe].start <= address)
+            low = probe + 1;
         else
-            high = middle;
+            high = probe;
     }
     return low;
 }

@@ -285,13 +285,19 @@ static void untracked(void)
     held = hold_one();
 }
 
+/* Its nodes have many sizes, and are linked in no order. */
 static void long_list(void)
 {
-    for (int i = 0; i < 2000000; i++) {
-        struct node *node = NEW(sizeof *node);
+    enum { NODES = 1 << 20, ODD_STRIDE = 7919 };
+    struct node **nodes = NEW(NODES * sizeof(struct node *));
+    for (size_t i = 0; i < NODES; i++)
+        nodes[i] = NEW(sizeof(struct node) + random() % 64);
+    for (size_t i = 0; i < NODES; i++) {
+        struct node *node = nodes[i * ODD_STRIDE % NODES];
         node->next = held;
         held = node;
     }
+    free(nodes);
     leak();
 }
 
