@@ -20,6 +20,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
+# The default, and one that gathers the samples of a run that is 512 times as long.
+INTERVALS = ["512KiB", "1KiB"]
 TIMED_SCRAPES = 20
 MEMORY_READINGS = 10
 WORKER = """
@@ -75,7 +77,7 @@ def first_line(process: "subprocess.Popen[str]") -> str:
 
 
 @contextmanager
-def fleet(process_count: int) -> Iterator[Server]:
+def fleet(process_count: int, interval: str) -> Iterator[Server]:
     with ExitStack() as stack:
         directory = stack.enter_context(tempfile.TemporaryDirectory())
         for _ in range(process_count):
@@ -83,6 +85,7 @@ def fleet(process_count: int) -> Iterator[Server]:
                 [sys.executable, "-c", WORKER],
                 LD_PRELOAD=str(BUILD / "lib/libheaptally-malloc.so"),
                 HEAPTALLY_MODE="sample",
+                HEAPTALLY_INTERVAL=interval,
                 HEAPTALLY_OUTPUT=directory,
                 PYTHONMALLOC="malloc",
             )
@@ -106,22 +109,24 @@ def time_requests(server: Server, title: str, path: str, count: int) -> None:
     print(f"  {title:16}{figures}{len(body):10}")
 
 
-def measure_time(process_count: int) -> None:
-    print(f"Requests for {process_count} sampled processes, in ms")
+def measure_time(process_count: int, interval: str) -> None:
+    print(f"Requests for {process_count} processes sampled every {interval}, in ms")
     print(f"  {'':16}{'median':>10}{'slowest':>10}{'CPU':>10}{'bytes':>10}")
-    with fleet(process_count) as server:
+    with fleet(process_count, interval) as server:
         time_requests(server, "first scrape", "/metrics", 1)
         time_requests(server, "later scrapes", "/metrics", TIMED_SCRAPES)
         time_requests(server, "merged pprof", "/debug/pprof/heap", 3)
         lines = server.get("/metrics").decode().splitlines()
+        resident_kib = server.resident_kib()
     scraped = sum(line.startswith("heaptally_live_bytes{") for line in lines)
-    print(f"  {sum(not line.startswith('#') for line in lines)} series of {scraped} processes")
+    series = sum(not line.startswith("#") for line in lines)
+    print(f"  {series} series of {scraped} processes; the server's RSS is {resident_kib} KiB")
 
 
 def measure_memory(process_count: int, scrape_count: int) -> None:
     print(f"The server over {scrape_count} scrapes of {process_count} sampled processes")
     print(f"  {'scrapes':>8}{'RSS, KiB':>10}{'open files':>12}")
-    with fleet(process_count) as server:
+    with fleet(process_count, INTERVALS[0]) as server:
         for number in range(1, scrape_count + 1):
             server.get("/metrics")
             if number == 1 or number % max(scrape_count // MEMORY_READINGS, 1) == 0:
@@ -134,7 +139,8 @@ def main() -> None:
     parser.add_argument("--memory-processes", type=int, default=5, help="for the long run")
     parser.add_argument("--scrapes", type=int, default=10_000, help="of the long run; 0 for none")
     options = parser.parse_args()
-    measure_time(options.processes)
+    for interval in INTERVALS:
+        measure_time(options.processes, interval)
     if options.scrapes:
         measure_memory(options.memory_processes, options.scrapes)
 

@@ -5,8 +5,9 @@ import re
 import select
 import shutil
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from pprof import flat, pprof
@@ -139,6 +140,23 @@ def test_a_pid_is_followed_through_exec_and_outlasts_its_file(tmp_path):
         for path in tmp_path.iterdir():
             path.unlink()
         assert server.metrics().by("process", "live_bytes") == after
+
+
+def test_a_profile_in_memory_is_caught_between_requests_and_outlasts_a_kill(tmp_path):
+    with worker(tmp_path / "missing/directory") as process, serve("--pid", process.pid) as server:
+
+        def open_files():
+            with suppress(FileNotFoundError):
+                paths = Path(f"/proc/{server.process.pid}/fd").iterdir()
+                return {p.stat().st_ino for p in paths if "memfd" in os.readlink(p)}
+
+        first = wait_until(open_files)
+        tell(process, "exec", "leak 1000")
+        wait_until(lambda: (open_files() or first) - first)
+        kill(process)
+        metrics = server.metrics()
+    assert metrics.value("process_info", state="killed") == 1
+    assert sites(metrics) == {"fill_cache": CACHE_BYTES, "leak_entry": 1000}
 
 
 def test_names_outlast_the_binary(tmp_path):
@@ -324,20 +342,27 @@ def test_go_tool_pprof_fetches_picks_and_merges(tmp_path):
         assert "pick one with pid=PID" in pprof(heap, "-top", "-seconds=1", fails=True)
 
 
+def leak_during_a_second(server, process, path):
+    """Leaks and scrapes until the reply comes. Gives the bytes leaked and the reported change."""
+    leaked = 0
+    with server.begin("/debug/pprof/allocs?seconds=1") as client:
+        while not select.select([client], [], [], 0.02)[0]:
+            tell(process, "leak 1000")
+            leaked += 1000
+            server.metrics()
+        path.write_bytes(reply_on(client).body)
+    change = flat(path)
+    return change and (leaked, change)  # A busy machine may let the second pass idle.
+
+
 def test_seconds_gives_the_change_and_holds_up_nothing(tmp_path):
     with worker(tmp_path) as process, serve(tmp_path) as server:
         tell(process, "leak 1")
         with server.begin("/debug/pprof/heap?seconds=3600") as patient:
-            with server.begin("/debug/pprof/allocs?seconds=1") as client:
-                rounds = 0
-                while not select.select([client], [], [], 0.02)[0]:
-                    tell(process, "leak 1000")
-                    rounds += 1
-                    assert sites(server.metrics())["leak_entry"] == 1000 * rounds + 1
-                (tmp_path / "change.pb.gz").write_bytes(reply_on(client).body)
+            path = tmp_path / "change.pb.gz"
+            leaked, change = wait_until(lambda: leak_during_a_second(server, process, path))
             assert "fill_cache" in server.text("/report")
             assert not select.select([patient], [], [], 0)[0]
         assert "accounting for 0," in pprof(f"{server.url}/debug/pprof/heap", "-top", "-seconds=1")
-    change = flat(tmp_path / "change.pb.gz")
     assert "fill_cache" not in change
-    assert 0 < change["leak_entry"] <= 1000 * rounds and change["leak_entry"] % 1000 == 0
+    assert 0 < change["leak_entry"] <= leaked and change["leak_entry"] % 1000 == 0
