@@ -154,6 +154,10 @@ static void record_ending(const struct session *session, struct profile_process 
     bool is_killed = process->state == FORMAT_STATE_KILLED;
     if ((process->state != FORMAT_STATE_RUNNING && !is_killed) || process->flags & FORMAT_DETACHED)
         return;
+    /* The file's own clock stands at the last allocation. */
+    uint64_t now_ns = sys_clock_ns(CLOCK_REALTIME);
+    if (now_ns > process->start_unix_ns + process->duration_ns)
+        process->duration_ns = now_ns - process->start_unix_ns;
     if (attachment_has_process_ended(&session->attachment, is_killed ? ENDING_MS : 0))
         process->state = FORMAT_STATE_KILLED;
     else if (is_killed)

@@ -55,10 +55,20 @@ static bool is_forbidden(const struct target *target, uint64_t address)
     return false;
 }
 
+static bool has_unwind_data(const struct target *target, uint64_t address)
+{
+    Dwarf_Addr bias;
+    Dwarf_Frame *rules = NULL;
+    Dwarf_CFI *table = dwfl_module_eh_cfi(dwfl_addrmodule(target->modules, address), &bias);
+    bool is_found = table && dwarf_cfi_addrframe(table, address - bias, &rules) == 0;
+    free(rules);
+    return is_found;
+}
+
 struct walk {
     const struct target *target;
     const char *objection;
-    unsigned frame_count;
+    unsigned frame_count, libc_frames;
     unsigned inner_libc_frames; /* In a row, from the first frame. */
     unsigned outer_libc_frames; /* In a row, up to the latest frame. */
     uint64_t libc_entry;        /* In the outermost of the inner ones. */
@@ -74,11 +84,14 @@ static int visit_frame(Dwfl_Frame *frame, void *context)
     if (!dwfl_frame_pc(frame, &pc, NULL))
         return DWARF_CB_ABORT;
     uint64_t instruction = walk->frame_count++ ? pc - 1 : pc;
+    bool is_in_libc = code_range_holds(target->libc, instruction);
     if (pc == target->sigreturn)
         walk->objection = in_handler;
     else if (is_forbidden(target, instruction))
         walk->objection = in_locked_code;
-    bool is_in_libc = code_range_holds(target->libc, instruction);
+    else if (is_in_libc && !has_unwind_data(target, instruction))
+        walk->objection = on_unknown_stack; /* The base of a coroutine; libdw would guess on. */
+    walk->libc_frames += is_in_libc;
     walk->outer_libc_frames = is_in_libc ? walk->outer_libc_frames + 1 : 0;
     if (walk->outer_libc_frames == walk->frame_count) {
         walk->inner_libc_frames = walk->frame_count;
@@ -124,12 +137,13 @@ static const char *judge_frames(struct target *target, const struct tracee *trac
     int result = dwfl_getthread_frames(target->modules, tracee->tid, visit_frame, &walk);
     if (!walk.objection && walk.inner_libc_frames && !is_harmless_in_libc(&walk, &tracee->position))
         return in_locked_code;
-    /* A thread starts with two frames of libc; a coroutine of makecontext with one. */
+    /* A thread starts with two frames of libc. */
     if (walk.objection || walk.has_reached_main || (result == 0 && walk.outer_libc_frames >= 2))
         return walk.objection;
     /* The program's own code has no unwind data, but it did ask to wait. */
-    bool is_idle =
-        walk.frame_count > 1 && !walk.outer_libc_frames && position_is_waiting(&tracee->position);
+    bool is_idle = walk.frame_count > walk.libc_frames &&
+                   walk.libc_frames == walk.inner_libc_frames &&
+                   position_is_waiting(&tracee->position);
     return is_idle ? NULL : on_unknown_stack;
 }
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -113,7 +114,7 @@ def test_each_round_has_its_own_options(profile):
 
 
 @pytest.mark.parametrize("flags", [[], ["-fno-plt", "-Wl,-z,now"]])
-def test_libraries_that_come_and_go(profile, tmp_path, flags):
+def test_libraries_that_come_and_go(profile, flags):
     # Only the program's own run path leads to it, so dlopen must see its real caller.
     library = plugin(*flags)
     program = service(f"-Wl,--enable-new-dtags,-rpath,{library.parent}")
@@ -166,6 +167,7 @@ def test_default_names_keep_earlier_profiles(tmp_path):
 def test_it_ends_with_the_program(profile, line, state, code):
     with target(service()) as process, attaching(process.pid, profile, "--mode=exact") as command:
         tell(process, "work")
+        time.sleep(0.1)  # Idle time counts too.
         if line:
             print(line, file=process.stdin, flush=True)
         else:
@@ -175,6 +177,7 @@ def test_it_ends_with_the_program(profile, line, state, code):
     document = report(profile)
     assert is_finished(profile) and live_at(document, "leak") == (100, 100_000)
     assert (document["process"]["state"], document["process"]["exit_code"]) == (state, code)
+    assert document["process"]["duration_ms"] >= 100
 
 
 def test_children_are_left_out_but_can_be_attached_to(profile, tmp_path):

@@ -22,7 +22,18 @@ from attaching import (
     tracer_of,
     visit,
 )
-from support import HEAPTALLY, MODES, PRELOAD, build, heaptally, report, started, tool, wait_until
+from support import (
+    HEAPTALLY,
+    MODES,
+    PRELOAD,
+    build,
+    heaptally,
+    report,
+    run,
+    started,
+    tool,
+    wait_until,
+)
 from tracked import state_of
 
 ROUNDS = int(os.environ.get("ATTACH_ROUNDS", 18))
@@ -201,12 +212,12 @@ def test_signals_during_the_visits(profile):
 
 
 @pytest.mark.parametrize(
-    "corner", ["callback", "awaited", "handler", "allocator", "coroutine", "constructor"]
+    "corner", "callback awaited handler allocator coroutine constructor other-constructor".split()
 )
-def test_it_waits_for_a_safe_point(profile, corner):
-    if corner == "constructor":
-        corner = build("attach/slow_start.c", "-shared", "-fPIC")
-    with target(build("attach/corners.c"), corner) as process:
+@pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def test_it_waits_for_a_safe_point(profile, corner, flag):
+    library = build("attach/slow_start.c", "-shared", "-fPIC")
+    with target(build("attach/corners.c", flag), corner, library) as process:
         switches = re.compile(r"\nvoluntary_ctxt_switches:\s*(\d+)")
         with started(HEAPTALLY, "attach", "--pid", process.pid, "-o", profile) as command:
             # Each look at the thread wakes it.
@@ -249,12 +260,23 @@ def test_seccomp_that_is_in_the_way(tmp_path, corner, cause):
         tell(process)
 
 
-def test_seccomp_that_is_not(profile, tmp_path):
+def test_seccomp_that_is_not(profile):
     with target(build("attach/corners.c"), "harmless-filter") as process:
         arguments = ["--pid", process.pid, "--for", "1ms", "-o", profile]
         result = heaptally("attach", *arguments, status=None)
         assert result.returncode == 0 or "only root can read" in result.stderr
         visit(process.pid, profile, "--ignore-seccomp")
+        tell(process)
+
+
+def test_a_filter_that_cannot_be_read(profile):
+    """A process under a filter may read none. Equally many are taken for a container's."""
+    filtered = [build("attach/corners.c"), "run-under-filter"]
+    with target(*filtered, service()) as process:
+        attach = [HEAPTALLY, "attach", "--pid", process.pid, "--for", "1ms", "-o", profile]
+        run(*filtered, *attach)
+        assert "--ignore-seccomp" in run(*filtered, *filtered, *attach, status=2).stderr
+        run(*filtered, *filtered, *attach, "--ignore-seccomp")
         tell(process)
 
 

@@ -50,6 +50,20 @@ static void be_awaited(void)
     pthread_join(thread, NULL);
 }
 
+static void *open_library(void *path)
+{
+    REQUIRE(dlopen(path, RTLD_NOW));
+    return NULL;
+}
+
+/* The first thread is at a safe point, while the other runs a constructor. */
+static void open_library_beside(char *path)
+{
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, open_library, path) == 0);
+    pthread_join(thread, NULL);
+}
+
 static void wait_in_handler(int number)
 {
     (void)number;
@@ -109,9 +123,16 @@ static void restrict_calls(const char *how)
     checkpoint();
 }
 
+static void run_under_filter(char **command)
+{
+    filter(SYS_reboot, SECCOMP_RET_KILL_PROCESS);
+    execv(command[0], command);
+}
+
 int main(int count, char **arguments)
 {
-    const char *corner = arguments[count - 1];
+    REQUIRE(count > 1);
+    const char *corner = arguments[1];
     signal(SIGUSR1, wait_in_handler);
     if (!strcmp(corner, "callback"))
         dl_iterate_phdr(wait_in_callback, NULL);
@@ -123,8 +144,12 @@ int main(int count, char **arguments)
         wait_in_allocator();
     else if (!strcmp(corner, "coroutine"))
         wait_in_coroutine();
-    else if (corner[0] == '/')
-        REQUIRE(dlopen(corner, RTLD_NOW));
+    else if (!strcmp(corner, "constructor"))
+        open_library(arguments[2]);
+    else if (!strcmp(corner, "other-constructor"))
+        open_library_beside(arguments[2]);
+    else if (!strcmp(corner, "run-under-filter"))
+        run_under_filter(arguments + 2);
     else
         restrict_calls(corner);
     checkpoint();
