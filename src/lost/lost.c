@@ -17,12 +17,13 @@ enum { SCAN_NOT_BEGUN, SCAN_RUNNING, SCAN_ENDED };
 
 /* The scan runs on a stack of its own. The host's may be small, or lie in a block, where the scan
  * would find the addresses that it has handled itself. */
-static struct workspace {
+struct workspace {
     char stack[64 << 10];
     ucontext_t host_context, scan_context;
     struct exit_point exit;
-} * workspace;
+};
 
+static struct workspace *workspace;
 static uintptr_t libc_exit_address;
 
 /* A block that is not in the table may hold the only pointer to one that is. */
@@ -142,8 +143,7 @@ static void scan_from(struct tracker *tracker, const struct exit_point *exit)
     swapcontext(&workspace->host_context, &workspace->scan_context);
 }
 
-/* A second thread that exits would end the process, so it waits, in a state in which it can stop.
- */
+/* A second thread that exits would end the process, so it waits here, where it can be stopped. */
 static void wait_for_scan(struct tracker *tracker)
 {
     while (LOAD_ACQUIRE(tracker->scan_state) == SCAN_RUNNING)

@@ -13,7 +13,7 @@ SHAPES_LOST = {
     "lose_cycle": (168, 7),
     "lose_behind_freed": (2002, 2),
     "lose_past_the_end": (1000, 1),
-    "lose_large": (16 << 20, 1),
+    "lose_large": (200_000, 1),
     "lose_empty": (0, 1),
     "lose_in_gone_thread": (1003, 1),
     "lose_in_gone_plugin_storage": (1004, 1),
@@ -57,7 +57,7 @@ def scan(directory, *command, flags=()):
 
 
 def test_agrees_with_memcheck(tmp_path):
-    # Memcheck's heap lies so low that stray numbers would point into a block of megabytes.
+    # Memcheck's heap lies so low that stray numbers would point into the large block.
     command = shapes("exit", "-DLARGE_BYTES=5000")
     lost = lost_by_site(scan(tmp_path, *command))
     expected, log = memcheck(*command)
@@ -88,7 +88,7 @@ def test_other_allocators(tmp_path, allocator):
 @pytest.mark.parametrize("flags", [["--min-size", "1k"], ["--mmap"], ["--realloc", "origin"]])
 def test_totals_hold_under_other_options(tmp_path, flags):
     totals = report("--view", "lost", scan(tmp_path, *shapes("return"), flags=flags))["totals"]
-    assert (totals["lost_bytes"], totals["lost_blocks"]) == (16_792_804, 118)
+    assert (totals["lost_bytes"], totals["lost_blocks"]) == (215_588, 118)
 
 
 @pytest.mark.parametrize(

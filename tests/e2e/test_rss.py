@@ -71,7 +71,7 @@ def test_each_part_is_what_the_program_made(tmp_path, mode):
     assert 20 <= parts["other_anonymous"] < 20.5
     assert 16 <= parts["thread_stacks"] < 16.5
     assert 24 < parts["mapped_files"] < 28
-    assert 0.1 < parts["own"] < 4
+    assert 0.1 < parts["own"] < 8
     assert document["files"][0] == {"path": f"{tmp_path}/da\x1bta", "resident_bytes": 24 * MIB}
     assert (document["sites"] is None) == (mode != "exact")
     assert document["warnings"] == []

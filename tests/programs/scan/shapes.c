@@ -7,8 +7,10 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+/* Enough for a mapping of its own. A stray number would now and then point into a far larger one.
+ */
 #ifndef LARGE_BYTES
-#define LARGE_BYTES (16 << 20)
+#define LARGE_BYTES 200000
 #endif
 
 static void *volatile held[16];
