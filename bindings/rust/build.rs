@@ -73,7 +73,9 @@ fn build_runtime(root: &Path, out: &Path) {
     let children: Vec<Child> = jobs
         .map(|(folder, object)| compile_folder(root, folder, object))
         .collect();
-    children.into_iter().for_each(finish);
+    for child in children {
+        finish(child);
+    }
 
     let whole = out.join("heaptally.o");
     let archive = out.join("libheaptally-runtime.a");
