@@ -28,6 +28,7 @@ static void *allocate(void *index)
 
 int main(int argc, char **argv)
 {
+    REQUIRE(argc > 1);
     int fd = open(argv[1], O_RDWR);
     progress = mmap(NULL, THREADS * sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     REQUIRE(progress != MAP_FAILED && write(1, "ready\n", 6) == 6);

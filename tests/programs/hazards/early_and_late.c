@@ -44,6 +44,7 @@ static void handle_exit(void)
 
 static void destroy_thread_local(void *unused)
 {
+    (void)unused;
     in_thread_local_destructor();
 }
 
@@ -56,6 +57,7 @@ static void destroy_key(void *value)
 
 static void *leave_destructors(void *unused)
 {
+    (void)unused;
     __cxa_thread_atexit_impl(destroy_thread_local, NULL, &__dso_handle);
     pthread_setspecific(key, &key);
     return NULL;

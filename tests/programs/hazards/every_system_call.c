@@ -8,11 +8,13 @@ DEFINE_SITE(kept, 1000)
 
 static void *be_thread(void *unused)
 {
+    (void)unused;
     return kept();
 }
 
 int main(int argc, char **argv)
 {
+    REQUIRE(argc > 1);
     REQUIRE(errno == 0);
     void *(*allocate)(void) = dlsym(dlopen(argv[1], RTLD_NOW), "plugin_allocate");
     errno = 0;

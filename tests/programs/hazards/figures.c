@@ -68,6 +68,7 @@ static void churn(void)
 
 static void *hold_together(void *index)
 {
+    (void)index;
     churn();
     hold(true);
     return keep(NULL);

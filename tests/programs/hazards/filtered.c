@@ -31,6 +31,7 @@ static const int needed[] = {SYS_clock_gettime,  SYS_futex,  SYS_getpid, SYS_get
 
 int main(int argc, char **argv)
 {
+    REQUIRE(argc > 1);
     if (strcmp(argv[1], "inherited") == 0) {
         install((int[]){SYS_mincore}, 1, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
         return execv(argv[2], argv + 2);

@@ -25,6 +25,7 @@ static void *allocate(void *index)
 
 int main(int argc, char **argv)
 {
+    REQUIRE(argc > 1);
     child_count = strtol(argv[1], NULL, 10);
     sem_init(&may_allocate, 0, 0);
     void *block = inherited();

@@ -53,6 +53,7 @@ static void set_register(pid_t child, size_t offset, long value)
 
 int main(int argc, char **argv)
 {
+    REQUIRE(argc > 1);
     bool keeps_failing = strcmp(argv[1], "keep_failing") == 0;
     long calls_left = strtol(argv[2], NULL, 10);
     pid_t child = fork();

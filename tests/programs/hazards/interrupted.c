@@ -22,6 +22,8 @@ DEFINE_SITE(large, 16 << 20)
 
 static void on_trap(int signal, siginfo_t *info, void *context)
 {
+    (void)signal;
+    (void)info;
     ucontext_t *interrupted = context;
     greg_t *registers = interrupted->uc_mcontext.gregs;
     void *pc = (void *)registers[REG_RIP];
@@ -36,6 +38,7 @@ static void on_trap(int signal, siginfo_t *info, void *context)
 
 static void allocate(uintptr_t offset)
 {
+    (void)offset;
     free(in_handler());
 }
 

@@ -54,6 +54,7 @@ static void one_after_another(void)
 
 static void *leave_block(void *unused)
 {
+    (void)unused;
     pthread_setname_np(pthread_self(), "keeper");
     return left_behind();
 }

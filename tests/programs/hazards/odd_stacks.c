@@ -56,6 +56,7 @@ static void one_page_in_child(void)
 
 static void *call_outer(void *unused)
 {
+    (void)unused;
     outer();
     return keep(NULL);
 }
@@ -72,6 +73,7 @@ static void smallest_thread(void)
 
 static SITE void handle(int signal)
 {
+    (void)signal;
     outer();
     keep(NULL);
 }

@@ -39,6 +39,7 @@ DEFINE_SITE(grower, 1 << 10)
 /* To 10.5 MiB, with much more allocated and freed on the way. */
 static void *grow(void *unused)
 {
+    (void)unused;
     pthread_setname_np(pthread_self(), "grower");
     for (int i = 0; i < 10 * 1024 + 512; i++) {
         grower();

@@ -55,6 +55,7 @@ static void *swap(uint64_t *random, void *block)
 
 static void *work(void *unused)
 {
+    (void)unused;
     uint64_t random = (uintptr_t)new_address();
     for (int i = 0; i < EVENTS; i++) {
         size_t bytes = next_random(&random) % (i % 100 ? 5000 : 20 << 20);
@@ -67,6 +68,9 @@ static void *work(void *unused)
 
 static bool ignore_block(void *context, uintptr_t address, const struct block *block)
 {
+    (void)context;
+    (void)address;
+    (void)block;
     return true;
 }
 

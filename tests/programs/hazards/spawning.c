@@ -18,6 +18,7 @@ static void *inherited;
 
 static int be_child(void *unused)
 {
+    (void)unused;
     free(inherited);
     in_child();
     _exit(0);
@@ -53,6 +54,7 @@ static void by_clone(void)
 
 static void *fork_here(void *unused)
 {
+    (void)unused;
     by_fork();
     return NULL;
 }

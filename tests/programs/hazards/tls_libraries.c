@@ -13,6 +13,7 @@ DEFINE_SITE(churn, 64)
 
 static void *use_plugins(void *unused)
 {
+    (void)unused;
     for (int i = 0; i < plugin_count; i++) {
         for (int j = 0; j < 100; j++)
             free(churn());

@@ -17,6 +17,7 @@ static sem_t asked, answered;
 
 static void *help(void *unused)
 {
+    (void)unused;
     for (unsigned path = 0;; path++) {
         sem_wait(&asked);
         descend(path, 8);
@@ -34,12 +35,17 @@ static void work(void)
 
 static int visit_module(struct dl_phdr_info *info, size_t size, void *unused)
 {
+    (void)info;
+    (void)size;
+    (void)unused;
     work();
     return 1;
 }
 
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *unused)
 {
+    (void)context;
+    (void)unused;
     work();
     return _URC_END_OF_STACK;
 }
@@ -58,6 +64,7 @@ static void register_frames(void)
 
 int main(int argc, char **argv)
 {
+    REQUIRE(argc > 1);
     sem_init(&asked, 0, 0);
     sem_init(&answered, 0, 0);
     start_thread(help, NULL);
