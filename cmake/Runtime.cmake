@@ -25,8 +25,8 @@ heaptally_add_library(heaptally
     DESCRIPTION "Allocation tracker for the blocks that a program reports"
     OBJECTS heaptally-tracker-objects heaptally-api-objects
     VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/api/heaptally.map)
-# A program's own operator new cannot be told from ours in one module, and ours would keep the linker
-# from taking the C++ library's. So the archive leaves new to them, and sees it through malloc.
+# In one module, a program's own operator new cannot be told from ours, and ours would keep the
+# linker from taking the C++ library's. So the archive leaves new alone, and sees it through malloc.
 heaptally_add_library(heaptally-malloc
     DESCRIPTION "Allocation tracker that takes over malloc and new"
     OBJECTS heaptally-tracker-objects heaptally-api-objects heaptally-hook-objects

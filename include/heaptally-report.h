@@ -107,7 +107,8 @@ int heaptally_report_dumps_start(const char *path, uint64_t period_ms,
                                  const heaptally_export *how);
 
 /* Writes a last dump and ends the thread, as exit does too. A dump that fails is left out, and the
- * first such failure is returned here. -ENOENT: no dumps are running. */
+ * first such failure is returned here. A program that ends by pthread_exit must call this, or the
+ * thread keeps it alive. -ENOENT: no dumps are running. */
 int heaptally_report_dumps_stop(void);
 
 #pragma GCC visibility pop

@@ -66,7 +66,8 @@ typedef struct heaptally_options {
 /* Starts the tracker, which then runs until the process ends. With NULL, the options come from the
  * HEAPTALLY_ variables. Without an output, no file is made, and `--pid` still reads the process.
  * Returns -EALREADY if it was started before, as heaptally-malloc and `heaptally run` do on
- * loading. Everything then works, with the options of that start. */
+ * loading. Everything then works, with the options of that start. A start that fails for anything
+ * but its arguments is final. */
 int heaptally_start(const heaptally_options *options);
 
 /* The options in force, with their defaults filled in. `output` is NULL. */
@@ -146,8 +147,7 @@ typedef struct heaptally_usage {
 int heaptally_process_usage(heaptally_usage *usage);
 
 /* A block is charged to the thread that allocated it, whoever frees it. A tid of 0 is the calling
- * thread. One that has exited is known at least while it has live blocks. -ESRCH: no such thread.
- */
+ * thread. An exited one is known at least while it has live blocks. -ESRCH: no such thread. */
 int heaptally_thread_usage(pid_t tid, heaptally_usage *usage);
 
 /* Lowers the calling thread's peak_bytes to its live_bytes. Profiles keep the true peak. */
@@ -195,8 +195,7 @@ int heaptally_pool_create(const char *name, heaptally_pool **pool);
 /* Clears the pool and frees it. NULL is ignored. */
 void heaptally_pool_destroy(heaptally_pool *pool);
 
-/* -EEXIST: the block is in the pool already. -ENOENT: it is not in the pool. Nothing changes then.
- */
+/* -EEXIST: the block is in the pool already. -ENOENT: it is not. Nothing changes then. */
 int heaptally_pool_on_alloc(heaptally_pool *pool, const void *block, size_t bytes);
 int heaptally_pool_on_free(heaptally_pool *pool, const void *block);
 

@@ -8,7 +8,8 @@ use std::process::{Child, Command};
 /// The folders and flags of the `heaptally` library in cmake/Runtime.cmake.
 const FOLDERS: [&str; 5] = ["base", "format", "unwind", "tracker", "api"];
 const FLAGS: &str = "-std=gnu11 -O2 -g -fPIC -fvisibility=hidden -D_GNU_SOURCE -U_FORTIFY_SOURCE \
-    -fasynchronous-unwind-tables -fno-lto -fno-strict-aliasing -fno-stack-protector";
+    -fasynchronous-unwind-tables -fno-lto -fno-tree-vectorize -fno-strict-aliasing \
+    -fno-stack-protector";
 
 fn variable(name: &str) -> Option<String> {
     println!("cargo:rerun-if-env-changed={name}");

@@ -29,10 +29,15 @@ int api_start(const heaptally_options *given)
     if (copies_start_hooks)
         copies_start_hooks();
 
+    /* So that a thread which is told -EALREADY can count on the tracker being there. */
+    static struct lock lock;
+    if (!lock_acquire(&lock))
+        return -EBUSY;
     int host_errno = errno;
     result = tracker_start(&(struct tracker_start){.options = given ? &options : NULL,
                                                    .flags = FORMAT_REPORTED_ONLY,
                                                    .on_path_change = reports_follow});
+    lock_release(&lock);
     if (result == 0) {
         api_untracked_begin();
         tracker_install_handlers();

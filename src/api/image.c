@@ -88,6 +88,9 @@ bool image_copy_figures(struct image *image, const struct tracker *tracker)
                                     NULL};
     bool is_whole = copy_tables(image, tables);
     drop_torn_points(image, history);
+    /* Accounts that were added after the sums were copied have none. */
+    if (IMAGE_COUNT(image, ACCOUNTS) > IMAGE_COUNT(image, SUMS))
+        IMAGE_COUNT(image, ACCOUNTS) = IMAGE_COUNT(image, SUMS);
     return is_whole;
 }
 

@@ -4,7 +4,7 @@
 #include "tracker/state.h"
 
 struct image_table {
-    void *records; /* NULL if the count is 0. */
+    void *records; /* May be NULL if the count is 0. */
     uint32_t count, record_bytes;
 };
 

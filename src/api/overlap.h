@@ -20,7 +20,6 @@ void overlap_move_begin(struct tracker *tracker, void *block, struct move *move,
 void overlap_move_end(struct move *move, const struct move *outer, void *block, size_t bytes,
                       const struct caller *caller);
 
-/* For the watcher. The first returns whether the block was put back, and so was announced before.
- */
+/* For the watcher. The first returns whether the block was put back, and so announced before. */
 bool overlap_note_releasing(struct thread *thread, uintptr_t address);
 void overlap_note_acquired(struct thread *thread, uintptr_t address, size_t bytes);

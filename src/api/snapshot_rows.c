@@ -110,8 +110,7 @@ static bool add_account(struct summing *summing, const struct format_account *ke
 static bool sum_accounts(struct summing *summing)
 {
     const struct image *image = summing->image;
-    for (uint32_t id = 1; id < IMAGE_COUNT(image, ACCOUNTS) && id < IMAGE_COUNT(image, SUMS);
-         id++) {
+    for (uint32_t id = 1; id < IMAGE_COUNT(image, ACCOUNTS); id++) {
         const struct format_account *key = &IMAGE_TABLE(image, ACCOUNTS, struct format_account)[id];
         struct format_sums sums = IMAGE_TABLE(image, SUMS, struct format_sums)[id];
         if (id < IMAGE_COUNT(image, RELEASES))

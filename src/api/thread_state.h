@@ -22,8 +22,7 @@ struct api_thread {
     uint32_t outer_labels[HEAPTALLY_MAX_LABEL_DEPTH];
 };
 
-/* The process's tracker, which in a child of fork may have to start first. NULL if there is none.
- */
+/* The process's tracker, which a child of fork may have to start. NULL if there is none. */
 struct tracker *api_tracker(void);
 
 /* As tracker_enter, and thread->api_state is then ready. */

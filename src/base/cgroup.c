@@ -27,8 +27,7 @@ static bool list_has(const char *list, const char *word)
     return false;
 }
 
-/* "ID:CONTROLLERS:PATH". Where both versions are mounted, memory belongs to the one that names it.
- */
+/* "ID:CONTROLLERS:PATH". With both versions mounted, memory belongs to the one that names it. */
 static bool visit_membership(void *context, char *line)
 {
     struct search *search = context;

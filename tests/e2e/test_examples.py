@@ -39,7 +39,8 @@ def test_periodic_dumps(example, tmp_path):
 
 
 def test_wrapped_allocator(example):
-    totals, named, raw = example("wrapped_allocator.c").stdout.splitlines()
+    lines = example("wrapped_allocator.c").stdout.splitlines()
+    totals, named, raw = [line for line in lines if not line.startswith("(no stack)")]
     assert totals == "live: 204960 bytes in 35 blocks"
     assert named == "(truncated);main;load_page 204800"
     assert re.fullmatch(r"\(truncated\)(;a.out\+0x[0-9a-f]+){2} 204800", raw)

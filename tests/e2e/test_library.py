@@ -32,6 +32,15 @@ def test_reports_count_the_same_under_run(tmp_path, name, mode):
     record(tmp_path, linked("usage.c"), name, mode=mode)
 
 
+def test_a_thread_that_loses_the_race_to_start_is_tracked(tmp_path):
+    for _ in range(10):
+        scenario("usage.c", "racing_starts", tmp_path)
+
+
+def test_samples_are_weighted_by_bytes_with_a_seed_for_each_thread(tmp_path):
+    scenario("usage.c", "samples", tmp_path, "sample", interval="32k", seed=1)
+
+
 @pytest.mark.parametrize("name", ["before_start", "bad_arguments", "other_versions", "no_memory"])
 def test_errors_are_codes(tmp_path, name):
     scenario("arguments.c", name, tmp_path)
@@ -133,6 +142,12 @@ def test_a_wrapped_allocator_counts_once(tmp_path, wrapper, library, mode, reall
         assert not document["process"]["unknown_frees"]
     if not is_hooked:
         assert {site_of(s)["function"] for s in document["stacks"] if s["live_bytes"]} == {"work"}
+
+
+@pytest.mark.parametrize("wrapper", ["plain", "header", "copying", "foreign"])
+def test_reported_moves_do_not_hold_up_the_scan_for_lost_blocks(tmp_path, wrapper):
+    profile = record(tmp_path, linked("wrappers.c"), wrapper, flags=["--find-lost"])
+    assert report("--view", "lost", profile)["totals"]["lost_bytes"] == 0
 
 
 @pytest.mark.parametrize("host", ["bare", "shared", "static", "static malloc", "run"])

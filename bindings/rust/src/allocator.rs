@@ -153,14 +153,14 @@ impl<A> Heaptally<A> {
     #[cold]
     #[inline(never)]
     fn start_tracker(&self) {
-        self.has_started.store(true, Ordering::Relaxed);
         // An allocator has nobody to tell, and most often the tracker is already running.
         let _ = start(self.options.as_ref());
+        self.has_started.store(true, Ordering::Release);
     }
 
     #[inline(always)]
     fn report(&self, layout: Layout, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
-        if !self.has_started.load(Ordering::Relaxed) {
+        if !self.has_started.load(Ordering::Acquire) {
             self.start_tracker();
         }
         let block = allocate();

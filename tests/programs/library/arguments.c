@@ -1,5 +1,4 @@
-/* Calls before the start, with bad arguments, with structs of other versions, and without memory.
- */
+/* Calls before the start, with bad arguments or structs of other versions, and out of memory. */
 #include "scenario.h"
 
 #include <sys/resource.h>

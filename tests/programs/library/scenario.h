@@ -1,5 +1,4 @@
-/* What the programs that test the library share. Each holds scenarios, of which argv[1] picks one.
- */
+/* What the library's test programs share. Each holds scenarios, of which argv[1] picks one. */
 #pragma once
 
 #include "testing.h"

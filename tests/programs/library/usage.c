@@ -212,6 +212,50 @@ static void forks(void)
     EQUAL(row_of(take(HEAPTALLY_ORDER_LIVE), HEAPTALLY_TABLE_POOLS, 0).live_bytes, 5);
 }
 
+static void *start_and_allocate(void *barrier)
+{
+    static size_t count;
+    pthread_barrier_wait(barrier);
+    start();
+    heaptally_on_alloc(fake(__atomic_fetch_add(&count, 1, __ATOMIC_RELAXED)), 1);
+    return NULL;
+}
+
+static void racing_starts(void)
+{
+    pthread_barrier_t barrier;
+    pthread_t threads[8];
+    pthread_barrier_init(&barrier, NULL, 8);
+    for (size_t i = 0; i < 8; i++)
+        threads[i] = spawn(start_and_allocate, &barrier);
+    for (size_t i = 0; i < 8; i++)
+        pthread_join(threads[i], NULL);
+    EQUAL(process_usage().live_bytes, 8);
+}
+
+static void *reuse_one_page(void *estimate)
+{
+    for (size_t i = 0; i < 10000; i++) {
+        heaptally_on_alloc(fake(0), 1000 + i);
+        heaptally_on_free(fake(0));
+    }
+    *(uint64_t *)estimate = thread_usage(0).allocated_bytes;
+    return NULL;
+}
+
+/* For sample mode. Threads that do the same must draw differently, and all be about right. */
+static void samples(void)
+{
+    start();
+    uint64_t estimates[2];
+    for (size_t i = 0; i < 2; i++) {
+        on_another_thread(reuse_one_page, &estimates[i]);
+        REQUIRE(estimates[i] > 54000000 && estimates[i] < 66000000); /* 59,995,000 */
+    }
+    REQUIRE(estimates[0] != estimates[1]);
+    EQUAL(process_usage().live_bytes, 0);
+}
+
 static void *allocate_after_naming(void *unused)
 {
     heaptally_on_alloc(fake(0), 1);
@@ -229,4 +273,4 @@ static void waits(void)
 
 SCENARIOS(SCENARIO(reports), SCENARIO(thread_peak), SCENARIO(other_threads), SCENARIO(labels),
           SCENARIO(label_limits), SCENARIO(pauses), SCENARIO(resets), SCENARIO(forks),
-          SCENARIO(waits))
+          SCENARIO(racing_starts), SCENARIO(samples), SCENARIO(waits))
