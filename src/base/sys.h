@@ -13,6 +13,11 @@
 
 size_t sys_page_bytes(void);
 
+static inline uintptr_t sys_page_of(uintptr_t address)
+{
+    return address & ~(sys_page_bytes() - 1);
+}
+
 static inline size_t sys_round_to_pages(size_t bytes)
 {
     size_t page_bytes = sys_page_bytes();

@@ -1,7 +1,7 @@
 /* The entry points that jemalloc, tcmalloc and mimalloc have beyond the malloc family.
  *
  * They are tracked when the allocator was there at the start. Otherwise they are withdrawn, and the
- * malloc family stands in for a host that has a weak reference to one. */
+ * malloc family stands in for a library that has a weak reference to one. */
 #include "hooks/entry_points.h"
 #include "hooks/exports.h"
 #include "hooks/hooks.h"

@@ -30,58 +30,132 @@ void exports_note_unbacked(const char *name)
     is_unbacked[index] = index != 0;
 }
 
-/* The loader would look these up at their first call, and by then find nothing. */
-static void finish_lazy_bindings(const ElfW(Dyn) *module, uintptr_t load_bias)
+struct relocations {
+    const ElfW(Rela) *entries;
+    size_t count;
+};
+
+struct importer {
+    struct symbol_table table;
+    struct relocations of_calls, of_addresses;
+    size_t relative_count; /* So many of_addresses come first and name no symbol. */
+    bool is_bound_at_once, relocates_code;
+    /* What the loader has made read-only since it relocated the module. */
+    uintptr_t protected_start, protected_end;
+};
+
+static void read_dynamic(struct importer *importer, const ElfW(Dyn) *entry, uintptr_t load_bias)
 {
-    const ElfW(Rela) *relocations = NULL;
-    size_t count = 0;
-    for (const ElfW(Dyn) *entry = module; entry->d_tag != DT_NULL; entry++) {
+    importer->table = symbols_table_of(entry, load_bias);
+    for (; entry->d_tag != DT_NULL; entry++) {
+        uint64_t value = entry->d_un.d_val;
         if (entry->d_tag == DT_JMPREL)
-            relocations = symbols_dynamic_pointer(entry, load_bias);
+            importer->of_calls.entries = symbols_dynamic_pointer(entry, load_bias);
         else if (entry->d_tag == DT_PLTRELSZ)
-            count = entry->d_un.d_val / sizeof *relocations;
-        else if ((entry->d_tag == DT_FLAGS && entry->d_un.d_val & DF_BIND_NOW) ||
-                 (entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NOW) ||
-                 entry->d_tag == DT_BIND_NOW)
-            return;
+            importer->of_calls.count = value / sizeof(ElfW(Rela));
+        else if (entry->d_tag == DT_RELA)
+            importer->of_addresses.entries = symbols_dynamic_pointer(entry, load_bias);
+        else if (entry->d_tag == DT_RELACOUNT)
+            importer->relative_count = value;
+        else if (entry->d_tag == DT_RELASZ)
+            importer->of_addresses.count = value / sizeof(ElfW(Rela));
+        importer->relocates_code |=
+            entry->d_tag == DT_TEXTREL || (entry->d_tag == DT_FLAGS && value & DF_TEXTREL);
+        importer->is_bound_at_once |= entry->d_tag == DT_BIND_NOW ||
+                                      (entry->d_tag == DT_FLAGS && value & DF_BIND_NOW) ||
+                                      (entry->d_tag == DT_FLAGS_1 && value & DF_1_NOW);
     }
-    struct symbol_table table = symbols_table_of(module, load_bias);
-    for (size_t i = 0; relocations && i < count; i++) {
-        const ElfW(Sym) *import = &table.symbols[ELF64_R_SYM(relocations[i].r_info)];
-        size_t index = import->st_shndx ? 0 : index_of_export(table.names + import->st_name);
-        uintptr_t *slot = (uintptr_t *)(load_bias + relocations[i].r_offset);
-        if (is_unbacked[index])
-            *slot = own.load_bias + own.symbols[index].st_value;
+}
+
+static const ElfW(Sym) *import_of(const struct importer *importer, const ElfW(Rela) *relocation)
+{
+    return &importer->table.symbols[ELF64_R_SYM(relocation->r_info)];
+}
+
+/* The address of the unbacked hook that a relocation asks for, or 0. */
+static uintptr_t hook_for(const struct importer *importer, const ElfW(Rela) *relocation)
+{
+    const ElfW(Sym) *import = import_of(importer, relocation);
+    if (!import->st_name || import->st_shndx != SHN_UNDEF)
+        return 0;
+    size_t index = index_of_export(importer->table.names + import->st_name);
+    return is_unbacked[index] ? own.load_bias + own.symbols[index].st_value : 0;
+}
+
+/* The loader would look these up at their first call, and by then find nothing. */
+static void finish_lazy_bindings(const struct importer *importer)
+{
+    if (importer->is_bound_at_once || !importer->of_calls.entries)
+        return;
+    for (size_t i = 0; i < importer->of_calls.count; i++) {
+        const ElfW(Rela) *relocation = &importer->of_calls.entries[i];
+        uintptr_t hook = hook_for(importer, relocation);
+        if (hook)
+            *(uintptr_t *)(importer->table.load_bias + relocation->r_offset) = hook;
+    }
+}
+
+static void clear_slot(const struct importer *importer, uintptr_t slot)
+{
+    bool is_protected = slot >= importer->protected_start && slot < importer->protected_end;
+    if (is_protected && SYS_CALL(mprotect, sys_page_of(slot), 1, PROT_READ | PROT_WRITE) < 0)
+        return;
+    *(uintptr_t *)slot = 0;
+    if (is_protected)
+        SYS_CALL(mprotect, sys_page_of(slot), 1, PROT_READ);
+}
+
+/* For the program alone, whose constructors are still to come. A library's may have tested the
+ * reference already, and would then call a null pointer. */
+static void clear_weak_references(const struct importer *importer)
+{
+    if (importer->relocates_code || !importer->of_addresses.entries)
+        return;
+    for (size_t i = importer->relative_count; i < importer->of_addresses.count; i++) {
+        const ElfW(Rela) *relocation = &importer->of_addresses.entries[i];
+        if (ELF64_ST_BIND(import_of(importer, relocation)->st_info) != STB_WEAK)
+            continue;
+        uintptr_t hook = hook_for(importer, relocation);
+        uintptr_t slot = importer->table.load_bias + relocation->r_offset;
+        if (hook && *(const uintptr_t *)slot == hook)
+            clear_slot(importer, slot);
     }
 }
 
 /* The loader passes over local symbols. */
 static void make_local(uintptr_t segment, size_t bytes)
 {
-    bytes += segment % sys_page_bytes();
-    segment -= segment % sys_page_bytes();
-    if (SYS_CALL(mprotect, segment, bytes, PROT_READ | PROT_WRITE) < 0)
+    bytes += segment - sys_page_of(segment);
+    if (SYS_CALL(mprotect, sys_page_of(segment), bytes, PROT_READ | PROT_WRITE) < 0)
         return;
     ElfW(Sym) *symbols = (ElfW(Sym) *)own.symbols;
     for (size_t i = 0; i < MOST_EXPORTS; i++) {
         if (is_unbacked[i])
             symbols[i].st_info = ELF64_ST_INFO(STB_LOCAL, STT_FUNC);
     }
-    SYS_CALL(mprotect, segment, bytes, PROT_READ);
+    SYS_CALL(mprotect, sys_page_of(segment), bytes, PROT_READ);
 }
 
 static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
     ElfW(Phdr) *symbol_segment = context;
+    struct importer importer = {0};
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         uintptr_t start = info->dlpi_addr + segment->p_vaddr;
         if (segment->p_type == PT_DYNAMIC)
-            finish_lazy_bindings((const ElfW(Dyn) *)start, info->dlpi_addr);
+            read_dynamic(&importer, (const ElfW(Dyn) *)start, info->dlpi_addr);
+        if (segment->p_type == PT_GNU_RELRO) {
+            importer.protected_start = sys_page_of(start);
+            importer.protected_end = sys_page_of(start + segment->p_memsz);
+        }
         if (segment->p_type == PT_LOAD && (uintptr_t)own.symbols - start < segment->p_memsz)
             *symbol_segment = *segment;
     }
+    finish_lazy_bindings(&importer);
+    if (info->dlpi_name[0] == '\0')
+        clear_weak_references(&importer);
     return 0;
 }
 

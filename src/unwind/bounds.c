@@ -16,23 +16,18 @@ void bounds_init(struct stack_bounds *bounds, bool is_first_thread)
     *bounds = (struct stack_bounds){.own = {top, top}};
 }
 
-static uintptr_t page_of(uintptr_t address)
-{
-    return address & ~(sys_page_bytes() - 1);
-}
-
 /* Probes upward, because a read below the first thread's stack would grow it. */
 static bool joins_own_stack(struct stack_bounds *bounds, uintptr_t sp)
 {
     if (sp <= bounds->unreadable || bounds->own.start - sp > LONGEST_PROBE_BYTES)
         return false;
-    for (uintptr_t page = page_of(sp); page < bounds->own.start; page += sys_page_bytes()) {
+    for (uintptr_t page = sys_page_of(sp); page < bounds->own.start; page += sys_page_bytes()) {
         if (!sys_is_readable(page)) {
             bounds->unreadable = page;
             return false;
         }
     }
-    bounds->own.start = page_of(sp);
+    bounds->own.start = sys_page_of(sp);
     return true;
 }
 
@@ -50,6 +45,6 @@ bool bounds_allow(const struct stack_bounds *bounds, uintptr_t sp, uintptr_t *en
         return true;
     if (*end == bounds->own.end || !sys_is_readable(address))
         return false;
-    *end = page_of(address) + sys_page_bytes();
+    *end = sys_page_of(address) + sys_page_bytes();
     return true;
 }

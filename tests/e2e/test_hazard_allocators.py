@@ -90,14 +90,16 @@ def test_forks_while_threads_allocate(tmp_path, allocator):
     assert report(*children)["totals"]["live_bytes"] == 30 * 500
 
 
-def test_dlsym_finds_no_allocator_that_is_not_there(tmp_path):
-    recordings = observe(tmp_path, build("entry_points.c"), "ask_dlsym")
-    assert "mallocx 0" in recordings[0].result.stdout
+@pytest.mark.parametrize("flags", [[], ["-Wl,-z,now"], ["-fuse-ld=lld"], ["-no-pie"]], ids=str)
+def test_a_probe_finds_no_allocator_that_is_not_there(tmp_path, flags):
+    stdout = observe(tmp_path, build("entry_points.c", *flags), "probe")[0].result.stdout
+    assert "weak 0 0 0" in stdout and "mallocx 0" in stdout
 
 
 @pytest.mark.parametrize("flags", [[], ["-fuse-ld=lld"]], ids=["bound-at-once", "bound-lazily"])
-def test_a_weak_reference_gets_a_working_stand_in(tmp_path, flags):
-    recordings = observe(tmp_path, build("entry_points.c", *flags), "trust_weak_references")
+def test_a_librarys_weak_reference_gets_a_working_stand_in(tmp_path, flags):
+    program = build("empty.c", build_library("entry_points.c", *flags))
+    recordings = observe(tmp_path, program, "trust_weak_references")
     assert_site(recordings, "use_tcmalloc", live_blocks=1, allocated_blocks=8)
     assert_site(recordings, "use_mimalloc", live_blocks=1, allocated_blocks=13)
     assert_site(recordings, "use_jemalloc", live_blocks=1, allocated_blocks=6)

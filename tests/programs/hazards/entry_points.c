@@ -64,8 +64,10 @@ static bool is_served(const char *scenario)
     return is_its_own;
 }
 
-static void ask_dlsym(void)
+static void probe(void)
 {
+    static void *(*volatile stored)() = tc_malloc;
+    printf("weak %d %d %d\n", mallocx != NULL, mi_malloc != NULL, stored != NULL);
     const char *names[] = {"mallocx", "sdallocx", "tc_malloc", "mi_malloc", "free_sized", "_Znwm"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         printf("%s %d\n", names[i], dlsym(RTLD_DEFAULT, names[i]) != NULL);
@@ -92,7 +94,7 @@ void *plugin_allocate(void)
 
 int main(int argc, char **argv)
 {
-    OFFER_SCENARIO(ask_dlsym);
+    OFFER_SCENARIO(probe);
     OFFER_SCENARIO(trust_weak_references);
     REQUIRE(is_served(argv[1]));
     OFFER_SCENARIO(use_jemalloc);
