@@ -81,7 +81,7 @@ static int close_page(struct editor *editor)
 
 static int open_page(struct editor *editor, const struct link_map *module, uintptr_t address)
 {
-    uintptr_t page = address & ~(sys_page_bytes() - 1);
+    uintptr_t page = sys_page_of(address);
     if (page == editor->page)
         return 0;
     close_page(editor);

@@ -297,7 +297,7 @@ static void cushion_interrupted_event(struct tracker *parent)
         parent->threads.lock = parent->module_lock = (struct lock){0};
         store_replace_with_scratch(&parent->store);
     } else if (this_thread.record) {
-        uintptr_t first = (uintptr_t)this_thread.record & ~(sys_page_bytes() - 1);
+        uintptr_t first = sys_page_of((uintptr_t)this_thread.record);
         for (uintptr_t page = first; page < (uintptr_t)(this_thread.record + 1);
              page += sys_page_bytes()) {
             SYS_CALL(mmap, page, sys_page_bytes(), PROT_READ | PROT_WRITE,

@@ -2,22 +2,16 @@
 
 import pytest
 
+from allocators import ALLOCATORS
 from hazards import COUNT, EXACT, assert_live, assert_site, build, build_library, observe, track
 from support import report
 
-LIBRARIES = {
-    "jemalloc": "libjemalloc.so.2",
-    "tcmalloc": "libtcmalloc_minimal.so.4",
-    "mimalloc": "libmimalloc.so.2",
-}
+LIBRARIES = {name: flags[-1].removeprefix("-l:") for name, flags in ALLOCATORS.items() if flags}
 # Blocks and bytes of each allocator's function in entry_points.c.
 USES = {"jemalloc": (7, 2499), "tcmalloc": (8, 1700), "mimalloc": (13, 2200)}
+QUIET = {"TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD": (1 << 63) - 1}
 
 each_allocator = pytest.mark.parametrize("allocator", LIBRARIES)
-
-
-def linking(allocator):
-    return ["-Wl,--no-as-needed", f"-l:{LIBRARIES[allocator]}"]
 
 
 def assert_use(recordings, allocator):
@@ -29,7 +23,7 @@ def assert_use(recordings, allocator):
 @each_allocator
 @pytest.mark.parametrize("way", ["linked", "preloaded"])
 def test_an_allocator_and_its_own_entry_points(tmp_path, allocator, way):
-    program = build("entry_points.c", *linking(allocator) if way == "linked" else [])
+    program = build("entry_points.c", *ALLOCATORS[allocator] if way == "linked" else [])
     preloaded = LIBRARIES[allocator] if way == "preloaded" else None
     assert_use(observe(tmp_path, program, f"use_{allocator}", allocator=preloaded), allocator)
 
@@ -50,8 +44,7 @@ def test_the_malloc_family_counts_as_with_glibc(tmp_path, allocator):
 @each_allocator
 def test_failed_and_empty_calls(tmp_path, allocator):
     command = [build("malloc_family.c"), "edges"]
-    quiet = {"TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD": (1 << 63) - 1}
-    recordings = observe(tmp_path, *command, allocator=LIBRARIES[allocator], env=quiet)
+    recordings = observe(tmp_path, *command, allocator=LIBRARIES[allocator], env=QUIET)
     assert_site(recordings, "failures", allocated_blocks=0)
     assert_site(recordings, "survivor", live_blocks=0, allocated_blocks=1)
 
@@ -67,11 +60,10 @@ def test_their_new_and_delete(tmp_path, allocator):
 @pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc"])
 def test_their_new_fails_and_is_rescued(tmp_path, allocator):
     program, library = build("operators.cpp"), LIBRARIES[allocator]
-    quiet = {"TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD": (1 << 63) - 1}
     (tmp_path / "rescue").mkdir()
-    recordings = observe(tmp_path, program, "failures", allocator=library, env=quiet)
+    recordings = observe(tmp_path, program, "failures", allocator=library, env=QUIET)
     assert_live(recordings, give_up_the_second_time=6 * 200, after_failures=300)
-    recordings = observe(tmp_path / "rescue", program, "rescue", allocator=library, env=quiet)
+    recordings = observe(tmp_path / "rescue", program, "rescue", allocator=library, env=QUIET)
     assert_site(recordings, "saved_by_handler", live_bytes=1 << 30, allocated_blocks=1)
 
 
@@ -106,6 +98,6 @@ def test_a_librarys_weak_reference_gets_a_working_stand_in(tmp_path, flags):
 
 
 def test_a_plugin_reaches_the_allocator_that_it_brings(tmp_path):
-    plugin = build_library("entry_points.c", *linking("mimalloc"))
+    plugin = build_library("entry_points.c", *ALLOCATORS["mimalloc"])
     recordings = observe(tmp_path, build("load_libraries.c"), plugin)
     assert_site(recordings, "plugin_allocate", live_bytes=200)
