@@ -3,6 +3,7 @@
 #include "symbols/demangle.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/dwarf_unit.h"
+#include "symbols/libc_workers.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -115,6 +116,9 @@ static void look_in_files(struct search *search, const struct module_files *file
     struct elf_file embedded = {0};
     if (!elf_file_has_symbols(fullest) && elf_file_open_embedded(&embedded, &files->binary))
         names_check(search->names, symbol_table_add(&search->symbols, &embedded));
+    if (!elf_file_has_symbols(fullest) && files->binary.elf &&
+        fnmatch("libc.so.*", basename(search->module->path), 0) == 0)
+        names_check(search->names, libc_workers_add(&search->symbols, &files->binary));
 
     /* Every stack passes through libc, whose DWARF takes longer to inflate than all the
      * rest of finishing a profile. Its symbols name every function. */
