@@ -61,7 +61,7 @@ struct analysis_share {
 struct analysis_stack {
     uint32_t node;     /* A bare root if every frame was skipped. */
     uint32_t location; /* The innermost that is not plumbing, or 0. */
-    /* What it is blamed on: that location's site, or else the innermost location's, or else 0. */
+    /* What it is blamed on: that location's site, or else plumbing_stand_in()'s, or else 0. */
     uint32_t site;
     uint32_t first_share;
     bool is_mapping;   /* It holds anonymous mappings, not heap blocks. */

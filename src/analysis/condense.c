@@ -2,12 +2,14 @@
  * after a run counts in the cost of that run, so it sums them by site in one pass beforehand. */
 #include "analysis/build.h"
 
+#include "analysis/plumbing.h"
 #include "analysis/site_finder.h"
 #include "profile/array.h"
 
 #include <stdlib.h>
 
 struct condenser {
+    const struct analysis *analysis;
     const struct profile *profile;
     struct site_finder finder;
     uint64_t *ids_by_frame; /* Of heap accounts whose innermost frame is their site. */
@@ -24,6 +26,8 @@ static uint64_t *id_slot(struct condenser *condenser, const struct profile_accou
     if (condenser->finder.of_frame[frame] && account->kind == FORMAT_ACCOUNT_HEAP)
         return &condenser->ids_by_frame[frame];
     uint64_t location = site_finder_location(&condenser->finder, account->node);
+    if (!location)
+        location = plumbing_stand_in(condenser->analysis, account->node);
     return map_slot(&condenser->other_ids, (uint64_t)frame << 32 | location, account->kind);
 }
 
@@ -80,6 +84,7 @@ bool condense_source(struct analysis *analysis)
     condensed->history = (struct profile_history){0};
 
     struct condenser condenser = {
+        .analysis = analysis,
         .profile = profile,
         .ids_by_frame = calloc((size_t)profile->frame_count + 1, sizeof(uint64_t)),
     };

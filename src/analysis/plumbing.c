@@ -45,6 +45,11 @@ static const char *const rust_library_paths[] = {
 /* Whoever implements these is an allocator, or got them from a blanket implementation. */
 static const char *const rust_plumbing_traits[] = {"core::alloc::*", "alloc::*", NULL};
 
+/* Rust's allocator, containers and adapters, which work for whoever calls them. */
+static const char *const rust_generic_paths[] = {
+    "alloc::*", "core::*", "hashbrown::*", "std::alloc::*", "std::sys::alloc::*", "__r*alloc*", NULL,
+};
+
 /* What these allocate stays with the library. glibc's debug information adds prefixes such as
  * "__GI_". Functions that hand memory to their caller, like strdup and fopen, are not here. */
 static const char *const keeping_functions[] = {
@@ -54,6 +59,7 @@ static const char *const keeping_functions[] = {
     "*gmtime*", "*mktime", "*ctime", "*ctime_r", "*strftime*", "*getpw[nue]*", "*getgr[nge]*",
     "*gethostby*", "*getservby*", "*getprotoby*", "*_nss_*", "*resolv_context*", "*syslog*",
     "*dlopen*", "*dlerror*", "*dlsym", "*_dl_catch_*",
+    "*wcsmbs_*", "*mb*towc*", "*wc*tomb*", "*btowc", "*wctob",
     "std::ios_base::sync_with_stdio*", "std::ios_base::Init::*",
     "std::rt::init*", "std::io::stdio::stdout*", "std::io::stdio::stdin*",
     "std::sys::*::stack_overflow::*", NULL,
@@ -182,6 +188,20 @@ bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
     }
     free(functions);
     return mark_rust_entries(analysis);
+}
+
+uint32_t plumbing_stand_in(const struct analysis *analysis, uint32_t node)
+{
+    struct stack_walk walk = stack_walk_from(analysis, node);
+    uint32_t innermost = stack_walk_next(&walk);
+    for (uint32_t id = innermost; id; id = stack_walk_next(&walk)) {
+        const char *function = analysis->locations[id].function;
+        if (!function)
+            break;
+        if (!globs_match(rust_generic_paths, function + strspn(function, "<")))
+            return id;
+    }
+    return innermost;
 }
 
 bool plumbing_keeps_stack(const struct analysis *analysis, uint32_t stack)

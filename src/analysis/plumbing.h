@@ -12,6 +12,10 @@ bool plumbing_module(const char *path);
  */
 bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore);
 
+/* The location that a stack without a site is listed under: the innermost, except that Rust's
+ * containers give way to the part of its library that uses them. */
+uint32_t plumbing_stand_in(const struct analysis *analysis, uint32_t node);
+
 /* Whether libc, the loader or a standard library allocated these blocks for its own use, as with
  * the buffer of stdout, so that the program cannot free them. */
 bool plumbing_keeps_stack(const struct analysis *analysis, uint32_t stack);

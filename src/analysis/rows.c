@@ -101,6 +101,7 @@ static void add_stack(const struct ranker *ranker, struct tally *tally, uint32_t
         row->is_kept =
             (row->is_kept || !tally->heaviest_value) && plumbing_keeps_stack(analysis, stack);
     note_stack(tally, stack, value);
+    row->contributing_count += value != 0;
     row->max_is_bound |= row->stack_count > 1 || analysis->stacks[stack].max_is_bound;
     if (row->heaviest_stack == stack)
         row->subject = ranker->query->grouping == GROUPING_STACK

@@ -30,9 +30,10 @@ struct row {
     uint32_t subject;
     uint32_t heaviest_stack; /* By the view. 0: none was sampled. */
     uint32_t stack_count;
-    bool max_is_bound; /* MEASURE_MAX_BYTES is a sum of maxima. */
-    bool is_kept;      /* All of it: see plumbing_keeps_stack(). */
-    int64_t before;    /* In a diff, the view's figure in the old profile. */
+    uint32_t contributing_count; /* Those of its stacks whose figure in the view is not 0. */
+    bool max_is_bound;           /* MEASURE_MAX_BYTES is a sum of maxima. */
+    bool is_kept;                /* All of it: see plumbing_keeps_stack(). */
+    int64_t before;              /* In a diff, the view's figure in the old profile. */
     struct figures figures;
 };
 

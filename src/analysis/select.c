@@ -2,6 +2,7 @@
 #include "analysis/build.h"
 
 #include "analysis/patterns.h"
+#include "analysis/plumbing.h"
 #include "analysis/site_finder.h"
 
 #include <stdlib.h>
@@ -86,10 +87,10 @@ static bool find_sites(struct analysis *analysis)
     bool ok = site_finder_open(&finder, analysis);
     for (uint32_t id = 1; ok && id < analysis->stack_count; id++) {
         struct analysis_stack *stack = &analysis->stacks[id];
-        struct stack_walk walk = stack_walk_from(analysis, stack->node);
         stack->location = site_finder_location(&finder, stack->node);
-        stack->site =
-            analysis->locations[stack->location ? stack->location : stack_walk_next(&walk)].site;
+        uint32_t blamed =
+            stack->location ? stack->location : plumbing_stand_in(analysis, stack->node);
+        stack->site = analysis->locations[blamed].site;
     }
     site_finder_close(&finder);
     return ok;

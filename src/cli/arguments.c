@@ -1,5 +1,6 @@
 #include "cli/arguments.h"
 
+#include "base/cgroup.h"
 #include "base/options.h"
 #include "base/units.h"
 #include "cli/messages.h"
@@ -64,6 +65,9 @@ static bool parse_value(const struct flag *flag, const char *text, uint64_t *num
     case VALUE_SIZE:
         text_add(expected, UNITS_SIZE_HINT);
         return units_parse_size(text, number);
+    case VALUE_LIMIT:
+        text_add(expected, UNITS_LIMIT_HINT);
+        return units_parse_limit(text, cgroup_usable_bytes(""), number);
     case VALUE_DURATION:
         text_add(expected, UNITS_DURATION_HINT);
         return units_parse_duration(text, number);

@@ -9,11 +9,11 @@ enum { DEFAULT_SITE_LIMIT = 10 };
 
 /* The first are in the order of enum budget_id. */
 static const struct flag budget_flag_list[] = {
-    [BUDGET_PEAK] = {"max-peak", 0, "SIZE", VALUE_SIZE,
+    [BUDGET_PEAK] = {"max-peak", 0, "SIZE", VALUE_LIMIT,
                      .help = "The most that may be live at once"},
-    [BUDGET_LIVE] = {"max-live", 0, "SIZE", VALUE_SIZE,
+    [BUDGET_LIVE] = {"max-live", 0, "SIZE", VALUE_LIMIT,
                      .help = "The most that may still be allocated at the end"},
-    [BUDGET_LOST] = {"max-lost", 0, "SIZE", VALUE_SIZE,
+    [BUDGET_LOST] = {"max-lost", 0, "SIZE", VALUE_LIMIT,
                      .help = "The most that may be unreachable; needs run --find-lost"},
     [BUDGET_ALLOCATIONS] = {"max-allocations", 0, "N", VALUE_COUNT,
                             .help = "The most allocations that may be made"},
@@ -121,7 +121,8 @@ const struct command check_command = {
     .description =
         "Ends with status 0 if the profile keeps to every budget, and otherwise with 1, naming the "
         "sites responsible. Blocks that libc, libstdc++ or the loader keep for themselves do not "
-        "count as live or lost.\n"
+        "count as live or lost. A SIZE may also be a share of the memory at hand, such as 50%, or "
+        "unlimited.\n"
         "It never passes on missing evidence: an incomplete profile, --max-lost without a scan, "
         "and the peak of a sample profile all end with status 2.",
     .operands = OPERANDS_PROFILES,

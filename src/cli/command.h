@@ -28,6 +28,7 @@ enum value_kind {
     VALUE_CHOICE,   /* The index of the choice. */
     VALUE_COUNT,    /* The count. */
     VALUE_SIZE,     /* Bytes. */
+    VALUE_LIMIT,    /* Bytes; UINT64_MAX if unlimited. */
     VALUE_DURATION, /* Nanoseconds. */
     VALUE_PERCENT,  /* Millionths. */
     VALUE_PID,      /* The PID. */

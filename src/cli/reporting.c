@@ -112,9 +112,16 @@ void reporting_free_filters(struct reporting_filters *filters)
     patterns_free(&filters->focus);
 }
 
+static bool is_where_errors_go(FILE *stream)
+{
+    struct stat file, errors;
+    return fstat(fileno(stream), &file) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+           file.st_dev == errors.st_dev && file.st_ino == errors.st_ino;
+}
+
 void reporting_warn(const struct analysis *analysis, bool is_text, FILE *stream)
 {
-    if (is_text && isatty(fileno(stream)))
+    if (is_text && (isatty(fileno(stream)) || is_where_errors_go(stream)))
         return;
     struct notes notes;
     notes_collect(analysis, 0, &notes);

@@ -50,7 +50,7 @@ void callers_write_line(const struct layout *layout, const struct row *row, enum
     char others[64] = "", callers[NAME_BYTES];
     if (heaviest != value)
         snprintf(others, sizeof others, "  (largest of %.24s stacks)",
-                 quantity_count(row->stack_count).text);
+                 quantity_count(row->contributing_count).text);
     struct text text = TEXT_IN(callers);
     add_callers(&text, analysis, row->heaviest_stack,
                 layout_room(layout, indent + escape_columns(others)));

@@ -3,6 +3,9 @@
 #include "report/quantity.h"
 #include "report/table.h"
 
+#include <ctype.h>
+#include <string.h>
+
 #include <stdlib.h>
 
 enum { MOST_PROCESS_LINES = 5, POOL_NAME_COLUMNS = 40 };
@@ -57,7 +60,8 @@ static const char *why_empty(const struct analysis *analysis, enum view_id view)
     if (analysis->is_filtered && analysis->stack_count == 1)
         return "No stack matches.";
     if (analysis->is_diff)
-        return "Nothing has changed.";
+        return analysis->stacks_estimated && view != VIEW_MAPPED ? "No sampled stack has changed."
+                                                                 : "Nothing has changed.";
     if (view == VIEW_GROWTH)
         return "Nothing keeps growing.";
     if (analysis->stacks_estimated && view != VIEW_MAPPED)
@@ -90,6 +94,23 @@ static void write_pools(const struct layout *layout, size_t limit)
         fprintf(layout->stream, "%37s  and %u more\n", "", analysis->pool_count - id);
 }
 
+/* A wrapper such as xmalloc takes the blame for everything, and a newcomer learns nothing. */
+static void suggest_ignoring(const struct layout *layout, const struct rows_query *query,
+                             const struct rows *rows)
+{
+    if (query->grouping != GROUPING_SITE || !rows->count || rows->items[0].contributing_count < 2)
+        return;
+    const struct analysis_location *site = &layout->analysis->locations[rows->items[0].subject];
+    if (site->plumbing || !site->function || !strcasestr(site->function, "alloc"))
+        return;
+    for (const char *letter = site->function; *letter; letter++)
+        if (!isascii(*letter) || (!isalnum(*letter) && *letter != '_'))
+            return;
+    fprintf(layout->stream,
+            "\n%sIf the first site only wraps malloc, --ignore %s blames its callers.%s\n",
+            layout->faint, site->function, layout->plain);
+}
+
 int report_write_text(FILE *stream, const struct analysis *analysis,
                       const struct report_options *options, struct error *error)
 {
@@ -112,6 +133,7 @@ int report_write_text(FILE *stream, const struct analysis *analysis,
     if (!table_write(&layout, &(struct table){&query, &rows, rows.count, false}))
         fprintf(stream, "  %s\n", why_empty(analysis, options->view));
     write_pools(&layout, options->row_limit);
+    suggest_ignoring(&layout, &query, &rows);
     if (notes.count && notes.items[notes.count - 1].level == NOTE_REMARK)
         fputc('\n', stream);
     layout_write_notes(&layout, &notes, NOTE_REMARK);

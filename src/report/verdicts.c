@@ -22,6 +22,10 @@ static struct quantity amount(const struct verdict *verdict, int64_t whole)
 static void add_limit(struct text *text, const struct judgement *judgement,
                       const struct verdict *verdict)
 {
+    if (verdict->limit == INT64_MAX && !verdict->has_baseline) {
+        text_add(text, "unlimited");
+        return;
+    }
     if (verdict->is_exceeded)
         text_add_format(text, "%s over",
                         amount(verdict, verdict->figure.counted - verdict->limit).text);

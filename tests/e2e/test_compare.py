@@ -3,6 +3,7 @@
 import errno
 import re
 import struct
+from pathlib import Path
 
 import pytest
 from reports import MEBIBYTE, document, groups, line_of
@@ -164,6 +165,43 @@ def test_what_a_library_hands_over_does_count(tmp_path, leak):
     profile = record(tmp_path, build("report/tidy.cpp"), leak)
     (budget,) = document("check", "--max-live", "0", profile, status=1)["budgets"]
     assert {site["function"] for site in budget["sites"]} == {"forget(char const*)"}
+
+
+@pytest.fixture(scope="module")
+def libc_without_symbols(tmp_path_factory):
+    """The environment for a copy of libc that no installed debug file matches."""
+    libc = Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip())
+    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", libc).stdout)[1]
+    copy = tmp_path_factory.mktemp("libc") / libc.name
+    image = libc.read_bytes().replace(bytes.fromhex(build_id), b"\1" * (len(build_id) // 2))
+    copy.write_bytes(image.replace(build_id[2:].encode(), b"0" * len(build_id[2:])))
+    return f"LD_LIBRARY_PATH={copy.parent}"
+
+
+def test_what_libc_keeps_is_known_without_its_debug_symbols(tmp_path, libc_without_symbols):
+    command = ["env", libc_without_symbols, build("report/tidy.cpp")]
+    profile = record(tmp_path, *command)
+    stacks = document("report", profile)["stacks"]
+    functions = {frame["function"] for stack in stacks for frame in stack["frames"]}
+    assert {"__add_to_environ", "__tz_convert"} <= functions and "tzset_internal" not in functions
+    heaptally("check", "--max-live", "0", profile)
+    heaptally("check", "--max-live", "0", record(tmp_path, *command, "fopen"), status=1)
+
+
+@pytest.mark.parametrize("flag", ["--max-peak", "--max-live"])
+def test_a_limit_may_be_a_share_or_unlimited(old, flag):
+    def limit(text):
+        return document("check", flag, text, old)["budgets"][0]["limit"]
+
+    assert 0 <= limit("100%") - 2 * limit("50%") <= 1 and limit("50%") > PEAK
+    assert "unlimited" in heaptally("check", flag, "unlimited", old).stdout
+    assert "50%" in heaptally("check", flag, "half", old, status=2).stderr
+
+
+def test_a_change_that_no_sample_saw_is_not_denied(shop):
+    unseen = [shop(size, mode="count", flags=["--interval", "1000G"]) for size in ("100", "200")]
+    text = heaptally("diff", "--view", "live", *unseen).stdout
+    assert "No sampled stack has changed" in text and "Nothing has changed" not in text
 
 
 def test_check_never_passes_on_missing_evidence(shop, old, tmp_path):

@@ -6,6 +6,7 @@ import pty
 import re
 import shutil
 import signal
+import subprocess
 
 import pytest
 from reports import MEBIBYTE, document, groups, line_of, rows
@@ -201,6 +202,28 @@ def test_the_site_is_the_users_line_in_rust(tmp_path, flags):
     assert table[0][-2].endswith("::make_shelf") and any(
         r[-2].endswith("::Order::clone") for r in table
     )
+
+
+def test_what_rust_allocates_for_itself_is_not_listed_under_its_allocator(tmp_path):
+    profile = record(tmp_path, build("report/shop.rs"))
+    names = groups("allocated_blocks", profile)
+    assert not [name for name in names if name.lstrip("<").startswith(("alloc::", "core::"))]
+
+
+def test_a_wrapper_is_pointed_out_and_only_its_stacks_in_the_view_are_counted(tmp_path):
+    profile = record(tmp_path, build("report/wrapped.c"))
+    live = heaptally("report", "--view", "live", profile).stdout
+    assert "(largest of 2 stacks)" in live and "--ignore xmalloc" in live
+    assert "(largest of 3 stacks)" in heaptally("report", "--view", "allocated", profile).stdout
+    assert "--ignore" not in heaptally("report", "--ignore", "xmalloc", profile).stdout
+
+
+@pytest.mark.parametrize("command", [["report"], ["check", "--max-live", "1G"]])
+def test_a_log_of_both_streams_has_each_warning_once(tmp_path, command):
+    profile = record(tmp_path, build("report/wrapped.c", "-s"))
+    log = heaptally(*command, profile, stderr=subprocess.STDOUT).stdout
+    assert log.count("is stripped") == 1
+    assert "is stripped" in heaptally(*command, profile).stderr
 
 
 @pytest.mark.parametrize("mode", ["count", "sample"])

@@ -31,6 +31,8 @@ int main(int count, char **words)
     setenv("SHOP", "open", 1);
     printf("%d %p\n", localtime(&now)->tm_year, static_cast<void *>(getpwuid(0)));
     std::cout << strerror(12345) << dlopen("libz.so.1", RTLD_NOW) << std::endl;
+    wchar_t wide[4];
+    REQUIRE(mbstowcs(wide, "é", 4) == 1);
     std::thread([] {}).join();
     if (count > 1)
         forget(words[1]);
