@@ -15,21 +15,26 @@ static bool read_words(const struct block_visitor *visitor, uintptr_t address, u
 }
 
 /* `top` is the highest address in the span of the top-level word. */
-static bool visit_word(const struct block_visitor *visitor, uint64_t word, unsigned level,
+static bool visit_word(const struct block_visitor *visitor, uint64_t word, unsigned span_bits,
                        uintptr_t top)
 {
-    if (!block_word_is_split(word)) {
+    bool is_split = block_word_is_split(word);
+    if (!is_split && !block_word_is_quartered(word)) {
         if (!word || block_entry_kind(word) == BLOCK_IS_SPARSE)
             return true;
         struct block block = block_from_entry(word);
         return visitor->visit(visitor->context, top - (word & BLOCK_ENTRY_OFFSET_MASK), &block);
     }
-    uint64_t finer[MOST_FINER_WORDS];
-    if (++level == BLOCK_LEVELS || !read_words(visitor, (uintptr_t)block_finer_word(word, level, 0),
-                                               finer, block_word_count(level)))
+    unsigned finer_bits = is_split ? block_span_after_split(span_bits) : BLOCK_QUARTER_SPAN_BITS;
+    if (finer_bits >= span_bits)
         return false;
-    for (unsigned i = 0; i < block_word_count(level); i++) {
-        if (!visit_word(visitor, finer[i], level, top))
+    uint64_t finer[MOST_FINER_WORDS];
+    uint64_t *words = is_split ? block_words_of_split(word) : block_words_of_quartered(word);
+    size_t count = (size_t)1 << (span_bits - finer_bits);
+    if (!read_words(visitor, (uintptr_t)words, finer, count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!visit_word(visitor, finer[i], finer_bits, top))
             return false;
     }
     return true;
@@ -43,7 +48,7 @@ static bool visit_region(const struct block_visitor *visitor, uintptr_t region, 
         if (!read_words(visitor, address, words, BATCH_WORDS))
             return false;
         for (size_t i = 0; i < BATCH_WORDS; i++, top -= 1 << BLOCK_TOP_SPAN_BITS) {
-            if (words[i] && !visit_word(visitor, words[i], 0, top))
+            if (words[i] && !visit_word(visitor, words[i], BLOCK_TOP_SPAN_BITS, top))
                 return false;
         }
         address += sizeof words;

@@ -29,8 +29,9 @@ enum {
     BLOCK_REGION_BYTES = 1 << BLOCK_REGION_BITS,
     BLOCK_REGION_BUCKETS = 1024,
     BLOCK_SPARSE_BUCKET_BITS = 14,
-    BLOCK_LEVELS = 4,
     BLOCK_TOP_SPAN_BITS = 9,
+    BLOCK_QUARTER_SPAN_BITS = 7,
+    BLOCK_USUAL_SPAN_BITS = 5,
     /* An entry, from its lowest bit: the low bits of the offset, the kind, an ID, the size. */
     BLOCK_ENTRY_KIND_SHIFT = BLOCK_TOP_SPAN_BITS,
     BLOCK_ENTRY_ID_SHIFT = BLOCK_ENTRY_KIND_SHIFT + 2,
@@ -63,16 +64,11 @@ struct block_table {
     uintptr_t address_space; /* See format/address_space.h. */
 };
 
-/* A word of this level spans 2^bits addresses. */
-static inline unsigned block_span_bits(unsigned level)
+/* Spans are given as the number of address bits. A top-level word is usually split 16 ways. Where
+ * equal blocks would leave most of those words empty, it is *quartered* first. */
+static inline unsigned block_span_after_split(unsigned span_bits)
 {
-    return (const uint8_t[BLOCK_LEVELS]){BLOCK_TOP_SPAN_BITS, 5, 3, 0}[level];
-}
-
-/* How many words of this level, from 1, replace one of the level above. */
-static inline unsigned block_word_count(unsigned level)
-{
-    return 1U << (block_span_bits(level - 1) - block_span_bits(level));
+    return span_bits > BLOCK_USUAL_SPAN_BITS ? BLOCK_USUAL_SPAN_BITS : span_bits > 3 ? 3 : 0;
 }
 
 /* A split word has its top bit set, and holds the address of the finer words divided by 8. */
@@ -81,17 +77,40 @@ static inline bool block_word_is_split(uint64_t word)
     return (int64_t)word < 0;
 }
 
-static inline uint64_t block_word_pointing_to(const uint64_t *finer)
+static inline uint64_t block_split_word(const uint64_t *finer)
 {
     return 1ULL << 63 | (uintptr_t)finer / sizeof *finer;
 }
 
-static inline uint64_t *block_finer_word(uint64_t word, unsigned level, uint64_t offset)
+static inline uint64_t *block_words_of_split(uint64_t word)
 {
-    uint64_t index_bits = offset & (block_word_count(level) - 1) << block_span_bits(level);
-    uint64_t byte_offset = block_span_bits(level) >= 3 ? index_bits >> (block_span_bits(level) - 3)
-                                                       : index_bits * sizeof word;
-    return (uint64_t *)(word * sizeof word + byte_offset);
+    return (uint64_t *)(word * sizeof word);
+}
+
+/* For a word that is not split. A quartered one looks like an entry of no kind, which the fast
+ * paths of count mode refuse without a test of its own. */
+static inline bool block_word_is_quartered(uint64_t word)
+{
+    return word && word % (1 << BLOCK_ENTRY_ID_SHIFT) == 0;
+}
+
+static inline uint64_t block_quartered_word(const uint64_t *finer)
+{
+    return (uintptr_t)finer / (4 * sizeof *finer) << BLOCK_ENTRY_ID_SHIFT;
+}
+
+static inline uint64_t *block_words_of_quartered(uint64_t word)
+{
+    return (uint64_t *)((word >> BLOCK_ENTRY_ID_SHIFT) * 4 * sizeof word);
+}
+
+/* Among the finer words that replace one word, that of an offset. */
+static inline uint64_t *block_finer_word(uint64_t *finer, unsigned span_bits, unsigned finer_bits,
+                                         uint64_t offset)
+{
+    uint64_t index_bits = offset & ((1U << span_bits) - (1U << finer_bits));
+    uint64_t bytes = finer_bits >= 3 ? index_bits >> (finer_bits - 3) : index_bits * sizeof *finer;
+    return (uint64_t *)((uintptr_t)finer + bytes);
 }
 
 static inline uint64_t block_entry_owner(enum block_entry_kind kind, uint32_t id)

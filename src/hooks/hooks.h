@@ -55,15 +55,18 @@ void malloc_hooks_follow(enum tracker_path path);
 /* Marks the profile as blind until a call of malloc shows otherwise. */
 void malloc_hooks_doubt(void);
 
-/* Whether an allocation of this size can go straight to the allocator. */
-static ALWAYS_INLINE bool hooks_skip_allocation(size_t bytes)
+static ALWAYS_INLINE bool hooks_count_down(size_t bytes)
 {
-    if (LOAD(hooks.path) != TRACKER_SAMPLE)
-        return false;
     if (LIKELY(sampler_skips(bytes)))
         return true;
     sampler_undo_skip(bytes);
     return false;
+}
+
+/* Whether an allocation of this size can go straight to the allocator. */
+static ALWAYS_INLINE bool hooks_skip_allocation(size_t bytes)
+{
+    return LOAD(hooks.path) == TRACKER_SAMPLE && hooks_count_down(bytes);
 }
 
 static ALWAYS_INLINE bool hooks_skip_free(void *block)
@@ -182,4 +185,4 @@ static ALWAYS_INLINE void *hooks_try_new(size_t bytes, size_t alignment)
 }
 
 /* free, as the current path does it. */
-void hooks_free(void *block);
+extern __attribute__((visibility("hidden"))) void (*hooks_free)(void *block);

@@ -90,7 +90,7 @@ static void free_when_counting(void *block)
 }
 
 static void *(*current_malloc)(size_t) = malloc_in_general;
-static void (*current_free)(void *) = free_in_general;
+void (*hooks_free)(void *) = free_in_general;
 static bool is_doubted;
 
 /* Somebody else's malloc comes first, but it does pass its calls on. */
@@ -119,9 +119,9 @@ void malloc_hooks_follow(enum tracker_path path)
     STORE(current_malloc, path == TRACKER_COUNT    ? malloc_when_counting
                           : path == TRACKER_SAMPLE ? malloc_when_sampling
                                                    : malloc_in_general);
-    STORE(current_free, path == TRACKER_COUNT    ? free_when_counting
-                        : path == TRACKER_SAMPLE ? free_when_sampling
-                                                 : free_in_general);
+    STORE(hooks_free, path == TRACKER_COUNT    ? free_when_counting
+                      : path == TRACKER_SAMPLE ? free_when_sampling
+                                               : free_in_general);
     if (LOAD(is_doubted))
         malloc_hooks_doubt();
 }
@@ -134,18 +134,21 @@ EXPORTED void *malloc(size_t bytes)
 
 EXPORTED void free(void *block)
 {
-    current_free(block);
+    hooks_free(block);
 }
 
-void hooks_free(void *block)
-{
-    current_free(block);
-}
-
-EXPORTED void *calloc(size_t count, size_t each_bytes)
+static OUT_OF_LINE void *calloc_in_general(size_t count, size_t each_bytes)
 {
     size_t bytes = hooks_product(count, each_bytes);
     RETURN_ALLOCATION(hooks.allocator_reenters, bytes, hooks.next.calloc(count, each_bytes));
+}
+
+/* If the product overflows, the call fails, and it does not matter what was counted down. */
+EXPORTED void *calloc(size_t count, size_t each_bytes)
+{
+    if (hooks_skip_allocation(count * each_bytes))
+        return hooks.next.calloc(count, each_bytes);
+    return calloc_in_general(count, each_bytes);
 }
 
 static OUT_OF_LINE void *realloc_in_general(void *block, size_t bytes)
@@ -157,7 +160,7 @@ static OUT_OF_LINE void *realloc_in_general(void *block, size_t bytes)
 
 EXPORTED void *realloc(void *block, size_t bytes)
 {
-    if (hooks_skip_free(block) && hooks_skip_allocation(bytes))
+    if (hooks_skip_free(block) && hooks_count_down(bytes))
         return hooks.next.realloc(block, bytes);
     return realloc_in_general(block, bytes);
 }

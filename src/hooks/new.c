@@ -66,9 +66,17 @@ static ALWAYS_INLINE void *allocate(size_t bytes, size_t alignment, struct calle
     return hooks_allocated(block, bytes, caller);
 }
 
+/* Sample mode's usual case comes first, where it needs no frame. */
 #define DEFINE_NEW(symbol, wanted_alignment, parameters, arguments)                                \
+    static void *in_general##symbol(size_t bytes UNPACK parameters);                               \
     EXPORTED __attribute__((weak)) void *symbol(size_t bytes UNPACK parameters);                   \
     void *symbol(size_t bytes UNPACK parameters)                                                   \
+    {                                                                                              \
+        bool is_plain = (wanted_alignment) == 0 && operators[ID##symbol].is_malloc;                \
+        void *block = is_plain && hooks_skip_allocation(bytes) ? hooks.next.malloc(bytes) : NULL;  \
+        return LIKELY(block) ? block : in_general##symbol(bytes UNPACK arguments);                 \
+    }                                                                                              \
+    static __attribute__((noinline)) void *in_general##symbol(size_t bytes UNPACK parameters)      \
     {                                                                                              \
         hooks_ensure_started();                                                                    \
         struct next_operator *next = &operators[ID##symbol];                                       \

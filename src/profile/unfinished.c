@@ -147,7 +147,7 @@ static int convert_frames(struct unfinished *load)
 
 static int64_t since_reset(int64_t sum, int64_t sum_at_reset)
 {
-    return unfinished_settle(unfinished_subtract(sum, sum_at_reset));
+    return sum < 0 ? sum : unfinished_settle(unfinished_subtract(sum, sum_at_reset));
 }
 
 static struct profile_figures thread_figures(const struct format_thread *record)

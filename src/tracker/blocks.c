@@ -2,6 +2,8 @@
 
 enum {
     WORD_PAGE_BYTES = 4096,
+    /* Below this, the quarters would be split again so often that they save nothing. */
+    LEAST_QUARTERED_BYTES = 81,
     REGION_RECORD_BYTES = sizeof(struct block_region) +
                           (sizeof(uint64_t) << (BLOCK_REGION_BITS - BLOCK_TOP_SPAN_BITS)),
 };
@@ -43,15 +45,17 @@ static uint64_t *take_words(struct thread *thread, size_t bytes)
 
 /* Moves another block's entry one level down. If that entry changes meanwhile, nothing happens,
  * and the few words are lost. */
-static bool split(struct thread *thread, const struct block_place *place)
+static bool split(struct thread *thread, const struct block_place *place, uint64_t new_bytes)
 {
-    unsigned level = place->level + 1;
-    uint64_t *finer = take_words(thread, block_word_count(level) * sizeof *finer);
+    bool quarters = place->span_bits == BLOCK_TOP_SPAN_BITS && new_bytes >= LEAST_QUARTERED_BYTES &&
+                    new_bytes == place->word >> BLOCK_ENTRY_BYTES_SHIFT;
+    unsigned bits = quarters ? BLOCK_QUARTER_SPAN_BITS : block_span_after_split(place->span_bits);
+    uint64_t *finer = take_words(thread, sizeof *finer << (place->span_bits - bits));
     if (!finer)
         return false;
-    uint64_t pointer = block_word_pointing_to(finer);
-    *block_finer_word(pointer, level, place->word) = place->word;
-    shared_replace(place->slot, place->word, pointer);
+    *block_finer_word(finer, place->span_bits, bits, place->word) = place->word;
+    shared_replace(place->slot, place->word,
+                   quarters ? block_quartered_word(finer) : block_split_word(finer));
     return true;
 }
 
@@ -62,10 +66,10 @@ static enum blocks_result insert_entry(struct thread *thread, uintptr_t address,
         struct block_region *region = find_or_add_region(thread->tracker, address);
         if (!region)
             return BLOCKS_NO_MEMORY;
-        struct block_place place = blocks_locate(region, address, BLOCK_LEVELS);
+        struct block_place place = blocks_locate(region, address);
         if (blocks_is_at(&place))
             return BLOCKS_ALREADY_THERE;
-        if (place.word && !split(thread, &place))
+        if (place.word && !split(thread, &place, bytes))
             return BLOCKS_NO_MEMORY;
         if (!place.word && shared_replace(place.slot, 0, block_entry(place.offset, owner, bytes)))
             return BLOCKS_DONE;
@@ -94,7 +98,7 @@ bool blocks_contains(const struct tracker *tracker, uintptr_t address)
     struct block_region *region = blocks_find_region(tracker, address);
     if (!region)
         return sparse_contains(tracker, address);
-    struct block_place place = blocks_locate(region, address, BLOCK_LEVELS);
+    struct block_place place = blocks_locate(region, address);
     return blocks_is_at(&place);
 }
 
@@ -102,7 +106,7 @@ bool blocks_find(const struct tracker *tracker, uintptr_t address, struct block 
 {
     struct block_region *region = blocks_find_region(tracker, address);
     if (region) {
-        struct block_place place = blocks_locate(region, address, BLOCK_LEVELS);
+        struct block_place place = blocks_locate(region, address);
         if (!blocks_is_at(&place))
             return false;
         *block = block_from_entry(place.word);

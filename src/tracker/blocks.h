@@ -41,32 +41,56 @@ struct block_place {
     uint64_t offset;
     uint64_t *slot;
     uint64_t word; /* What the slot held. */
-    unsigned level;
+    unsigned span_bits;
 };
 
-/* Goes down as far as the words are split, but through `levels` levels at most. */
-static ALWAYS_INLINE struct block_place blocks_locate_offset(struct block_region *region,
-                                                             uint64_t offset, unsigned levels)
+static ALWAYS_INLINE struct block_place blocks_top_place(struct block_region *region,
+                                                         uint64_t offset)
 {
-    struct block_place place = {.offset = offset};
-    place.slot = &region->words[place.offset >> BLOCK_TOP_SPAN_BITS];
-    place.word = LOAD_ACQUIRE(*place.slot);
-#pragma GCC unroll 4
-    for (unsigned level = 1; level < levels; level++) {
-        if (!block_word_is_split(place.word))
-            break;
-        place.level = level;
-        place.slot = block_finer_word(place.word, level, place.offset);
-        place.word = LOAD_ACQUIRE(*place.slot);
-    }
-    return place;
+    uint64_t *slot = &region->words[offset >> BLOCK_TOP_SPAN_BITS];
+    return (struct block_place){offset, slot, LOAD_ACQUIRE(*slot), BLOCK_TOP_SPAN_BITS};
 }
 
-/* last_address is not read again: a signal handler may have forked since, which wipes it. */
-static ALWAYS_INLINE struct block_place blocks_locate(struct block_region *region,
-                                                      uintptr_t address, unsigned levels)
+/* The slot below a top-level word that is split. */
+static ALWAYS_INLINE uint64_t *blocks_usual_slot(uint64_t word, uint64_t offset)
 {
-    return blocks_locate_offset(region, ~address % BLOCK_REGION_BYTES, levels);
+    return block_finer_word(block_words_of_split(word), BLOCK_TOP_SPAN_BITS, BLOCK_USUAL_SPAN_BITS,
+                            offset);
+}
+
+static ALWAYS_INLINE void blocks_descend(struct block_place *place, uint64_t *finer,
+                                         unsigned finer_bits)
+{
+    place->slot = block_finer_word(finer, place->span_bits, finer_bits, place->offset);
+    place->word = LOAD_ACQUIRE(*place->slot);
+    place->span_bits = finer_bits;
+}
+
+static ALWAYS_INLINE bool blocks_descend_if_split(struct block_place *place)
+{
+    if (!block_word_is_split(place->word))
+        return false;
+    blocks_descend(place, block_words_of_split(place->word),
+                   block_span_after_split(place->span_bits));
+    return true;
+}
+
+/* Written out, so that every span is a constant. last_address is not read again: a signal handler
+ * may have forked since, which wipes it. */
+static ALWAYS_INLINE struct block_place blocks_locate(struct block_region *region,
+                                                      uintptr_t address)
+{
+    struct block_place place = blocks_top_place(region, ~address % BLOCK_REGION_BYTES);
+    if (!blocks_descend_if_split(&place)) {
+        if (!block_word_is_quartered(place.word))
+            return place;
+        blocks_descend(&place, block_words_of_quartered(place.word), BLOCK_QUARTER_SPAN_BITS);
+        if (!blocks_descend_if_split(&place))
+            return place;
+    }
+    if (blocks_descend_if_split(&place))
+        blocks_descend_if_split(&place);
+    return place;
 }
 
 /* Starts to fetch the block's word, which then arrives while the stack is unwound. */
@@ -77,7 +101,7 @@ static ALWAYS_INLINE void blocks_prefetch(uintptr_t address)
     if (offset >= BLOCK_REGION_BYTES)
         return;
     uint64_t word = LOAD(region->words[offset >> BLOCK_TOP_SPAN_BITS]);
-    __builtin_prefetch(block_finer_word(word, 1, offset), 1); /* Any address is harmless. */
+    __builtin_prefetch(blocks_usual_slot(word, offset), 1); /* Any address is harmless. */
 }
 
 static ALWAYS_INLINE bool blocks_is_at(const struct block_place *place)
@@ -108,7 +132,7 @@ static ALWAYS_INLINE enum blocks_result blocks_insert(struct thread *thread, uin
     /* In sample mode there are no regions. */
     struct block_region *region = blocks_find_region(thread->tracker, address);
     if (LIKELY(region && blocks_fits_entry(&block))) {
-        struct block_place place = blocks_locate(region, address, BLOCK_LEVELS);
+        struct block_place place = blocks_locate(region, address);
         uint64_t entry = block_entry(place.offset, blocks_owner_of(&block), block.bytes);
         if (LIKELY(shared_replace(place.slot, 0, entry)))
             return BLOCKS_DONE;
@@ -124,7 +148,7 @@ static ALWAYS_INLINE bool blocks_remove(struct tracker *tracker, uintptr_t addre
     if (LIKELY(region)) {
         struct block_place place;
         do { /* Another thread may be moving the entry down. */
-            place = blocks_locate(region, address, BLOCK_LEVELS);
+            place = blocks_locate(region, address);
             if (UNLIKELY(!blocks_is_at(&place)))
                 return false;
         } while (UNLIKELY(!shared_replace(place.slot, place.word, 0)));

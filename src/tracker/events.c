@@ -105,11 +105,17 @@ static ALWAYS_INLINE void count_move(struct visit visit, const struct move *move
     }
     if (UNLIKELY(tracker->options.realloc == HEAPTALLY_REALLOC_ORIGIN) && address &&
         move->address) {
-        if (was_known)
+        if (was_known) {
             charge_resize(visit, move, address, bytes, caller, known);
-        /* In sample mode the block has had its chance. */
-        if (was_known || tracker->options.mode == HEAPTALLY_MODE_SAMPLE)
             return;
+        }
+        /* The block has had its chance. But the hooks count it down when it is not due, so a draw
+         * must be spent when it is, or the next blocks would be favoured. */
+        if (tracker->options.mode == HEAPTALLY_MODE_SAMPLE) {
+            if (!visit.is_nested)
+                sampler_draw(visit.thread, bytes);
+            return;
+        }
     }
     if (was_known)
         charge_free(visit, move->address, &move->block);

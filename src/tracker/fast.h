@@ -47,13 +47,12 @@ static ALWAYS_INLINE bool fast_locate(uintptr_t address, enum fast_reach reach,
         if (!thread || thread->tracker != tracker_current())
             return false;
         region = blocks_find_region(thread->tracker, address);
-        offset = ~address % BLOCK_REGION_BYTES;
         if (!region)
             return false;
     }
-    *place = blocks_locate_offset(region, offset, reach == FAST_FAR ? BLOCK_LEVELS : 1);
+    *place = reach == FAST_FAR ? blocks_locate(region, address) : blocks_top_place(region, offset);
     if (reach == FAST_NEAR && LIKELY(block_word_is_split(place->word)))
-        place->slot = block_finer_word(place->word, 1, offset);
+        place->slot = blocks_usual_slot(place->word, offset);
     return true;
 }
 
@@ -79,9 +78,9 @@ static ALWAYS_INLINE enum fast_result fast_free(uintptr_t address, enum fast_rea
         return FAST_REFUSED;
     /* The size is taken from the word. All else must be as expected, the split bit too. */
     const uint64_t size_bits = (uint64_t)BLOCK_ENTRY_MAX_BYTES << BLOCK_ENTRY_BYTES_SHIFT;
-    uint64_t entry =
-        (LOAD(*place.slot) & size_bits) | block_entry(place.offset, this_thread.owner, 0);
-    if (UNLIKELY(!REPLACE(*place.slot, entry, 0)))
+    uint64_t word = LOAD(*place.slot);
+    uint64_t entry = (word & size_bits) | block_entry(place.offset, this_thread.owner, 0);
+    if ((reach == FAST_FAR && word != entry) || UNLIKELY(!REPLACE(*place.slot, entry, 0)))
         return FAST_REFUSED;
     struct format_thread *record = this_thread.record;
     bool is_temporary = address == this_thread.last_block;

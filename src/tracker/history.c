@@ -11,6 +11,7 @@ enum {
     LONGEST_PERIOD_NS = 1000 * 1000 * 1000,
     /* Ticks take at most one part in so many of the time. */
     PERIODS_PER_COST = 200,
+    PERIODS_PER_COST_WHEN_SAMPLING = 1000,
     MOST_TAKEOVERS_PER_TICK = 32,
     /* The average trails a stack's bytes by about so many ticks, and a rise above it counts so many
      * times: a small stack that keeps growing outranks a large one that does not. */
@@ -206,10 +207,13 @@ static void date_peak(struct tracker *tracker, uint64_t now_ns)
     STORE(process->peak_ns, is_at_peak ? now_ns : LOAD(process->last_seen_ns));
 }
 
-static uint64_t period_after(uint64_t now_ns, uint64_t cost_ns)
+static uint64_t period_after(const struct tracker *tracker, uint64_t now_ns, uint64_t cost_ns)
 {
+    bool is_sampling = tracker->options.mode == HEAPTALLY_MODE_SAMPLE;
+    uint64_t affordable =
+        cost_ns * (is_sampling ? PERIODS_PER_COST_WHEN_SAMPLING : PERIODS_PER_COST);
     uint64_t period = now_ns / (2 * FORMAT_HISTORY_POINTS);
-    period = period > cost_ns * PERIODS_PER_COST ? period : cost_ns * PERIODS_PER_COST;
+    period = period > affordable ? period : affordable;
     period = period > SHORTEST_PERIOD_NS ? period : SHORTEST_PERIOD_NS;
     return period < LONGEST_PERIOD_NS ? period : LONGEST_PERIOD_NS;
 }
@@ -234,7 +238,7 @@ void history_tick(struct tracker *tracker)
         history_measure_own_bytes(tracker);
         STORE(process->last_seen_ns, now_ns);
         uint64_t cost_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - work_start_ns;
-        STORE(history->next_tick_ns, clock_ns + period_after(now_ns, cost_ns));
+        STORE(history->next_tick_ns, clock_ns + period_after(tracker, now_ns, cost_ns));
     }
     sys_restore_signals(signal_mask);
     PUBLISH(history->is_ticking, false);

@@ -18,9 +18,9 @@ SITES = [
 FIELDS = ["live_bytes", "live_blocks", "allocated_bytes", "allocated_blocks", "temporary_blocks"]
 
 
-def figures(path, mode, seed):
+def figures(path, mode, seed, realloc="caller"):
     """Each sum and its standard error, by site and field. The site None is the whole process."""
-    variables = {"MODE": mode, "SEED": seed, "INTERVAL": 1024, "OUTPUT": path}
+    variables = {"MODE": mode, "SEED": seed, "INTERVAL": 1024, "REALLOC": realloc, "OUTPUT": path}
     environment = {f"HEAPTALLY_{name}": value for name, value in variables.items()}
     run(build("figures/mixed_sizes.c"), env={**environment, "LD_PRELOAD": PRELOAD})
     document = report(path)
@@ -61,6 +61,14 @@ def test_estimates(tmp_path, truth, mode):
         deviations += [abs(value - true) / error for value, error in zip(values, errors)]
     assert 0.63 < fmean(deviation <= 1 for deviation in deviations) < 0.74
     assert 0.93 < fmean(deviation <= 2 for deviation in deviations) < 0.98
+
+
+def test_reallocs_that_stay_with_their_origin_favour_no_other_block(tmp_path, truth):
+    runs = [figures(tmp_path / "out.tally", "sample", seed, "origin") for seed in range(1, 21)]
+    for site in set(SITES) - {"growing"}:
+        key = site, "allocated_blocks"
+        values, errors = zip(*(one[key] for one in runs))
+        assert abs(fmean(values) - truth[key]) < 4 * fmean(errors) / math.sqrt(len(runs)), site
 
 
 def test_a_seed_repeats_its_samples(tmp_path):

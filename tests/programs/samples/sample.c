@@ -23,19 +23,26 @@ SITE static void spike(void)
         free(blocks[i]);
 }
 
-SITE static void *work(void *unused)
+SITE static void *work(void *handed_over)
 {
     pthread_setname_np(pthread_self(), "worker");
     for (int i = 0; i < 1000; i++)
         free(keep(malloc(64)));
     keep(malloc(5000));
-    return unused;
+    free(handed_over);
+    return NULL;
+}
+
+SITE static void *hand_over(void)
+{
+    return keep(malloc(700));
 }
 
 int main(void)
 {
     pthread_t worker;
-    REQUIRE(pthread_create(&worker, NULL, work, NULL) == 0 && pthread_join(worker, NULL) == 0);
+    REQUIRE(pthread_create(&worker, NULL, work, hand_over()) == 0);
+    REQUIRE(pthread_join(worker, NULL) == 0);
     leak();
     spike();
     return 0;

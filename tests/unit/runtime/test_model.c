@@ -132,7 +132,8 @@ static void do_random_event(uint64_t *random)
     int other = (int)random_below(random, SLOTS);
     int site = (int)random_below(random, SITES);
     uint64_t bound = random_below(random, 5000) ? size_bounds[random_below(random, 7)] : 6ULL << 30;
-    int64_t bytes = (int64_t)random_below(random, bound);
+    /* Equal sizes make the table split in another way. */
+    int64_t bytes = bound == 4096 && slot % 200 < 100 ? 200 : (int64_t)random_below(random, bound);
     enum fast_reach reach = random_below(random, 2) ? FAST_NEAR : FAST_FAR;
     uint64_t action = random_below(random, 8);
 
@@ -214,7 +215,7 @@ static void check_live_blocks(const struct tracker *tracker)
 
 static void lay_out_addresses(uint64_t *random)
 {
-    static const uint64_t gaps[] = {1, 2, 8, 8, 16, 32, 32, 48, 500, 4096, 1 << 20};
+    static const uint64_t gaps[] = {1, 2, 8, 8, 16, 32, 48, 130, 500, 4096, 1 << 20};
     uintptr_t address = 0;
     for (int i = 0; i < SLOTS; i++) {
         address += i % 500 == 499 ? 1ULL << (26 + i / 500 * 7) : gaps[random_below(random, 11)];
