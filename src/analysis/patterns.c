@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <iconv.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -243,6 +245,19 @@ bool patterns_match(const struct patterns *patterns, enum pattern_subject subjec
         return matches_function(patterns, name);
     for (const char *slash = name; (slash = strchr(slash, '/')); slash++)
         if (matches_any(patterns, subject, slash + 1))
+            return true;
+    return false;
+}
+
+bool patterns_name_address(const struct patterns *patterns, const char *module, uint64_t address)
+{
+    if (!patterns || !patterns->count || !module)
+        return false;
+    char name[NAME_MAX + sizeof "+0xffffffffffffffff"];
+    snprintf(name, sizeof name, "%s+0x%" PRIx64, base_name(module), address);
+    for (size_t i = 0; i < patterns->count; i++)
+        if (patterns->items[i].subject == PATTERN_FUNCTION &&
+            strcmp(patterns->items[i].glob, name) == 0)
             return true;
     return false;
 }

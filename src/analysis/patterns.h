@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum pattern_subject { PATTERN_FUNCTION, PATTERN_MODULE, PATTERN_FILE };
 
@@ -34,3 +35,7 @@ bool globs_match(const char *const *globs, const char *string);
 /* Whether a pattern about this subject matches the name. patterns and name may be NULL. */
 bool patterns_match(const struct patterns *patterns, enum pattern_subject subject,
                     const char *name);
+
+/* Whether a pattern is "MODULE+0xADDRESS", as reports write a frame that has no name. Globs never
+ * match those: "*ssl*" asks for functions, not for all of a stripped libssl. */
+bool patterns_name_address(const struct patterns *patterns, const char *module, uint64_t address);

@@ -183,6 +183,8 @@ bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
             verdict &= IGNORED;
         verdict |= judge(modules, ignore, PATTERN_MODULE, module, NULL);
         verdict |= judge(functions, ignore, PATTERN_FUNCTION, location->function, location->file);
+        if (patterns_name_address(ignore, module, location->address))
+            verdict |= IGNORED;
         location->plumbing = verdict & (BUILT_IN | IGNORED);
         location->library = verdict & BUILT_IN;
     }

@@ -88,10 +88,11 @@ static bool frame_matches(const struct analysis *analysis, const struct analysis
 {
     for (uint32_t i = 0; i < frame->location_count; i++) {
         const struct analysis_location *location = &analysis->locations[frame->first_location + i];
+        const char *module = analysis->modules[location->module].original_path;
         if (patterns_match(patterns, PATTERN_FUNCTION, location->function) ||
             patterns_match(patterns, PATTERN_FILE, location->source_path) ||
-            patterns_match(patterns, PATTERN_MODULE,
-                           analysis->modules[location->module].original_path))
+            patterns_match(patterns, PATTERN_MODULE, module) ||
+            patterns_name_address(patterns, module, location->address))
             return true;
     }
     return false;

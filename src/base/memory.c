@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include "base/atomic.h"
+#include "base/pagemap.h"
 #include "base/sys.h"
 
 #include <fcntl.h>
@@ -9,7 +10,7 @@
 #include <sys/prctl.h>
 
 enum {
-    CENSUS_BATCH_BYTES = 1024,
+    CENSUS_BATCH_PAGES = 128,
     FIRST_WINDOW_BYTES = 128 << 10,
     LARGEST_WINDOW_BYTES = 16 << 20,
 };
@@ -104,50 +105,51 @@ void memory_visit(const struct memory *memory, memory_visitor *visit, void *cont
 }
 
 struct census {
-    bool has_filter;
-    int page_map; /* Under a filter, if it could be opened. */
+    int page_map;         /* If it could be opened. */
+    bool may_use_mincore; /* In its place. */
     uint64_t resident_pages;
 };
 
-/* A page that cannot be asked about counts as resident. */
+/* A page that was only ever read, as by a visit of the block table, is the kernel's page of zeros.
+ * That takes no memory, but only the page map can tell. */
 static size_t count_resident(const struct census *census, uintptr_t start, size_t pages)
 {
     union {
-        uint8_t by_mincore[CENSUS_BATCH_BYTES];
-        uint64_t by_page_map[CENSUS_BATCH_BYTES / sizeof(uint64_t)];
+        uint8_t by_mincore[CENSUS_BATCH_PAGES];
+        uint64_t by_page_map[CENSUS_BATCH_PAGES];
     } batch;
-    memset(&batch, 0xff, sizeof batch);
-    if (!census->has_filter)
+    memset(&batch, 0xff, sizeof batch); /* A page that cannot be asked about counts. */
+    if (census->may_use_mincore)
         SYS_CALL(mincore, start, pages * sys_page_bytes(), &batch);
     else if (census->page_map >= 0)
         SYS_CALL(pread64, census->page_map, &batch, pages * sizeof(uint64_t),
                  start / sys_page_bytes() * sizeof(uint64_t));
     size_t count = 0;
     for (size_t i = 0; i < pages; i++)
-        count += census->has_filter ? batch.by_page_map[i] >> 63 : batch.by_mincore[i] & 1U;
+        count += census->may_use_mincore ? batch.by_mincore[i] & 1U
+                                         : (batch.by_page_map[i] & PAGEMAP_EXCLUSIVE) != 0;
     return count;
 }
 
 static void add_resident_pages(void *context, uintptr_t start, size_t bytes)
 {
     struct census *census = context;
-    size_t batch_pages = CENSUS_BATCH_BYTES / (census->has_filter ? sizeof(uint64_t) : 1);
     for (size_t pages = bytes / sys_page_bytes(); pages > 0;) {
-        size_t count = pages < batch_pages ? pages : batch_pages;
+        size_t count = pages < CENSUS_BATCH_PAGES ? pages : CENSUS_BATCH_PAGES;
         census->resident_pages += count_resident(census, start, count);
         start += count * sys_page_bytes();
         pages -= count;
     }
 }
 
-/* Common filters of system calls, such as systemd's for services, kill a process for mincore. */
+/* A process that has dropped its rights may not open its page map. Common filters of system calls,
+ * such as systemd's for services, kill a process for mincore. */
 uint64_t memory_resident_bytes(const struct memory *memory)
 {
-    struct census census = {.has_filter = true, .page_map = -1};
+    struct census census = {.page_map = -1};
     if (!sys_expects_sandbox()) {
-        census.has_filter = SYS_CALL(prctl, PR_GET_SECCOMP) != 0;
-        if (census.has_filter)
-            census.page_map = sys_open("/proc/thread-self/pagemap", O_RDONLY);
+        census.page_map = sys_open("/proc/thread-self/pagemap", O_RDONLY);
+        census.may_use_mincore = census.page_map < 0 && SYS_CALL(prctl, PR_GET_SECCOMP) == 0;
     }
     memory_visit(memory, add_resident_pages, &census);
     if (census.page_map >= 0)

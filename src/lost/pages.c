@@ -1,7 +1,7 @@
 #include "lost/pages.h"
 
+#include "base/pagemap.h"
 #include "base/sys.h"
-#include "format/pagemap.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "process/peer_memory.h"
 
-#include "format/pagemap.h"
+#include "base/pagemap.h"
 #include "process/procfs.h"
 
 #include <errno.h>

@@ -18,7 +18,7 @@ struct peer_memory {
 int peer_memory_open(struct peer_memory *peer, pid_t pid, struct error *error);
 void peer_memory_close(struct peer_memory *peer);
 
-/* Entries of format/pagemap.h. Returns how many were read. */
+/* Entries of base/pagemap.h. Returns how many were read. */
 size_t peer_memory_read_table(const struct peer_memory *peer, uintptr_t page, uint64_t *entries,
                               size_t count);
 

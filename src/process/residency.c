@@ -1,6 +1,6 @@
 #include "process/residency.h"
 
-#include "format/pagemap.h"
+#include "base/pagemap.h"
 #include "process/procfs.h"
 
 #include <fnmatch.h>

@@ -9,7 +9,9 @@ from support import run, tool
 def pprof(source, *flags, fails=False):
     """Its output, or its messages if it is expected to fail."""
     with tempfile.TemporaryDirectory() as home:  # It keeps there what it fetches.
-        result = run(tool("go"), "tool", "pprof", *flags, source, env={"HOME": home}, status=None)
+        command = [tool("go"), "tool", "pprof", *flags, source]
+        # It cuts source paths at the name of its directory, such as "tests".
+        result = run(*command, cwd=home, env={"HOME": home}, status=None)
     assert bool(result.returncode) == fails, result.stderr
     if fails:
         return result.stderr

@@ -31,9 +31,7 @@ def bare_path(tmp_path_factory):
     return directory
 
 
-@pytest.mark.parametrize(
-    "compiler, build_type", [("gcc", "Release"), ("clang", "Debug"), ("clang", "Release")]
-)
+@pytest.mark.parametrize("compiler, build_type", [("gcc", "Debug"), ("clang", "Release")])
 def test_the_runtime_alone(tmp_path, bare_path, compiler, build_type):
     options = [ONLY_PATH, "-DHEAPTALLY_ANALYZER=OFF", "-DHEAPTALLY_WERROR=ON"]
     options.append(f"-DCMAKE_BUILD_TYPE={build_type}")

@@ -88,6 +88,11 @@ def test_snapshots_lose_no_event(tmp_path):
     scenario("snapshots.c", "while_others_allocate", tmp_path)
 
 
+@pytest.mark.parametrize("mode", EXACT_TOTALS)
+def test_pages_that_were_only_read_are_not_own_memory(tmp_path, mode):
+    scenario("snapshots.c", "reading_takes_no_memory", tmp_path, mode)
+
+
 def test_a_reset_holds_against_a_busy_thread(tmp_path):
     scenario("snapshots.c", "reset_while_others_allocate", tmp_path, "count")
 

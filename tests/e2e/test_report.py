@@ -218,6 +218,19 @@ def test_a_wrapper_is_pointed_out_and_only_its_stacks_in_the_view_are_counted(tm
     assert "--ignore" not in heaptally("report", "--ignore", "xmalloc", profile).stdout
 
 
+def test_a_frame_without_a_name_can_be_pasted_as_a_pattern(tmp_path):
+    profile = record(tmp_path, build("report/wrapped.c", "-s"))
+    wrapper = rows(heaptally("report", "--view", "live", profile).stdout)[0][-1]
+    assert wrapper.startswith("wrapped+0x")
+    callers = groups("live_bytes", "--ignore", wrapper, profile)
+    assert sorted(callers.values()) == [2000, 3000]
+    smaller = min(callers, key=callers.get)
+    assert groups("live_bytes", "--focus", smaller, profile) == {wrapper: 2000}
+    assert groups("live_bytes", "--focus", "wrap*", profile) == {}
+    (tmp_path / "known.txt").write_text(smaller)
+    heaptally("check", "--max-live", "3000", "--suppress", tmp_path / "known.txt", profile)
+
+
 @pytest.mark.parametrize("command", [["report"], ["check", "--max-live", "1G"]])
 def test_a_log_of_both_streams_has_each_warning_once(tmp_path, command):
     profile = record(tmp_path, build("report/wrapped.c", "-s"))

@@ -262,5 +262,27 @@ static void hooks_come_and_go(void)
     EQUAL(process_usage().live_blocks, 0);
 }
 
-SCENARIOS(SCENARIO(tables), SCENARIO(reset_while_others_allocate), SCENARIO(while_others_allocate),
-          SCENARIO(pools), SCENARIO(scopes), SCENARIO(hooks), SCENARIO(hooks_come_and_go))
+static heaptally_footprint footprint(void)
+{
+    heaptally_footprint footprint = {.size = sizeof footprint};
+    OK(heaptally_process_footprint(&footprint));
+    return footprint;
+}
+
+/* Blocks that lie far apart leave the table almost untouched, and listing them reads all of it. */
+static void reading_takes_no_memory(void)
+{
+    start();
+    for (size_t i = 0; i < 64; i++)
+        hold(i << 20, 1);
+    heaptally_footprint before = footprint();
+    heaptally_snapshot_free(take(HEAPTALLY_ORDER_LIVE));
+    heaptally_footprint after = footprint();
+    REQUIRE(before.own_bytes >= 64 * 4096);
+    REQUIRE(after.own_bytes < before.own_bytes + (64 << 10));
+    REQUIRE(after.own_bytes < after.resident_bytes);
+}
+
+SCENARIOS(SCENARIO(reading_takes_no_memory), SCENARIO(tables),
+          SCENARIO(reset_while_others_allocate), SCENARIO(while_others_allocate), SCENARIO(pools),
+          SCENARIO(scopes), SCENARIO(hooks), SCENARIO(hooks_come_and_go))
