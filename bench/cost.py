@@ -26,7 +26,8 @@ from subjects import (
 def time_tools(name: str, tools: dict[str, Wrapper], runs: int) -> dict[str, list[float] | str]:
     """CPU seconds by tool, or why there are none. The tools take turns, so that drift hits all."""
     seconds: dict[str, list[float]] = defaultdict(list)
-    failures: dict[str, str] = {}
+    # No target compares with heaptrack on churn, where it runs into the caps.
+    failures = {"heaptrack": "not run"} if name == "churn" else {}
     for turn in range(runs):
         for tool, wrap in tools.items():
             if (

@@ -1,4 +1,4 @@
-"""Runs a command under caps on time and memory, and measures it."""
+"""Runs a command under caps on time, memory and file size, and measures it."""
 
 import os
 import re
@@ -18,6 +18,7 @@ BUILD = ROOT / "build"
 SCRATCH = BUILD / "bench/scratch"
 TIME_CAP_SECONDS = 90
 MEMORY_CAP_BYTES = 4 << 30
+FILE_CAP_BYTES = 1 << 30
 
 Command = Sequence[object]
 Environment = dict[str, str]
@@ -40,8 +41,9 @@ def clear_scratch() -> None:
     SCRATCH.mkdir(parents=True)
 
 
-def cap_memory() -> None:
-    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
+def set_caps() -> None:
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (FILE_CAP_BYTES, FILE_CAP_BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
@@ -56,7 +58,7 @@ def started(command: Command, environment: Environment, seconds: int) -> Iterato
             stdin=subprocess.DEVNULL,
             stdout=out,
             stderr=err,
-            preexec_fn=cap_memory,
+            preexec_fn=set_caps,
             start_new_session=True,
         )
 
