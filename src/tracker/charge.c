@@ -41,15 +41,6 @@ static bool was_latest(const struct thread *thread, uintptr_t address)
             this_thread.countdown == thread->countdown_at_set);
 }
 
-/* The block count changes last: once it is 0, a thread that has gone may be folded. */
-void charge_remote_free(struct thread *thread, uint32_t owner, int64_t bytes, int64_t blocks)
-{
-    struct format_thread *record = tracker_thread(thread->tracker, owner);
-    FETCH_ADD(record->remote_freed_bytes, bytes);
-    FETCH_ADD(record->remote_freed_blocks, blocks);
-    peak_note_remote_free(thread, bytes);
-}
-
 static void free_from(struct tracker *tracker, uint32_t account, const struct weight *weight,
                       bool is_own, bool is_temporary)
 {

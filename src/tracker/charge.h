@@ -1,7 +1,8 @@
 /* Enters a block into the table and the sums, and takes it out again.
  *
- * Exact mode's usual block, a thread's own with a stack and no label, is handled inline. The
- * functions that say "any" handle every block in every mode. */
+ * Exact mode's usual block, one with a stack and no label, is handled inline, and so is the free of
+ * another thread's unsampled block. The functions that say "any" handle every block in every mode.
+ */
 #pragma once
 
 #include "tracker/accounts.h"
@@ -29,7 +30,16 @@ void charge_resize(struct visit visit, const struct move *move, uintptr_t addres
 
 bool charge_insert_again(struct visit visit, uintptr_t address, struct block block,
                          enum blocks_result result, enum known_address known);
-void charge_remote_free(struct thread *thread, uint32_t owner, int64_t bytes, int64_t blocks);
+
+/* The block count changes last: once it is 0, a thread that has gone may be folded. */
+static ALWAYS_INLINE void charge_remote_free(struct thread *thread, uint32_t owner, int64_t bytes,
+                                             int64_t blocks)
+{
+    struct format_thread *record = tracker_thread(thread->tracker, owner);
+    FETCH_ADD(record->remote_freed_bytes, bytes);
+    FETCH_ADD(record->remote_freed_blocks, blocks);
+    peak_note_remote_free(thread, bytes);
+}
 
 static ALWAYS_INLINE bool charge_insert(struct visit visit, uintptr_t address, struct block block,
                                         enum known_address known)
@@ -108,10 +118,19 @@ static ALWAYS_INLINE void charge_free(struct visit visit, uintptr_t address,
                                       const struct block *block)
 {
     struct tracker *tracker = visit.thread->tracker;
+    if (!block->account && !block->drawn_bytes && block->thread != visit.thread->id) {
+        charge_thread_free(visit, block->thread, (int64_t)block->bytes, FORMAT_ONE_BLOCK, false);
+        return;
+    }
     const struct format_account *key = tracker_account(tracker, block->account);
-    if (UNLIKELY(!tracker->sums_are_private || !block->account || key->thread != visit.thread->id ||
-                 key->label)) {
+    if (UNLIKELY(!tracker->sums_are_private || !block->account || key->label)) {
         charge_any_free(visit, address, BLOCK_COPY(*block));
+        return;
+    }
+    uint32_t owner = key->thread;
+    if (owner != visit.thread->id) {
+        accounts_release(tracker, block->account, (int64_t)block->bytes);
+        charge_thread_free(visit, owner, (int64_t)block->bytes, FORMAT_ONE_BLOCK, false);
         return;
     }
     bool is_temporary = address == this_thread.last_block;
