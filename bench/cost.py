@@ -5,7 +5,6 @@ import os
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 
 import measure
 from measure import Failed, clear_scratch, instructions, run
@@ -135,28 +134,39 @@ def sampling(_runs: int) -> None:
     table("Instructions that `sample` adds, in percent:", names, [row])
 
 
-def threads(runs: int) -> None:
-    """two threads against one"""
-    count = 20_000_000
-    shapes = [(1, "own"), (2, "own"), (2, "other")]
-    seconds: dict[tuple[str, int, str], list[float]] = defaultdict(list)
+def pair_nanoseconds(allocator: str, threads: int, freer: str, runs: int) -> list[str]:
+    """For the bare program, and then what each mode adds."""
+    count = 4_000_000
+    values: dict[str, list[float]] = defaultdict(list)
     for _ in range(runs):
         for mode in ["bare", *MODES]:
-            for shape in shapes:
-                clear_scratch()
-                result = run([program("handoff"), count, *shape], preloaded(mode))
-                seconds[(mode, *shape)].append(result.cpu_seconds)
+            clear_scratch()
+            environment = preloaded(mode)
+            environment["LD_PRELOAD"] = f"{environment.get('LD_PRELOAD', '')} {allocator}"
+            result = run([program("handoff"), count, threads, freer], environment)
+            values[mode].append(result.cpu_seconds / count * 1e9)
+    bare = min(values["bare"])
+    return [
+        f"{min(times) - (0 if mode == 'bare' else bare):.0f}{spread(times)}"
+        for mode, times in values.items()
+    ]
 
-    def cells(mode: str) -> Iterator[str]:
-        for shape in shapes:
-            values = seconds[(mode, *shape)]
-            bare = 0 if mode == "bare" else min(seconds[("bare", *shape)])
-            yield f"{(min(values) - bare) / count * 1e9:.1f}{spread(values)}"
 
+def threads(runs: int) -> None:
+    """two threads against one"""
+    shapes = {
+        "one thread": (1, "own"),
+        "two threads": (2, "own"),
+        "two, all frees on the other": (2, "other"),
+    }
     table(
         "Nanoseconds of CPU time for a pair in the bare program, and what each mode adds:",
-        ["", "one thread", "two threads", "two, all frees on the other"],
-        ([mode, *cells(mode)] for mode in ["bare", *MODES]),
+        ["", "bare", *MODES],
+        (
+            [f"{name}, {shape}", *pair_nanoseconds(library, *shapes[shape], 3 * runs)]
+            for name, library in [("glibc", ""), ("jemalloc", "libjemalloc.so.2")]
+            for shape in shapes
+        ),
     )
 
 
