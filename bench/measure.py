@@ -41,14 +41,16 @@ def clear_scratch() -> None:
     SCRATCH.mkdir(parents=True)
 
 
-def set_caps() -> None:
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
+def set_caps(memory_bytes: int) -> None:
+    resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, memory_bytes))
     resource.setrlimit(resource.RLIMIT_FSIZE, (FILE_CAP_BYTES, FILE_CAP_BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
 @contextmanager
-def started(command: Command, environment: Environment, seconds: int) -> Iterator[int]:
+def started(
+    command: Command, environment: Environment, seconds: int, memory_bytes: int = MEMORY_CAP_BYTES
+) -> Iterator[int]:
     """Starts the command in the scratch directory. Yields its PID, and then kills its group."""
     with open(SCRATCH / "out", "w") as out, open(SCRATCH / "err", "w") as err:
         process = subprocess.Popen(
@@ -58,7 +60,7 @@ def started(command: Command, environment: Environment, seconds: int) -> Iterato
             stdin=subprocess.DEVNULL,
             stdout=out,
             stderr=err,
-            preexec_fn=set_caps,
+            preexec_fn=lambda: set_caps(memory_bytes),
             start_new_session=True,
         )
 
@@ -88,10 +90,13 @@ def finish(pid: int, start: float, seconds: int) -> Run:
 
 
 def run(
-    command: Command, environment: Environment | None = None, seconds: int = TIME_CAP_SECONDS
+    command: Command,
+    environment: Environment | None = None,
+    seconds: int = TIME_CAP_SECONDS,
+    memory_bytes: int = MEMORY_CAP_BYTES,
 ) -> Run:
     start = time.monotonic()
-    with started(command, environment or {}, seconds) as pid:
+    with started(command, environment or {}, seconds, memory_bytes) as pid:
         return finish(pid, start, seconds)
 
 

@@ -137,7 +137,9 @@ def sharing(_runs: int) -> None:
 
     def writes(mode: str, command: Command) -> int:
         clear_scratch()
-        return int(run(command, preloaded(mode) | preload, seconds=600).stderr.split()[-1])
+        # 64 arenas reserve 4 GiB of addresses by themselves.
+        result = run(command, preloaded(mode) | preload, seconds=600, memory_bytes=12 << 30)
+        return int(result.stderr.split()[-1])
 
     def per_thousand(mode: str, threads: int, hands_off: bool) -> str:
         counts = []
