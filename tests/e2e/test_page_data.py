@@ -85,9 +85,10 @@ def test_absurd_figures_give_a_refusal_or_valid_output(tmp_path):
     words = [i for i in range(0, len(content), 8) if any(content[i : i + 8])]
     generator = random.Random(1)
     accepted = 0
-    for _ in range(25):
+    # Most damage is refused, and how much depends on what was sampled.
+    for _ in range(1000):
         changed = bytearray(content)
-        for offset in generator.sample(words, 3):
+        for offset in generator.sample(words, generator.randint(1, 3)):
             value = generator.choice([0, 1, 2**62, 2**63 - 1, 2**63, 2**64 - 1])
             changed[offset : offset + 8] = value.to_bytes(8, "little")
         damaged.write_bytes(changed)
@@ -99,7 +100,9 @@ def test_absurd_figures_give_a_refusal_or_valid_output(tmp_path):
             assert data_in(result.stdout)["processes"]
             heaptally(*inputs, "--format", "pprof")
             heaptally(*inputs, "--format", "folded")
-    assert accepted
+        if accepted == 10:
+            break
+    assert accepted == 10
 
 
 class TestSource:

@@ -1,6 +1,9 @@
 //! Every block is allocated deep inside the standard library.
+#[path = "../opaque.rs"]
+mod opaque;
+
+use opaque::black_box;
 use std::collections::HashMap;
-use std::hint::black_box;
 
 struct Order {
     lines: Vec<u8>,

@@ -1,5 +1,8 @@
 //! Keeps 1001 bytes from a method that is inlined into a function of a module.
 
+#[path = "../opaque.rs"]
+mod opaque;
+
 mod shop {
     pub struct Shelf(usize);
 
@@ -13,10 +16,10 @@ mod shop {
     #[inline(never)]
     pub fn open(bytes: usize) {
         let goods = Shelf(bytes).stock(); // @open
-        std::mem::forget(std::hint::black_box(goods));
+        std::mem::forget(crate::opaque::black_box(goods));
     }
 }
 
 fn main() {
-    shop::open(std::hint::black_box(1001));
+    shop::open(opaque::black_box(1001));
 }
