@@ -134,39 +134,40 @@ def sampling(_runs: int) -> None:
     table("Instructions that `sample` adds, in percent:", names, [row])
 
 
-def pair_nanoseconds(allocator: str, threads: int, freer: str, runs: int) -> list[str]:
-    """For the bare program, and then what each mode adds."""
+def pair_nanoseconds(mode: str, allocator: str, threads: int, freer: str) -> float:
     count = 4_000_000
-    values: dict[str, list[float]] = defaultdict(list)
-    for _ in range(runs):
-        for mode in ["bare", *MODES]:
-            clear_scratch()
-            environment = preloaded(mode)
-            environment["LD_PRELOAD"] = f"{environment.get('LD_PRELOAD', '')} {allocator}"
-            result = run([program("handoff"), count, threads, freer], environment)
-            values[mode].append(result.cpu_seconds / count * 1e9)
-    bare = min(values["bare"])
-    return [
-        f"{min(times) - (0 if mode == 'bare' else bare):.0f}{spread(times)}"
-        for mode, times in values.items()
-    ]
+    clear_scratch()
+    environment = preloaded(mode)
+    environment["LD_PRELOAD"] = f"{environment.get('LD_PRELOAD', '')} {allocator}"
+    return run([program("handoff"), count, threads, freer], environment).cpu_seconds / count * 1e9
 
 
 def threads(runs: int) -> None:
     """two threads against one"""
-    shapes = {
-        "one thread": (1, "own"),
-        "two threads": (2, "own"),
-        "two, all frees on the other": (2, "other"),
+    cases = {
+        f"{allocator}, {shape}": (library, count, freer)
+        for allocator, library in [("glibc", ""), ("jemalloc", "libjemalloc.so.2")]
+        for shape, count, freer in [
+            ("one thread", 1, "own"),
+            ("two threads", 2, "own"),
+            ("two, all frees on the other", 2, "other"),
+        ]
     }
+    times: dict[tuple[str, str], list[float]] = defaultdict(list)
+    # Many short turns: the least time needs a moment when both cores are quiet.
+    for _ in range(5 * runs):
+        for name, case in cases.items():
+            for mode in ["bare", *MODES]:
+                times[name, mode].append(pair_nanoseconds(mode, *case))
+
+    def cell(name: str, mode: str) -> str:
+        bare = 0 if mode == "bare" else min(times[name, "bare"])
+        return f"{min(times[name, mode]) - bare:.0f}{spread(times[name, mode])}"
+
     table(
         "Nanoseconds of CPU time for a pair in the bare program, and what each mode adds:",
         ["", "bare", *MODES],
-        (
-            [f"{name}, {shape}", *pair_nanoseconds(library, *shapes[shape], 3 * runs)]
-            for name, library in [("glibc", ""), ("jemalloc", "libjemalloc.so.2")]
-            for shape in shapes
-        ),
+        ([name, *(cell(name, mode) for mode in ["bare", *MODES])] for name in cases),
     )
 
 
