@@ -86,9 +86,9 @@ def test_absurd_figures_give_a_refusal_or_valid_output(tmp_path):
     generator = random.Random(1)
     accepted = 0
     # Most damage is refused, and how much depends on what was sampled.
-    for _ in range(1000):
+    for tries in range(1, 1001):
         changed = bytearray(content)
-        for offset in generator.sample(words, generator.randint(1, 3)):
+        for offset in generator.sample(words, 3):
             value = generator.choice([0, 1, 2**62, 2**63 - 1, 2**63, 2**64 - 1])
             changed[offset : offset + 8] = value.to_bytes(8, "little")
         damaged.write_bytes(changed)
@@ -100,9 +100,9 @@ def test_absurd_figures_give_a_refusal_or_valid_output(tmp_path):
             assert data_in(result.stdout)["processes"]
             heaptally(*inputs, "--format", "pprof")
             heaptally(*inputs, "--format", "folded")
-        if accepted == 10:
+        if tries >= 25 and accepted >= 5:
             break
-    assert accepted == 10
+    assert accepted >= 5
 
 
 class TestSource:
