@@ -115,8 +115,8 @@ def growth(runs: int) -> None:
 
 def instrumented_preload() -> Path:
     """The runtime, with every access reported to programs/shared_lines.c."""
-    folders = ["base", "format", "unwind", "tracker", "api", "lost", "hooks"]
-    sources = [path for folder in folders for path in sorted(ROOT.glob(f"src/{folder}/*.c"))]
+    sources = sorted([*ROOT.glob("src/shared/**/*.c"), *ROOT.glob("src/runtime/**/*.c")])
+    sources = [path for path in sources if path.parent.name != "agent"]
     objects = BUILD / "bench/instrumented"
     objects.mkdir(exist_ok=True)
     common = ["gcc", "-O2", "-fPIC", "-fno-builtin", "-fno-strict-aliasing", "-D_GNU_SOURCE"]

@@ -4,20 +4,21 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(ANALYZER REQUIRED IMPORTED_TARGET libdw libelf liblzma libzstd zlib)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
-heaptally_sources(analyzer_sources base format profile symbols analysis report process)
+heaptally_sources(analyzer_sources shared analyzer/util analyzer/profile analyzer/symbols
+    analyzer/analysis analyzer/report analyzer/process)
 add_library(heaptally-analyzer STATIC ${analyzer_sources})
 heaptally_configure_analyzer(heaptally-analyzer)
 target_link_libraries(heaptally-analyzer PUBLIC PkgConfig::ANALYZER ${IBERTY_LIBRARY} m)
 
 pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
-heaptally_sources(cli_sources serve cli)
+heaptally_sources(cli_sources analyzer/serve cli)
 add_executable(heaptally-cli ${cli_sources})
 heaptally_configure_analyzer(heaptally-cli)
 set_target_properties(heaptally-cli PROPERTIES OUTPUT_NAME heaptally)
 target_link_options(heaptally-cli PRIVATE LINKER:--as-needed)
 target_link_libraries(heaptally-cli PRIVATE heaptally-analyzer PkgConfig::CURSES)
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(SOURCE src/process/preload.c
+set_property(SOURCE src/analyzer/process/launch/preload.c
     PROPERTY COMPILE_DEFINITIONS HEAPTALLY_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")
 add_executable(heaptally::heaptally-cli ALIAS heaptally-cli)
 install(TARGETS heaptally-cli EXPORT heaptally)

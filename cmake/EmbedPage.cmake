@@ -1,4 +1,4 @@
-# Joins the report page's files into the strings that src/report/page_shell.h declares.
+# Joins the report page's files into the strings that src/analyzer/report/html/page_shell.h declares.
 # usage: cmake -DWEB=DIRECTORY -DOUTPUT=FILE -P EmbedPage.cmake
 cmake_minimum_required(VERSION 3.22)
 
@@ -56,7 +56,7 @@ string(REGEX MATCH "(.*)<!-- DATA -->(.*)" page "${page}")
 set(start "${CMAKE_MATCH_1}<script id=\"data\" type=\"application/json\">")
 set(end "</script>${CMAKE_MATCH_2}")
 
-file(WRITE ${OUTPUT} "#include \"report/page_shell.h\"\n")
+file(WRITE ${OUTPUT} "#include \"analyzer/report/html/page_shell.h\"\n")
 write_string(page_before_data "${start}")
 write_string(page_after_data "${end}")
 write_string(page_security_policy "${policy}")

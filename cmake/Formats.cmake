@@ -9,8 +9,8 @@ file(MAKE_DIRECTORY ${generated})
 add_custom_command(
     OUTPUT ${generated}/pprof.pb-c.c ${generated}/pprof.pb-c.h
     COMMAND ${PROTOC_C} --c_out=${generated} pprof.proto
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src/report
-    DEPENDS ${PROJECT_SOURCE_DIR}/src/report/pprof.proto
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src/analyzer/report/export
+    DEPENDS ${PROJECT_SOURCE_DIR}/src/analyzer/report/export/pprof.proto
     VERBATIM)
 
 file(GLOB page_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*)

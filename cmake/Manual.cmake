@@ -5,7 +5,7 @@ if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
 endif()
 
 # The table of commands is the one list of them.
-set(command_table ${PROJECT_SOURCE_DIR}/src/cli/commands.c)
+set(command_table ${PROJECT_SOURCE_DIR}/src/cli/commands/commands.c)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${command_table})
 file(READ ${command_table} command_source)
 string(REGEX MATCHALL "&[a-z]+_command" command_names "${command_source}")

@@ -1,13 +1,13 @@
 # libheaptally-report: the analyzer behind the functions of heaptally-report.h.
 
-heaptally_sources(report_api_sources report_api)
+heaptally_sources(report_api_sources analyzer/library)
 add_library(heaptally-report-objects OBJECT ${report_api_sources})
 heaptally_configure_analyzer(heaptally-report-objects)
 
 heaptally_add_library(heaptally-report
     DESCRIPTION "Names and exports for heaptally's snapshots and profiles"
     OBJECTS heaptally-report-objects
-    VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/report_api/heaptally-report.map
+    VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/analyzer/library/heaptally-report.map
     ARCHIVES $<TARGET_FILE:heaptally-analyzer> ${IBERTY_LIBRARY}
     LOCALIZE --wildcard --keep-global-symbol=heaptally_report_*
     REQUIRES heaptally

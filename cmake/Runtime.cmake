@@ -9,31 +9,32 @@ function(heaptally_configure_runtime target)
         -fno-tree-vectorize -fno-strict-aliasing -fno-stack-protector -fno-sanitize=all -U_FORTIFY_SOURCE)
 endfunction()
 
-heaptally_sources(tracker_sources base format unwind tracker)
+heaptally_sources(tracker_sources shared runtime/os runtime/unwind runtime/store runtime/tracker)
 add_library(heaptally-tracker-objects OBJECT ${tracker_sources})
 heaptally_configure_runtime(heaptally-tracker-objects)
 
-heaptally_sources(hook_sources hooks lost)
+heaptally_sources(hook_sources
+    runtime/loader runtime/lost runtime/interpose/common runtime/interpose/preload)
 add_library(heaptally-hook-objects OBJECT ${hook_sources})
 heaptally_configure_runtime(heaptally-hook-objects)
 
-heaptally_sources(api_sources api)
+heaptally_sources(api_sources runtime/api)
 add_library(heaptally-api-objects OBJECT ${api_sources})
 heaptally_configure_runtime(heaptally-api-objects)
 
 heaptally_add_library(heaptally
     DESCRIPTION "Allocation tracker for the blocks that a program reports"
     OBJECTS heaptally-tracker-objects heaptally-api-objects
-    VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/api/heaptally.map)
+    VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/runtime/api/heaptally.map)
 # In one module, a program's own operator new cannot be told from ours, and ours would keep the
 # linker from taking the C++ library's. So the archive leaves new alone, and sees it through malloc.
 heaptally_add_library(heaptally-malloc
     DESCRIPTION "Allocation tracker that takes over malloc and new"
     OBJECTS heaptally-tracker-objects heaptally-api-objects heaptally-hook-objects
     LOCALIZE --wildcard --localize-symbol=_Z*
-    VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/api/heaptally.map)
+    VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/runtime/api/heaptally.map)
 foreach(library heaptally heaptally-malloc)
     target_link_options(${library} PRIVATE LINKER:-z,defs -static-libgcc)
 endforeach()
-# hooks/exports.c needs the symbol table apart from the code.
+# runtime/loader/exports.c needs the symbol table apart from the code.
 target_link_options(heaptally-malloc PRIVATE LINKER:-z,separate-code)

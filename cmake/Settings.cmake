@@ -21,9 +21,9 @@ function(heaptally_configure_analyzer target)
     endif()
 endfunction()
 
-# Sets `variable` to the C files of the named folders of src/.
+# Sets `variable` to the C files of the named folders of src/, and of those below them.
 function(heaptally_sources variable)
     list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c" OUTPUT_VARIABLE patterns)
-    file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
     set(${variable} ${sources} PARENT_SCOPE)
 endfunction()

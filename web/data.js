@@ -1,4 +1,4 @@
-// The data that src/report/html.c embeds in the page, and how to read figures from it.
+// The data that src/analyzer/report/html/html.c embeds in the page, and how to read figures from it.
 
 /**
  * One view's figures for every row of a table.

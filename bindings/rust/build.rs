@@ -6,7 +6,16 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
 /// The folders and flags of the `heaptally` library in cmake/Runtime.cmake.
-const FOLDERS: [&str; 5] = ["base", "format", "unwind", "tracker", "api"];
+const FOLDERS: [&str; 8] = [
+    "shared/base",
+    "shared/format",
+    "shared/heap",
+    "runtime/os",
+    "runtime/unwind",
+    "runtime/store",
+    "runtime/tracker",
+    "runtime/api",
+];
 const FLAGS: &str = "-std=gnu11 -O2 -g -fPIC -fvisibility=hidden -D_GNU_SOURCE -U_FORTIFY_SOURCE \
     -fasynchronous-unwind-tables -fno-lto -fno-tree-vectorize -fno-strict-aliasing \
     -fno-stack-protector";
@@ -69,7 +78,7 @@ fn compile_folder(root: &Path, folder: &str, object: &Path) -> Child {
 /// The archive holds one object, whose internal names are local and so cannot meet the program's.
 fn build_runtime(root: &Path, out: &Path) {
     println!("cargo:rerun-if-changed={}", root.join("include").display());
-    let objects = FOLDERS.map(|folder| out.join(folder).with_extension("o"));
+    let objects = FOLDERS.map(|folder| out.join(folder.replace('/', "-")).with_extension("o"));
     let jobs = FOLDERS.iter().zip(&objects);
     let children: Vec<Child> = jobs
         .map(|(folder, object)| compile_folder(root, folder, object))

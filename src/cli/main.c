@@ -1,7 +1,7 @@
-#include "cli/arguments.h"
-#include "cli/help.h"
-#include "cli/messages.h"
-#include "cli/progress.h"
+#include "cli/args/arguments.h"
+#include "cli/help/help.h"
+#include "cli/terminal/messages.h"
+#include "cli/terminal/progress.h"
 
 #include <errno.h>
 #include <string.h>

@@ -4,11 +4,11 @@ import re
 
 from support import ROOT, build
 
-SOURCES = sorted(ROOT.glob("src/unwind/*.c")) + [
-    ROOT / "src/base/sys.c",
-    ROOT / "src/base/memory.c",
+SOURCES = sorted(ROOT.glob("src/runtime/unwind/*.c")) + [
+    ROOT / "src/runtime/os/sys.c",
+    ROOT / "src/runtime/os/memory.c",
 ]
-HEADERS = sorted(ROOT.glob("src/unwind/*.h"))
+HEADERS = sorted(ROOT.glob("src/runtime/unwind/*.h"))
 
 
 def comparing_preload(*defines, compiler=None):

@@ -22,7 +22,7 @@ class Target:
 
 TARGETS = {
     "eh_frame": Target(
-        sources=["unwind/eh_frame.c", "unwind/rule.c"],
+        sources=["runtime/unwind/eh_frame.c", "runtime/unwind/rule.c"],
         runs=100_000,
         # A frame pointer's prologue and epilogue, and a realigned stack.
         seeds=(
@@ -31,8 +31,8 @@ TARGETS = {
         ),
     ),
     "line_table": Target(
-        sources=["symbols/line_table.c", "symbols/lookup.c"]
-        + ["profile/array.c", "profile/map.c", "profile/string_pool.c"],
+        sources=["analyzer/symbols/dwarf/line_table.c", "analyzer/symbols/names/lookup.c"]
+        + ["analyzer/util/array.c", "analyzer/util/map.c", "analyzer/util/string_pool.c"],
         runs=50_000,
         # A header of version 4 without files, an address, two rows and the sequence's end.
         seeds=(
@@ -41,12 +41,17 @@ TARGETS = {
         ),
     ),
     "options": Target(
-        sources=["base/options.c", "base/text.c", "base/units.c"],
+        sources=["shared/base/options.c", "shared/base/text.c", "shared/base/units.c"],
         runs=100_000,
         seeds=(b"HEAPTALLY_INTERVAL=1.5 GiB", b"HEAPTALLY_MODE=exact", b"12.5%", b"500ms"),
     ),
     "reader": Target(
-        sources=["profile/*.c", "base/text.c", "base/units.c"],
+        sources=[
+            "analyzer/profile/**/*.c",
+            "analyzer/util/*.c",
+            "shared/base/text.c",
+            "shared/base/units.c",
+        ],
         runs=3_000,
         seeds=("tests/samples/*.tally",),
         flags=("-lzstd", "-lz"),

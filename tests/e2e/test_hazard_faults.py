@@ -142,8 +142,8 @@ def test_reading_while_threads_allocate_and_are_folded(tmp_path, setup):
 @pytest.fixture(scope="module")
 def races(tmp_path_factory):
     program = tmp_path_factory.mktemp("races") / "races"
-    folders = ["base", "format", "unwind", "tracker"]
-    sources = [path for folder in folders for path in (ROOT / "src" / folder).glob("*.c")]
+    folders = ["shared", "runtime/os", "runtime/unwind", "runtime/store", "runtime/tracker"]
+    sources = [path for folder in folders for path in (ROOT / "src" / folder).rglob("*.c")]
     includes = [f"-I{path}" for path in (ROOT / "src", ROOT / "include", PROGRAMS)]
     flags = ["-fsanitize=thread", "-O1", "-g1", "-D_GNU_SOURCE", "-fno-strict-aliasing", *includes]
     run(tool("gcc"), *flags, PROGRAMS / "hazards/races.c", *sources, "-o", program)

@@ -1,6 +1,6 @@
 /* Feeds each input to the .eh_frame interpreter: as a function's instructions within a sound
  * section, and as changes to that section's own bytes. */
-#include "unwind/rule.h"
+#include "runtime/unwind/rule.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Runs each input as a DWARF line program. */
-#include "symbols/line_table.h"
+#include "analyzer/symbols/dwarf/line_table.h"
 
 #include <assert.h>
 

@@ -1,6 +1,6 @@
 /* Feeds each input to the parser of variables, and to each parser of sizes and durations. */
-#include "base/options.h"
-#include "base/units.h"
+#include "shared/base/options.h"
+#include "shared/base/units.h"
 
 #include <assert.h>
 #include <stdlib.h>

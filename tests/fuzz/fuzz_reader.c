@@ -1,8 +1,8 @@
 /* Any file is refused with a sentence, or gives a profile that can be walked, finished and read
  * again. */
-#include "format/finished.h"
-#include "profile/reader.h"
-#include "profile/writer.h"
+#include "analyzer/profile/read/reader.h"
+#include "analyzer/profile/write/writer.h"
+#include "shared/format/finished.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 # Once a version is released its profiles stay as they are: they prove that old files still open.
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/../..")
-version=$(grep -oP 'FORMAT_VERSION = \K\d+' "$root/src/format/format.h")
+version=$(grep -oP 'FORMAT_VERSION = \K\d+' "$root/src/shared/format/format.h")
 
 # The profiles name this directory, so it says nothing about the machine.
 directory=$(mktemp -d /tmp/sample.XXXX)

@@ -1,7 +1,7 @@
-#include "report_api/call.h"
+#include "analyzer/library/call.h"
 
-#include "base/sized.h"
 #include "heaptally-report.h"
+#include "shared/base/sized.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* What every function of heaptally-report.h does around its work. */
 #pragma once
 
-#include "profile/error.h"
+#include "analyzer/util/error.h"
 
 #include <stddef.h>
 

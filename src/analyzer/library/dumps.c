@@ -1,7 +1,7 @@
 /* Periodic dumps, from a thread of their own. */
-#include "profile/output.h"
-#include "report_api/call.h"
-#include "report_api/export.h"
+#include "analyzer/library/call.h"
+#include "analyzer/library/export.h"
+#include "analyzer/util/output.h"
 
 #include <errno.h>
 #include <pthread.h>

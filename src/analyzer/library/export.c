@@ -1,9 +1,9 @@
-#include "report_api/export.h"
+#include "analyzer/library/export.h"
 
-#include "analysis/strings.h"
-#include "profile/output.h"
-#include "profile/writer.h"
-#include "report_api/call.h"
+#include "analyzer/library/call.h"
+#include "analyzer/profile/write/writer.h"
+#include "analyzer/util/output.h"
+#include "analyzer/util/strings.h"
 
 #include <errno.h>
 

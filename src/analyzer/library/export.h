@@ -1,7 +1,7 @@
 /* A heaptally_export, checked and in the analyzer's terms. */
 #pragma once
 
-#include "report_api/recipe.h"
+#include "analyzer/library/recipe.h"
 
 struct export_plan {
     const struct report_format *format; /* NULL: a finished profile. */

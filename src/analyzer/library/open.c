@@ -1,9 +1,9 @@
 /* Making a report, and reading its names. */
-#include "base/sized.h"
-#include "profile/reader.h"
-#include "report_api/call.h"
-#include "report_api/recipe.h"
-#include "symbols/symbolizer.h"
+#include "analyzer/library/call.h"
+#include "analyzer/library/recipe.h"
+#include "analyzer/profile/read/reader.h"
+#include "analyzer/symbols/resolve/symbolizer.h"
+#include "shared/base/sized.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
  * dumps keep one, so that each address is looked up once. */
 #pragma once
 
-#include "analysis/patterns.h"
+#include "analyzer/analysis/patterns/patterns.h"
+#include "analyzer/report/common/report.h"
 #include "heaptally-report.h"
-#include "report/report.h"
 
 struct heaptally_report {
     struct profile *profile;

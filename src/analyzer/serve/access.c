@@ -1,6 +1,6 @@
-#include "serve/access.h"
+#include "analyzer/serve/access.h"
 
-#include "base/text.h"
+#include "shared/base/text.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

@@ -1,7 +1,7 @@
 /* Where the server listens, and whom it answers. */
 #pragma once
 
-#include "profile/error.h"
+#include "analyzer/util/error.h"
 
 #include <netinet/in.h>
 #include <stdbool.h>

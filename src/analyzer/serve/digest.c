@@ -1,9 +1,9 @@
-#include "serve/digest.h"
+#include "analyzer/serve/digest.h"
 
-#include "analysis/rows.h"
-#include "profile/map.h"
-#include "profile/string_pool.h"
-#include "report/names.h"
+#include "analyzer/analysis/queries/rows.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/util/map.h"
+#include "analyzer/util/string_pool.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
  * that has ended is read only once. */
 #pragma once
 
-#include "analysis/analysis.h"
-#include "profile/array.h"
+#include "analyzer/analysis/model/analysis.h"
+#include "analyzer/util/array.h"
 
 enum breakdown_id {
     BREAKDOWN_SITE_LIVE,

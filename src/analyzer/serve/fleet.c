@@ -1,8 +1,8 @@
-#include "serve/fleet.h"
+#include "analyzer/serve/fleet.h"
 
-#include "analysis/strings.h"
-#include "base/sys.h"
-#include "process/procfs.h"
+#include "analyzer/process/procfs/procfs.h"
+#include "analyzer/util/clock.h"
+#include "analyzer/util/strings.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -234,7 +234,7 @@ int fleet_refresh(struct fleet *fleet, struct error *error)
 
 static bool has_expired(const struct fleet *fleet, const struct member *member)
 {
-    uint64_t now_ns = sys_clock_ns(CLOCK_REALTIME);
+    uint64_t now_ns = clock_ns(CLOCK_REALTIME);
     return member->is_in_directory && !member_is_running(member) &&
            now_ns >= member->ended_unix_ns &&
            now_ns - member->ended_unix_ns >= fleet->options.keep_ended_ns;

@@ -4,8 +4,8 @@
  * refresh. */
 #pragma once
 
-#include "profile/map.h"
-#include "serve/member.h"
+#include "analyzer/serve/member.h"
+#include "analyzer/util/map.h"
 
 #include <pthread.h>
 

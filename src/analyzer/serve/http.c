@@ -1,8 +1,8 @@
-#include "serve/http.h"
+#include "analyzer/serve/http.h"
 
-#include "base/sys.h"
-#include "report/escape.h"
-#include "serve/microhttpd.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/serve/microhttpd.h"
+#include "analyzer/util/clock.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -40,7 +40,7 @@ struct http_server {
 
 static uint64_t in_seconds_ms(uint64_t seconds)
 {
-    return sys_clock_ns(CLOCK_MONOTONIC) / 1000000 + seconds * 1000;
+    return clock_ns(CLOCK_MONOTONIC) / 1000000 + seconds * 1000;
 }
 
 static int socket_of(const struct http_server *server, struct MHD_Connection *connection)

@@ -2,7 +2,7 @@
  * carries one request, so a handler may block. */
 #pragma once
 
-#include "serve/access.h"
+#include "analyzer/serve/access.h"
 
 #include <stdint.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
-#include "serve/index_page.h"
+#include "analyzer/serve/index_page.h"
 
-#include "report/escape.h"
-#include "report/names.h"
-#include "report/notes.h"
-#include "report/quantity.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/notes.h"
+#include "analyzer/report/common/quantity.h"
 
 #include <inttypes.h>
 #include <time.h>

@@ -2,7 +2,7 @@
  * under a proxy's prefix. */
 #pragma once
 
-#include "serve/fleet.h"
+#include "analyzer/serve/fleet.h"
 
 #include <stdio.h>
 

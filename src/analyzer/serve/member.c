@@ -1,10 +1,10 @@
-#include "serve/member.h"
+#include "analyzer/serve/member.h"
 
-#include "base/sys.h"
-#include "process/find.h"
-#include "process/procfs.h"
-#include "report/notes.h"
-#include "symbols/symbolizer.h"
+#include "analyzer/process/inspect/find.h"
+#include "analyzer/process/procfs/procfs.h"
+#include "analyzer/report/common/notes.h"
+#include "analyzer/symbols/resolve/symbolizer.h"
+#include "analyzer/util/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -117,7 +117,7 @@ static void take_peek(struct member *member, const struct profile_peek *peek,
     member->peek = *peek;
     member->is_settled = !peek->locked;
     if (was_running)
-        member->ended_unix_ns = sys_clock_ns(CLOCK_REALTIME);
+        member->ended_unix_ns = clock_ns(CLOCK_REALTIME);
     else if (!is_known || member->ended_unix_ns < change_unix_ns(&member->status))
         member->ended_unix_ns = change_unix_ns(&member->status);
     if (is_known)

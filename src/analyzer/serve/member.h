@@ -1,9 +1,9 @@
 /* One watched profile: a file, or the profile of a process that was named by its PID. */
 #pragma once
 
-#include "process/lock_owners.h"
-#include "profile/reader.h"
-#include "serve/digest.h"
+#include "analyzer/process/procfs/lock_owners.h"
+#include "analyzer/profile/read/reader.h"
+#include "analyzer/serve/digest.h"
 
 #include <sys/stat.h>
 

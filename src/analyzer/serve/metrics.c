@@ -1,9 +1,9 @@
-#include "serve/metrics.h"
+#include "analyzer/serve/metrics.h"
 
-#include "analysis/strings.h"
-#include "report/escape.h"
-#include "report/names.h"
-#include "report/notes.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/notes.h"
+#include "analyzer/util/strings.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The Prometheus text format. docs/production.md lists the metrics. */
 #pragma once
 
-#include "serve/fleet.h"
+#include "analyzer/serve/fleet.h"
 
 #include <stdio.h>
 

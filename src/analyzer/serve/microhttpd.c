@@ -1,4 +1,4 @@
-#include "serve/microhttpd.h"
+#include "analyzer/serve/microhttpd.h"
 
 #include <dlfcn.h>
 #include <errno.h>

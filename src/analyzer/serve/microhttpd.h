@@ -2,7 +2,7 @@
  * them would more than double the time that every other command takes to start. */
 #pragma once
 
-#include "profile/error.h"
+#include "analyzer/util/error.h"
 
 #include <microhttpd.h>
 

@@ -1,9 +1,9 @@
-#include "serve/routes.h"
+#include "analyzer/serve/routes.h"
 
-#include "report/report.h"
-#include "serve/index_page.h"
-#include "serve/metrics.h"
-#include "serve/selection.h"
+#include "analyzer/report/common/report.h"
+#include "analyzer/serve/index_page.h"
+#include "analyzer/serve/metrics.h"
+#include "analyzer/serve/selection.h"
 
 #include <string.h>
 #include <time.h>

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "serve/fleet.h"
-#include "serve/http.h"
+#include "analyzer/serve/fleet.h"
+#include "analyzer/serve/http.h"
 
 #include <semaphore.h>
 

@@ -1,7 +1,7 @@
-#include "serve/selection.h"
+#include "analyzer/serve/selection.h"
 
-#include "base/text.h"
-#include "base/units.h"
+#include "shared/base/text.h"
+#include "shared/base/units.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Which processes a request for a profile means, and reading them. */
 #pragma once
 
-#include "serve/fleet.h"
-#include "serve/http.h"
+#include "analyzer/serve/fleet.h"
+#include "analyzer/serve/http.h"
 
 /* All that is set must match. Of the matches, those that run are meant, or else the latest. */
 struct selection {

@@ -1,4 +1,4 @@
-#include "profile/array.h"
+#include "analyzer/util/array.h"
 
 #include <stdint.h>
 #include <stdlib.h>

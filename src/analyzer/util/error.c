@@ -1,4 +1,4 @@
-#include "profile/error.h"
+#include "analyzer/util/error.h"
 
 #include <errno.h>
 #include <stdarg.h>

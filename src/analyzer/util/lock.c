@@ -1,4 +1,4 @@
-#include "profile/lock.h"
+#include "analyzer/util/lock.h"
 
 #include <errno.h>
 #include <fcntl.h>

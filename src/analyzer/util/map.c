@@ -1,4 +1,4 @@
-#include "profile/map.h"
+#include "analyzer/util/map.h"
 
 #include <stdlib.h>
 #include <string.h>

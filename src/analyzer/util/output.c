@@ -1,9 +1,9 @@
-#include "profile/output.h"
+#include "analyzer/util/output.h"
 
-#include "base/text.h"
-#include "base/units.h"
-#include "format/format.h"
-#include "profile/lock.h"
+#include "analyzer/util/lock.h"
+#include "shared/base/text.h"
+#include "shared/base/units.h"
+#include "shared/format/format.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
  * /dev/fd/N, FIFOs and devices. */
 #pragma once
 
-#include "profile/error.h"
+#include "analyzer/util/error.h"
 
 #include <limits.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
-#include "profile/string_pool.h"
+#include "analyzer/util/string_pool.h"
 
-#include "profile/map.h"
+#include "analyzer/util/map.h"
 
 #include <stdarg.h>
 #include <stdio.h>

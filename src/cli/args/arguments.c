@@ -1,10 +1,11 @@
-#include "cli/arguments.h"
+#include "cli/args/arguments.h"
 
-#include "base/cgroup.h"
-#include "base/options.h"
-#include "base/units.h"
-#include "cli/messages.h"
-#include "cli/suggest.h"
+#include "analyzer/util/files.h"
+#include "cli/args/suggest.h"
+#include "cli/terminal/messages.h"
+#include "shared/base/cgroup.h"
+#include "shared/base/options.h"
+#include "shared/base/units.h"
 
 #include <limits.h>
 #include <stdarg.h>
@@ -67,7 +68,7 @@ static bool parse_value(const struct flag *flag, const char *text, uint64_t *num
         return units_parse_size(text, number);
     case VALUE_LIMIT:
         text_add(expected, UNITS_LIMIT_HINT);
-        return units_parse_limit(text, cgroup_usable_bytes(""), number);
+        return units_parse_limit(text, cgroup_usable_bytes("", files_read_lines), number);
     case VALUE_DURATION:
         text_add(expected, UNITS_DURATION_HINT);
         return units_parse_duration(text, number);

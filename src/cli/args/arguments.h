@@ -1,7 +1,7 @@
 /* A command line, checked against its command's flags. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/args/command.h"
 #include "heaptally.h"
 
 /* One flag with its value, or one operand. */

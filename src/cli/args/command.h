@@ -3,7 +3,7 @@
  * To add one, define its `struct command` in a file of its own and name it in commands.c. */
 #pragma once
 
-#include "base/text.h"
+#include "shared/base/text.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -50,7 +50,8 @@ struct flag {
 struct flag_group {
     const char *title;
     const struct flag *flags; /* Ends in an entry whose name is NULL. May be NULL. */
-    /* Adds the options of base/options.h, except for the names in `without`, which ends in NULL. */
+    /* Adds the options of shared/base/options.h, except for the names in `without`, which ends in
+     * NULL. */
     bool has_recording_options;
     const char *const *without;
 };

@@ -1,7 +1,7 @@
 /* Lists the flags of a command. */
-#include "cli/command.h"
+#include "cli/args/command.h"
 
-#include "base/options.h"
+#include "shared/base/options.h"
 
 #include <assert.h>
 #include <string.h>

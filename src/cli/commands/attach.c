@@ -1,16 +1,16 @@
-#include "base/sys.h"
-#include "cli/inputs.h"
-#include "cli/interrupt.h"
-#include "cli/messages.h"
-#include "cli/progress.h"
-#include "process/attachment.h"
-#include "process/destination.h"
-#include "process/find.h"
-#include "process/procfs.h"
-#include "profile/writer.h"
-#include "report/quantity.h"
-#include "report/summary.h"
-#include "symbols/symbolizer.h"
+#include "analyzer/process/attach/attachment.h"
+#include "analyzer/process/inspect/find.h"
+#include "analyzer/process/launch/destination.h"
+#include "analyzer/process/procfs/procfs.h"
+#include "analyzer/profile/write/writer.h"
+#include "analyzer/report/common/quantity.h"
+#include "analyzer/report/text/summary.h"
+#include "analyzer/symbols/resolve/symbolizer.h"
+#include "analyzer/util/clock.h"
+#include "cli/reporting/inputs.h"
+#include "cli/terminal/interrupt.h"
+#include "cli/terminal/messages.h"
+#include "cli/terminal/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -120,7 +120,7 @@ static struct profile_peek peek_at(const struct session *session)
 
 static void watch(const struct session *session)
 {
-    uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     uint64_t duration_ns = arguments_number(session->arguments, "for", UINT64_MAX);
     uint64_t deadline_ns = now_ns + MIN(duration_ns, UINT64_MAX - now_ns);
     if (!session->is_quiet)
@@ -130,7 +130,7 @@ static void watch(const struct session *session)
     while (now_ns < deadline_ns &&
            interrupt_sleep_until(MIN(now_ns + WATCH_STEP_NS, deadline_ns)) &&
            peek_at(session).locked && !attachment_has_process_ended(&session->attachment, 0))
-        now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+        now_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
 static void detach(struct session *session)
@@ -155,7 +155,7 @@ static void record_ending(const struct session *session, struct profile_process 
     if ((process->state != FORMAT_STATE_RUNNING && !is_killed) || process->flags & FORMAT_DETACHED)
         return;
     /* The file's own clock stands at the last allocation. */
-    uint64_t now_ns = sys_clock_ns(CLOCK_REALTIME);
+    uint64_t now_ns = clock_ns(CLOCK_REALTIME);
     if (now_ns > process->start_unix_ns + process->duration_ns)
         process->duration_ns = now_ns - process->start_unix_ns;
     if (attachment_has_process_ended(&session->attachment, is_killed ? ENDING_MS : 0))

@@ -1,7 +1,7 @@
-#include "cli/messages.h"
-#include "cli/progress.h"
-#include "cli/reporting.h"
-#include "report/verdicts.h"
+#include "analyzer/report/formats/verdicts.h"
+#include "cli/reporting/reporting.h"
+#include "cli/terminal/messages.h"
+#include "cli/terminal/progress.h"
 
 #include <string.h>
 

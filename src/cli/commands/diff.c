@@ -1,4 +1,4 @@
-#include "cli/reporting.h"
+#include "cli/reporting/reporting.h"
 
 static int run_diff(const struct arguments *arguments)
 {

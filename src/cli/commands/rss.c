@@ -1,8 +1,8 @@
-#include "process/rss.h"
-#include "cli/messages.h"
-#include "cli/progress.h"
-#include "cli/reporting.h"
-#include "report/rss.h"
+#include "analyzer/process/inspect/rss.h"
+#include "analyzer/report/common/rss.h"
+#include "cli/reporting/reporting.h"
+#include "cli/terminal/messages.h"
+#include "cli/terminal/progress.h"
 
 #include <errno.h>
 #include <unistd.h>

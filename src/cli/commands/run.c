@@ -1,12 +1,12 @@
-#include "base/options.h"
-#include "cli/inputs.h"
-#include "cli/interrupt.h"
-#include "cli/messages.h"
-#include "cli/run_finish.h"
-#include "format/launch.h"
-#include "process/child.h"
-#include "process/executable.h"
-#include "process/preload.h"
+#include "analyzer/process/launch/child.h"
+#include "analyzer/process/launch/executable.h"
+#include "analyzer/process/launch/preload.h"
+#include "cli/commands/run_finish.h"
+#include "cli/reporting/inputs.h"
+#include "cli/terminal/interrupt.h"
+#include "cli/terminal/messages.h"
+#include "shared/base/options.h"
+#include "shared/format/launch.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,13 +1,13 @@
-#include "cli/run_finish.h"
+#include "cli/commands/run_finish.h"
 
-#include "base/sys.h"
-#include "cli/messages.h"
-#include "cli/progress.h"
-#include "profile/array.h"
-#include "profile/reader.h"
-#include "profile/string_pool.h"
-#include "profile/writer.h"
-#include "report/summary.h"
+#include "analyzer/profile/read/reader.h"
+#include "analyzer/profile/write/writer.h"
+#include "analyzer/report/text/summary.h"
+#include "analyzer/util/array.h"
+#include "analyzer/util/clock.h"
+#include "analyzer/util/string_pool.h"
+#include "cli/terminal/messages.h"
+#include "cli/terminal/progress.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -269,7 +269,7 @@ enum coverage run_finish(const struct ended_run *run)
 {
     struct finisher finisher = {
         .run = run,
-        .end_unix_ns = sys_clock_ns(CLOCK_REALTIME),
+        .end_unix_ns = clock_ns(CLOCK_REALTIME),
         .strings = string_pool_create(),
     };
     if (!finisher.strings) {

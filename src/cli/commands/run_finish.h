@@ -1,8 +1,8 @@
 /* The end of `run`: finds the run's profiles, finishes them, and prints the summary. */
 #pragma once
 
-#include "process/destination.h"
-#include "symbols/symbolizer.h"
+#include "analyzer/process/launch/destination.h"
+#include "analyzer/symbols/resolve/symbolizer.h"
 
 struct ended_run {
     const struct destination *destination;

@@ -1,9 +1,9 @@
-#include "base/sys.h"
-#include "cli/interrupt.h"
-#include "cli/messages.h"
-#include "cli/reporting.h"
-#include "serve/routes.h"
-#include "symbols/symbolizer.h"
+#include "analyzer/serve/routes.h"
+#include "analyzer/symbols/resolve/symbolizer.h"
+#include "analyzer/util/clock.h"
+#include "cli/reporting/reporting.h"
+#include "cli/terminal/interrupt.h"
+#include "cli/terminal/messages.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -80,7 +80,7 @@ static int serve_until_interrupted(struct fleet *fleet, struct access *access, s
     address_format(&access->address, address);
     print_note("serving on http://%s/", address);
 
-    while (interrupt_sleep_until(sys_clock_ns(CLOCK_MONOTONIC) + TICK_NS)) {
+    while (interrupt_sleep_until(clock_ns(CLOCK_MONOTONIC) + TICK_NS)) {
         http_expire_connections(server);
         fleet_follow_processes(fleet);
     }

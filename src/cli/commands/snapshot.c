@@ -1,12 +1,12 @@
-#include "base/sys.h"
-#include "cli/inputs.h"
-#include "cli/interrupt.h"
-#include "cli/messages.h"
-#include "cli/progress.h"
-#include "format/file_name.h"
-#include "profile/output.h"
-#include "profile/writer.h"
-#include "report/quantity.h"
+#include "analyzer/profile/write/writer.h"
+#include "analyzer/report/common/quantity.h"
+#include "analyzer/util/clock.h"
+#include "analyzer/util/output.h"
+#include "cli/reporting/inputs.h"
+#include "cli/terminal/interrupt.h"
+#include "cli/terminal/messages.h"
+#include "cli/terminal/progress.h"
+#include "shared/format/file_name.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -72,7 +72,7 @@ static int take(struct series *series, uint64_t number, struct error *error)
 static int take_all(struct series *series)
 {
     struct input *input = &series->inputs.items[0];
-    uint64_t due_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    uint64_t due_ns = clock_ns(CLOCK_MONOTONIC);
     interrupt_catch();
     for (uint64_t number = 1;; number++) {
         /* Asked first, so that the last snapshot holds the final state. */
@@ -82,7 +82,7 @@ static int take_all(struct series *series)
             return fail(&error);
         if (is_last && !series->quiet)
             print_note("%s has ended, so that was the last snapshot", input_name(input));
-        due_ns = MAX(due_ns + series->interval_ns, sys_clock_ns(CLOCK_MONOTONIC));
+        due_ns = MAX(due_ns + series->interval_ns, clock_ns(CLOCK_MONOTONIC));
         if (is_last || !series->interval_ns || number == series->most_taken ||
             !input_wait(input, due_ns))
             return STATUS_DONE;

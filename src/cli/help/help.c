@@ -1,8 +1,8 @@
-#include "cli/help.h"
+#include "cli/help/help.h"
 
-#include "cli/arguments.h"
-#include "cli/messages.h"
-#include "cli/suggest.h"
+#include "cli/args/arguments.h"
+#include "cli/args/suggest.h"
+#include "cli/terminal/messages.h"
 
 #include <string.h>
 

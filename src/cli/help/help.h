@@ -1,7 +1,7 @@
 /* The commands' tables, written out for people and for shells. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/args/command.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* Completion scripts for bash and zsh. */
-#include "cli/help.h"
+#include "cli/help/help.h"
 
 #include <string.h>
 

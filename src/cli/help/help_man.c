@@ -1,7 +1,7 @@
 /* The man pages, in roff. */
-#include "cli/help.h"
+#include "cli/help/help.h"
 
-#include "base/options.h"
+#include "shared/base/options.h"
 
 #include <ctype.h>
 

@@ -1,5 +1,5 @@
 /* --help */
-#include "cli/help.h"
+#include "cli/help/help.h"
 
 #include <string.h>
 

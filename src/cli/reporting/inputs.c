@@ -1,13 +1,13 @@
-#include "cli/inputs.h"
+#include "cli/reporting/inputs.h"
 
-#include "base/sys.h"
-#include "cli/interrupt.h"
-#include "cli/messages.h"
-#include "cli/progress.h"
-#include "process/find.h"
-#include "profile/array.h"
-#include "profile/reader.h"
-#include "symbols/symbolizer.h"
+#include "analyzer/process/inspect/find.h"
+#include "analyzer/profile/read/reader.h"
+#include "analyzer/symbols/resolve/symbolizer.h"
+#include "analyzer/util/array.h"
+#include "analyzer/util/clock.h"
+#include "cli/terminal/interrupt.h"
+#include "cli/terminal/messages.h"
+#include "cli/terminal/progress.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -157,7 +157,7 @@ bool input_is_recording(struct input *input)
 
 bool input_wait(struct input *input, uint64_t deadline_ns)
 {
-    uint64_t step_end_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    uint64_t step_end_ns = clock_ns(CLOCK_MONOTONIC);
     do {
         step_end_ns = MIN(step_end_ns + WAIT_STEP_NS, deadline_ns);
         if (!interrupt_sleep_until(step_end_ns))

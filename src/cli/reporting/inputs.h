@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "cli/arguments.h"
-#include "profile/error.h"
-#include "profile/profile.h"
+#include "analyzer/profile/model/profile.h"
+#include "analyzer/util/error.h"
+#include "cli/args/arguments.h"
 
 #include <sys/types.h>
 
-struct symbolizer; /* symbols/symbolizer.h */
+struct symbolizer; /* analyzer/symbols/resolve/symbolizer.h */
 
 #define SYMBOLS_FLAG                                                                               \
     {                                                                                              \
@@ -59,9 +59,10 @@ int inputs_read(struct inputs *inputs, uint32_t index, struct error *error);
 /* Whether a process still records to it, so that reading again may give other figures. */
 bool input_is_recording(struct input *input);
 /* Sleeps until CLOCK_MONOTONIC reaches the deadline or the recording ends. False if it was
- * interrupted: see cli/interrupt.h. */
+ * interrupted: see cli/terminal/interrupt.h. */
 bool input_wait(struct input *input, uint64_t deadline_ns);
 
-/* A symbolizer that searches the directories of --symbols, and reports through cli/progress.h. */
+/* A symbolizer that searches the directories of --symbols, and reports through
+ * cli/terminal/progress.h. */
 int inputs_create_symbolizer(const struct arguments *arguments, struct symbolizer **symbolizer,
                              struct error *error);

@@ -1,10 +1,10 @@
-#include "cli/reporting.h"
+#include "cli/reporting/reporting.h"
 
-#include "cli/messages.h"
-#include "cli/progress.h"
-#include "profile/output.h"
-#include "profile/reader.h"
-#include "report/notes.h"
+#include "analyzer/profile/read/reader.h"
+#include "analyzer/report/common/notes.h"
+#include "analyzer/util/output.h"
+#include "cli/terminal/messages.h"
+#include "cli/terminal/progress.h"
 
 #include <errno.h>
 #include <string.h>

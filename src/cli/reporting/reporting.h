@@ -1,10 +1,10 @@
 /* What `report`, `diff` and `check` share: their flags, and the way from flags to output. */
 #pragma once
 
-#include "analysis/patterns.h"
-#include "cli/inputs.h"
-#include "profile/output.h"
-#include "report/report.h"
+#include "analyzer/analysis/patterns/patterns.h"
+#include "analyzer/report/common/report.h"
+#include "analyzer/util/output.h"
+#include "cli/reporting/inputs.h"
 
 /* --view, --by, -n */
 extern const struct flag_group view_flags;

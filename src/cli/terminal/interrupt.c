@@ -1,6 +1,6 @@
-#include "cli/interrupt.h"
+#include "cli/terminal/interrupt.h"
 
-#include "base/sys.h"
+#include "analyzer/util/clock.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -14,7 +14,7 @@ static uint64_t first_request_ns;
 
 static void on_signal(int number)
 {
-    uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     if (!requested) {
         first_request_ns = now_ns;
         requested = 1;
@@ -45,7 +45,7 @@ bool interrupt_sleep_until(uint64_t deadline_ns)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    for (uint64_t now_ns; !requested && (now_ns = sys_clock_ns(CLOCK_MONOTONIC)) < deadline_ns;) {
+    for (uint64_t now_ns; !requested && (now_ns = clock_ns(CLOCK_MONOTONIC)) < deadline_ns;) {
         uint64_t left_ns = deadline_ns - now_ns;
         struct timespec left = {(time_t)(left_ns / SECOND_NS), (long)(left_ns % SECOND_NS)};
         ppoll(NULL, 0, &left, &before);

@@ -1,8 +1,8 @@
-#include "cli/messages.h"
+#include "cli/terminal/messages.h"
 
-#include "cli/command.h"
-#include "cli/progress.h"
-#include "report/escape.h"
+#include "analyzer/report/common/escape.h"
+#include "cli/args/command.h"
+#include "cli/terminal/progress.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
  * replaced, so the values may be anyone's names. */
 #pragma once
 
-#include "profile/error.h"
+#include "analyzer/util/error.h"
 
 enum { MESSAGE_BYTES = 8192 };
 

@@ -1,6 +1,6 @@
-#include "cli/progress.h"
+#include "cli/terminal/progress.h"
 
-#include "report/escape.h"
+#include "analyzer/report/common/escape.h"
 
 #include <pthread.h>
 #include <semaphore.h>

@@ -1,10 +1,10 @@
-#include "cli/top.h"
+#include "cli/top/top.h"
 
-#include "base/sys.h"
-#include "cli/interrupt.h"
-#include "cli/messages.h"
-#include "cli/progress.h"
-#include "report/notes.h"
+#include "analyzer/report/common/notes.h"
+#include "analyzer/util/clock.h"
+#include "cli/terminal/interrupt.h"
+#include "cli/terminal/messages.h"
+#include "cli/terminal/progress.h"
 
 #include <sys/param.h>
 #include <time.h>
@@ -55,7 +55,7 @@ static int print_frames(struct top *top, enum top_format format, uint64_t frame_
         (format == TOP_JSON ? top_write_json : top_write_text)(stdout, top);
         if (fflush(stdout) != 0 || number == frame_count || !top->frame.is_recording)
             return STATUS_DONE;
-        due_ns = MAX(due_ns + top->interval_ns, sys_clock_ns(CLOCK_MONOTONIC));
+        due_ns = MAX(due_ns + top->interval_ns, clock_ns(CLOCK_MONOTONIC));
     }
 }
 

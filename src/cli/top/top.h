@@ -1,8 +1,8 @@
 /* What the parts of `top` share. */
 #pragma once
 
-#include "cli/reporting.h"
-#include "cli/top_frame.h"
+#include "cli/reporting/reporting.h"
+#include "cli/top/top_frame.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "cli/top_chart.h"
+#include "cli/top/top_chart.h"
 
 #include <math.h>
 #include <sys/param.h>

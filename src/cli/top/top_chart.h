@@ -1,8 +1,8 @@
 /* Bars made of characters, for `top`. */
 #pragma once
 
-#include "base/text.h"
-#include "profile/profile.h"
+#include "analyzer/profile/model/profile.h"
+#include "shared/base/text.h"
 
 struct chart {
     const int64_t *values;

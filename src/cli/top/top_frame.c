@@ -1,12 +1,12 @@
-#include "cli/top_frame.h"
+#include "cli/top/top_frame.h"
 
-#include "analysis/rows.h"
-#include "base/sys.h"
-#include "process/procfs.h"
-#include "profile/map.h"
-#include "report/layout.h"
-#include "report/names.h"
-#include "report/notes.h"
+#include "analyzer/analysis/queries/rows.h"
+#include "analyzer/process/procfs/procfs.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/notes.h"
+#include "analyzer/report/text/layout.h"
+#include "analyzer/util/clock.h"
+#include "analyzer/util/map.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -131,7 +131,7 @@ int top_frame_advance(struct top_frame *frame, struct inputs *inputs,
                       const struct analysis_options *options, struct error *error)
 {
     struct top_frame next = {.is_recording = input_is_recording(&inputs->items[0])};
-    next.read_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    next.read_ns = clock_ns(CLOCK_MONOTONIC);
     int result = inputs_read(inputs, 0, error);
     if (result < 0)
         return result;

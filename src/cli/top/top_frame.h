@@ -2,10 +2,10 @@
  */
 #pragma once
 
-#include "analysis/analysis.h"
-#include "base/text.h"
-#include "cli/inputs.h"
-#include "report/quantity.h"
+#include "analyzer/analysis/model/analysis.h"
+#include "analyzer/report/common/quantity.h"
+#include "cli/reporting/inputs.h"
+#include "shared/base/text.h"
 
 enum top_column {
     TOP_LIVE,

@@ -1,8 +1,8 @@
 /* The loop of `top` on a terminal: readings and keys. */
-#include "cli/top_view.h"
+#include "analyzer/util/clock.h"
+#include "cli/top/top_view.h"
 
-#include "base/sys.h"
-#include "cli/interrupt.h"
+#include "cli/terminal/interrupt.h"
 
 #include <curses.h>
 #include <langinfo.h>
@@ -148,20 +148,20 @@ static bool press(struct top_view *view, struct top *top, int key)
 /* Returns when the next reading is due. */
 static uint64_t read_again(struct top_view *view, struct top *top)
 {
-    uint64_t start_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
     if (top_advance(top, &view->problem) == 0)
         view->problem.message[0] = '\0';
-    uint64_t busy_ns = sys_clock_ns(CLOCK_MONOTONIC) - start_ns;
+    uint64_t busy_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
     return start_ns + MAX(top->interval_ns, (1 + IDLE_TO_BUSY) * busy_ns);
 }
 
 static void loop(struct top_view *view, struct top *top, int keyboard)
 {
-    uint64_t due_ns = sys_clock_ns(CLOCK_MONOTONIC) + top->interval_ns;
+    uint64_t due_ns = clock_ns(CLOCK_MONOTONIC) + top->interval_ns;
     top_view_draw(view, top);
     while (!interrupt_was_requested()) {
         int key = getch();
-        uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+        uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
         bool follows = top->frame.is_recording && !view->is_paused;
         if (key != ERR) {
             if (!press(view, top, key))

@@ -1,9 +1,9 @@
 /* A frame of `top` for a pipe: as text, or as one line of JSON. */
-#include "cli/top.h"
+#include "cli/top/top.h"
 
-#include "report/escape.h"
-#include "report/names.h"
-#include "report/notes.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/notes.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

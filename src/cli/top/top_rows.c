@@ -1,5 +1,5 @@
 /* Which rows `top` shows, and which of them has the cursor. */
-#include "cli/top_view.h"
+#include "cli/top/top_view.h"
 
 #include <string.h>
 #include <sys/param.h>

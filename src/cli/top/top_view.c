@@ -1,10 +1,10 @@
-#include "cli/top_view.h"
+#include "cli/top/top_view.h"
 
-#include "cli/top_chart.h"
-#include "report/escape.h"
-#include "report/names.h"
-#include "report/notes.h"
-#include "report/report.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/notes.h"
+#include "analyzer/report/common/report.h"
+#include "cli/top/top_chart.h"
 
 #include <curses.h>
 #include <sys/param.h>

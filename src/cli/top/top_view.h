@@ -1,7 +1,7 @@
 /* The screen of `top`: what the user has chosen, and how it is drawn. */
 #pragma once
 
-#include "cli/top.h"
+#include "cli/top/top.h"
 
 enum { TOP_FILTER_BYTES = 128 };
 

@@ -1,6 +1,6 @@
-#include "api/address_map.h"
+#include "runtime/api/address_map.h"
 
-#include "api/scratch.h"
+#include "runtime/api/scratch.h"
 
 #include <errno.h>
 #include <string.h>

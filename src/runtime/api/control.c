@@ -1,11 +1,11 @@
 /* Starting, pausing and resuming. */
-#include "api/copies.h"
-#include "api/reports.h"
-#include "api/thread_state.h"
-#include "base/options.h"
-#include "base/sized.h"
-#include "tracker/controls.h"
-#include "tracker/threads.h"
+#include "runtime/api/copies.h"
+#include "runtime/api/reports.h"
+#include "runtime/api/thread_state.h"
+#include "runtime/tracker/controls.h"
+#include "runtime/tracker/threads.h"
+#include "shared/base/options.h"
+#include "shared/base/sized.h"
 
 #include <errno.h>
 #include <stdlib.h>

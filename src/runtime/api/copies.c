@@ -1,7 +1,7 @@
-#include "api/copies.h"
+#include "runtime/api/copies.h"
 
-#include "api/functions.h"
-#include "base/atomic.h"
+#include "runtime/api/functions.h"
+#include "runtime/os/atomic.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
-#include "api/image.h"
+#include "runtime/api/image.h"
 
-#include "api/scratch.h"
-#include "tracker/history.h"
-#include "tracker/threads.h"
+#include "runtime/api/scratch.h"
+#include "runtime/tracker/history.h"
+#include "runtime/tracker/threads.h"
 
 #include <errno.h>
 #include <string.h>

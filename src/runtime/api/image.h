@@ -1,7 +1,7 @@
 /* A private copy of the profile's tables, each as one array, which can be written out as a file. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 struct image_table {
     void *records; /* May be NULL if the count is 0. */

@@ -1,7 +1,7 @@
-#include "api/names.h"
-#include "api/thread_state.h"
-#include "api/usage.h"
-#include "tracker/accounts.h"
+#include "runtime/api/names.h"
+#include "runtime/api/thread_state.h"
+#include "runtime/api/usage.h"
+#include "runtime/tracker/accounts.h"
 
 #include <errno.h>
 

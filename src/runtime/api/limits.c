@@ -1,9 +1,9 @@
-#include "api/thread_state.h"
-#include "base/cgroup.h"
-#include "base/log.h"
-#include "base/sized.h"
-#include "base/units.h"
-#include "tracker/history.h"
+#include "runtime/api/thread_state.h"
+#include "runtime/os/log.h"
+#include "runtime/tracker/history.h"
+#include "shared/base/cgroup.h"
+#include "shared/base/sized.h"
+#include "shared/base/units.h"
 
 #include <errno.h>
 #include <string.h>
@@ -15,7 +15,8 @@ int api_limit_set(const char *limit)
 {
     uint64_t bytes;
     if (!limit ||
-        !units_parse_limit(limit, strchr(limit, '%') ? cgroup_usable_bytes("") : 0, &bytes))
+        !units_parse_limit(limit, strchr(limit, '%') ? cgroup_usable_bytes("", sys_read_lines) : 0,
+                           &bytes))
         return -EINVAL;
     if (!tracker_current())
         log_open();

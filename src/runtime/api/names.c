@@ -1,6 +1,6 @@
 /* Under ROOT_NAMES, a branch's key is a name's hash and its value the name's text. Its children
  * lead to the label of that name, and to the pools by the stack that made them. */
-#include "api/names.h"
+#include "runtime/api/names.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The names of labels and pools, each stored once. Finding one takes no lock. */
 #pragma once
 
-#include "tracker/branch.h"
+#include "runtime/tracker/branch.h"
 
 /* Returns 0, -EINVAL or -ENAMETOOLONG. */
 int names_check(const char *name);

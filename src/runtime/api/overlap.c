@@ -1,8 +1,8 @@
-#include "api/overlap.h"
+#include "runtime/api/overlap.h"
 
-#include "api/watcher.h"
-#include "tracker/blocks.h"
-#include "tracker/lifecycle.h"
+#include "runtime/api/watcher.h"
+#include "runtime/tracker/blocks.h"
+#include "runtime/tracker/lifecycle.h"
 
 enum { LARGEST_HEADER_BYTES = 4096 };
 

@@ -9,7 +9,7 @@
  * the move. */
 #pragma once
 
-#include "api/thread_state.h"
+#include "runtime/api/thread_state.h"
 
 void overlap_allocated(struct tracker *tracker, void *block, size_t bytes,
                        const struct caller *caller);

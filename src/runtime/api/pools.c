@@ -1,11 +1,11 @@
 /* A pool keeps its own blocks and figures, and adds each change to a record in the profile, which
  * it shares with the pools of the same name and stack. So a million short-lived containers cost the
  * profile one record. */
-#include "api/address_map.h"
-#include "api/names.h"
-#include "api/thread_state.h"
-#include "api/usage.h"
-#include "tracker/stacks.h"
+#include "runtime/api/address_map.h"
+#include "runtime/api/names.h"
+#include "runtime/api/thread_state.h"
+#include "runtime/api/usage.h"
+#include "runtime/tracker/stacks.h"
 
 #include <errno.h>
 #include <pthread.h>

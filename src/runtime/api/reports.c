@@ -1,10 +1,10 @@
-#include "api/reports.h"
+#include "runtime/api/reports.h"
 
-#include "api/overlap.h"
-#include "base/sized.h"
-#include "tracker/controls.h"
-#include "tracker/fast.h"
-#include "tracker/threads.h"
+#include "runtime/api/overlap.h"
+#include "runtime/tracker/controls.h"
+#include "runtime/tracker/fast.h"
+#include "runtime/tracker/threads.h"
+#include "shared/base/sized.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 /* heaptally_reset, which changes figures that other threads go on writing. */
-#include "api/thread_state.h"
-#include "tracker/accounts.h"
-#include "tracker/peak.h"
-#include "tracker/threads.h"
+#include "runtime/api/thread_state.h"
+#include "runtime/tracker/accounts.h"
+#include "runtime/tracker/peak.h"
+#include "runtime/tracker/threads.h"
 
 #include <errno.h>
 #include <time.h>

@@ -1,12 +1,12 @@
-#include "api/scopes.h"
+#include "runtime/api/scopes.h"
 
-#include "api/address_map.h"
-#include "api/scratch.h"
-#include "api/snapshot.h"
-#include "api/usage.h"
-#include "api/watcher.h"
-#include "tracker/lifecycle.h"
-#include "tracker/stacks.h"
+#include "runtime/api/address_map.h"
+#include "runtime/api/scratch.h"
+#include "runtime/api/snapshot.h"
+#include "runtime/api/usage.h"
+#include "runtime/api/watcher.h"
+#include "runtime/tracker/lifecycle.h"
+#include "runtime/tracker/stacks.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
  * the profile's figures alone. */
 #pragma once
 
-#include "api/thread_state.h"
+#include "runtime/api/thread_state.h"
 
 /* For the watcher, from inside the tracker. */
 void scopes_note_allocation(struct thread *thread, uintptr_t address, size_t bytes,

@@ -1,7 +1,7 @@
-#include "api/scratch.h"
+#include "runtime/api/scratch.h"
 
-#include "base/atomic.h"
-#include "base/sys.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/sys.h"
 
 #include <sys/mman.h>
 

@@ -1,4 +1,5 @@
-/* Memory that is given back, unlike that of base/memory.h: for snapshots, scopes and pools. */
+/* Memory that is given back, unlike that of runtime/os/memory.h: for snapshots, scopes and pools.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -1,8 +1,8 @@
-#include "api/snapshot.h"
+#include "runtime/api/snapshot.h"
 
-#include "api/scratch.h"
-#include "api/thread_state.h"
-#include "base/sized.h"
+#include "runtime/api/scratch.h"
+#include "runtime/api/thread_state.h"
+#include "shared/base/sized.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 /* A snapshot: an image of the profile, and the rows that follow from it. */
 #pragma once
 
-#include "api/image.h"
-#include "api/usage.h"
+#include "runtime/api/image.h"
+#include "runtime/api/usage.h"
 
 struct snapshot_row {
     int64_t rank; /* The figure by which rows are sorted. */

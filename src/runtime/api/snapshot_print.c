@@ -1,7 +1,7 @@
 /* A snapshot's tables as text, for programs that do not link the report library. */
-#include "api/functions.h"
-#include "api/snapshot.h"
-#include "base/text.h"
+#include "runtime/api/functions.h"
+#include "runtime/api/snapshot.h"
+#include "shared/base/text.h"
 
 #include <errno.h>
 #include <string.h>

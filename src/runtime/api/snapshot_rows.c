@@ -1,8 +1,8 @@
 /* Sums an image's accounts into rows, as the analyzer does for a file. At first a row's index is
  * its thread's, label's or pool's ID; then the rows that are present are moved up and sorted. */
-#include "api/address_map.h"
-#include "api/scratch.h"
-#include "api/snapshot.h"
+#include "runtime/api/address_map.h"
+#include "runtime/api/scratch.h"
+#include "runtime/api/snapshot.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-#include "api/thread_state.h"
+#include "runtime/api/thread_state.h"
 
-#include "tracker/lifecycle.h"
-#include "tracker/sampler.h"
+#include "runtime/tracker/lifecycle.h"
+#include "runtime/tracker/sampler.h"
 
 #include <errno.h>
 

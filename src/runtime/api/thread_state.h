@@ -1,8 +1,8 @@
 /* What the API keeps for a thread, and its ways into the tracker. */
 #pragma once
 
-#include "api/functions.h"
-#include "tracker/events.h"
+#include "runtime/api/functions.h"
+#include "runtime/tracker/events.h"
 
 /* No allocator grants more, and sums of larger sizes could overflow. */
 #define API_LARGEST_BLOCK_BYTES (1ULL << 48)
@@ -12,7 +12,7 @@ struct api_thread {
     int64_t next_name_bytes; /* Of allocated_bytes; then the thread's name is read again. */
     bool is_in_hook;
 
-    /* See api/overlap.h. */
+    /* See runtime/api/overlap.h. */
     bool has_been_watched;
     uintptr_t latest_address; /* 0: none. */
     size_t latest_bytes;

@@ -1,11 +1,11 @@
-#include "api/usage.h"
+#include "runtime/api/usage.h"
 
-#include "api/scratch.h"
-#include "api/thread_state.h"
-#include "base/sized.h"
-#include "tracker/history.h"
-#include "tracker/peak.h"
-#include "tracker/threads.h"
+#include "runtime/api/scratch.h"
+#include "runtime/api/thread_state.h"
+#include "runtime/tracker/history.h"
+#include "runtime/tracker/peak.h"
+#include "runtime/tracker/threads.h"
+#include "shared/base/sized.h"
 
 #include <errno.h>
 

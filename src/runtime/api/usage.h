@@ -1,8 +1,8 @@
 /* The figures of the process and of threads, read without a lock. */
 #pragma once
 
-#include "format/format.h"
 #include "heaptally.h"
+#include "shared/format/format.h"
 
 /* Figures as the file keeps them: they may be a little below 0, and blocks are fixed-point. */
 struct figures {

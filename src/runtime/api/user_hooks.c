@@ -1,10 +1,10 @@
-#include "api/user_hooks.h"
+#include "runtime/api/user_hooks.h"
 
-#include "api/watcher.h"
-#include "base/sized.h"
-#include "tracker/blocks.h"
-#include "tracker/lifecycle.h"
-#include "tracker/threads.h"
+#include "runtime/api/watcher.h"
+#include "runtime/tracker/blocks.h"
+#include "runtime/tracker/lifecycle.h"
+#include "runtime/tracker/threads.h"
+#include "shared/base/sized.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* The functions that the user gave to heaptally_hooks_set. */
 #pragma once
 
-#include "api/thread_state.h"
+#include "runtime/api/thread_state.h"
 
 enum user_hook { USER_HOOK_ALLOC, USER_HOOK_FREE };
 

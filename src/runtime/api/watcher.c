@@ -1,9 +1,9 @@
-#include "api/watcher.h"
+#include "runtime/api/watcher.h"
 
-#include "api/overlap.h"
-#include "api/scopes.h"
-#include "api/user_hooks.h"
-#include "tracker/controls.h"
+#include "runtime/api/overlap.h"
+#include "runtime/api/scopes.h"
+#include "runtime/api/user_hooks.h"
+#include "runtime/tracker/controls.h"
 
 static void releasing(uintptr_t address, bool is_move)
 {

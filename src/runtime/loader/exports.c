@@ -1,7 +1,7 @@
-#include "hooks/exports.h"
+#include "runtime/loader/exports.h"
 
-#include "base/sys.h"
-#include "hooks/symbols.h"
+#include "runtime/loader/symbols.h"
+#include "runtime/os/sys.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>

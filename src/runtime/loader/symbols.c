@@ -1,6 +1,6 @@
-#include "hooks/symbols.h"
+#include "runtime/loader/symbols.h"
 
-#include "base/atomic.h"
+#include "runtime/os/atomic.h"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>

@@ -9,7 +9,7 @@
  * arch_is_at_system_call    whether readable code makes one here, or has just made one */
 #pragma once
 
-#include "unwind/bounds.h"
+#include "runtime/unwind/bounds.h"
 
 #include <stdbool.h>
 #include <sys/ucontext.h>
@@ -21,7 +21,7 @@ struct interrupted {
 };
 
 #if defined(__x86_64__)
-#include "lost/x86_64.h"
+#include "runtime/lost/x86_64.h"
 #elif defined(__aarch64__)
-#include "lost/aarch64.h"
+#include "runtime/lost/aarch64.h"
 #endif

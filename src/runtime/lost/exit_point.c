@@ -1,7 +1,7 @@
-#include "lost/exit_point.h"
+#include "runtime/lost/exit_point.h"
 
-#include "tracker/host.h"
-#include "tracker/state.h"
+#include "runtime/tracker/host.h"
+#include "runtime/tracker/state.h"
 
 enum { MOST_FRAMES = 32, EXIT_CODE_BYTES = 64 };
 

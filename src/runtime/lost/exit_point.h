@@ -4,8 +4,8 @@
  * unused slots still hold those calls' pointers. Searching them would hide the latest leaks. */
 #pragma once
 
-#include "lost/arch.h"
-#include "unwind/unwind.h"
+#include "runtime/lost/arch.h"
+#include "runtime/unwind/unwind.h"
 
 struct exit_point {
     uintptr_t sp, fp;

@@ -1,4 +1,4 @@
-#include "lost/fresh.h"
+#include "runtime/lost/fresh.h"
 
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-#include "lost/graph.h"
+#include "runtime/lost/graph.h"
 
 /* Links between blocks are an index plus one, so that 0 means none. */
 #define END_OF_LIST UINT32_MAX

@@ -1,9 +1,9 @@
 /* The live blocks, and which of them have been reached. */
 #pragma once
 
-#include "lost/pages.h"
-#include "lost/spans.h"
-#include "tracker/state.h"
+#include "runtime/lost/pages.h"
+#include "runtime/lost/spans.h"
+#include "runtime/tracker/state.h"
 
 struct graph {
     struct spans blocks; /* Sorted. */

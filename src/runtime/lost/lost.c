@@ -1,10 +1,10 @@
-#include "lost/lost.h"
+#include "runtime/lost/lost.h"
 
-#include "base/log.h"
-#include "lost/roots.h"
-#include "tracker/accounts.h"
-#include "tracker/controls.h"
-#include "tracker/lifecycle.h"
+#include "runtime/lost/roots.h"
+#include "runtime/os/log.h"
+#include "runtime/tracker/accounts.h"
+#include "runtime/tracker/controls.h"
+#include "runtime/tracker/lifecycle.h"
 
 #include <errno.h>
 #include <limits.h>

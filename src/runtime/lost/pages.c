@@ -1,7 +1,7 @@
-#include "lost/pages.h"
+#include "runtime/lost/pages.h"
 
-#include "base/pagemap.h"
-#include "base/sys.h"
+#include "runtime/os/sys.h"
+#include "shared/base/pagemap.h"
 
 #include <fcntl.h>
 #include <string.h>

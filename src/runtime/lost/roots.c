@@ -1,8 +1,8 @@
-#include "lost/roots.h"
+#include "runtime/lost/roots.h"
 
-#include "base/maps.h"
-#include "base/stat.h"
-#include "tracker/mappings.h"
+#include "runtime/os/maps.h"
+#include "runtime/tracker/mappings.h"
+#include "shared/base/stat.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -5,9 +5,9 @@
  * raw system call, can hide a leak but never makes a block seem lost. */
 #pragma once
 
-#include "lost/exit_point.h"
-#include "lost/graph.h"
-#include "lost/stop.h"
+#include "runtime/lost/exit_point.h"
+#include "runtime/lost/graph.h"
+#include "runtime/lost/stop.h"
 
 /* Marks every block that can be reached. Returns 0 or -errno. */
 int roots_search(struct graph *graph, const struct tracker *tracker, const struct exit_point *exit,

@@ -1,6 +1,6 @@
-#include "lost/spans.h"
+#include "runtime/lost/spans.h"
 
-#include "base/sys.h"
+#include "runtime/os/sys.h"
 
 #include <sys/mman.h>
 

@@ -7,7 +7,7 @@
 
 struct span {
     uintptr_t start, end;
-    /* The rest is for blocks, and lost/graph.c's own. */
+    /* The rest is for blocks, and runtime/lost/graph.c's own. */
     uint32_t account, thread;
     uint32_t enclosing, next_reached;
 };

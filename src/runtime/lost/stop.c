@@ -1,8 +1,8 @@
-#include "lost/stop.h"
+#include "runtime/lost/stop.h"
 
-#include "base/memory.h"
-#include "base/stat.h"
-#include "base/sys.h"
+#include "runtime/os/memory.h"
+#include "runtime/os/sys.h"
+#include "shared/base/stat.h"
 
 #include <dirent.h>
 #include <errno.h>

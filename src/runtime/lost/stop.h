@@ -5,8 +5,8 @@
  * process. The tracker blocks it under its locks, so no stopped thread holds one of those. */
 #pragma once
 
-#include "base/text.h"
-#include "lost/arch.h"
+#include "runtime/lost/arch.h"
+#include "shared/base/text.h"
 
 #define STOP_PATIENCE_NS (4ULL * 1000 * 1000 * 1000)
 

@@ -9,9 +9,9 @@
 #pragma once
 
 #if defined(__x86_64__)
-#include "base/arch_x86_64.h"
+#include "runtime/os/arch_x86_64.h"
 #elif defined(__aarch64__)
-#include "base/arch_aarch64.h"
+#include "runtime/os/arch_aarch64.h"
 #else
 #error "heaptally does not support this architecture"
 #endif

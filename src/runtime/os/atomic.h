@@ -1,7 +1,7 @@
 /* Short names for atomic operations on plain fields, such as those of the mapped file. */
 #pragma once
 
-#include "base/arch.h"
+#include "runtime/os/arch.h"
 
 #include <sys/single_threaded.h>
 

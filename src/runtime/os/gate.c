@@ -1,7 +1,7 @@
-#include "base/gate.h"
+#include "runtime/os/gate.h"
 
-#include "base/atomic.h"
-#include "base/sys.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/sys.h"
 
 #include <limits.h>
 #include <linux/futex.h>

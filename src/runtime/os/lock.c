@@ -1,7 +1,7 @@
-#include "base/lock.h"
+#include "runtime/os/lock.h"
 
-#include "base/atomic.h"
-#include "base/sys.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/sys.h"
 
 #include <errno.h>
 #include <linux/futex.h>

@@ -1,6 +1,6 @@
-#include "base/log.h"
+#include "runtime/os/log.h"
 
-#include "base/sys.h"
+#include "runtime/os/sys.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -27,7 +27,7 @@ void log_write(const struct text *text)
 {
     struct timespec no_wait = {0};
     struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (!sys_is_same_file(standard_error, sys_identify_fd(STDERR_FILENO)) ||
+    if (!file_identity_equals(standard_error, sys_identify_fd(STDERR_FILENO)) ||
         SYS_CALL(ppoll, &output, 1, &no_wait) < 0 || output.revents != POLLOUT)
         return;
     uint64_t mask = sys_block_signals();

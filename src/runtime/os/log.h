@@ -1,7 +1,7 @@
 /* The runtime's messages on the host's standard error. Nothing here allocates. */
 #pragma once
 
-#include "base/text.h"
+#include "shared/base/text.h"
 
 #define LOG_PREFIX "heaptally: "
 

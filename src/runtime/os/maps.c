@@ -1,7 +1,7 @@
-#include "base/maps.h"
+#include "runtime/os/maps.h"
 
-#include "base/sys.h"
-#include "base/text.h"
+#include "runtime/os/sys.h"
+#include "shared/base/text.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -41,7 +41,8 @@ int maps_visit(maps_visitor *visit, void *context)
     if (fd < 0)
         return fd;
     char line[160];
-    int result = sys_read_lines(fd, line, sizeof line, visit_line, &(struct visit){visit, context});
+    int result =
+        sys_read_fd_lines(fd, line, sizeof line, visit_line, &(struct visit){visit, context});
     sys_close(fd);
     return result;
 }

@@ -1,8 +1,8 @@
-#include "base/memory.h"
+#include "runtime/os/memory.h"
 
-#include "base/atomic.h"
-#include "base/pagemap.h"
-#include "base/sys.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/sys.h"
+#include "shared/base/pagemap.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -2,6 +2,8 @@
  * Nothing here takes a lock, so it may be called from a signal handler. */
 #pragma once
 
+#include "shared/heap/memory_list.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -12,20 +14,7 @@ enum memory_inheritance {
     MEMORY_WIPED_ON_FORK,
 };
 
-enum { MEMORY_LIST_CAPACITY = 254 };
-
-/* One page. It is never unmapped: after a release, it waits empty for another set. */
-struct memory_list {
-    struct memory_list *next;
-    struct memory_list *next_of_all;
-    size_t claimed; /* May exceed the capacity. 0: the list belongs to no set. */
-    struct memory_entry {
-        uintptr_t start; /* Published last. */
-        size_t bytes;
-    } mappings[MEMORY_LIST_CAPACITY];
-};
-
-/* Those of every set, for format/address_space.h. */
+/* Those of every set, for shared/heap/address_space.h. */
 extern struct memory_list *memory_all_lists;
 
 /* A set of mappings, kept so that they can be measured and told from the host's. Starts zeroed. */

@@ -1,6 +1,6 @@
-#include "base/sys.h"
+#include "runtime/os/sys.h"
 
-#include "base/atomic.h"
+#include "runtime/os/atomic.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,7 +52,7 @@ long sys_read_file(const char *path, char *buffer, size_t capacity)
     return count < 0 ? count : (long)length;
 }
 
-int sys_read_lines(int fd, char *buffer, size_t capacity, sys_line_visitor *visit, void *context)
+int sys_read_fd_lines(int fd, char *buffer, size_t capacity, line_visitor *visit, void *context)
 {
     char input[512] = {0};
     size_t length = 0;
@@ -71,6 +71,17 @@ int sys_read_lines(int fd, char *buffer, size_t capacity, sys_line_visitor *visi
         }
     }
     return (int)count;
+}
+
+int sys_read_lines(const char *path, char *buffer, size_t capacity, line_visitor *visit,
+                   void *context)
+{
+    int fd = sys_open(path, O_RDONLY);
+    if (fd < 0)
+        return fd;
+    int result = sys_read_fd_lines(fd, buffer, capacity, visit, context);
+    sys_close(fd);
+    return result;
 }
 
 long sys_read_link(const char *path, char *buffer, size_t capacity)
@@ -95,11 +106,6 @@ struct file_identity sys_identify_fd(int fd)
 struct file_identity sys_identify_path(const char *path)
 {
     return identify(AT_FDCWD, path, 0);
-}
-
-bool sys_is_same_file(struct file_identity one, struct file_identity other)
-{
-    return (one.device || one.inode) && one.device == other.device && one.inode == other.inode;
 }
 
 uint64_t sys_limit(int resource)

@@ -2,7 +2,9 @@
  * cancellation points, and are invisible to other interposers. Failure is -errno. */
 #pragma once
 
-#include "base/arch.h"
+#include "runtime/os/arch.h"
+#include "shared/base/file_identity.h"
+#include "shared/base/lines.h"
 
 #include <stddef.h>
 #include <sys/syscall.h>
@@ -38,18 +40,12 @@ long sys_read_file(const char *path, char *buffer, size_t capacity);
 /* The same for the target of a symbolic link. */
 long sys_read_link(const char *path, char *buffer, size_t capacity);
 
-/* Returns false to stop. */
-typedef bool sys_line_visitor(void *context, char *line);
-/* Passes on each line in `buffer`, without its newline, and cut short if need be. */
-int sys_read_lines(int fd, char *buffer, size_t capacity, sys_line_visitor *visit, void *context);
+line_reader sys_read_lines;
+/* The same for a file that is open already. */
+int sys_read_fd_lines(int fd, char *buffer, size_t capacity, line_visitor *visit, void *context);
 
-/* Identifies a file for as long as it exists. All zero if the call failed. */
-struct file_identity {
-    uint64_t device, inode;
-};
 struct file_identity sys_identify_fd(int fd);
 struct file_identity sys_identify_path(const char *path);
-bool sys_is_same_file(struct file_identity one, struct file_identity other);
 
 /* The soft limit, such as RLIMIT_FSIZE; 0 if the call failed. */
 uint64_t sys_limit(int resource);

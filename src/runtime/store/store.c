@@ -1,6 +1,6 @@
-#include "tracker/store.h"
+#include "runtime/store/store.h"
 
-#include "base/log.h"
+#include "runtime/os/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,12 +45,12 @@ static int resize_by_path(struct store *store, uint64_t needed_bytes)
 {
     if (!store->path)
         return -EFBIG;
-    if (!sys_is_same_file(store->identity, sys_identify_path(store->path)))
+    if (!file_identity_equals(store->identity, sys_identify_path(store->path)))
         return -ENOENT;
     int fd = sys_open(store->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0)
         return fd;
-    bool is_ours = sys_is_same_file(store->identity, sys_identify_fd(fd));
+    bool is_ours = file_identity_equals(store->identity, sys_identify_fd(fd));
     int result = is_ours ? resize(store, fd, needed_bytes) : -ENOENT;
     sys_close(fd);
     return result;

@@ -4,11 +4,11 @@
  * from its ID without a lock, and pointers to it stay valid. */
 #pragma once
 
-#include "base/atomic.h"
-#include "base/lock.h"
-#include "base/memory.h"
-#include "base/sys.h"
-#include "format/format.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/lock.h"
+#include "runtime/os/memory.h"
+#include "runtime/os/sys.h"
+#include "shared/format/format.h"
 
 enum { TABLE_PRIVATE = 0, TABLE_MAX_RECORDS = 1 << 29, STORE_MAX_CHUNKS = 320 };
 

@@ -1,6 +1,6 @@
-#include "tracker/accounts.h"
+#include "runtime/tracker/accounts.h"
 
-#include "tracker/branch.h"
+#include "runtime/tracker/branch.h"
 
 static bool has_variances(const struct tracker *tracker)
 {

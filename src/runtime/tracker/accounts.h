@@ -6,7 +6,7 @@
  * instruction, and the others count their frees in the account's releases. */
 #pragma once
 
-#include "tracker/sampler.h"
+#include "runtime/tracker/sampler.h"
 
 /* Finds or adds the thread's account of this kind at a stack. 0 if there is no room. */
 uint32_t accounts_find(struct thread *thread, struct branch *stack, uint32_t label,

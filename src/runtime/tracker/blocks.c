@@ -1,4 +1,4 @@
-#include "tracker/blocks.h"
+#include "runtime/tracker/blocks.h"
 
 enum {
     WORD_PAGE_BYTES = 4096,

@@ -1,7 +1,8 @@
-/* The table of live blocks, which format/block_table.h describes. Nothing here takes a lock. */
+/* The table of live blocks, which shared/heap/block_table.h describes. Nothing here takes a lock.
+ */
 #pragma once
 
-#include "tracker/sparse.h"
+#include "runtime/tracker/sparse.h"
 
 enum blocks_result { BLOCKS_DONE, BLOCKS_ALREADY_THERE, BLOCKS_NO_MEMORY };
 

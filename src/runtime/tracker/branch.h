@@ -5,7 +5,7 @@
  * rebuilt, and below a new frame there is nothing to search. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 enum branch_type {
     BRANCH_FRAME,   /* Subject: a call site's number; under ROOT_FOLDED, a node. */

@@ -1,6 +1,6 @@
-#include "tracker/charge.h"
+#include "runtime/tracker/charge.h"
 
-#include "tracker/threads.h"
+#include "runtime/tracker/threads.h"
 
 /* What a block counts for: in its stack, and in its thread and label. */
 struct weights {

@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include "tracker/accounts.h"
-#include "tracker/controls.h"
-#include "tracker/fast.h"
-#include "tracker/history.h"
-#include "tracker/stacks.h"
+#include "runtime/tracker/accounts.h"
+#include "runtime/tracker/controls.h"
+#include "runtime/tracker/fast.h"
+#include "runtime/tracker/history.h"
+#include "runtime/tracker/stacks.h"
 
 enum { TICK_CHECK_BYTES = 256 << 10 };
 

@@ -1,7 +1,7 @@
 /* What the public API can change about tracking. A child of fork inherits all of it. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 /* Told of each event on the general path, from outside the tracker. It sees every event only
  * during a detour: see tracker_detour. */

@@ -1,8 +1,8 @@
-#include "tracker/events.h"
+#include "runtime/tracker/events.h"
 
-#include "tracker/charge.h"
-#include "tracker/lifecycle.h"
-#include "tracker/threads.h"
+#include "runtime/tracker/charge.h"
+#include "runtime/tracker/lifecycle.h"
+#include "runtime/tracker/threads.h"
 
 /* An untracked thread stays out of the profile unless it frees a tracked block. */
 static struct thread *admit(bool may_start, void *released)

@@ -4,7 +4,7 @@
  * could get the address in between. None of these calls changes errno. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 /* What to make of a block at an address that is already live. */
 enum known_address {

@@ -2,13 +2,13 @@
  *
  * These do not mark the thread busy. Each of their writes is one instruction, so a signal handler
  * may allocate in between. When one refuses it has changed nothing, and the event is for
- * tracker/events.h. */
+ * runtime/tracker/events.h. */
 #pragma once
 
-#include "tracker/blocks.h"
-#include "tracker/events.h"
-#include "tracker/peak.h"
-#include "tracker/sampler.h"
+#include "runtime/tracker/blocks.h"
+#include "runtime/tracker/events.h"
+#include "runtime/tracker/peak.h"
+#include "runtime/tracker/sampler.h"
 
 static ALWAYS_INLINE void fast_count_allocation(struct format_thread *record, int64_t bytes,
                                                 int64_t blocks)

@@ -1,8 +1,8 @@
-#include "tracker/growth_warning.h"
+#include "runtime/tracker/growth_warning.h"
 
-#include "base/log.h"
-#include "tracker/stacks.h"
-#include "tracker/threads.h"
+#include "runtime/os/log.h"
+#include "runtime/tracker/stacks.h"
+#include "runtime/tracker/threads.h"
 
 enum { MOST_FRAMES = 32, MESSAGE_BYTES = 2048 };
 

@@ -1,6 +1,6 @@
 /* --warn-every: logs a thread and its stack each time it has grown by another step. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 void growth_warning_log(struct thread *thread, int64_t live_bytes, const struct caller *caller);

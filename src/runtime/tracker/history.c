@@ -1,7 +1,7 @@
-#include "tracker/history.h"
+#include "runtime/tracker/history.h"
 
-#include "base/text.h"
-#include "tracker/threads.h"
+#include "runtime/tracker/threads.h"
+#include "shared/base/text.h"
 
 #include <string.h>
 #include <time.h>

@@ -4,7 +4,7 @@
  * points are in use, the one goes whose loss matters least for its age. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 void history_init(struct history *history);
 

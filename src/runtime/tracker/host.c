@@ -1,11 +1,11 @@
-#include "tracker/host.h"
+#include "runtime/tracker/host.h"
 
-#include "base/log.h"
-#include "base/maps.h"
-#include "base/memory.h"
-#include "base/options.h"
-#include "base/stat.h"
-#include "base/sys.h"
+#include "runtime/os/log.h"
+#include "runtime/os/maps.h"
+#include "runtime/os/memory.h"
+#include "runtime/os/sys.h"
+#include "shared/base/options.h"
+#include "shared/base/stat.h"
 
 #include <pthread.h>
 #include <string.h>

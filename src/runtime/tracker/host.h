@@ -2,8 +2,8 @@
  * change its directory, root or environment, and a child of fork keeps it. */
 #pragma once
 
-#include "format/launch.h"
 #include "heaptally.h"
+#include "shared/format/launch.h"
 
 #include <limits.h>
 #include <stdbool.h>

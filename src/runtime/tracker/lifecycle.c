@@ -1,15 +1,15 @@
-#include "tracker/lifecycle.h"
+#include "runtime/tracker/lifecycle.h"
 
-#include "base/log.h"
-#include "base/options.h"
-#include "tracker/controls.h"
-#include "tracker/history.h"
-#include "tracker/host.h"
-#include "tracker/mappings.h"
-#include "tracker/output.h"
-#include "tracker/peak.h"
-#include "tracker/sparse.h"
-#include "tracker/threads.h"
+#include "runtime/os/log.h"
+#include "runtime/tracker/controls.h"
+#include "runtime/tracker/history.h"
+#include "runtime/tracker/host.h"
+#include "runtime/tracker/mappings.h"
+#include "runtime/tracker/output.h"
+#include "runtime/tracker/peak.h"
+#include "runtime/tracker/sparse.h"
+#include "runtime/tracker/threads.h"
+#include "shared/base/options.h"
 
 #include <errno.h>
 #include <pthread.h>

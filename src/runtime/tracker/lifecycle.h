@@ -1,14 +1,14 @@
 /* Starting the tracker, and following the process through fork, exec and exit. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 /* What the hooks may do with an event. */
 enum tracker_path {
     TRACKER_OFF,     /* Nothing: there will be no tracker in this process. */
-    TRACKER_GENERAL, /* Only the functions of tracker/events.h. */
-    TRACKER_COUNT,   /* First the fast paths of tracker/fast.h. */
-    TRACKER_SAMPLE,  /* First the sampler's countdown and the filter of tracker/sparse.h. */
+    TRACKER_GENERAL, /* Only the functions of runtime/tracker/events.h. */
+    TRACKER_COUNT,   /* First the fast paths of runtime/tracker/fast.h. */
+    TRACKER_SAMPLE,  /* First the sampler's countdown and the filter of runtime/tracker/sparse.h. */
 };
 
 struct tracker_start {

@@ -1,7 +1,7 @@
-#include "tracker/mapping_list.h"
+#include "runtime/tracker/mapping_list.h"
 
-#include "base/atomic.h"
-#include "base/memory.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/memory.h"
 
 static struct memory memory;
 static struct arena nodes = {&memory, MEMORY_COPIED_ON_FORK, 16, NULL};

@@ -4,7 +4,7 @@
  * thread of its parent was changing it. */
 #pragma once
 
-#include "format/address_space.h"
+#include "shared/heap/address_space.h"
 
 /* The first node that ends above the address, or NULL. */
 struct mapping_node *mapping_list_from(struct mapping_node *head, uintptr_t address);

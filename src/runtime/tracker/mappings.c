@@ -1,10 +1,10 @@
-#include "tracker/mappings.h"
+#include "runtime/tracker/mappings.h"
 
-#include "tracker/accounts.h"
-#include "tracker/controls.h"
-#include "tracker/events.h"
-#include "tracker/mapping_list.h"
-#include "tracker/stacks.h"
+#include "runtime/tracker/accounts.h"
+#include "runtime/tracker/controls.h"
+#include "runtime/tracker/events.h"
+#include "runtime/tracker/mapping_list.h"
+#include "runtime/tracker/stacks.h"
 
 #include <dlfcn.h>
 #include <link.h>

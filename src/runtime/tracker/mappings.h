@@ -1,4 +1,4 @@
-/* The table of anonymous mappings, which format/address_space.h describes. It belongs to the
+/* The table of anonymous mappings, which shared/heap/address_space.h describes. It belongs to the
  * process, not to a tracker: it is there before the start, and a child of fork inherits it.
  *
  * No lock is held across the real call. Report it afterwards, and only if it worked. By then
@@ -6,8 +6,8 @@
  * beforehand, and only mappings that are older than that are removed. */
 #pragma once
 
-#include "format/address_space.h"
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
+#include "shared/heap/address_space.h"
 
 extern struct address_space address_space;
 

@@ -1,7 +1,7 @@
-#include "tracker/modules.h"
+#include "runtime/tracker/modules.h"
 
-#include "base/maps.h"
-#include "tracker/host.h"
+#include "runtime/os/maps.h"
+#include "runtime/tracker/host.h"
 
 #include <fcntl.h>
 #include <limits.h>

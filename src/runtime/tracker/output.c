@@ -1,9 +1,9 @@
-#include "tracker/output.h"
+#include "runtime/tracker/output.h"
 
-#include "base/log.h"
-#include "format/file_name.h"
-#include "tracker/host.h"
-#include "tracker/run_link.h"
+#include "runtime/os/log.h"
+#include "runtime/tracker/host.h"
+#include "runtime/tracker/run_link.h"
+#include "shared/format/file_name.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -167,7 +167,7 @@ static int open_named(struct tracker *tracker, bool is_forked, output_describer 
     if (output.error_code)
         return -output.error_code;
     /* After chroot, the path would lead into the host's own files. */
-    if (!sys_is_same_file(output.root, sys_identify_path("/")))
+    if (!file_identity_equals(output.root, sys_identify_path("/")))
         return -ENOENT;
     struct text temporary = in_directory(buffer, ".heaptally-", tracker->pid);
     text_add_hex(&temporary, sys_random());
@@ -237,7 +237,8 @@ int output_open_given(struct tracker *tracker, int fd, output_describer *describ
 
 void output_leave_to_parent(void)
 {
-    if (output.memfd > 0 && sys_is_same_file(output.memfd_identity, sys_identify_fd(output.memfd)))
+    if (output.memfd > 0 &&
+        file_identity_equals(output.memfd_identity, sys_identify_fd(output.memfd)))
         sys_close(output.memfd);
     output.memfd = 0;
 }
@@ -245,7 +246,7 @@ void output_leave_to_parent(void)
 void output_check_at_exit(struct tracker *tracker)
 {
     struct store *store = &tracker->store;
-    if (!store->path || host.run_id || !sys_is_same_file(output.root, sys_identify_path("/")))
+    if (!store->path || host.run_id || !file_identity_equals(output.root, sys_identify_path("/")))
         return;
     struct stat status = {0};
     long result = SYS_CALL(newfstatat, AT_FDCWD, store->path, &status, 0);

@@ -2,7 +2,7 @@
  * Everything here runs under the start lock. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 /* Fixes the name for this program and its forks. `output` is a file name, a directory, or NULL for
  * a profile that lives in memory only. */

@@ -1,7 +1,7 @@
-#include "tracker/peak.h"
+#include "runtime/tracker/peak.h"
 
-#include "tracker/growth_warning.h"
-#include "tracker/history.h"
+#include "runtime/tracker/growth_warning.h"
+#include "runtime/tracker/history.h"
 
 enum {
     EAGER_EVENTS = 4096,

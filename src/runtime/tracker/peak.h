@@ -11,7 +11,7 @@
  * The fast paths only compare kept_bytes with a floor and a ceiling that sum up all of these. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 void peak_init_thread(struct thread *thread);
 

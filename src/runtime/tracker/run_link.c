@@ -1,8 +1,8 @@
-#include "tracker/run_link.h"
+#include "runtime/tracker/run_link.h"
 
-#include "base/sys.h"
-#include "base/text.h"
-#include "tracker/host.h"
+#include "runtime/os/sys.h"
+#include "runtime/tracker/host.h"
+#include "shared/base/text.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Asks `heaptally run` for a file: see format/launch.h. */
+/* Asks `heaptally run` for a file: see shared/format/launch.h. */
 #pragma once
 
 #include <stdint.h>

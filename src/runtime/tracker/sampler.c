@@ -1,4 +1,4 @@
-#include "tracker/sampler.h"
+#include "runtime/tracker/sampler.h"
 
 /* The fast paths stop at least this often, which also drives the history. */
 enum { LONGEST_COUNTDOWN_BYTES = 1 << 20 };

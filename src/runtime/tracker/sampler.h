@@ -9,7 +9,7 @@
  * sum unbiased, and (1 - p) w^2 is an unbiased estimate of its share of the sum's variance. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 struct weight {
     int64_t bytes;

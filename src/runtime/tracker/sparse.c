@@ -1,4 +1,4 @@
-#include "tracker/sparse.h"
+#include "runtime/tracker/sparse.h"
 
 #define BEING_FILLED UINTPTR_MAX
 

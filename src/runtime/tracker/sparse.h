@@ -1,8 +1,8 @@
-/* The sparse part of the block table, which format/block_table.h describes. No lock is needed,
+/* The sparse part of the block table, which shared/heap/block_table.h describes. No lock is needed,
  * because only the thread that holds a block touches its node. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 /* Counts the nodes in use by a hash of their address, so that most frees in sample mode need one
  * look. A count that reaches its maximum stays there. */

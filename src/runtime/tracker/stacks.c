@@ -1,7 +1,7 @@
-#include "tracker/stacks.h"
+#include "runtime/tracker/stacks.h"
 
-#include "tracker/branch.h"
-#include "tracker/modules.h"
+#include "runtime/tracker/branch.h"
+#include "runtime/tracker/modules.h"
 
 #include <string.h>
 

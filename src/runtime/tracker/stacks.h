@@ -1,7 +1,7 @@
 /* Turns a captured stack into its node in the file, adding what is new. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 /* NULL if there is no memory. */
 struct stack_cache *stacks_new_cache(struct tracker *tracker);

@@ -1,6 +1,6 @@
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
-#include "tracker/controls.h"
+#include "runtime/tracker/controls.h"
 
 /* Only a null pointer has an offset in this region, and its word stays empty. */
 static union {

@@ -5,13 +5,14 @@
  * is taken on an event at a known stack. */
 #pragma once
 
-#include "base/gate.h"
-#include "format/block_table.h"
 #include "heaptally.h"
-#include "tracker/store.h"
-#include "unwind/unwind.h"
+#include "runtime/os/gate.h"
+#include "runtime/store/store.h"
+#include "runtime/unwind/unwind.h"
+#include "shared/heap/block_table.h"
 
-/* A node of the private tree that finds stacks, accounts and totals: see tracker/branch.h. */
+/* A node of the private tree that finds stacks, accounts and totals: see runtime/tracker/branch.h.
+ */
 struct branch {
     uint32_t key;
     uint32_t value; /* An ID in the file. */
@@ -45,7 +46,7 @@ struct thread {
     uint64_t deferred_bytes;   /* Until the next sample, beyond this_thread.countdown. */
     uint64_t countdown_at_set; /* Tells whether the fast path has allocated since. */
 
-    /* See tracker/peak.h. A thread's balance is kept_bytes - freed_for_others. */
+    /* See runtime/tracker/peak.h. A thread's balance is kept_bytes - freed_for_others. */
     int64_t freed_for_others, published_balance, balance_floor, balance_ceiling;
     int64_t recent_peak_bytes; /* Since heaptally_thread_reset_peak. */
     int64_t next_warning_bytes;
@@ -53,7 +54,7 @@ struct thread {
     int64_t seen_remote_freed_bytes;
     bool is_being_drained; /* Other threads are busy freeing its blocks. */
 
-    struct api_thread *api_state; /* See api/thread_state.h. */
+    struct api_thread *api_state; /* See runtime/api/thread_state.h. */
     bool api_state_is_own;        /* Not left by an earlier thread. */
 
     uintptr_t handle;    /* pthread_self() */
@@ -92,7 +93,7 @@ struct tracker {
     struct format_process *process;
     struct block_table *blocks;
     uint32_t pid;
-    bool sums_are_private; /* See tracker/accounts.h. */
+    bool sums_are_private; /* See runtime/tracker/accounts.h. */
 
     struct store store;
     struct memory memory;

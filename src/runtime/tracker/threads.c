@@ -1,10 +1,10 @@
-#include "tracker/threads.h"
+#include "runtime/tracker/threads.h"
 
-#include "base/text.h"
-#include "tracker/accounts.h"
-#include "tracker/host.h"
-#include "tracker/peak.h"
-#include "tracker/stacks.h"
+#include "runtime/tracker/accounts.h"
+#include "runtime/tracker/host.h"
+#include "runtime/tracker/peak.h"
+#include "runtime/tracker/stacks.h"
+#include "shared/base/text.h"
 
 #include <errno.h>
 #include <pthread.h>

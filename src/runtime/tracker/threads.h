@@ -4,7 +4,7 @@
  * kernel no longer knows it. Each admission looks at a few older threads for that. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 /* Once in a program's life, before any admission. Each thread that ends will call `on_exit` with
  * its state, for threads_note_exit. Returns 0 or -errno. */

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/sys.h"
+#include "runtime/os/sys.h"
 
 #include <signal.h>
 #include <stddef.h>

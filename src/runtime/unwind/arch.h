@@ -17,7 +17,7 @@ struct signal_context {
 };
 
 #if defined(__x86_64__)
-#include "unwind/x86_64.h"
+#include "runtime/unwind/x86_64.h"
 #elif defined(__aarch64__)
-#include "unwind/aarch64.h"
+#include "runtime/unwind/aarch64.h"
 #endif

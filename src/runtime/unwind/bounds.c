@@ -1,6 +1,6 @@
-#include "unwind/bounds.h"
+#include "runtime/unwind/bounds.h"
 
-#include "base/sys.h"
+#include "runtime/os/sys.h"
 
 #include <pthread.h>
 #include <sys/auxv.h>

@@ -4,7 +4,7 @@
  * be gone by the next walk, so each walk probes the pages that it reads there. */
 #pragma once
 
-#include "base/atomic.h"
+#include "runtime/os/atomic.h"
 
 struct address_range {
     uintptr_t start, end;

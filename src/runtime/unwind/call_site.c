@@ -1,6 +1,6 @@
-#include "unwind/call_site.h"
+#include "runtime/unwind/call_site.h"
 
-#include "unwind/arch.h"
+#include "runtime/unwind/arch.h"
 
 #include <link.h>
 #include <sys/auxv.h>

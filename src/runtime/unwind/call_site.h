@@ -2,9 +2,9 @@
  * without a lock or a write. It outlives a fork. */
 #pragma once
 
-#include "base/atomic.h"
-#include "unwind/module.h"
-#include "unwind/rule.h"
+#include "runtime/os/atomic.h"
+#include "runtime/unwind/module.h"
+#include "runtime/unwind/rule.h"
 
 /* Never changed or freed. */
 struct call_site {

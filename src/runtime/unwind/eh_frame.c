@@ -1,4 +1,4 @@
-#include "unwind/eh_frame.h"
+#include "runtime/unwind/eh_frame.h"
 
 struct index_entry {
     int32_t function, entry; /* Both from the start of the header. */

@@ -1,7 +1,7 @@
 /* Finds the unwind instructions for an address in a module's .eh_frame. */
 #pragma once
 
-#include "unwind/cursor.h"
+#include "runtime/unwind/cursor.h"
 
 /* Nothing outside of [start, end) is read, whatever the data says. */
 struct eh_frame {

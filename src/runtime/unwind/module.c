@@ -1,7 +1,7 @@
-#include "unwind/module.h"
+#include "runtime/unwind/module.h"
 
-#include "base/atomic.h"
-#include "base/sys.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/sys.h"
 
 #include <dlfcn.h>
 #include <link.h>

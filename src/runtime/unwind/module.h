@@ -5,8 +5,8 @@
  * loaded while it is on the stack. */
 #pragma once
 
-#include "base/memory.h"
-#include "unwind/eh_frame.h"
+#include "runtime/os/memory.h"
+#include "runtime/unwind/eh_frame.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,6 +1,6 @@
-#include "unwind/rule.h"
+#include "runtime/unwind/rule.h"
 
-#include "unwind/arch.h"
+#include "runtime/unwind/arch.h"
 
 /* From the DWARF standard's chapter on call frame information. */
 enum instruction {

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "unwind/eh_frame.h"
+#include "runtime/unwind/eh_frame.h"
 
 /* How to get the CFA, which is the caller's stack pointer. */
 enum rule_kind {

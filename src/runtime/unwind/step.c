@@ -1,6 +1,6 @@
-#include "unwind/step.h"
+#include "runtime/unwind/step.h"
 
-#include "unwind/arch.h"
+#include "runtime/unwind/arch.h"
 
 static const uintptr_t lost_register;
 

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "unwind/bounds.h"
-#include "unwind/call_site.h"
+#include "runtime/unwind/bounds.h"
+#include "runtime/unwind/call_site.h"
 
 /* Where a walk stands. pc and fp are held by the place where they were found. */
 struct position {

@@ -1,7 +1,7 @@
-#include "unwind/unwind.h"
+#include "runtime/unwind/unwind.h"
 
-#include "unwind/arch.h"
-#include "unwind/step.h"
+#include "runtime/unwind/arch.h"
+#include "runtime/unwind/step.h"
 
 enum {
     /* A deep stack is walked this far past max_frames, so that a shallower one can still join it.

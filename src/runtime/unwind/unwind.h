@@ -6,8 +6,8 @@
  * which no word has changed: walking on would give the same frames again. */
 #pragma once
 
-#include "unwind/bounds.h"
-#include "unwind/call_site.h"
+#include "runtime/unwind/bounds.h"
+#include "runtime/unwind/call_site.h"
 
 /* The registers of a function at the moment that a call of its own returns. */
 struct caller {

@@ -1,9 +1,7 @@
-#include "base/cgroup.h"
+#include "shared/base/cgroup.h"
 
-#include "base/sys.h"
-#include "base/text.h"
+#include "shared/base/text.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/sysinfo.h>
 
@@ -11,6 +9,7 @@ enum { PATH_BYTES = 1024 };
 
 struct search {
     const char *root;
+    line_reader *read_lines;
     bool is_version_1;
     char group[PATH_BYTES]; /* The process's, from the top of its hierarchy. */
     uint64_t lowest_bytes;
@@ -54,18 +53,25 @@ static char *unescaped(char *path)
     return path;
 }
 
-/* From the directory of the group up to that of the mount. No limit is written "max". */
+/* A group without a limit has the word "max" in place of a number. */
+static bool visit_limit(void *context, char *line)
+{
+    struct search *search = context;
+    const char *cursor = line;
+    uint64_t bytes;
+    if (text_scan_number(&cursor, 10, &bytes) && bytes < search->lowest_bytes)
+        search->lowest_bytes = bytes;
+    return false;
+}
+
+/* Reads the limit of each group, from the process's own up to the top of the mount. */
 static void read_limits(struct search *search, struct text *path, size_t mount_length)
 {
     for (size_t length = path->length;; length = (size_t)(strrchr(path->data, '/') - path->data)) {
         text_cut(path, length);
         text_add(path, search->is_version_1 ? "/memory.limit_in_bytes" : "/memory.max");
         char contents[32];
-        const char *cursor = contents;
-        uint64_t bytes;
-        if (sys_read_file(path->data, contents, sizeof contents) > 0 &&
-            text_scan_number(&cursor, 10, &bytes) && bytes < search->lowest_bytes)
-            search->lowest_bytes = bytes;
+        search->read_lines(path->data, contents, sizeof contents, visit_limit, search);
         if (length <= mount_length)
             return;
         text_cut(path, length);
@@ -108,24 +114,21 @@ static bool visit_mount(void *context, char *line)
     return true;
 }
 
-static void visit_lines(struct search *search, const char *name, sys_line_visitor *visit)
+static void visit_lines(struct search *search, const char *name, line_visitor *visit)
 {
     char line[2 * PATH_BYTES];
-    struct text path = TEXT_IN(line);
+    struct text path = TEXT_IN(line); /* The file is open before the first line overwrites this. */
     text_add(&path, search->root);
     text_add(&path, name);
-    int fd = sys_open(path.data, O_RDONLY);
-    if (fd >= 0) {
-        sys_read_lines(fd, line, sizeof line, visit, search);
-        sys_close(fd);
-    }
+    search->read_lines(path.data, line, sizeof line, visit, search);
 }
 
-uint64_t cgroup_usable_bytes(const char *root)
+uint64_t cgroup_usable_bytes(const char *root, line_reader *read_lines)
 {
     struct sysinfo machine = {0};
-    SYS_CALL(sysinfo, &machine);
+    sysinfo(&machine);
     struct search search = {.root = root,
+                            .read_lines = read_lines,
                             .lowest_bytes = (uint64_t)machine.totalram * machine.mem_unit};
     visit_lines(&search, "/proc/self/cgroup", visit_membership);
     if (search.group[0] == '/')

@@ -1,6 +1,6 @@
-#include "base/options.h"
+#include "shared/base/options.h"
 
-#include "base/units.h"
+#include "shared/base/units.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* The recording options: one table for the flags, the variables and heaptally_options. */
 #pragma once
 
-#include "base/text.h"
 #include "heaptally.h"
+#include "shared/base/text.h"
 
 #define OPTIONS_VARIABLE_PREFIX "HEAPTALLY_"
 

@@ -1,4 +1,4 @@
-#include "base/sized.h"
+#include "shared/base/sized.h"
 
 #include <errno.h>
 #include <string.h>

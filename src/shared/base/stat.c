@@ -1,6 +1,6 @@
-#include "base/stat.h"
+#include "shared/base/stat.h"
 
-#include "base/text.h"
+#include "shared/base/text.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
-#include "base/units.h"
+#include "shared/base/units.h"
 
-#include "base/text.h"
+#include "shared/base/text.h"
 
 #include <stddef.h>
 

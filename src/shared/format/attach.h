@@ -5,8 +5,8 @@
  * no owner, which the kernel sees to if the command is killed. */
 #pragma once
 
-#include "base/sys.h"
 #include "heaptally.h"
+#include "shared/base/file_identity.h"
 
 #define ATTACH_AGENT_NAME "libheaptally-attach.so"
 #define ATTACH_ENTRY_NAME "heaptally_agent_serve"

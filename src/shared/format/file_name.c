@@ -1,6 +1,6 @@
-#include "format/file_name.h"
+#include "shared/format/file_name.h"
 
-#include "format/format.h"
+#include "shared/format/format.h"
 
 #include <string.h>
 

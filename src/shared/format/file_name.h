@@ -1,7 +1,7 @@
 /* The names of profiles. The runtime and `run` both make them, so nothing here allocates. */
 #pragma once
 
-#include "base/text.h"
+#include "shared/base/text.h"
 
 #define FILE_NAME_PID_MARK "%p"
 

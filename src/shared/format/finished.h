@@ -12,7 +12,7 @@
  *    column and chunk. The first use of a rank is followed by the string and a NUL. */
 #pragma once
 
-#include "format/format.h"
+#include "shared/format/format.h"
 
 enum finished_chunk_type {
     FINISHED_CHUNK_PROCESS = FORMAT_CHUNK_FIRST_FINISHED, /* Always first, with one row. */

@@ -65,7 +65,7 @@ enum format_chunk_type {
     FORMAT_CHUNK_LOST,
     FORMAT_CHUNK_RELEASES, /* Indexed by account; may end early, or be absent. */
     FORMAT_CHUNK_LAST_UNFINISHED = FORMAT_CHUNK_RELEASES,
-    /* Types from here on belong to finished profiles: see format/finished.h. */
+    /* Types from here on belong to finished profiles: see shared/format/finished.h. */
     FORMAT_CHUNK_FIRST_FINISHED = 64,
 };
 
@@ -137,7 +137,7 @@ struct format_process {
     uint64_t own_bytes;
     /* Frees of addresses that were not live. Only meaningful where every block is known. */
     uint64_t unknown_frees;
-    uint64_t block_table_address; /* In the process's memory: see format/block_table.h. */
+    uint64_t block_table_address; /* In the process's memory: see shared/heap/block_table.h. */
     uint64_t process_identity;    /* Survives exec, and differs where a PID is reused. */
 
     /* Read on every event, so on a cache line of its own. See format_sums.peak_number. */

@@ -1,6 +1,6 @@
-#include "format/address_space.h"
+#include "shared/heap/address_space.h"
 
-#include "base/memory.h"
+#include "shared/heap/memory_list.h"
 
 #include <string.h>
 

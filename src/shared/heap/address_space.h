@@ -2,10 +2,10 @@
  * process's private memory, and another process may read it, from block_table.address_space.
  *
  * The allocator's calls of mmap are always noted; the program's only with --mmap. glibc's malloc
- * makes no such call that can be seen, so format/glibc.h recognizes its memory instead. */
+ * makes no such call that can be seen, so shared/heap/glibc.h recognizes its memory instead. */
 #pragma once
 
-#include "format/glibc.h"
+#include "shared/heap/glibc.h"
 
 enum { ADDRESS_SPACE_LAYOUT = 1, MAPPING_LEVELS = 10 };
 
@@ -27,8 +27,8 @@ struct mapping_node {
 };
 
 struct address_space {
-    uint64_t layout;                      /* ADDRESS_SPACE_LAYOUT */
-    uint64_t memory_lists;                /* The address of base/memory.h's memory_all_lists. */
+    uint64_t layout;       /* ADDRESS_SPACE_LAYOUT */
+    uint64_t memory_lists; /* The address of runtime/os/memory.h's memory_all_lists. */
     uintptr_t library_start, library_end; /* Both 0 if the runtime is part of the executable. */
     uint64_t has_foreign_malloc;          /* Another than glibc's. */
     struct glibc_layout glibc;

@@ -1,4 +1,4 @@
-#include "format/block_table.h"
+#include "shared/heap/block_table.h"
 
 #include <string.h>
 

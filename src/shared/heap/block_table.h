@@ -61,7 +61,7 @@ struct block_table {
     uint64_t layout; /* BLOCK_TABLE_LAYOUT */
     struct block_region *regions[BLOCK_REGION_BUCKETS];
     struct sparse_block *sparse[1 << BLOCK_SPARSE_BUCKET_BITS];
-    uintptr_t address_space; /* See format/address_space.h. */
+    uintptr_t address_space; /* See shared/heap/address_space.h. */
 };
 
 /* Spans are given as the number of address bits. A top-level word is usually split 16 ways. Where

@@ -1,4 +1,4 @@
-#include "format/glibc.h"
+#include "shared/heap/glibc.h"
 
 enum {
     LIST_HEAD_BYTES = 2 * sizeof(uint64_t),

@@ -2,10 +2,10 @@
  * table words, and free each other's blocks, while another reads. The blocks are only addresses. */
 #include "hazards.h"
 
-#include "tracker/fast.h"
-#include "tracker/history.h"
-#include "tracker/lifecycle.h"
-#include "tracker/threads.h"
+#include "runtime/tracker/fast.h"
+#include "runtime/tracker/history.h"
+#include "runtime/tracker/lifecycle.h"
+#include "runtime/tracker/threads.h"
 
 enum { THREADS = 4, ROUNDS = 45, EVENTS = 100, FIRST_ADDRESS = 1 << 30 };
 

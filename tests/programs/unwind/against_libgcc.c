@@ -1,8 +1,8 @@
 /* A preload that runs heaptally's unwinder on every allocation of a real program, and compares one
  * stack in COMPARE_EVERY with libgcc's. It prints its counts to stderr at exit. */
+#include "runtime/unwind/arch.h"
+#include "runtime/unwind/unwind.h"
 #include "testing.h"
-#include "unwind/arch.h"
-#include "unwind/unwind.h"
 
 #include <sys/mman.h>
 #include <unwind.h>

@@ -3,7 +3,7 @@
 
 #include "../unit.h"
 
-#include "profile/reader.h"
+#include "analyzer/profile/read/reader.h"
 
 #include <string.h>
 #include <sys/mman.h>

@@ -1,9 +1,9 @@
 /* Random profiles, with answers that are worked out the slow way. */
 #include "../unit.h"
 
-#include "analysis/rows.h"
-#include "profile/string_pool.h"
-#include "report/report.h"
+#include "analyzer/analysis/queries/rows.h"
+#include "analyzer/report/common/report.h"
+#include "analyzer/util/string_pool.h"
 
 #include <jansson.h>
 #include <stdlib.h>

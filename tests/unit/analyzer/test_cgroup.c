@@ -1,6 +1,7 @@
 #include "../unit.h"
 
-#include "base/cgroup.h"
+#include "analyzer/util/files.h"
+#include "shared/base/cgroup.h"
 
 #include <ftw.h>
 #include <stdio.h>
@@ -80,7 +81,7 @@ static void the_lowest_limit_that_applies_is_found(void **state)
         put(root, "proc/self/mountinfo", tree->mounts);
         for (size_t i = 0; i < 3 && tree->files[i][0]; i++)
             put(root, tree->files[i][0], tree->files[i][1]);
-        uint64_t bytes = cgroup_usable_bytes(root);
+        uint64_t bytes = cgroup_usable_bytes(root, files_read_lines);
         nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
         uint64_t ram_bytes = (uint64_t)machine.totalram * machine.mem_unit;
         assert_int_equal(bytes, tree->expected_bytes ? tree->expected_bytes : ram_bytes);

@@ -1,8 +1,8 @@
 #include "../unit.h"
 
-#include "profile/array.h"
-#include "profile/map.h"
-#include "profile/string_pool.h"
+#include "analyzer/util/array.h"
+#include "analyzer/util/map.h"
+#include "analyzer/util/string_pool.h"
 
 #include <stdlib.h>
 #include <string.h>

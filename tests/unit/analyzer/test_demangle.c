@@ -1,7 +1,7 @@
 #include "../unit.h"
 
-#include "symbols/demangle.h"
-#include "symbols/source_path.h"
+#include "analyzer/symbols/dwarf/source_path.h"
+#include "analyzer/symbols/names/demangle.h"
 
 #include <stdio.h>
 #include <string.h>

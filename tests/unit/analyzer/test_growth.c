@@ -1,6 +1,6 @@
 #include "../unit.h"
 
-#include "analysis/growth.h"
+#include "analyzer/analysis/build/growth.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "../unit.h"
 
-#include "format/format.h"
-#include "profile/output.h"
+#include "analyzer/util/output.h"
+#include "shared/format/format.h"
 
 #include <errno.h>
 #include <fcntl.h>

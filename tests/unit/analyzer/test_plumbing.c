@@ -1,9 +1,9 @@
 #include "../unit.h"
 
-#include "analysis/import.h"
-#include "analysis/patterns.h"
-#include "analysis/plumbing.h"
-#include "profile/string_pool.h"
+#include "analyzer/analysis/build/import.h"
+#include "analyzer/analysis/patterns/patterns.h"
+#include "analyzer/analysis/sites/plumbing.h"
+#include "analyzer/util/string_pool.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "raw_file.h"
 
-#include "profile/limits.h"
+#include "analyzer/profile/model/limits.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "../unit.h"
 
-#include "profile/string_pool.h"
-#include "symbols/symbolizer.h"
+#include "analyzer/symbols/resolve/symbolizer.h"
+#include "analyzer/util/string_pool.h"
 
 #include <dlfcn.h>
 #include <elfutils/libdwelf.h>

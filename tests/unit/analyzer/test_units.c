@@ -1,7 +1,7 @@
 #include "../unit.h"
 
-#include "base/options.h"
-#include "base/units.h"
+#include "shared/base/options.h"
+#include "shared/base/units.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "raw_file.h"
 
-#include "profile/schema.h"
-#include "profile/string_pool.h"
-#include "profile/writer.h"
-#include "symbols/symbolizer.h"
+#include "analyzer/profile/columns/schema.h"
+#include "analyzer/profile/write/writer.h"
+#include "analyzer/symbols/resolve/symbolizer.h"
+#include "analyzer/util/string_pool.h"
 
 #include <errno.h>
 #include <stdlib.h>

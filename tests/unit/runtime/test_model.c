@@ -2,11 +2,11 @@
  * realloc. The addresses are made up: near each other down to one byte, and far apart. */
 #include "../unit.h"
 
-#include "tracker/accounts.h"
-#include "tracker/events.h"
-#include "tracker/fast.h"
-#include "tracker/lifecycle.h"
-#include "tracker/threads.h"
+#include "runtime/tracker/accounts.h"
+#include "runtime/tracker/events.h"
+#include "runtime/tracker/fast.h"
+#include "runtime/tracker/lifecycle.h"
+#include "runtime/tracker/threads.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

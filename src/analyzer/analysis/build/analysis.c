@@ -1,7 +1,7 @@
-#include "analysis/build.h"
+#include "analyzer/analysis/build/build.h"
 
-#include "analysis/patterns.h"
-#include "profile/string_pool.h"
+#include "analyzer/analysis/patterns/patterns.h"
+#include "analyzer/util/string_pool.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * what it made in the analysis for analysis_destroy(). */
 #pragma once
 
-#include "analysis/import.h"
+#include "analyzer/analysis/build/import.h"
 
 /* Modules, locations, frames and nodes. */
 bool tree_build(struct analysis *analysis, const struct analysis_options *options);

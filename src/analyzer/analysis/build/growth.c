@@ -1,6 +1,6 @@
 /* All tests are on the *floor*: the least that was live from a point until the end. Memory that is
  * freed again never lifts the floor, and a leak lifts it again and again, up to the present. */
-#include "analysis/growth.h"
+#include "analyzer/analysis/build/growth.h"
 
 #include <math.h>
 

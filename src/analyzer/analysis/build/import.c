@@ -1,8 +1,8 @@
-#include "analysis/import.h"
+#include "analyzer/analysis/build/import.h"
 
-#include "analysis/strings.h"
-#include "base/text.h"
-#include "profile/string_pool.h"
+#include "analyzer/util/string_pool.h"
+#include "analyzer/util/strings.h"
+#include "shared/base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Brings one profile's strings, modules and locations into an analysis. */
 #pragma once
 
-#include "analysis/analysis.h"
-#include "profile/map.h"
+#include "analyzer/analysis/model/analysis.h"
+#include "analyzer/util/map.h"
 
 /* After a failure of memory the functions go on with NULL and 0, and `failed` is set. */
 struct importer {

@@ -3,11 +3,11 @@
  * A function is known by its name, and by its file's base name too where one name has several.
  * Paths and addresses play no part, as builds and runs change them. Lines are matched as far as the
  * evidence goes: see enum line_match. Frames without a name match within one build alone. */
-#include "analysis/build.h"
+#include "analyzer/analysis/build/build.h"
 
-#include "analysis/strings.h"
-#include "profile/array.h"
-#include "profile/string_pool.h"
+#include "analyzer/util/array.h"
+#include "analyzer/util/string_pool.h"
+#include "analyzer/util/strings.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* Threads, labels and pools. */
-#include "analysis/build.h"
+#include "analyzer/analysis/build/build.h"
 
-#include "base/units.h"
-#include "profile/string_pool.h"
+#include "analyzer/util/string_pool.h"
+#include "shared/base/units.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

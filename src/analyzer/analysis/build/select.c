@@ -1,9 +1,9 @@
 /* Filters the stacks, joins those that are equal across profiles, and finds their sites. */
-#include "analysis/build.h"
+#include "analyzer/analysis/build/build.h"
 
-#include "analysis/patterns.h"
-#include "analysis/plumbing.h"
-#include "analysis/site_finder.h"
+#include "analyzer/analysis/patterns/patterns.h"
+#include "analyzer/analysis/sites/plumbing.h"
+#include "analyzer/analysis/sites/site_finder.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* Gathers the accounts of each profile into stacks, with their maxima, losses and growth. */
-#include "analysis/build.h"
+#include "analyzer/analysis/build/build.h"
 
-#include "analysis/trends.h"
-#include "profile/array.h"
+#include "analyzer/analysis/build/trends.h"
+#include "analyzer/util/array.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
-#include "analysis/build.h"
+#include "analyzer/analysis/build/build.h"
 
-#include "analysis/patterns.h"
-#include "analysis/plumbing.h"
-#include "profile/string_pool.h"
+#include "analyzer/analysis/patterns/patterns.h"
+#include "analyzer/analysis/sites/plumbing.h"
+#include "analyzer/util/string_pool.h"
 
 #include <stdlib.h>
 

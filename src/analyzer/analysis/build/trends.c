@@ -1,6 +1,6 @@
-#include "analysis/trends.h"
+#include "analyzer/analysis/build/trends.h"
 
-#include "analysis/growth.h"
+#include "analyzer/analysis/build/growth.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* What keeps growing in one profile's history. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analyzer/profile/model/profile.h"
 
 /* In bytes a second. */
 struct trends {

@@ -2,14 +2,14 @@
  *
  * As in a profile, each array is indexed by ID, and its count includes a zeroed element 0 that
  * stands for "none". The figures of stacks are not copied but summed on demand, so the profiles
- * must outlive the analysis. Strings are the user's bytes: see report/escape.h. */
+ * must outlive the analysis. Strings are the user's bytes: see analyzer/report/common/escape.h. */
 #pragma once
 
-#include "analysis/figures.h"
-#include "profile/error.h"
-#include "profile/profile.h"
+#include "analyzer/analysis/model/figures.h"
+#include "analyzer/profile/model/profile.h"
+#include "analyzer/util/error.h"
 
-struct patterns; /* analysis/patterns.h */
+struct patterns; /* analyzer/analysis/patterns/patterns.h */
 
 /* Zero means the default throughout. Nothing here need outlive analysis_create(). */
 struct analysis_options {

@@ -1,4 +1,4 @@
-#include "analysis/figures.h"
+#include "analyzer/analysis/model/figures.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* What is measured, and the views that rank by it. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analyzer/profile/model/profile.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,5 +1,5 @@
 /* The figures of accounts, shares and stacks. */
-#include "analysis/build.h"
+#include "analyzer/analysis/build/build.h"
 
 #include <math.h>
 

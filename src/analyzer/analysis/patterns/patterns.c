@@ -1,8 +1,8 @@
-#include "analysis/patterns.h"
+#include "analyzer/analysis/patterns/patterns.h"
 
-#include "analysis/signature.h"
-#include "analysis/strings.h"
-#include "base/units.h"
+#include "analyzer/analysis/patterns/signature.h"
+#include "analyzer/util/strings.h"
+#include "shared/base/units.h"
 
 #include <errno.h>
 #include <fnmatch.h>

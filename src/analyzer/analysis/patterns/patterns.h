@@ -5,7 +5,7 @@
  * over any tail of it that starts after a slash. */
 #pragma once
 
-#include "profile/error.h"
+#include "analyzer/util/error.h"
 
 #include <stdbool.h>
 #include <stddef.h>

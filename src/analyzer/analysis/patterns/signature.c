@@ -1,6 +1,6 @@
-#include "analysis/signature.h"
+#include "analyzer/analysis/patterns/signature.h"
 
-#include "analysis/strings.h"
+#include "analyzer/util/strings.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
-#include "analysis/budget.h"
+#include "analyzer/analysis/queries/budget.h"
 
-#include "analysis/plumbing.h"
+#include "analyzer/analysis/sites/plumbing.h"
 
 #include <errno.h>
 #include <inttypes.h>

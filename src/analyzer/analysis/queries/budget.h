@@ -1,7 +1,7 @@
 /* Judges a profile against limits, or against a baseline. */
 #pragma once
 
-#include "analysis/rows.h"
+#include "analyzer/analysis/queries/rows.h"
 
 enum budget_id { BUDGET_PEAK, BUDGET_LIVE, BUDGET_LOST, BUDGET_ALLOCATIONS, BUDGET_COUNT };
 

@@ -1,10 +1,10 @@
 /* A table by site costs several passes over the accounts, and there may be millions. The summary
  * after a run counts in the cost of that run, so it sums them by site in one pass beforehand. */
-#include "analysis/build.h"
+#include "analyzer/analysis/build/build.h"
 
-#include "analysis/plumbing.h"
-#include "analysis/site_finder.h"
-#include "profile/array.h"
+#include "analyzer/analysis/sites/plumbing.h"
+#include "analyzer/analysis/sites/site_finder.h"
+#include "analyzer/util/array.h"
 
 #include <stdlib.h>
 

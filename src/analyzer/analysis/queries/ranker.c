@@ -1,6 +1,6 @@
-#include "analysis/ranker.h"
+#include "analyzer/analysis/queries/ranker.h"
 
-#include "profile/string_pool.h"
+#include "analyzer/util/string_pool.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
  * picks the largest. */
 #pragma once
 
-#include "analysis/rows.h"
+#include "analyzer/analysis/queries/rows.h"
 
 struct rank {
     int64_t value;

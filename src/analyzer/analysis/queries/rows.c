@@ -1,8 +1,8 @@
 /* Gathers all figures, but only for the rows that the ranker picked. */
-#include "analysis/rows.h"
+#include "analyzer/analysis/queries/rows.h"
 
-#include "analysis/plumbing.h"
-#include "analysis/ranker.h"
+#include "analyzer/analysis/queries/ranker.h"
+#include "analyzer/analysis/sites/plumbing.h"
 
 #include <stdlib.h>
 #include <string.h>

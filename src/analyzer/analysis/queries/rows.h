@@ -1,7 +1,7 @@
 /* The rows of a table: stacks, or sums of them, ranked by a view. */
 #pragma once
 
-#include "analysis/analysis.h"
+#include "analyzer/analysis/model/analysis.h"
 
 enum grouping_id {
     GROUPING_SITE,

@@ -1,4 +1,4 @@
-#include "analysis/rss_sites.h"
+#include "analyzer/analysis/queries/rss_sites.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
-/* Sums what process/rss.h measured for each account by site. */
+/* Sums what analyzer/process/inspect/rss.h measured for each account by site. */
 #pragma once
 
-#include "analysis/analysis.h"
-#include "profile/rss.h"
+#include "analyzer/analysis/model/analysis.h"
+#include "analyzer/profile/model/rss.h"
 
 struct rss_site {
     uint32_t location; /* 0: no frame. */

@@ -1,6 +1,6 @@
-#include "analysis/timeline.h"
+#include "analyzer/analysis/queries/timeline.h"
 
-#include "profile/map.h"
+#include "analyzer/util/map.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* The history of one profile, by site. */
 #pragma once
 
-#include "analysis/analysis.h"
+#include "analyzer/analysis/model/analysis.h"
 
 struct timeline_band {
     uint32_t site;       /* A location, as in analysis_stack. */

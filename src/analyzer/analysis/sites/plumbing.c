@@ -1,9 +1,9 @@
-#include "analysis/plumbing.h"
+#include "analyzer/analysis/sites/plumbing.h"
 
-#include "analysis/patterns.h"
-#include "analysis/signature.h"
-#include "analysis/strings.h"
-#include "profile/string_pool.h"
+#include "analyzer/analysis/patterns/patterns.h"
+#include "analyzer/analysis/patterns/signature.h"
+#include "analyzer/util/string_pool.h"
+#include "analyzer/util/strings.h"
 
 #include <stdlib.h>
 

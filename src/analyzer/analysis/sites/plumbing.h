@@ -1,7 +1,7 @@
 /* The built-in rules that tell allocators and standard libraries from the user's code. */
 #pragma once
 
-#include "analysis/analysis.h"
+#include "analyzer/analysis/model/analysis.h"
 
 /* file may be NULL. It tells Rust's `core` and `alloc` from C++ namespaces of those names. */
 bool plumbing_function(const char *function, const char *file);

@@ -1,4 +1,4 @@
-#include "analysis/site_finder.h"
+#include "analyzer/analysis/sites/site_finder.h"
 
 #include <stdlib.h>
 

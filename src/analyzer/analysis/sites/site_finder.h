@@ -1,7 +1,7 @@
 /* Finds the innermost location of a stack that is not plumbing, and walks no node twice. */
 #pragma once
 
-#include "analysis/analysis.h"
+#include "analyzer/analysis/model/analysis.h"
 
 struct site_finder {
     const struct format_node *nodes;

@@ -1,7 +1,8 @@
-#include "process/agent_call.h"
+#include "analyzer/process/attach/agent_call.h"
 
-#include "process/procfs.h"
-#include "symbols/elf_file.h"
+#include "analyzer/process/procfs/procfs.h"
+#include "analyzer/symbols/files/elf_file.h"
+#include "analyzer/util/files.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -11,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The loader remembers a library by this name for ever, so it is spelt as no program would spell
@@ -125,7 +127,7 @@ static int load_through_memory(const struct visit *visit)
 static bool is_same_build(const char *path, const char *other_path)
 {
     struct elf_file own = {0}, other = {0};
-    bool is_same = sys_is_same_file(sys_identify_path(path), sys_identify_path(other_path)) ||
+    bool is_same = files_are_same(path, other_path) ||
                    (elf_file_open(&own, path) == 0 && elf_file_open(&other, other_path) == 0 &&
                     build_id_equals(own.build_id, other.build_id));
     elf_file_close(&own);
@@ -145,12 +147,14 @@ static int load_agent(const struct visit *visit)
 
 static int take_descriptor(const struct visit *visit, int remote)
 {
-    long handle = SYS_CALL(pidfd_open, visit->loan->tracee->tid, PIDFD_OF_THREAD);
+    long handle = syscall(SYS_pidfd_open, visit->loan->tracee->tid, PIDFD_OF_THREAD);
     if (handle < 0)
-        handle = SYS_CALL(pidfd_open, visit->order->pid, 0);
+        handle = syscall(SYS_pidfd_open, visit->order->pid, 0);
     if (handle < 0)
-        return (int)handle;
-    int descriptor = (int)SYS_CALL(pidfd_getfd, handle, remote, 0);
+        return -errno;
+    int descriptor = (int)syscall(SYS_pidfd_getfd, handle, remote, 0);
+    if (descriptor < 0)
+        descriptor = -errno;
     close((int)handle);
     return descriptor;
 }
@@ -242,7 +246,7 @@ int agent_start(struct loan *loan, struct target *target, void *context, struct 
     for (size_t i = 0; i < ATTACH_FILE_COUNT; i++) {
         snprintf(request.files[i].path, sizeof request.files[i].path, "/proc/%d/fd/%d", getpid(),
                  order->files[i]);
-        request.files[i].identity = sys_identify_fd(order->files[i]);
+        request.files[i].identity = files_identify(order->files[i]);
     }
     submit(&visit, &request);
     /* The process is another user's, or does not see this one in its /proc. */

@@ -1,8 +1,9 @@
-/* The jobs for process/borrow.h: loading the agent into a process, and making requests of it. */
+/* The jobs for analyzer/process/attach/borrow.h: loading the agent into a process, and making
+ * requests of it. */
 #pragma once
 
-#include "format/attach.h"
-#include "process/loan.h"
+#include "analyzer/process/attach/loan.h"
+#include "shared/format/attach.h"
 
 struct agent_order {
     pid_t pid;

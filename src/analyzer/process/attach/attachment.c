@@ -1,9 +1,9 @@
-#include "process/attachment.h"
+#include "analyzer/process/attach/attachment.h"
 
-#include "process/agent_call.h"
-#include "process/borrow.h"
-#include "process/preload.h"
-#include "process/procfs.h"
+#include "analyzer/process/attach/agent_call.h"
+#include "analyzer/process/attach/borrow.h"
+#include "analyzer/process/launch/preload.h"
+#include "analyzer/process/procfs/procfs.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -150,8 +151,8 @@ static void end_lease(struct attachment *attachment)
 
 static int set_up(struct attachment *attachment, const char *agent_path, int profile)
 {
-    attachment->process = (int)SYS_CALL(pidfd_open, attachment->pid, 0);
-    int lease = attachment->process < 0 ? attachment->process : take_lease(attachment);
+    attachment->process = (int)syscall(SYS_pidfd_open, attachment->pid, 0);
+    int lease = attachment->process < 0 ? -errno : take_lease(attachment);
     if (lease < 0)
         return lease;
     struct agent_order order = {attachment->pid, agent_path, attachment->options,

@@ -2,11 +2,12 @@
  *
  * A child process, the *tracer*, does all the work with ptrace. It is out of the terminal's reach
  * and takes no signals, so it ends each step that it has begun, and it still detaches if its parent
- * is killed. Should both be killed, see process/loan.h and format/attach.h. */
+ * is killed. Should both be killed, see analyzer/process/attach/loan.h and shared/format/attach.h.
+ */
 #pragma once
 
+#include "analyzer/util/error.h"
 #include "heaptally.h"
-#include "profile/error.h"
 
 #include <pthread.h>
 #include <stdbool.h>

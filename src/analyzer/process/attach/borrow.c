@@ -1,9 +1,10 @@
-#include "process/borrow.h"
+#include "analyzer/process/attach/borrow.h"
 
-#include "base/sys.h"
-#include "process/procfs.h"
-#include "process/safe_point.h"
-#include "process/seccomp.h"
+#include "analyzer/process/attach/safe_point.h"
+#include "analyzer/process/attach/seccomp.h"
+#include "analyzer/process/procfs/procfs.h"
+#include "analyzer/util/clock.h"
+#include "analyzer/util/files.h"
 
 #include <errno.h>
 #include <linux/seccomp.h>
@@ -45,7 +46,7 @@ static int explain_denial(const struct search *search)
     int result = procfs_read_status(search->borrower->pid, &status, search->error);
     if (result < 0)
         return result;
-    sys_read_file("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
+    files_read_first_line("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
     const char *reason =
         scope[0] == '3'  ? "kernel.yama.ptrace_scope is 3, which forbids ptrace until a reboot"
         : geteuid() == 0 ? "ptrace was denied; in a container, add the capability SYS_PTRACE"
@@ -67,7 +68,7 @@ static int seize(struct search *search, pid_t tid, struct tracee *tracee)
 {
     struct procfs_status status;
     struct error ignored;
-    int result = tracee_seize(tracee, tid, sys_clock_ns(CLOCK_MONOTONIC) + LOAN_NS);
+    int result = tracee_seize(tracee, tid, clock_ns(CLOCK_MONOTONIC) + LOAN_NS);
     if (result == 0)
         return 0;
     if (result == -EBUSY)
@@ -94,7 +95,7 @@ static bool shares_our_filters(pid_t tid, const struct procfs_status *status)
     snprintf(path, sizeof path, "/proc/%d/ns/mnt", tid);
     return procfs_read_status(getpid(), &own, &ignored) == 0 &&
            own.seccomp_filters == status->seccomp_filters &&
-           sys_is_same_file(sys_identify_path(path), sys_identify_path("/proc/self/ns/mnt"));
+           files_are_same(path, "/proc/self/ns/mnt");
 }
 
 static int check_filters(struct search *search, pid_t tid, const struct procfs_status *status)
@@ -177,12 +178,12 @@ static int run_job(struct search *search, const struct tracee *tracee)
 {
     const struct borrower *borrower = search->borrower;
     struct loan loan;
-    uint64_t start_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
     if (loan_begin(&loan, &search->target, tracee, start_ns + LOAN_NS) < 0)
         return refuse(search, EAGAIN, "the state of its threads cannot be saved");
     int result = borrower->job(&loan, &search->target, borrower->context, search->error);
     loan_return(&loan);
-    search->loan_ns = sys_clock_ns(CLOCK_MONOTONIC) - start_ns;
+    search->loan_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
     if (loan.failure == -ETIMEDOUT)
         return refuse(search, ETIMEDOUT,
                       "a call in it did not return, so it is suspended or stuck; its thread will "
@@ -239,14 +240,14 @@ int borrow_thread(const struct borrower *borrower, struct error *error)
 {
     struct search search = {.borrower = borrower,
                             .error = error,
-                            .start_ns = sys_clock_ns(CLOCK_MONOTONIC),
+                            .start_ns = clock_ns(CLOCK_MONOTONIC),
                             .patience_ns = borrower->patience_ns,
                             .target.memory = -1};
     refuse(&search, EAGAIN,
            "all its threads are in the middle of a transfer, or stuck in the kernel; try again");
     int result;
     while ((result = sweep(&search)) == -EAGAIN &&
-           sys_clock_ns(CLOCK_MONOTONIC) - search.start_ns < search.patience_ns) {
+           clock_ns(CLOCK_MONOTONIC) - search.start_ns < search.patience_ns) {
         if (!pause_unless_cancelled(&search)) {
             result = refuse(&search, ECANCELED, "interrupted while waiting for a safe point");
             break;

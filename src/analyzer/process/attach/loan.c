@@ -1,11 +1,12 @@
-#include "process/loan.h"
+#include "analyzer/process/attach/loan.h"
 
-#include "base/sys.h"
+#include "analyzer/util/clock.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <wchar.h>
 
@@ -170,8 +171,7 @@ static enum progress follow_syscall(struct loan *loan)
 static int wait_patiently(const struct loan *loan, bool may_abandon, struct stop *stop)
 {
     if (may_abandon) {
-        int result =
-            tracee_wait(loan->tracee, sys_clock_ns(CLOCK_MONOTONIC) + LOCK_PATIENCE_NS, stop);
+        int result = tracee_wait(loan->tracee, clock_ns(CLOCK_MONOTONIC) + LOCK_PATIENCE_NS, stop);
         if (result != -ETIMEDOUT)
             return result;
         tracee_request(loan->tracee, PTRACE_INTERRUPT, 0, 0);

@@ -5,11 +5,11 @@
  * tracer dies at any instruction. A living tracer catches it before the first frame and restores it
  * directly, because rt_sigreturn forgets how long an interrupted wait has left.
  *
- * Errors are those of process/tracee.h. */
+ * Errors are those of analyzer/process/attach/tracee.h. */
 #pragma once
 
-#include "process/target.h"
-#include "process/tracee.h"
+#include "analyzer/process/attach/target.h"
+#include "analyzer/process/attach/tracee.h"
 
 enum { LOAN_SCRATCH_BYTES = 1024 };
 

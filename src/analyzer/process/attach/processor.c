@@ -1,4 +1,4 @@
-#include "process/processor.h"
+#include "analyzer/process/attach/processor.h"
 
 #if defined(__x86_64__)
 

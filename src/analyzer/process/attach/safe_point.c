@@ -1,12 +1,13 @@
-#include "process/safe_point.h"
+#include "analyzer/process/attach/safe_point.h"
 
-#include "base/sys.h"
-#include "process/procfs.h"
+#include "analyzer/process/procfs/procfs.h"
+#include "analyzer/util/files.h"
 
 #include <linux/futex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 enum { MOST_FRAMES = 10000, NEEDED_STACK_BYTES = 48 << 10, MALLOC_CODE_BYTES = 32 << 10 };
 
@@ -26,7 +27,7 @@ static bool is_in_transfer(pid_t tid)
 {
     char path[32], line[256] = "";
     snprintf(path, sizeof path, "/proc/%d/syscall", tid);
-    sys_read_file(path, line, sizeof line);
+    files_read_first_line(path, line, sizeof line);
     char *cursor;
     long syscall = strtol(line, &cursor, 10);
     uint64_t arguments[4];

@@ -1,8 +1,8 @@
 /* Decides whether a thread may be borrowed to call dlopen and malloc. */
 #pragma once
 
-#include "process/target.h"
-#include "process/tracee.h"
+#include "analyzer/process/attach/target.h"
+#include "analyzer/process/attach/tracee.h"
 
 enum thread_activity {
     ACTIVITY_WAITING,

@@ -1,4 +1,4 @@
-#include "process/seccomp.h"
+#include "analyzer/process/attach/seccomp.h"
 
 #include <errno.h>
 #include <linux/filter.h>

@@ -1,7 +1,7 @@
 /* Tells whether a thread's seccomp filters let the agent be loaded and run. */
 #pragma once
 
-#include "process/tracee.h"
+#include "analyzer/process/attach/tracee.h"
 
 /* Returns 0, with *forbidden set to the name of a needed system call that the filters refuse or
  * might kill for, or to NULL. Reading filters takes CAP_SYS_ADMIN: without it, -EACCES. */

@@ -1,10 +1,10 @@
-#include "process/target.h"
+#include "analyzer/process/attach/target.h"
 
-#include "format/attach.h"
-#include "process/executable.h"
-#include "process/processor.h"
-#include "process/procfs.h"
-#include "symbols/elf_file.h"
+#include "analyzer/process/attach/processor.h"
+#include "analyzer/process/launch/executable.h"
+#include "analyzer/process/procfs/procfs.h"
+#include "analyzer/symbols/files/elf_file.h"
+#include "shared/format/attach.h"
 
 #include <errno.h>
 #include <fcntl.h>

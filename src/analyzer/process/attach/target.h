@@ -2,8 +2,8 @@
  * Looking at it does not stop it. */
 #pragma once
 
-#include "profile/array.h"
-#include "profile/error.h"
+#include "analyzer/util/array.h"
+#include "analyzer/util/error.h"
 
 #include <elfutils/libdwfl.h>
 #include <sys/types.h>

@@ -1,11 +1,12 @@
-#include "process/tracee.h"
+#include "analyzer/process/attach/tracee.h"
 
-#include "base/sys.h"
+#include "analyzer/util/clock.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -65,7 +66,7 @@ int tracee_wait(const struct tracee *tracee, uint64_t deadline_ns, struct stop *
             waitid(P_PID, tracee->tid, &info, WEXITED | WNOHANG | __WALL);
             return -ESRCH;
         }
-        if (sys_clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
+        if (clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
             return -ETIMEDOUT;
         sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = LOOK_AGAIN_NS});
     }
@@ -118,5 +119,5 @@ void tracee_release(const struct tracee *tracee)
     struct stop stop;
     /* A thread that was killed meanwhile must be collected, or its parent would never hear. */
     if (tracee_request(tracee, PTRACE_DETACH, 0, 0) < 0)
-        tracee_wait(tracee, sys_clock_ns(CLOCK_MONOTONIC) + DYING_NS, &stop);
+        tracee_wait(tracee, clock_ns(CLOCK_MONOTONIC) + DYING_NS, &stop);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "process/processor.h"
+#include "analyzer/process/attach/processor.h"
 
 #include <sys/types.h>
 

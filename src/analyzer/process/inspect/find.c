@@ -1,8 +1,8 @@
-#include "process/find.h"
+#include "analyzer/process/inspect/find.h"
 
-#include "format/attach.h"
-#include "format/format.h"
-#include "process/procfs.h"
+#include "analyzer/process/procfs/procfs.h"
+#include "shared/format/attach.h"
+#include "shared/format/format.h"
 
 #include <dirent.h>
 #include <errno.h>

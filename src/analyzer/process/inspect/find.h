@@ -1,7 +1,7 @@
 /* Finds the profile that a running process writes to, without the process's help. */
 #pragma once
 
-#include "profile/reader.h"
+#include "analyzer/profile/read/reader.h"
 
 #include <sys/types.h>
 

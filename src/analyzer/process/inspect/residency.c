@@ -1,7 +1,7 @@
-#include "process/residency.h"
+#include "analyzer/process/inspect/residency.h"
 
-#include "base/pagemap.h"
-#include "process/procfs.h"
+#include "analyzer/process/procfs/procfs.h"
+#include "shared/base/pagemap.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

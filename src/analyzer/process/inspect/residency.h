@@ -1,8 +1,8 @@
 /* The resident pages of another process at one moment, each with the use that it is put to. */
 #pragma once
 
-#include "process/peer_memory.h"
-#include "profile/array.h"
+#include "analyzer/process/procfs/peer_memory.h"
+#include "analyzer/util/array.h"
 
 enum page_owner {
     PAGE_ANONYMOUS,

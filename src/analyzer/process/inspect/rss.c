@@ -1,12 +1,12 @@
 /* The page table says which pages are resident. Each then goes to one owner: first by the kernel's
  * name for its mapping, then by what the runtime and glibc know, and last by the live blocks. */
-#include "process/rss.h"
+#include "analyzer/process/inspect/rss.h"
 
-#include "format/address_space.h"
-#include "format/block_table.h"
-#include "process/find.h"
-#include "process/residency.h"
-#include "profile/map.h"
+#include "analyzer/process/inspect/find.h"
+#include "analyzer/process/inspect/residency.h"
+#include "analyzer/util/map.h"
+#include "shared/heap/address_space.h"
+#include "shared/heap/block_table.h"
 
 #include <errno.h>
 #include <math.h>
@@ -61,7 +61,7 @@ static void assign_stack(void *residency, const struct glibc_thread *thread)
     residency_assign(residency, thread->stack_start, thread->stack_end, PAGE_STACK);
 }
 
-/* A sample stands for 1 / p blocks like itself: see tracker/sampler.h. */
+/* A sample stands for 1 / p blocks like itself: see runtime/tracker/sampler.h. */
 static bool assign_block(void *context, uintptr_t address, const struct block *block)
 {
     struct survey *survey = context;

@@ -1,9 +1,9 @@
 /* Measures what the resident memory of a tracked process consists of. The process runs on. */
 #pragma once
 
-#include "profile/error.h"
-#include "profile/profile.h"
-#include "profile/rss.h"
+#include "analyzer/profile/model/profile.h"
+#include "analyzer/profile/model/rss.h"
+#include "analyzer/util/error.h"
 
 #include <sys/types.h>
 

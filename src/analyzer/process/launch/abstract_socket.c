@@ -1,6 +1,6 @@
-#include "process/abstract_socket.h"
+#include "analyzer/process/launch/abstract_socket.h"
 
-#include "base/text.h"
+#include "shared/base/text.h"
 
 #include <errno.h>
 #include <sys/socket.h>

@@ -1,7 +1,7 @@
-#include "process/child.h"
+#include "analyzer/process/launch/child.h"
 
-#include "format/launch.h"
-#include "process/witness.h"
+#include "analyzer/process/launch/witness.h"
+#include "shared/format/launch.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
  * the process in between. All of this changes the state of the whole process. */
 #pragma once
 
-#include "process/file_server.h"
+#include "analyzer/process/launch/file_server.h"
 
 #include <signal.h>
 #include <sys/types.h>

@@ -1,11 +1,11 @@
-#include "process/destination.h"
+#include "analyzer/process/launch/destination.h"
 
-#include "format/file_name.h"
-#include "format/format.h"
-#include "process/abstract_socket.h"
-#include "profile/lock.h"
-#include "profile/map.h"
-#include "profile/reader.h"
+#include "analyzer/process/launch/abstract_socket.h"
+#include "analyzer/profile/read/reader.h"
+#include "analyzer/util/lock.h"
+#include "analyzer/util/map.h"
+#include "shared/format/file_name.h"
+#include "shared/format/format.h"
 
 #include <errno.h>
 #include <fcntl.h>

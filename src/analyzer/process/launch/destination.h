@@ -1,7 +1,7 @@
 /* Where the profiles of one run go, and what becomes of an old file there. */
 #pragma once
 
-#include "profile/error.h"
+#include "analyzer/util/error.h"
 
 #include <limits.h>
 #include <stdbool.h>

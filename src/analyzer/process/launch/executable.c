@@ -1,4 +1,4 @@
-#include "process/executable.h"
+#include "analyzer/process/launch/executable.h"
 
 #include <fcntl.h>
 #include <gelf.h>

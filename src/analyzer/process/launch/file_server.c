@@ -1,8 +1,8 @@
-#include "process/file_server.h"
+#include "analyzer/process/launch/file_server.h"
 
-#include "format/launch.h"
-#include "process/abstract_socket.h"
-#include "profile/reader.h"
+#include "analyzer/process/launch/abstract_socket.h"
+#include "analyzer/profile/read/reader.h"
+#include "shared/format/launch.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* Makes profile files for the processes of a run that may not make their own, as after setuid or
- * chroot. format/launch.h gives the protocol. */
+ * chroot. shared/format/launch.h gives the protocol. */
 #pragma once
 
-#include "process/destination.h"
-#include "profile/array.h"
+#include "analyzer/process/launch/destination.h"
+#include "analyzer/util/array.h"
 
 struct file_server {
     uint64_t run_id, token;

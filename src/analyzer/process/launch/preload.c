@@ -1,7 +1,7 @@
-#include "process/preload.h"
+#include "analyzer/process/launch/preload.h"
 
-#include "base/text.h"
-#include "profile/map.h"
+#include "analyzer/util/map.h"
+#include "shared/base/text.h"
 
 #include <errno.h>
 #include <libgen.h>

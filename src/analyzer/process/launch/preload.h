@@ -1,7 +1,7 @@
 /* Finds the runtime that belongs to this command, and names it in LD_PRELOAD. */
 #pragma once
 
-#include "profile/error.h"
+#include "analyzer/util/error.h"
 
 #include <limits.h>
 

@@ -1,6 +1,6 @@
-#include "process/witness.h"
+#include "analyzer/process/launch/witness.h"
 
-#include "process/procfs.h"
+#include "analyzer/process/procfs/procfs.h"
 
 #include <fcntl.h>
 #include <signal.h>

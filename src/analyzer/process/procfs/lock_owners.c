@@ -1,6 +1,6 @@
-#include "process/lock_owners.h"
+#include "analyzer/process/procfs/lock_owners.h"
 
-#include "process/procfs.h"
+#include "analyzer/process/procfs/procfs.h"
 
 #include <stdlib.h>
 #include <string.h>

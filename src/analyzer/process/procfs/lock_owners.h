@@ -2,7 +2,7 @@
  * one in a container, which knows itself by another PID. It needs no privileges. */
 #pragma once
 
-#include "profile/array.h"
+#include "analyzer/util/array.h"
 
 #include <stdint.h>
 #include <sys/types.h>

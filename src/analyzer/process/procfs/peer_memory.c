@@ -1,7 +1,7 @@
-#include "process/peer_memory.h"
+#include "analyzer/process/procfs/peer_memory.h"
 
-#include "base/pagemap.h"
-#include "process/procfs.h"
+#include "analyzer/process/procfs/procfs.h"
+#include "shared/base/pagemap.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Reads another process's memory and page table, without stopping it or faulting a page in. */
 #pragma once
 
-#include "profile/error.h"
+#include "analyzer/util/error.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,7 +18,7 @@ struct peer_memory {
 int peer_memory_open(struct peer_memory *peer, pid_t pid, struct error *error);
 void peer_memory_close(struct peer_memory *peer);
 
-/* Entries of base/pagemap.h. Returns how many were read. */
+/* Entries of shared/base/pagemap.h. Returns how many were read. */
 size_t peer_memory_read_table(const struct peer_memory *peer, uintptr_t page, uint64_t *entries,
                               size_t count);
 

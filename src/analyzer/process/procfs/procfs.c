@@ -1,7 +1,7 @@
-#include "process/procfs.h"
+#include "analyzer/process/procfs/procfs.h"
 
-#include "base/text.h"
-#include "profile/array.h"
+#include "analyzer/util/array.h"
+#include "shared/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

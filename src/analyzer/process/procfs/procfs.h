@@ -1,7 +1,7 @@
 /* What /proc tells about another process. */
 #pragma once
 
-#include "profile/error.h"
+#include "analyzer/util/error.h"
 
 #include <dirent.h>
 #include <stdbool.h>

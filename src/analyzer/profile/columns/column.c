@@ -1,7 +1,7 @@
-#include "profile/column.h"
+#include "analyzer/profile/columns/column.h"
 
-#include "profile/limits.h"
-#include "profile/map.h"
+#include "analyzer/profile/model/limits.h"
+#include "analyzer/util/map.h"
 
 #include <errno.h>
 #include <string.h>

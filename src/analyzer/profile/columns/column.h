@@ -1,10 +1,11 @@
-/* Turns one column of up to FINISHED_CHUNK_ROWS rows into bytes, and back: see format/finished.h.
+/* Turns one column of up to FINISHED_CHUNK_ROWS rows into bytes, and back: see
+ * shared/format/finished.h.
  */
 #pragma once
 
-#include "profile/array.h"
-#include "profile/schema.h"
-#include "profile/string_pool.h"
+#include "analyzer/profile/columns/schema.h"
+#include "analyzer/util/array.h"
+#include "analyzer/util/string_pool.h"
 
 /* Consecutive rows of a table. */
 struct column_rows {

@@ -1,6 +1,6 @@
-#include "profile/schema.h"
+#include "analyzer/profile/columns/schema.h"
 
-#include "profile/limits.h"
+#include "analyzer/profile/model/limits.h"
 
 #include <string.h>
 

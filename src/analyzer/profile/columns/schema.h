@@ -2,8 +2,8 @@
  * writer both follow this. Columns are released: add new ones at the end of a table. */
 #pragma once
 
-#include "format/finished.h"
-#include "profile/profile.h"
+#include "analyzer/profile/model/profile.h"
+#include "shared/format/finished.h"
 
 /* A profile with every table as one flat array. */
 struct schema_image {

@@ -1,6 +1,6 @@
-#include "profile/profile.h"
+#include "analyzer/profile/model/profile.h"
 
-#include "profile/string_pool.h"
+#include "analyzer/util/string_pool.h"
 
 #include <stdlib.h>
 

@@ -4,7 +4,7 @@
  * The reader has checked every ID, so users of the model need not. */
 #pragma once
 
-#include "format/format.h"
+#include "shared/format/format.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,7 +1,8 @@
-/* What the resident memory of a running process consists of. process/rss.h measures it. */
+/* What the resident memory of a running process consists of. analyzer/process/inspect/rss.h
+ * measures it. */
 #pragma once
 
-#include "profile/array.h"
+#include "analyzer/util/array.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
-#include "profile/finished.h"
+#include "analyzer/profile/read/finished.h"
 
-#include "profile/column.h"
-#include "profile/limits.h"
+#include "analyzer/profile/columns/column.h"
+#include "analyzer/profile/model/limits.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* Reads the tables of a finished file. Private to the reader. */
 #pragma once
 
-#include "profile/profile.h"
-#include "profile/source.h"
+#include "analyzer/profile/model/profile.h"
+#include "analyzer/profile/read/source.h"
 
 int finished_read(struct source *source, struct profile *profile);
 

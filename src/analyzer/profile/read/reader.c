@@ -1,8 +1,8 @@
-#include "profile/reader.h"
+#include "analyzer/profile/read/reader.h"
 
-#include "profile/finished.h"
-#include "profile/unfinished.h"
-#include "profile/validate.h"
+#include "analyzer/profile/read/finished.h"
+#include "analyzer/profile/read/unfinished.h"
+#include "analyzer/profile/read/validate.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,15 +5,15 @@
  *   -EINVAL   it is no profile, or no regular file
  *   -EBADMSG  it is cut or damaged
  *   -ENOTSUP  its format is newer than this reader
- *   -EFBIG    it is beyond the limits in profile/limits.h
+ *   -EFBIG    it is beyond the limits in analyzer/profile/model/limits.h
  * or whatever the system said. */
 #pragma once
 
-#include "profile/error.h"
-#include "profile/profile.h"
+#include "analyzer/profile/model/profile.h"
+#include "analyzer/util/error.h"
 
 /* The caller frees *profile with profile_free. An unfinished profile has no names yet: see
- * symbols/symbolizer.h. */
+ * analyzer/symbols/resolve/symbolizer.h. */
 int profile_read(const char *path, struct profile **profile, struct error *error);
 
 /* `name` stands for the file in messages. The descriptor stays open, and keeps its offset and any

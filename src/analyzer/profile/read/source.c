@@ -1,6 +1,6 @@
-#include "profile/source.h"
+#include "analyzer/profile/read/source.h"
 
-#include "profile/limits.h"
+#include "analyzer/profile/model/limits.h"
 
 #include <errno.h>
 #include <inttypes.h>

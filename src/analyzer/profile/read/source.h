@@ -2,10 +2,10 @@
  * Private to the reader. Each function that fails leaves its sentence in source->error. */
 #pragma once
 
-#include "format/format.h"
-#include "profile/array.h"
-#include "profile/error.h"
-#include "profile/lock.h"
+#include "analyzer/util/array.h"
+#include "analyzer/util/error.h"
+#include "analyzer/util/lock.h"
+#include "shared/format/format.h"
 
 struct source_chunk {
     struct format_chunk header;
@@ -29,8 +29,8 @@ struct source {
     size_t mapped_bytes;
 };
 
-/* `probe` is the function of profile/lock.h that suits the descriptor. source_close must follow,
- * even after a failure; it leaves the descriptor open. */
+/* `probe` is the function of analyzer/util/lock.h that suits the descriptor. source_close must
+ * follow, even after a failure; it leaves the descriptor open. */
 int source_open(struct source *source, int descriptor, enum lock_state (*probe)(int),
                 const char *name, struct error *error);
 void source_close(struct source *source);

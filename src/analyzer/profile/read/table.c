@@ -1,6 +1,6 @@
-#include "profile/table.h"
+#include "analyzer/profile/read/table.h"
 
-#include "profile/limits.h"
+#include "analyzer/profile/model/limits.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

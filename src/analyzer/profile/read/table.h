@@ -2,7 +2,7 @@
  * Private to the reader. */
 #pragma once
 
-#include "profile/source.h"
+#include "analyzer/profile/read/source.h"
 
 struct table {
     struct source *source;

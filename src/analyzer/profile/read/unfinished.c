@@ -1,8 +1,8 @@
-#include "profile/unfinished.h"
+#include "analyzer/profile/read/unfinished.h"
 
-#include "profile/limits.h"
-#include "profile/reader.h"
-#include "profile/string_pool.h"
+#include "analyzer/profile/model/limits.h"
+#include "analyzer/profile/read/reader.h"
+#include "analyzer/util/string_pool.h"
 
 #include <errno.h>
 #include <stdlib.h>

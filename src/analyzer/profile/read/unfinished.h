@@ -1,9 +1,9 @@
 /* Reads the tables that the runtime writes. Private to the reader. */
 #pragma once
 
-#include "profile/profile.h"
-#include "profile/source.h"
-#include "profile/table.h"
+#include "analyzer/profile/model/profile.h"
+#include "analyzer/profile/read/source.h"
+#include "analyzer/profile/read/table.h"
 
 /* What a load holds beside the profile until its end. Most are tables as the file has them. */
 struct unfinished {

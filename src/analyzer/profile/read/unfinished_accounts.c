@@ -1,6 +1,6 @@
 /* The accounts of an unfinished file, and the figures that follow from them. */
-#include "profile/limits.h"
-#include "profile/unfinished.h"
+#include "analyzer/profile/model/limits.h"
+#include "analyzer/profile/read/unfinished.h"
 
 #include <stdlib.h>
 

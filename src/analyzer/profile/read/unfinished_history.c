@@ -1,6 +1,6 @@
 /* The history of an unfinished file: its points in order, and one more for the present. */
-#include "profile/map.h"
-#include "profile/unfinished.h"
+#include "analyzer/profile/read/unfinished.h"
+#include "analyzer/util/map.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
-#include "profile/validate.h"
+#include "analyzer/profile/read/validate.h"
 
-#include "profile/limits.h"
+#include "analyzer/profile/model/limits.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
-#include "profile/writer.h"
+#include "analyzer/profile/write/writer.h"
 
-#include "profile/column.h"
-#include "profile/output.h"
+#include "analyzer/profile/columns/column.h"
+#include "analyzer/util/output.h"
 
 #include <stdlib.h>
 #include <string.h>

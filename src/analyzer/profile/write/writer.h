@@ -1,14 +1,15 @@
 /* Writes a profile in its finished state. To finish a file: read it, give it names with
- * symbols/symbolizer.h, and write it to the same path. */
+ * analyzer/symbols/resolve/symbolizer.h, and write it to the same path. */
 #pragma once
 
-#include "profile/error.h"
-#include "profile/profile.h"
+#include "analyzer/profile/model/profile.h"
+#include "analyzer/util/error.h"
 
 #include <stdio.h>
 
-/* Writes as profile/output.h does with OUTPUT_PRIVATE: all or nothing, with mode 0600, not through
- * a symbolic link, and with -EBUSY rather than over a profile that a process still writes to. */
+/* Writes as analyzer/util/output.h does with OUTPUT_PRIVATE: all or nothing, with mode 0600, not
+ * through a symbolic link, and with -EBUSY rather than over a profile that a process still writes
+ * to. */
 int profile_write(const struct profile *profile, const char *path, struct error *error);
 
 /* Fails only for lack of memory. The caller checks the stream for errors. */

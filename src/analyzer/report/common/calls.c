@@ -1,8 +1,8 @@
-#include "report/calls.h"
+#include "analyzer/report/common/calls.h"
 
-#include "profile/map.h"
-#include "profile/string_pool.h"
-#include "report/names.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/util/map.h"
+#include "analyzer/util/string_pool.h"
 
 #include <stdlib.h>
 

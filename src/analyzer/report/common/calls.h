@@ -1,8 +1,8 @@
 /* Stacks by function alone, without lines or addresses: what a flame graph is made of. */
 #pragma once
 
-#include "analysis/analysis.h"
-#include "profile/array.h"
+#include "analyzer/analysis/model/analysis.h"
+#include "analyzer/util/array.h"
 
 /* The first IDs are no functions of the program, but stand where frames are missing. */
 enum {

@@ -1,4 +1,4 @@
-#include "report/escape.h"
+#include "analyzer/report/common/escape.h"
 
 #include <stdlib.h>
 #include <string.h>

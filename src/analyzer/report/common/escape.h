@@ -1,7 +1,7 @@
 /* Names come from the user's program, and may hold any bytes. These keep them text. */
 #pragma once
 
-#include "base/text.h"
+#include "shared/base/text.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
-#include "report/names.h"
+#include "analyzer/report/common/names.h"
 
-#include "analysis/signature.h"
-#include "analysis/strings.h"
-#include "report/escape.h"
+#include "analyzer/analysis/patterns/signature.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/util/strings.h"
 
 #define ELLIPSIS "…"
 

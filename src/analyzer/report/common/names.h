@@ -1,8 +1,8 @@
 /* Names as people want to read them. Every result is safe for a terminal. */
 #pragma once
 
-#include "analysis/analysis.h"
-#include "base/text.h"
+#include "analyzer/analysis/model/analysis.h"
+#include "shared/base/text.h"
 
 /* Enough for any name that is fit to show. */
 enum { NAME_BYTES = 1024 };

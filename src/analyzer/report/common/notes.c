@@ -1,7 +1,7 @@
-#include "report/notes.h"
+#include "analyzer/report/common/notes.h"
 
-#include "report/layout.h"
-#include "report/quantity.h"
+#include "analyzer/report/common/quantity.h"
+#include "analyzer/report/text/layout.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* What a reader must know before trusting the figures, in sentences that all formats share. */
 #pragma once
 
-#include "analysis/analysis.h"
-#include "base/text.h"
+#include "analyzer/analysis/model/analysis.h"
+#include "shared/base/text.h"
 
 enum note_level {
     NOTE_WARNING, /* Something is missing or wrong: an incomplete profile, a rebuilt binary. */

@@ -1,4 +1,4 @@
-#include "report/quantity.h"
+#include "analyzer/report/common/quantity.h"
 
 #include <inttypes.h>
 #include <math.h>

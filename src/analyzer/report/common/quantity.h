@@ -2,7 +2,7 @@
  *     printf("%s in %s blocks", quantity_bytes(bytes).text, quantity_count(blocks).text); */
 #pragma once
 
-#include "analysis/figures.h"
+#include "analyzer/analysis/model/figures.h"
 
 struct quantity {
     char text[48];

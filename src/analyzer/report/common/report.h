@@ -1,8 +1,8 @@
 /* The output formats of `report` and `diff`. */
 #pragma once
 
-#include "analysis/analysis.h"
-#include "analysis/rows.h"
+#include "analyzer/analysis/model/analysis.h"
+#include "analyzer/analysis/queries/rows.h"
 
 #include <stdio.h>
 

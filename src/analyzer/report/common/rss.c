@@ -1,7 +1,7 @@
-#include "report/rss.h"
+#include "analyzer/report/common/rss.h"
 
-#include "report/layout.h"
-#include "report/quantity.h"
+#include "analyzer/report/common/quantity.h"
+#include "analyzer/report/text/layout.h"
 
 #include <stdlib.h>
 

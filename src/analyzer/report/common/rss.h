@@ -1,9 +1,9 @@
 /* The output of `rss`. */
 #pragma once
 
-#include "analysis/rss_sites.h"
-#include "report/notes.h"
-#include "report/report.h"
+#include "analyzer/analysis/queries/rss_sites.h"
+#include "analyzer/report/common/notes.h"
+#include "analyzer/report/common/report.h"
 
 struct rss_report {
     const struct analysis *analysis;

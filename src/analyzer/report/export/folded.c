@@ -1,9 +1,9 @@
 /* Folded stacks: "main;load;parse 4096", one line for each distinct run of functions. */
-#include "profile/map.h"
-#include "profile/string_pool.h"
-#include "report/calls.h"
-#include "report/escape.h"
-#include "report/report.h"
+#include "analyzer/report/common/calls.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/report/common/report.h"
+#include "analyzer/util/map.h"
+#include "analyzer/util/string_pool.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* The pprof format. Mappings have the IDs of the analysis's modules, and locations those of its
  * frames. The stand-ins for missing frames are numbered after the frames. */
-#include "profile/map.h"
-#include "report/calls.h"
-#include "report/notes.h"
-#include "report/pprof_encoder.h"
-#include "report/report.h"
+#include "analyzer/report/common/calls.h"
+#include "analyzer/report/common/notes.h"
+#include "analyzer/report/common/report.h"
+#include "analyzer/report/export/pprof_encoder.h"
+#include "analyzer/util/map.h"
 
 #include <stdlib.h>
 #include <string.h>

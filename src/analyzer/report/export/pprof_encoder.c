@@ -1,7 +1,7 @@
-#include "report/pprof_encoder.h"
+#include "analyzer/report/export/pprof_encoder.h"
 
-#include "profile/string_pool.h"
-#include "report/escape.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/util/string_pool.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "report/report.h"
+#include "analyzer/report/common/report.h"
 
 #include <errno.h>
 #include <string.h>

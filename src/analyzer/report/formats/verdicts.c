@@ -1,9 +1,9 @@
-#include "report/verdicts.h"
+#include "analyzer/report/formats/verdicts.h"
 
-#include "report/json_parts.h"
-#include "report/names.h"
-#include "report/quantity.h"
-#include "report/table.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/quantity.h"
+#include "analyzer/report/json/json_parts.h"
+#include "analyzer/report/text/table.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The result of `check`. */
 #pragma once
 
-#include "analysis/budget.h"
-#include "report/report.h"
+#include "analyzer/analysis/queries/budget.h"
+#include "analyzer/report/common/report.h"
 
 void verdicts_write_text(FILE *stream, const struct judgement *judgement,
                          struct report_style style);

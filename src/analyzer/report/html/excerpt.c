@@ -1,6 +1,6 @@
-#include "report/excerpt.h"
+#include "analyzer/report/html/excerpt.h"
 
-#include "base/text.h"
+#include "shared/base/text.h"
 
 #include <fcntl.h>
 #include <limits.h>

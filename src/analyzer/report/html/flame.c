@@ -1,4 +1,4 @@
-#include "report/flame.h"
+#include "analyzer/report/html/flame.h"
 
 #include <stdlib.h>
 

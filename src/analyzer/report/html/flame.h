@@ -4,7 +4,7 @@
  * still ends somewhere, so each call that stays has its true total. */
 #pragma once
 
-#include "report/calls.h"
+#include "analyzer/report/common/calls.h"
 
 struct flame_input {
     const struct call_tree *tree;

@@ -1,10 +1,10 @@
 /* The report page: the files of web/, with the data that web/data.js describes between them. */
-#include "analysis/timeline.h"
-#include "report/flame.h"
-#include "report/names.h"
-#include "report/notes.h"
-#include "report/page.h"
-#include "report/page_shell.h"
+#include "analyzer/analysis/queries/timeline.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/notes.h"
+#include "analyzer/report/html/flame.h"
+#include "analyzer/report/html/page.h"
+#include "analyzer/report/html/page_shell.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,9 +2,9 @@
  * describes. Rows, unlike IDs, count from 0. */
 #pragma once
 
-#include "profile/map.h"
-#include "report/calls.h"
-#include "report/report.h"
+#include "analyzer/report/common/calls.h"
+#include "analyzer/report/common/report.h"
+#include "analyzer/util/map.h"
 
 /* One measure for each row of a table. */
 struct column {

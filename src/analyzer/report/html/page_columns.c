@@ -1,5 +1,5 @@
 /* The page's figures: one column for each view of each table. */
-#include "report/page.h"
+#include "analyzer/report/html/page.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The page's tables of locations, functions and paths. */
-#include "report/escape.h"
-#include "report/names.h"
-#include "report/page.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/html/page.h"
 
 #include <stdlib.h>
 #include <string.h>

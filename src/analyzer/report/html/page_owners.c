@@ -1,7 +1,7 @@
 /* The page's tables of threads, labels and pools. */
-#include "base/text.h"
-#include "report/page.h"
-#include "report/quantity.h"
+#include "analyzer/report/common/quantity.h"
+#include "analyzer/report/html/page.h"
+#include "shared/base/text.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* The page's table of sites, each with its largest stacks and its source. */
-#include "report/excerpt.h"
-#include "report/page.h"
+#include "analyzer/report/html/excerpt.h"
+#include "analyzer/report/html/page.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* docs/report.schema.json describes what this writes. */
-#include "report/json_parts.h"
-#include "report/names.h"
-#include "report/report.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/report.h"
+#include "analyzer/report/json/json_parts.h"
 
 #include <stdlib.h>
 

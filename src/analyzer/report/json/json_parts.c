@@ -1,6 +1,6 @@
-#include "report/json_parts.h"
+#include "analyzer/report/json/json_parts.h"
 
-#include "report/quantity.h"
+#include "analyzer/report/common/quantity.h"
 
 #include <inttypes.h>
 

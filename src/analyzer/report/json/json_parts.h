@@ -1,9 +1,9 @@
 /* The parts that the JSON of `report`, `diff` and `check` have in common. */
 #pragma once
 
-#include "analysis/rows.h"
-#include "report/json_stream.h"
-#include "report/notes.h"
+#include "analyzer/analysis/queries/rows.h"
+#include "analyzer/report/common/notes.h"
+#include "analyzer/report/json/json_stream.h"
 
 enum { JSON_SCHEMA_VERSION = 1 };
 

@@ -1,6 +1,6 @@
-#include "report/json_stream.h"
+#include "analyzer/report/json/json_stream.h"
 
-#include "report/escape.h"
+#include "analyzer/report/common/escape.h"
 
 #include <inttypes.h>
 

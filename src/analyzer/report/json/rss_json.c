@@ -1,5 +1,5 @@
-#include "report/json_parts.h"
-#include "report/rss.h"
+#include "analyzer/report/common/rss.h"
+#include "analyzer/report/json/json_parts.h"
 
 #include <math.h>
 

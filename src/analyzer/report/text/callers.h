@@ -1,7 +1,7 @@
 /* The lines under a row of a text table that say how the program got there. */
 #pragma once
 
-#include "report/layout.h"
+#include "analyzer/report/text/layout.h"
 
 /* One line with the nearest callers of a site's heaviest stack, if it has any. */
 void callers_write_line(const struct layout *layout, const struct row *row, enum measure measure,

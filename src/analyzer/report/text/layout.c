@@ -1,8 +1,8 @@
-#include "report/layout.h"
+#include "analyzer/report/text/layout.h"
 
-#include "report/escape.h"
-#include "report/names.h"
-#include "report/quantity.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/quantity.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

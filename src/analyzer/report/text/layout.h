@@ -1,8 +1,8 @@
 /* What the text formats share: colour, width, and the lines about processes, totals and notes. */
 #pragma once
 
-#include "report/notes.h"
-#include "report/report.h"
+#include "analyzer/report/common/notes.h"
+#include "analyzer/report/common/report.h"
 
 struct layout {
     FILE *stream;

@@ -1,10 +1,10 @@
-#include "report/process_tree.h"
+#include "analyzer/report/text/process_tree.h"
 
-#include "profile/map.h"
-#include "profile/string_pool.h"
-#include "report/escape.h"
-#include "report/names.h"
-#include "report/quantity.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/quantity.h"
+#include "analyzer/util/map.h"
+#include "analyzer/util/string_pool.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
-#include "report/summary.h"
+#include "analyzer/report/text/summary.h"
 
-#include "report/escape.h"
-#include "report/names.h"
-#include "report/process_tree.h"
-#include "report/quantity.h"
-#include "report/table.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/quantity.h"
+#include "analyzer/report/text/process_tree.h"
+#include "analyzer/report/text/table.h"
 
 #include <stdlib.h>
 #include <string.h>

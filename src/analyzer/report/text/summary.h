@@ -1,7 +1,7 @@
 /* The one screen that `run` and `attach` end with. */
 #pragma once
 
-#include "report/report.h"
+#include "analyzer/report/common/report.h"
 
 struct summary_profile {
     const struct profile *profile;

@@ -1,9 +1,9 @@
-#include "report/table.h"
+#include "analyzer/report/text/table.h"
 
-#include "report/callers.h"
-#include "report/escape.h"
-#include "report/names.h"
-#include "report/quantity.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/quantity.h"
+#include "analyzer/report/text/callers.h"
 
 #include <stdlib.h>
 #include <string.h>

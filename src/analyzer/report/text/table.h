@@ -1,7 +1,7 @@
 /* Rows as a text table. */
 #pragma once
 
-#include "report/layout.h"
+#include "analyzer/report/text/layout.h"
 
 struct table {
     const struct rows_query *query;

@@ -1,7 +1,7 @@
-#include "report/escape.h"
-#include "report/names.h"
-#include "report/quantity.h"
-#include "report/table.h"
+#include "analyzer/report/common/escape.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/quantity.h"
+#include "analyzer/report/text/table.h"
 
 #include <ctype.h>
 #include <string.h>

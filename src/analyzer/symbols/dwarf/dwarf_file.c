@@ -1,4 +1,4 @@
-#include "symbols/dwarf_file.h"
+#include "analyzer/symbols/dwarf/dwarf_file.h"
 
 #include <stdlib.h>
 #include <zstd.h>

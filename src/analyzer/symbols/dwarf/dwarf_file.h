@@ -1,8 +1,8 @@
 /* The DWARF of an ELF file, made ready for libdw. A zeroed one is closed. */
 #pragma once
 
-#include "profile/array.h"
-#include "symbols/elf_file.h"
+#include "analyzer/symbols/files/elf_file.h"
+#include "analyzer/util/array.h"
 
 #include <elfutils/libdw.h>
 

@@ -1,4 +1,4 @@
-#include "symbols/dwarf_tree.h"
+#include "analyzer/symbols/dwarf/dwarf_tree.h"
 
 #include <dwarf.h>
 

@@ -1,9 +1,9 @@
-#include "symbols/dwarf_unit.h"
+#include "analyzer/symbols/dwarf/dwarf_unit.h"
 
-#include "symbols/demangle.h"
-#include "symbols/dwarf_tree.h"
-#include "symbols/line_table.h"
-#include "symbols/source_path.h"
+#include "analyzer/symbols/dwarf/dwarf_tree.h"
+#include "analyzer/symbols/dwarf/line_table.h"
+#include "analyzer/symbols/dwarf/source_path.h"
+#include "analyzer/symbols/names/demangle.h"
 
 #include <dwarf.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* Looks a batch of addresses up in one compilation unit, with one pass over its entries. */
 #pragma once
 
-#include "symbols/function_name.h"
+#include "analyzer/symbols/dwarf/function_name.h"
 
 /* Answers those addresses that lie in the unit and have no answer yet. `lines` is .debug_line, or
  * NULL. Returns false if the unit has some of them, but its split part (.dwo) is not there. */

@@ -1,7 +1,7 @@
-#include "symbols/function_name.h"
+#include "analyzer/symbols/dwarf/function_name.h"
 
-#include "symbols/demangle.h"
-#include "symbols/dwarf_tree.h"
+#include "analyzer/symbols/dwarf/dwarf_tree.h"
+#include "analyzer/symbols/names/demangle.h"
 
 #include <dwarf.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Names the functions of one DWARF file, each the same wherever it was inlined or cloned. */
 #pragma once
 
-#include "profile/map.h"
-#include "symbols/lookup.h"
-#include "symbols/symbol_table.h"
+#include "analyzer/symbols/names/lookup.h"
+#include "analyzer/symbols/names/symbol_table.h"
+#include "analyzer/util/map.h"
 
 #include <elfutils/libdw.h>
 

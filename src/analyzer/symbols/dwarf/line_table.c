@@ -1,6 +1,6 @@
-#include "symbols/line_table.h"
+#include "analyzer/symbols/dwarf/line_table.h"
 
-#include "symbols/lookup.h"
+#include "analyzer/symbols/names/lookup.h"
 
 #include <dwarf.h>
 #include <string.h>

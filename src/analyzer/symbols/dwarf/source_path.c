@@ -1,4 +1,4 @@
-#include "symbols/source_path.h"
+#include "analyzer/symbols/dwarf/source_path.h"
 
 #include <limits.h>
 #include <stdio.h>

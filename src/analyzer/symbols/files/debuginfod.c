@@ -1,4 +1,4 @@
-#include "symbols/debuginfod.h"
+#include "analyzer/symbols/files/debuginfod.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * needs are loaded only then, and on first use. A zeroed client is ready. */
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "analyzer/symbols/files/elf_file.h"
 
 struct debuginfod {
     bool was_loaded;

@@ -1,4 +1,4 @@
-#include "symbols/directories.h"
+#include "analyzer/symbols/files/directories.h"
 
 #include <errno.h>
 #include <fts.h>

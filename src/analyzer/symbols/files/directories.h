@@ -1,9 +1,9 @@
 /* The directories that --symbols names, and what is below them. A zeroed list is empty. */
 #pragma once
 
-#include "profile/array.h"
-#include "profile/error.h"
-#include "symbols/elf_file.h"
+#include "analyzer/symbols/files/elf_file.h"
+#include "analyzer/util/array.h"
+#include "analyzer/util/error.h"
 
 struct indexed_file {
     char *path;

@@ -1,7 +1,7 @@
-#include "symbols/elf_file.h"
+#include "analyzer/symbols/files/elf_file.h"
 
-#include "format/format.h"
-#include "profile/array.h"
+#include "analyzer/util/array.h"
+#include "shared/format/format.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>

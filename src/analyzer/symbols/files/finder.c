@@ -1,4 +1,4 @@
-#include "symbols/finder.h"
+#include "analyzer/symbols/files/finder.h"
 
 #include <dirent.h>
 #include <elfutils/libdwelf.h>

@@ -2,9 +2,9 @@
  * module. docs/symbols.md lists the places. */
 #pragma once
 
-#include "profile/profile.h"
-#include "symbols/debuginfod.h"
-#include "symbols/directories.h"
+#include "analyzer/profile/model/profile.h"
+#include "analyzer/symbols/files/debuginfod.h"
+#include "analyzer/symbols/files/directories.h"
 
 struct finder {
     struct directories directories;

@@ -1,7 +1,7 @@
 /* Turns a linker's symbol into the name of the function that the programmer wrote. */
 #pragma once
 
-#include "symbols/lookup.h"
+#include "analyzer/symbols/names/lookup.h"
 
 /* Drops a symbol version and a compiler's suffix such as .constprop.0 or .cold, then demangles Rust
  * (without the hash) or C++. Any other name stays as it is. The result is interned. */

@@ -1,4 +1,4 @@
-#include "symbols/libc_workers.h"
+#include "analyzer/symbols/names/libc_workers.h"
 
 #include <dwarf.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * frame, so nothing else would show that a block belongs to the environment or the time zone. */
 #pragma once
 
-#include "symbols/symbol_table.h"
+#include "analyzer/symbols/names/symbol_table.h"
 
 /* `table` holds the exported symbols of `libc`. False if there is no memory. */
 bool libc_workers_add(struct symbol_table *table, const struct elf_file *libc);

@@ -1,6 +1,6 @@
-#include "symbols/lookup.h"
+#include "analyzer/symbols/names/lookup.h"
 
-#include "profile/limits.h"
+#include "analyzer/profile/model/limits.h"
 
 bool names_check(struct names *names, bool succeeded)
 {

@@ -1,9 +1,9 @@
 /* What the sources of names share: a batch of addresses to look up, and a store for the answers. */
 #pragma once
 
-#include "profile/array.h"
-#include "profile/profile.h"
-#include "profile/string_pool.h"
+#include "analyzer/profile/model/profile.h"
+#include "analyzer/util/array.h"
+#include "analyzer/util/string_pool.h"
 
 /* Running out of memory is remembered here, so that a search only needs to go on without harm. */
 struct names {

@@ -1,4 +1,4 @@
-#include "symbols/symbol_table.h"
+#include "analyzer/symbols/names/symbol_table.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The function symbols of a module, sorted by address. A zeroed table is empty. */
 #pragma once
 
-#include "profile/array.h"
-#include "symbols/elf_file.h"
+#include "analyzer/symbols/files/elf_file.h"
+#include "analyzer/util/array.h"
 
 struct symbol {
     uint64_t start, end;

@@ -1,4 +1,4 @@
-#include "symbols/cache.h"
+#include "analyzer/symbols/resolve/cache.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Remembers the answers for each binary and address. A zeroed cache is empty. */
 #pragma once
 
-#include "profile/map.h"
-#include "symbols/module.h"
+#include "analyzer/symbols/resolve/module.h"
+#include "analyzer/util/map.h"
 
 struct symbol_cache {
     struct names names;

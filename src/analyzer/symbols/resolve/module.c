@@ -1,9 +1,9 @@
-#include "symbols/module.h"
+#include "analyzer/symbols/resolve/module.h"
 
-#include "symbols/demangle.h"
-#include "symbols/dwarf_file.h"
-#include "symbols/dwarf_unit.h"
-#include "symbols/libc_workers.h"
+#include "analyzer/symbols/dwarf/dwarf_file.h"
+#include "analyzer/symbols/dwarf/dwarf_unit.h"
+#include "analyzer/symbols/names/demangle.h"
+#include "analyzer/symbols/names/libc_workers.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>

@@ -2,8 +2,8 @@
  * Files are open only meanwhile, so a long-running caller holds on to none. */
 #pragma once
 
-#include "symbols/finder.h"
-#include "symbols/lookup.h"
+#include "analyzer/symbols/files/finder.h"
+#include "analyzer/symbols/names/lookup.h"
 
 struct module_outcome {
     bool was_found;      /* If not, there are no answers, and a later try may have more luck. */

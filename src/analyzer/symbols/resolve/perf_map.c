@@ -1,4 +1,4 @@
-#include "symbols/perf_map.h"
+#include "analyzer/symbols/resolve/perf_map.h"
 
 #include <inttypes.h>
 #include <limits.h>

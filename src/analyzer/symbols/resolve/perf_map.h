@@ -1,8 +1,8 @@
 /* Names for code that a JIT compiler made, from the map that it writes for perf. */
 #pragma once
 
-#include "symbols/finder.h"
-#include "symbols/lookup.h"
+#include "analyzer/symbols/files/finder.h"
+#include "analyzer/symbols/names/lookup.h"
 
 void perf_map_look_up(const struct finder *finder, const struct profile_process *process,
                       struct lookup lookup, struct names *names);

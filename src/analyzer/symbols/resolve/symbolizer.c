@@ -1,8 +1,8 @@
-#include "symbols/symbolizer.h"
+#include "analyzer/symbols/resolve/symbolizer.h"
 
-#include "profile/limits.h"
-#include "symbols/cache.h"
-#include "symbols/perf_map.h"
+#include "analyzer/profile/model/limits.h"
+#include "analyzer/symbols/resolve/cache.h"
+#include "analyzer/symbols/resolve/perf_map.h"
 
 #include <stdio.h>
 #include <stdlib.h>

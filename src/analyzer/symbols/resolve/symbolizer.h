@@ -5,8 +5,8 @@
  * time. It asks debuginfod servers only if DEBUGINFOD_URLS is set. */
 #pragma once
 
-#include "profile/error.h"
-#include "profile/profile.h"
+#include "analyzer/profile/model/profile.h"
+#include "analyzer/util/error.h"
 
 #include <sys/types.h>
 

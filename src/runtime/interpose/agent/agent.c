@@ -1,12 +1,12 @@
 /* The library that `heaptally attach` loads into a process. Its entry runs on a borrowed thread
  * that holds none of libc's locks, with signals blocked; the caller restores errno and dlerror. */
-#include "agent/detours.h"
-#include "agent/door.h"
-#include "agent/redirect.h"
-#include "format/attach.h"
-#include "hooks/layout.h"
-#include "hooks/symbols.h"
-#include "tracker/lifecycle.h"
+#include "runtime/interpose/agent/detours.h"
+#include "runtime/interpose/agent/door.h"
+#include "runtime/interpose/agent/redirect.h"
+#include "runtime/interpose/common/layout.h"
+#include "runtime/loader/symbols.h"
+#include "runtime/tracker/lifecycle.h"
+#include "shared/format/attach.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -43,7 +43,7 @@ static void open_files(struct job *job)
 {
     for (size_t i = 0; i < ATTACH_FILE_COUNT; i++) {
         const char *path = job->request->files[i].path;
-        if (sys_is_same_file(job->request->files[i].identity, sys_identify_path(path)))
+        if (file_identity_equals(job->request->files[i].identity, sys_identify_path(path)))
             job->files[i] = sys_open(path, O_RDWR);
     }
 }

@@ -1,16 +1,17 @@
-#include "agent/detours.h"
+#include "runtime/interpose/agent/detours.h"
 
-#include "agent/door.h"
-#include "hooks/entry_points.h"
-#include "hooks/hooks.h"
-#include "hooks/operators.h"
-#include "tracker/threads.h"
+#include "runtime/interpose/agent/door.h"
+#include "runtime/interpose/common/entry_points.h"
+#include "runtime/interpose/common/hooks.h"
+#include "runtime/interpose/common/operators.h"
+#include "runtime/tracker/threads.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Rows as in hooks/entry_points.h. glibc's reallocarray calls realloc by its public name. */
+/* Rows as in runtime/interpose/common/entry_points.h. glibc's reallocarray calls realloc by its
+ * public name. */
 #define FUNCTIONS(X)                                                                               \
     STANDARD_ENTRY_POINTS(X, )                                                                     \
     X(ALLOCATE, aligned_alloc, (size_t a, size_t n), (a, n), n, )                                  \

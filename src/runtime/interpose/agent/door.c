@@ -1,6 +1,6 @@
-#include "agent/door.h"
+#include "runtime/interpose/agent/door.h"
 
-#include "tracker/lifecycle.h"
+#include "runtime/tracker/lifecycle.h"
 
 #include <errno.h>
 #include <linux/futex.h>

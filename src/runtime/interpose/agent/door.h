@@ -3,7 +3,7 @@
  * leave does that. Nobody ever waits. In a child of fork the door is shut. */
 #pragma once
 
-#include "tracker/state.h"
+#include "runtime/tracker/state.h"
 
 enum door_phase { DOOR_SHUT, DOOR_OPEN, DOOR_CLOSING, DOOR_RELEASING, DOOR_PHASES };
 enum { DOOR_COUNTERS = 63 };

@@ -1,10 +1,10 @@
-#include "agent/redirect.h"
+#include "runtime/interpose/agent/redirect.h"
 
-#include "agent/detours.h"
-#include "base/atomic.h"
-#include "base/sys.h"
-#include "hooks/symbols.h"
-#include "unwind/module.h"
+#include "runtime/interpose/agent/detours.h"
+#include "runtime/loader/symbols.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/sys.h"
+#include "runtime/unwind/module.h"
 
 #include <dlfcn.h>
 #include <errno.h>

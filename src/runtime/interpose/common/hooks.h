@@ -1,11 +1,11 @@
 /* What the hooks share: the next allocator, and the steps around a call to it. */
 #pragma once
 
-#include "hooks/symbols.h"
-#include "tracker/events.h"
-#include "tracker/fast.h"
-#include "tracker/lifecycle.h"
-#include "tracker/sampler.h"
+#include "runtime/loader/symbols.h"
+#include "runtime/tracker/events.h"
+#include "runtime/tracker/fast.h"
+#include "runtime/tracker/lifecycle.h"
+#include "runtime/tracker/sampler.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 

@@ -1,7 +1,7 @@
-#include "hooks/layout.h"
+#include "runtime/interpose/common/layout.h"
 
-#include "hooks/symbols.h"
-#include "tracker/mappings.h"
+#include "runtime/loader/symbols.h"
+#include "runtime/tracker/mappings.h"
 
 /* For each field that a debugger needs, glibc exports its bits, its count and its offset. */
 static bool find_offset(const ElfW(Dyn) *libc, const char *name, uint64_t *offset)

@@ -1,4 +1,4 @@
-/* Fills in what format/address_space.h says about libc, from the loaded modules' symbols. */
+/* Fills in what shared/heap/address_space.h says about libc, from the loaded modules' symbols. */
 #pragma once
 
 #include <link.h>

@@ -2,9 +2,9 @@
  *
  * They are tracked when the allocator was there at the start. Otherwise they are withdrawn, and the
  * malloc family stands in for a library that has a weak reference to one. */
-#include "hooks/entry_points.h"
-#include "hooks/exports.h"
-#include "hooks/hooks.h"
+#include "runtime/interpose/common/entry_points.h"
+#include "runtime/interpose/common/hooks.h"
+#include "runtime/loader/exports.h"
 
 #include <malloc.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
-#include "hooks/hooks.h"
+#include "runtime/interpose/common/hooks.h"
 
-#include "api/copies.h"
-#include "hooks/exports.h"
-#include "lost/fresh.h"
-#include "tracker/host.h"
+#include "runtime/api/copies.h"
+#include "runtime/loader/exports.h"
+#include "runtime/lost/fresh.h"
+#include "runtime/tracker/host.h"
 
 #include <dlfcn.h>
 #include <string.h>

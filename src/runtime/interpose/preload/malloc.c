@@ -2,7 +2,7 @@
  *
  * malloc and free jump to a version for the current path. Those versions need no frame of their
  * own: whatever is not usual they hand on by a tail call, so that CALLER still sees the host. */
-#include "hooks/hooks.h"
+#include "runtime/interpose/common/hooks.h"
 
 #include <errno.h>
 #include <malloc.h>

@@ -1,8 +1,8 @@
 /* mmap and its kin. The next definition need not be libc's: tcmalloc has its own. */
-#include "hooks/hooks.h"
+#include "runtime/interpose/common/hooks.h"
 
-#include "hooks/layout.h"
-#include "tracker/mappings.h"
+#include "runtime/interpose/common/layout.h"
+#include "runtime/tracker/mappings.h"
 
 #include <dlfcn.h>
 #include <stdarg.h>

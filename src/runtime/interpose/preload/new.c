@@ -5,9 +5,9 @@
  * asked for, and call the next operator only on failure, so that it runs the new-handler and
  * throws. Any other replacement gets every call untouched, and is counted by what it takes from
  * malloc. */
-#include "hooks/exports.h"
-#include "hooks/hooks.h"
-#include "hooks/operators.h"
+#include "runtime/interpose/common/hooks.h"
+#include "runtime/interpose/common/operators.h"
+#include "runtime/loader/exports.h"
 
 struct next_operator {
     const char *name;

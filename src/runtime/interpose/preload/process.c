@@ -1,9 +1,9 @@
 /* The calls by which a process ends, forks, confines itself or names a thread without libc telling
  * anyone. */
-#include "hooks/hooks.h"
+#include "runtime/interpose/common/hooks.h"
 
-#include "lost/lost.h"
-#include "tracker/threads.h"
+#include "runtime/lost/lost.h"
+#include "runtime/tracker/threads.h"
 
 #include <alloca.h>
 #include <pthread.h>

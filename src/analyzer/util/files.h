@@ -1,0 +1,13 @@
+/* Small questions about files. */
+#pragma once
+
+#include "shared/base/file_identity.h"
+#include "shared/base/lines.h"
+
+struct file_identity files_identify(int fd);
+bool files_are_same(const char *path, const char *other_path);
+
+line_reader files_read_lines;
+
+/* Gives the first line with its newline, or "" if the file cannot be read. */
+void files_read_first_line(const char *path, char *buffer, size_t capacity);
