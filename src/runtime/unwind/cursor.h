@@ -1,15 +1,7 @@
-/* Reads DWARF's encodings from a range of memory. A read past the end gives 0 and sets `failed`,
- * which stays set, so a parser checks once at its end. */
+/* Reads the encoded pointers of .eh_frame (DW_EH_PE_*) from a cursor. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
-
-struct cursor {
-    uintptr_t at, end;
-    bool failed;
-};
+#include "shared/base/cursor.h"
 
 enum pointer_encoding {
     POINTER_NATIVE = 0x00,
@@ -25,56 +17,6 @@ enum pointer_encoding {
     POINTER_FROM_HERE = 0x10,
     POINTER_FROM_HEADER = 0x30,
 };
-
-/* Moves past the next bytes, and returns a cursor over them. */
-static inline struct cursor cursor_take(struct cursor *cursor, uint64_t bytes)
-{
-    if (cursor->failed || bytes > cursor->end - cursor->at) {
-        cursor->failed = true;
-        return (struct cursor){.failed = true};
-    }
-    cursor->at += bytes;
-    return (struct cursor){.at = cursor->at - bytes, .end = cursor->at};
-}
-
-static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t bytes)
-{
-    uint64_t value = 0;
-    struct cursor field = cursor_take(cursor, bytes);
-    if (field.at)
-        memcpy(&value, (const void *)field.at, bytes);
-    return value;
-}
-
-static inline uint8_t cursor_byte(struct cursor *cursor)
-{
-    return (uint8_t)cursor_unsigned(cursor, 1);
-}
-
-static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = cursor_byte(cursor);
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte & 0x80)
-            continue;
-        return is_signed && (byte & 0x40) && shift < 57 ? value | UINT64_MAX << (shift + 7) : value;
-    }
-    cursor->failed = true;
-    return 0;
-}
-
-/* Signed values are returned in two's complement, so that sums and products wrap. */
-static inline uint64_t cursor_uleb(struct cursor *cursor)
-{
-    return cursor_leb(cursor, false);
-}
-
-static inline uint64_t cursor_sleb(struct cursor *cursor)
-{
-    return cursor_leb(cursor, true);
-}
 
 /* The number that a pointer encoding stores, without its base. */
 static inline uint64_t cursor_number(struct cursor *cursor, uint8_t encoding)

@@ -2,6 +2,7 @@
 
 #include "analyzer/profile/model/limits.h"
 #include "analyzer/util/map.h"
+#include "shared/base/cursor.h"
 
 #include <errno.h>
 #include <string.h>
@@ -130,89 +131,67 @@ bool column_encode(struct column_encoder *encoder, const struct schema_column *c
     return done;
 }
 
-/* NULL if the bytes end first, or the number is too long. */
-static inline const uint8_t *get_number(const uint8_t *from, const uint8_t *end, uint64_t *number)
+static void get_numbers(struct cursor *input, uint64_t *values, uint32_t count, unsigned shift)
 {
-    if (__builtin_expect(from < end && *from < MORE_BIT, true)) {
-        *number = *from;
-        return from + 1;
-    }
-    uint64_t value = 0;
-    for (unsigned shift = 0; from < end && shift < 64; shift += DIGIT_BITS) {
-        value |= (uint64_t)(*from & (MORE_BIT - 1)) << shift;
-        if (*from++ < MORE_BIT) {
-            *number = value;
-            return from;
-        }
-    }
-    return NULL;
-}
-
-static const uint8_t *get_numbers(const uint8_t *from, const uint8_t *end, uint64_t *values,
-                                  uint32_t count, unsigned shift)
-{
+    struct cursor local = *input; /* The compiler can keep a local copy in registers. */
 #pragma GCC unroll 4
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t number;
-        if (!(from = get_number(from, end, &number)))
-            return NULL;
-        values[i] = number << shift;
-    }
-    return from;
+    for (uint32_t i = 0; i < count; i++)
+        values[i] = cursor_uleb(&local) << shift;
+    *input = local;
 }
 
-static bool starts_with_zeroes(const uint8_t *from, const uint8_t *end, uint32_t count)
+static bool starts_with_zeroes(struct cursor input, uint32_t count)
 {
-    return count && end - from >= count && !*from && memcmp(from, from + 1, count - 1) == 0;
+    const uint8_t *from = (const uint8_t *)cursor_take(&input, count).at;
+    return count && from && !*from && memcmp(from, from + 1, count - 1) == 0;
 }
 
-static int decode_numbers(struct column_decoder *decoder, const struct schema_column *column,
-                          struct column_rows cells)
+static int decode_numbers(struct column_decoder *decoder, struct cursor *input,
+                          const struct schema_column *column, struct column_rows cells)
 {
-    uint64_t shift;
-    const uint8_t *from = get_number(decoder->next, decoder->end, &shift);
-    if (!from || shift >= 64)
+    uint64_t shift = cursor_uleb(input);
+    if (shift >= 64)
         return -EBADMSG;
-    if (column->coding != FINISHED_BACKWARD &&
-        starts_with_zeroes(from, decoder->end, cells.count)) {
-        decoder->next = from + cells.count;
+    if (column->coding != FINISHED_BACKWARD && starts_with_zeroes(*input, cells.count)) {
+        cursor_take(input, cells.count);
         return 0;
     }
-    decoder->next = get_numbers(from, decoder->end, decoder->values, cells.count, (unsigned)shift);
-    if (!decoder->next)
+    get_numbers(input, decoder->values, cells.count, (unsigned)shift);
+    if (input->failed)
         return -EBADMSG;
     uint64_t most = column->bytes == 8 ? UINT64_MAX : column->bytes == 4 ? UINT32_MAX : true;
     return FOR_COLUMN(scatter, decoder->values, cells, column) <= most ? 0 : -EBADMSG;
 }
 
-static int decode_new_string(struct column_decoder *decoder, const char **string)
+static int decode_new_string(struct column_decoder *decoder, struct cursor *input,
+                             const char **string)
 {
-    const char *start = (const char *)decoder->next;
-    size_t room = (size_t)(decoder->end - decoder->next), length = strnlen(start, room);
+    const char *start = (const char *)input->at;
+    size_t room = input->end - input->at, length = strnlen(start, room);
     if (length == room || length > LIMIT_STRING_BYTES)
         return -EBADMSG;
-    decoder->next += length + 1;
+    cursor_take(input, length + 1);
     *string = string_pool_add_bytes(decoder->strings, start, length);
     return *string ? 0 : -ENOMEM;
 }
 
-static int decode_strings(struct column_decoder *decoder, const struct schema_column *column,
-                          struct column_rows cells)
+static int decode_strings(struct column_decoder *decoder, struct cursor *input,
+                          const struct schema_column *column, struct column_rows cells)
 {
     const char *none = NULL;
     if (column->coding == FINISHED_STRING && !(none = string_pool_add(decoder->strings, "")))
         return -ENOMEM;
-    uint64_t distinct = 0, rank;
+    uint64_t distinct = 0;
     for (uint32_t i = 0; i < cells.count; i++) {
         const char **cell = (const char **)(cells.first + i * cells.row_bytes);
-        if (!(decoder->next = get_number(decoder->next, decoder->end, &rank)) ||
-            rank > distinct + 1)
+        uint64_t rank = cursor_uleb(input);
+        if (input->failed || rank > distinct + 1)
             return -EBADMSG;
         if (rank <= distinct) {
             *cell = rank ? (const char *)(uintptr_t)decoder->values[rank - 1] : none;
             continue;
         }
-        int result = decode_new_string(decoder, cell);
+        int result = decode_new_string(decoder, input, cell);
         if (result)
             return result;
         decoder->values[distinct++] = (uintptr_t)*cell;
@@ -224,6 +203,9 @@ int column_decode(struct column_decoder *decoder, const struct schema_column *co
                   struct column_rows rows)
 {
     rows.first += column->offset;
-    return is_string(column) ? decode_strings(decoder, column, rows)
-                             : decode_numbers(decoder, column, rows);
+    struct cursor input = cursor_over(decoder->next, (size_t)(decoder->end - decoder->next));
+    int result = is_string(column) ? decode_strings(decoder, &input, column, rows)
+                                   : decode_numbers(decoder, &input, column, rows);
+    decoder->next = (const uint8_t *)input.at;
+    return result;
 }

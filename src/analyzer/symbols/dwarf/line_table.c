@@ -1,14 +1,9 @@
 #include "analyzer/symbols/dwarf/line_table.h"
 
 #include "analyzer/symbols/names/lookup.h"
+#include "shared/base/cursor.h"
 
 #include <dwarf.h>
-#include <string.h>
-
-/* Reading past the end gives zeroes. */
-struct input {
-    const uint8_t *next, *end;
-};
 
 struct header {
     uint8_t instruction_bytes;
@@ -35,55 +30,25 @@ struct machine {
 
 static const struct row first_row = {.file = 1, .line = 1};
 
-static struct input take_bytes(struct input *input, uint64_t count)
+/* Narrows `input` to the opcodes that follow the header. */
+static bool read_header(struct cursor *input, struct header *header)
 {
-    size_t room = (size_t)(input->end - input->next);
-    struct input part = {input->next, input->next + (count < room ? count : room)};
-    input->next = part.end;
-    return part;
-}
-
-static uint64_t take_fixed(struct input *input, size_t bytes)
-{
-    struct input part = take_bytes(input, bytes);
-    uint64_t value = 0;
-    memcpy(&value, part.next, (size_t)(part.end - part.next));
-    return value;
-}
-
-static uint64_t take_leb128(struct input *input, bool is_signed)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; input->next < input->end && shift < 64;) {
-        uint8_t byte = *input->next++;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        shift += 7;
-        if (!(byte & 0x80))
-            return is_signed && (byte & 0x40) && shift < 64 ? value | UINT64_MAX << shift : value;
-    }
-    return value;
-}
-
-/* Leaves `input` around the opcodes. */
-static bool read_header(struct input *input, struct header *header)
-{
-    uint64_t length = take_fixed(input, 4);
+    uint64_t length = cursor_unsigned(input, 4);
     size_t offset_bytes = length == DWARF3_LENGTH_64_BIT ? 8 : 4;
-    *input = take_bytes(input, offset_bytes == 8 ? take_fixed(input, 8) : length);
-    uint64_t version = take_fixed(input, 2);
-    take_bytes(input, version >= 5 ? 2 : 0); /* address_size, segment_selector_size */
-    struct input fields = take_bytes(input, take_fixed(input, offset_bytes));
-    header->instruction_bytes = (uint8_t)take_fixed(&fields, 1);
-    take_bytes(&fields, version >= 4 ? 2 : 1); /* maximum_operations, default_is_stmt */
-    header->line_base = (int8_t)take_fixed(&fields, 1);
-    header->line_range = (uint8_t)take_fixed(&fields, 1);
-    header->opcode_base = (uint8_t)take_fixed(&fields, 1);
-    header->operand_counts = fields.next;
-    return version >= 2 && version <= 5 && header->line_range && header->opcode_base &&
-           fields.end - fields.next >= header->opcode_base - 1;
+    *input = cursor_take(input, offset_bytes == 8 ? cursor_unsigned(input, 8) : length);
+    uint64_t version = cursor_unsigned(input, 2);
+    cursor_take(input, version >= 5 ? 2 : 0); /* address_size, segment_selector_size */
+    struct cursor fields = cursor_take(input, cursor_unsigned(input, offset_bytes));
+    header->instruction_bytes = cursor_byte(&fields);
+    cursor_take(&fields, version >= 4 ? 2 : 1); /* maximum_operations, default_is_stmt */
+    header->line_base = (int8_t)cursor_byte(&fields);
+    header->line_range = cursor_byte(&fields);
+    header->opcode_base = cursor_byte(&fields);
+    header->operand_counts = (const uint8_t *)cursor_take(&fields, header->opcode_base - 1U).at;
+    return version >= 2 && version <= 5 && header->line_range && !fields.failed;
 }
 
-/* A row holds until the next one's address. */
+/* A row covers the addresses up to the next row, so each new row answers for the previous one. */
 static void emit_row(struct machine *machine)
 {
     uint64_t address = machine->row.address;
@@ -99,20 +64,21 @@ static void emit_row(struct machine *machine)
     machine->in_sequence = true;
 }
 
-static void run_extended(struct machine *machine, struct input instruction)
+static void run_extended(struct machine *machine, struct cursor instruction)
 {
-    uint64_t opcode = take_fixed(&instruction, 1);
+    uint64_t opcode = cursor_byte(&instruction);
     if (opcode == DW_LNE_end_sequence) {
         emit_row(machine);
         machine->row = first_row;
         machine->in_sequence = machine->is_discarded = false;
     } else if (opcode == DW_LNE_set_address) {
-        machine->row.address = take_fixed(&instruction, sizeof(uint64_t));
+        size_t address_bytes = instruction.end - instruction.at;
+        machine->row.address = cursor_unsigned(&instruction, address_bytes < 8 ? address_bytes : 8);
         machine->is_discarded |= is_discarded_address(machine->row.address);
     }
 }
 
-static void run_standard(struct machine *machine, uint8_t opcode, struct input *input)
+static void run_standard(struct machine *machine, uint8_t opcode, struct cursor *input)
 {
     const struct header *header = &machine->header;
     struct row *row = &machine->row;
@@ -121,24 +87,24 @@ static void run_standard(struct machine *machine, uint8_t opcode, struct input *
         emit_row(machine);
         break;
     case DW_LNS_advance_pc:
-        row->address += take_leb128(input, false) * header->instruction_bytes;
+        row->address += cursor_uleb(input) * header->instruction_bytes;
         break;
     case DW_LNS_advance_line:
-        row->line += (uint32_t)take_leb128(input, true);
+        row->line += (uint32_t)cursor_sleb(input);
         break;
     case DW_LNS_set_file:
-        row->file = (uint32_t)take_leb128(input, false);
+        row->file = (uint32_t)cursor_uleb(input);
         break;
     case DW_LNS_const_add_pc:
         row->address += (uint64_t)((UINT8_MAX - header->opcode_base) / header->line_range) *
                         header->instruction_bytes;
         break;
     case DW_LNS_fixed_advance_pc:
-        row->address += take_fixed(input, 2);
+        row->address += cursor_unsigned(input, 2);
         break;
     default:
         for (uint8_t i = 0; i < header->operand_counts[opcode - 1]; i++)
-            take_leb128(input, false);
+            cursor_uleb(input);
     }
 }
 
@@ -154,18 +120,18 @@ static void run_special(struct machine *machine, uint8_t opcode)
 void line_table_find(const uint8_t *program, size_t bytes, const uint64_t *addresses, size_t count,
                      struct line *lines)
 {
-    struct input input = {program, program + bytes};
+    struct cursor input = cursor_over(program, bytes);
     struct machine machine = {
         .row = first_row, .addresses = addresses, .count = count, .lines = lines};
     if (!read_header(&input, &machine.header))
         return;
-    while (input.next < input.end) {
-        uint8_t opcode = *input.next++;
+    while (cursor_has_more(&input)) {
+        uint8_t opcode = cursor_byte(&input);
         if (opcode >= machine.header.opcode_base)
             run_special(&machine, opcode);
         else if (opcode)
             run_standard(&machine, opcode, &input);
         else
-            run_extended(&machine, take_bytes(&input, take_leb128(&input, false)));
+            run_extended(&machine, cursor_take(&input, cursor_uleb(&input)));
     }
 }
