@@ -1,4 +1,6 @@
+/* The heaptally command. src/cli is the only code that prints messages or ends the process. */
 #include "cli/args/arguments.h"
+#include "cli/commands/commands.h"
 #include "cli/help/help.h"
 #include "cli/terminal/messages.h"
 #include "cli/terminal/progress.h"
@@ -25,7 +27,7 @@ static int dispatch(char **words)
 {
     const char *first = words[0];
     if (!first) {
-        help_write_text(stderr, &help_overview);
+        help_write_text(stderr, &commands_root);
         return STATUS_ERROR;
     }
     if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0) {
@@ -33,14 +35,14 @@ static int dispatch(char **words)
         return STATUS_DONE;
     }
     bool asks_for_help = strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0;
-    const struct command *command = command_named(asks_for_help ? "help" : first);
-    return command ? execute(command, words + 1) : help_refuse_command(first);
+    const struct command *command = command_named(&commands_root, asks_for_help ? "help" : first);
+    return command ? execute(command, words + 1) : commands_refuse_unknown(first);
 }
 
 int main(int count, char **words)
 {
     int status = dispatch(words + (count > 0));
-    /* A result that was cut short must not pass for a whole one. */
+    /* If the output could not be written in full, the status must say so. */
     if ((fflush(stdout) != 0 || ferror(stdout)) && status != STATUS_ERROR) {
         print_error("cannot write to standard output: %s", strerror(errno));
         return STATUS_ERROR;

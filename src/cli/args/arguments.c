@@ -45,7 +45,7 @@ static bool parse_choice(const struct flag *flag, const char *text, uint64_t *in
     return false;
 }
 
-/* If the value is refused, `expected` says what would do. */
+/* If the value is refused, `expected` describes the valid values. */
 static bool parse_value(const struct flag *flag, const char *text, uint64_t *number,
                         struct text *expected)
 {
@@ -115,7 +115,7 @@ static void refuse_flag(const struct arguments *arguments, const char *typed)
                suggestion_phrase(&suggestion, "--"));
 }
 
-/* The next word, unless there is none. */
+/* Consumes the next word. Returns NULL at the end of the command line. */
 static const char *take_word(char ***words)
 {
     return **words ? *(*words)++ : NULL;

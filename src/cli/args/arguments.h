@@ -23,19 +23,20 @@ struct arguments {
 bool arguments_parse(struct arguments *arguments, const struct command *command, char **words);
 void arguments_free(struct arguments *arguments);
 
-/* In all of these, `name` is a flag's long name. One that the command lacks was not given. */
+/* In all of these, `name` is a flag's long name. A flag that the command does not have counts as
+ * not given. */
 
 /* Steps through the uses of a flag, or through the operands if name is NULL:
  * for (const struct argument *each = NULL; (each = arguments_next(arguments, "focus", each));) */
 const struct argument *arguments_next(const struct arguments *arguments, const char *name,
                                       const struct argument *previous);
 bool arguments_has(const struct arguments *arguments, const char *name);
-/* The last value, or NULL. */
+/* Returns the flag's last value, or NULL if it was not given. */
 const char *arguments_text(const struct arguments *arguments, const char *name);
 uint64_t arguments_number(const struct arguments *arguments, const char *name, uint64_t fallback);
 
-/* The recording options: the HEAPTALLY_ variables, overridden by the flags. Fields that neither
- * names stay 0. Prints what is wrong and returns false. */
+/* Reads the recording options from the HEAPTALLY_ variables, then from the flags. Fields that
+ * neither names stay 0. Prints what is wrong and returns false. */
 bool arguments_recording_options(const struct arguments *arguments, heaptally_options *options);
 
 /* Prints an error, and where to find the command's help. Returns the status of a wrong call. */

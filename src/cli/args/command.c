@@ -1,10 +1,24 @@
-/* Lists the flags of a command. */
 #include "cli/args/command.h"
 
 #include "shared/base/options.h"
 
 #include <assert.h>
 #include <string.h>
+
+const struct command *command_named(const struct command *root, const char *name)
+{
+    for (const struct command *const *command = root->subcommands; *command; command++) {
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+    }
+    return NULL;
+}
+
+int command_error_status(const struct command *command)
+{
+    /* The status 2 could be taken for that of the program which the command runs. */
+    return command->operands == OPERANDS_PROGRAM ? STATUS_RUN_FAILED : STATUS_ERROR;
+}
 
 static void add_flag(struct flag_list *list, struct flag flag)
 {

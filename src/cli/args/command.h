@@ -1,27 +1,20 @@
-/* A command, declared once. Parsing, --help, the man pages and completion are all made from this.
+/* cli/args declares commands and parses their arguments. It knows no particular command, and may
+ * use cli/terminal.
  *
- * To add one, define its `struct command` in a file of its own and name it in commands.c. */
+ * Each command is one `struct command`, from which parsing, --help, the man pages and completion
+ * are all made. */
 #pragma once
 
+#include "cli/terminal/status.h"
 #include "shared/base/text.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum status {
-    STATUS_DONE = 0,
-    STATUS_OVER_BUDGET = 1,
-    STATUS_ERROR = 2, /* A wrong call or unreadable input. */
-    /* Those of `run`, as in env(1). */
-    STATUS_RUN_FAILED = 125,
-    STATUS_CANNOT_EXECUTE = 126,
-    STATUS_NOT_FOUND = 127,
-};
-
 /* The parser refuses a value that is not of its kind. Each comment says what `number` becomes. */
 enum value_kind {
-    VALUE_NONE, /* A switch. 1 */
+    VALUE_NONE, /* A switch; its number is 1. */
     VALUE_TEXT,
     VALUE_FILE,
     VALUE_DIRECTORY,
@@ -36,12 +29,12 @@ enum value_kind {
 
 struct flag {
     const char *name;       /* Without the dashes. */
-    char letter;            /* 0: none */
+    char letter;            /* The short form, or 0. */
     const char *value_name; /* NULL for a switch. */
     enum value_kind kind;
     const char *help; /* A phrase without a full stop. It is wrapped as needed. */
     bool repeats;     /* Every value counts, not only the last. */
-    /* For VALUE_CHOICE, one of these two. Either gives NULL after the last choice. */
+    /* A VALUE_CHOICE sets one of these two. Both give NULL after the last choice. */
     const char *const *choices;
     const char *(*choice_at)(size_t index);
 };
@@ -77,17 +70,17 @@ struct command {
     const char *name;
     const char *summary;     /* One line, without a full stop. */
     const char *usage;       /* What follows the name: "[OPTIONS] PROFILE..." */
-    const char *description; /* Paragraphs, parted by "\n". They are wrapped as needed. */
+    const char *description; /* Paragraphs, separated by "\n". They are wrapped as needed. */
     enum operand_kind operands;
     const struct flag_group *groups[COMMAND_MAX_GROUPS];
     struct example examples[COMMAND_MAX_EXAMPLES];
     int (*run)(const struct arguments *arguments); /* Returns the exit status. */
+    /* Only the root command, heaptally itself, has subcommands. The list ends in NULL. */
+    const struct command *const *subcommands;
 };
 
-/* Ends in NULL. */
-extern const struct command *const commands[];
-
-const struct command *command_named(const char *name);
+/* Returns the subcommand with that name, or NULL. */
+const struct command *command_named(const struct command *root, const char *name);
 /* The status with which this command ends after a wrong call. */
 int command_error_status(const struct command *command);
 
@@ -97,10 +90,10 @@ struct flag_list {
 };
 
 void flags_of_group(const struct flag_group *group, struct flag_list *list);
-/* Those of all its groups, and --help. */
+/* Lists the flags of all the command's groups, and --help. */
 void flags_of_command(const struct command *command, struct flag_list *list);
 const struct flag *flag_named(const struct flag_list *list, const char *name);
-/* Its help, followed by its choices unless the help names them all. */
+/* Appends the flag's help, and then its choices unless the help already names them all. */
 void flag_add_help(struct text *text, const struct flag *flag);
-/* NULL after the last choice. */
+/* Returns NULL after the last choice. */
 const char *flag_choice(const struct flag *flag, size_t index);

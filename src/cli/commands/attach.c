@@ -33,8 +33,10 @@ struct session {
     struct symbolizer *symbolizer;
     struct destination destination;
     char path[DESTINATION_PATH_BYTES], shown_path[DESTINATION_PATH_BYTES];
-    int profile;      /* For reading. It holds no lock. */
-    int root, mounts; /* The process's. Held open, they keep a container's files after its end. */
+    int profile; /* A descriptor for reading, which holds no lock. */
+    /* The process's root and mount namespace. While open, they keep a container's files readable.
+     */
+    int root, mounts;
     bool is_quiet;
 };
 
@@ -47,7 +49,8 @@ static int refuse_tracked(const struct session *session, struct error *error)
                      session->title, pid);
 }
 
-/* Whether an earlier attach is still alive, only the agent knows. */
+/* Whether the process was started with heaptally. An earlier attach does not count, because only
+ * the agent knows whether that is still active. */
 static bool tracks_itself(pid_t pid)
 {
     struct profile_peek peek;
@@ -154,7 +157,7 @@ static void record_ending(const struct session *session, struct profile_process 
     bool is_killed = process->state == FORMAT_STATE_KILLED;
     if ((process->state != FORMAT_STATE_RUNNING && !is_killed) || process->flags & FORMAT_DETACHED)
         return;
-    /* The file's own clock stands at the last allocation. */
+    /* The duration in the file ends at the last allocation. */
     uint64_t now_ns = clock_ns(CLOCK_REALTIME);
     if (now_ns > process->start_unix_ns + process->duration_ns)
         process->duration_ns = now_ns - process->start_unix_ns;

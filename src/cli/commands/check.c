@@ -7,7 +7,7 @@
 
 enum { DEFAULT_SITE_LIMIT = 10 };
 
-/* The first are in the order of enum budget_id. */
+/* The flags for the budgets come first, so that enum budget_id indexes them. */
 static const struct flag budget_flag_list[] = {
     [BUDGET_PEAK] = {"max-peak", 0, "SIZE", VALUE_LIMIT,
                      .help = "The most that may be live at once"},

@@ -1,10 +1,11 @@
 #include "analyzer/process/launch/child.h"
 #include "analyzer/process/launch/executable.h"
 #include "analyzer/process/launch/preload.h"
-#include "cli/commands/run_finish.h"
+#include "cli/commands/run_summary.h"
 #include "cli/reporting/inputs.h"
 #include "cli/terminal/interrupt.h"
 #include "cli/terminal/messages.h"
+#include "cli/terminal/progress.h"
 #include "shared/base/options.h"
 #include "shared/format/launch.h"
 
@@ -13,12 +14,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { SIGNAL_STATUS_BASE = 128 }; /* As in a shell. */
-enum { LEAST_PROFILE_BYTES = 16 << 10 };
 
 struct run {
     const struct arguments *arguments;
@@ -35,7 +34,8 @@ static int export(const char *variable, const char *value, struct error *error)
     return setenv(variable, value, 1) == 0 ? 0 : error_no_memory(error);
 }
 
-/* They have been reported; each process of the run would report them again. */
+/* Removes the invalid HEAPTALLY_ variables. `run` has warned of them, and each process of the run
+ * would warn again. */
 static void drop_bad_variables(void)
 {
     char **kept = environ;
@@ -113,40 +113,8 @@ static int explain_start_failure(const struct run *run, const struct error *erro
     return STATUS_NOT_FOUND;
 }
 
-/* Under so low a limit the runtime cannot even record to memory, and says that itself. */
-static bool forbids_any_profile(void)
-{
-    struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < LEAST_PROFILE_BYTES;
-}
-
-static void explain_coverage(const struct run *run, enum coverage coverage)
-{
-    const char *command = run->arguments->program[0];
-    const struct executable *executable = &run->executable;
-    enum obstacle kind =
-        coverage == COVERAGE_OWN_MALLOC ? OBSTACLE_OWN_MALLOC : executable->obstacle;
-    bool blames_interpreter = executable->is_script && kind != OBSTACLE_OWN_MALLOC;
-    if (coverage == COVERAGE_WHOLE)
-        return;
-    if (kind != OBSTACLE_NONE)
-        print_warning("%s was not tracked: %s%s %s; %s", command,
-                      blames_interpreter ? "its interpreter " : "it",
-                      blames_interpreter ? executable->path : "", obstacles[kind].cause,
-                      obstacles[kind].remedy);
-    else if (coverage == COVERAGE_UNTIL_EXEC)
-        print_warning("%s ended in exec, and the new program was not tracked: it is statically "
-                      "linked or setuid, or LD_PRELOAD was removed; give that program to "
-                      "'heaptally run' itself",
-                      command);
-    else if (!forbids_any_profile())
-        print_warning("%s left no profile: it ended before it was loaded, or its file could not be "
-                      "made or was removed",
-                      command);
-}
-
-/* Finishing can take a while, so Ctrl-C gives it up, but only the second: the first may still have
- * been meant for the command. Every other signal waits. */
+/* Finishing can take a while, so a second Ctrl-C abandons it. The first is ignored, because it may
+ * have been meant for the command. All other signals stay blocked. */
 static void allow_giving_up(void)
 {
     sigset_t only;
@@ -156,21 +124,46 @@ static void allow_giving_up(void)
     sigprocmask(SIG_UNBLOCK, &only, NULL);
 }
 
-static int follow(struct run *run)
+static void show_finishing(size_t number, size_t count)
 {
-    destination_settle(&run->destination, true);
-    int wait_status = child_wait(&run->child, &run->server);
-    file_server_close(&run->server);
-    allow_giving_up();
+    progress_show("finishing profile %zu of %zu", number, count);
+}
+
+static void finish_profiles(const struct run *run, int wait_status)
+{
+    bool is_quiet = arguments_has(run->arguments, "quiet");
     struct ended_run ended = {
         .destination = &run->destination,
         .run_id = run->server.run_id,
         .pid = run->child.pid,
         .wait_status = wait_status,
         .symbolizer = run->symbolizer,
-        .quiet = arguments_has(run->arguments, "quiet"),
+        .reads_running = !is_quiet,
+        .progress = show_finishing,
     };
-    explain_coverage(run, run_finish(&ended));
+    struct run_profiles profiles;
+    run_profiles_finish(&ended, &profiles);
+    progress_end();
+    /* Only the first failure is described, because a full disk fails them all in the same way. */
+    if (profiles.failure_count > 0)
+        print_warning("%s", profiles.first_failure.message);
+    if (profiles.failure_count > 1)
+        print_hint("So are %u other profiles.", profiles.failure_count - 1);
+    if (!is_quiet)
+        run_summary_print(&profiles, run->destination.discards);
+    run_summary_explain_coverage(run->arguments->program[0], &run->executable,
+                                 run_profiles_coverage(&profiles));
+    run_profiles_free(&profiles);
+}
+
+/* Returns the command's wait status. From here on, failures are only warnings. */
+static int follow(struct run *run)
+{
+    destination_settle(&run->destination, true);
+    int wait_status = child_wait(&run->child, &run->server);
+    file_server_close(&run->server);
+    allow_giving_up();
+    finish_profiles(run, wait_status);
     return wait_status;
 }
 
@@ -186,7 +179,7 @@ static int end_as_command(int wait_status)
     signal(number, SIG_DFL);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
     kill(getpid(), number);
-    return SIGNAL_STATUS_BASE + number; /* The first process of a container survives that. */
+    return SIGNAL_STATUS_BASE + number; /* PID 1 cannot kill itself with a signal. */
 }
 
 static bool read_options(const struct arguments *arguments, heaptally_options *options)

@@ -20,7 +20,7 @@ enum { DEFAULT_KEPT = 1000 };
 struct series {
     struct inputs inputs;
     const char *pattern;
-    uint64_t interval_ns; /* 0: once */
+    uint64_t interval_ns; /* 0 takes a single snapshot. */
     uint64_t most_taken;  /* 0: no limit */
     uint64_t most_kept;   /* 0: no limit */
     bool quiet;
@@ -34,7 +34,7 @@ static int name_snapshot(const struct series *series, uint64_t number, char path
     return output_number_path(series->pattern, number, pid, path, error);
 }
 
-/* Only ever a file that this series wrote. */
+/* Deletes the snapshot that --keep no longer covers. That is always a file of this series. */
 static void drop_oldest(const struct series *series, uint64_t newest)
 {
     char path[PATH_MAX];

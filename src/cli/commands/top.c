@@ -1,5 +1,4 @@
 #include "cli/top/top.h"
-
 #include "analyzer/report/common/notes.h"
 #include "analyzer/util/clock.h"
 #include "cli/terminal/interrupt.h"
@@ -18,14 +17,6 @@ enum {
     FIRST_INTERVAL_NS = 500000000,
     DEFAULT_ROW_LIMIT = 10,
 };
-
-int top_advance(struct top *top, struct error *error)
-{
-    int result = top_frame_advance(&top->frame, &top->inputs, &top->filters.options, error);
-    if (result == 0)
-        top_frame_sort(&top->frame, top->sort);
-    return result;
-}
 
 static void print_warnings(const struct top *top)
 {

@@ -1,19 +1,14 @@
-/* The commands' tables, written out for people and for shells. */
+/* cli/help writes the declarations of commands out as --help, man pages and completion scripts. It
+ * knows no particular command, and may use cli/args. */
 #pragma once
 
 #include "cli/args/command.h"
 
 #include <stdio.h>
 
-/* What the help and the man page say of heaptally as a whole. It has no flags and cannot be run. */
-extern const struct command help_overview;
-
-/* Each takes one of `commands`, or help_overview. */
+/* These describe one command. For the root command they list its subcommands. */
 void help_write_text(FILE *out, const struct command *command);
 void help_write_man_page(FILE *out, const struct command *command);
 
-void help_write_bash_completion(FILE *out);
-void help_write_zsh_completion(FILE *out);
-
-/* Prints that there is no such command, with a suggestion. Returns the exit status. */
-int help_refuse_command(const char *name);
+void help_write_bash_completion(FILE *out, const struct command *root);
+void help_write_zsh_completion(FILE *out, const struct command *root);

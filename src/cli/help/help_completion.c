@@ -9,10 +9,10 @@ static void write_choices(FILE *out, const struct flag *flag)
         fprintf(out, "%s%s", i ? " " : "", flag_choice(flag, i));
 }
 
-static void write_command_names(FILE *out)
+static void write_command_names(FILE *out, const struct command *root)
 {
-    for (const struct command *const *command = commands; *command; command++)
-        fprintf(out, "%s%s", command == commands ? "" : " ", (*command)->name);
+    for (const struct command *const *command = root->subcommands; *command; command++)
+        fprintf(out, "%s%s", command == root->subcommands ? "" : " ", (*command)->name);
 }
 
 /* bash: two generated tables, and a fixed function that consults them. */
@@ -94,22 +94,22 @@ static void write_bash_values(FILE *out, const struct command *command)
     }
 }
 
-void help_write_bash_completion(FILE *out)
+void help_write_bash_completion(FILE *out, const struct command *root)
 {
     fputs("# Made by `heaptally help --format bash`.\n\n_heaptally_names() {\n    echo ", out);
-    write_command_names(out);
+    write_command_names(out, root);
     fputs("\n}\n\n_heaptally_command() {\n    case $1 in\n", out);
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct command *const *command = root->subcommands; *command; command++)
         write_bash_command(out, *command);
     fputs("    esac\n}\n\n_heaptally_value() {\n    case $1 in\n", out);
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct command *const *command = root->subcommands; *command; command++)
         write_bash_values(out, *command);
     fprintf(out, "    esac\n}\n\n%s", bash_function);
 }
 
 /* zsh: one call of _arguments for each command. */
 
-/* For use inside single quotes, in a specification. */
+/* Escapes text for a single-quoted specification of _arguments. */
 static void write_zsh_text(FILE *out, const char *text)
 {
     for (; *text; text++) {
@@ -163,12 +163,12 @@ static void write_zsh_command(FILE *out, const struct command *command)
     fprintf(out, "            %s ;;\n", operands[command->operands]);
 }
 
-void help_write_zsh_completion(FILE *out)
+void help_write_zsh_completion(FILE *out, const struct command *root)
 {
     fputs("#compdef heaptally\n# Made by `heaptally help --format zsh`.\n\n"
           "_heaptally_names() {\n    local -a names=(\n",
           out);
-    for (const struct command *const *command = commands; *command; command++) {
+    for (const struct command *const *command = root->subcommands; *command; command++) {
         fprintf(out, "        '%s:", (*command)->name);
         write_zsh_text(out, (*command)->summary);
         fputs("'\n", out);
@@ -179,7 +179,7 @@ void help_write_zsh_completion(FILE *out)
           "':command:_heaptally_names'\n"
           "    return\nfi\nshift words\n((CURRENT--))\ncase $words[1] in\n",
           out);
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct command *const *command = root->subcommands; *command; command++)
         write_zsh_command(out, *command);
     fputs("esac\n", out);
 }

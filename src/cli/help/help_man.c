@@ -73,10 +73,10 @@ static void write_groups(FILE *out, const struct command *command)
     }
 }
 
-static void write_overview_sections(FILE *out)
+static void write_overview_sections(FILE *out, const struct command *root)
 {
     fputs(".SH COMMANDS\n", out);
-    for (const struct command *const *command = commands; *command; command++) {
+    for (const struct command *const *command = root->subcommands; *command; command++) {
         fprintf(out, ".TP\n.BR heaptally\\-%s (1)\n", (*command)->name);
         write_line(out, (*command)->summary);
     }
@@ -105,7 +105,7 @@ static void write_examples(FILE *out, const struct command *command)
 
 void help_write_man_page(FILE *out, const struct command *command)
 {
-    bool is_overview = command == &help_overview;
+    bool is_overview = command->subcommands != NULL;
     write_heading(out, is_overview ? ".TH HEAPTALLY" : ".TH HEAPTALLY\\-", command->name);
     fputs(" 1 \"\" \"heaptally " HEAPTALLY_VERSION "\" \"User Commands\"\n.nh\n.ad l\n", out);
     fprintf(out, ".SH NAME\nheaptally%s%s \\- ", is_overview ? "" : "\\-", command->name);
@@ -115,7 +115,7 @@ void help_write_man_page(FILE *out, const struct command *command)
     fputs(".SH DESCRIPTION\n", out);
     write_line(out, command->description);
     if (is_overview)
-        write_overview_sections(out);
+        write_overview_sections(out, command);
     write_groups(out, command);
     write_examples(out, command);
     fputs(".SH EXIT STATUS\n", out);

@@ -1,4 +1,4 @@
-/* --help */
+/* The text that --help prints. */
 #include "cli/help/help.h"
 
 #include <string.h>
@@ -54,10 +54,10 @@ static void write_groups(FILE *out, const struct command *command)
     }
 }
 
-static void write_commands(FILE *out)
+static void write_commands(FILE *out, const struct command *root)
 {
     fputs("\nCommands:\n", out);
-    for (const struct command *const *command = commands; *command; command++) {
+    for (const struct command *const *command = root->subcommands; *command; command++) {
         int column = fprintf(out, "  %s", (*command)->name);
         write_wrapped(out, (*command)->summary, column, COMMAND_COLUMNS);
     }
@@ -65,13 +65,13 @@ static void write_commands(FILE *out)
 
 void help_write_text(FILE *out, const struct command *command)
 {
-    if (command == &help_overview)
+    if (command->subcommands)
         fprintf(out, "Usage: heaptally %s\n\n", command->usage);
     else
         fprintf(out, "Usage: heaptally %s %s\n\n", command->name, command->usage);
     write_wrapped(out, command->description, 0, 0);
-    if (command == &help_overview)
-        write_commands(out);
+    if (command->subcommands)
+        write_commands(out, command);
     write_groups(out, command);
     fputs("\nExamples:\n", out);
     for (size_t i = 0; i < COMMAND_MAX_EXAMPLES && command->examples[i].line; i++) {

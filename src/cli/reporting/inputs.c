@@ -126,8 +126,8 @@ static int peek_at(const struct input *input, struct profile_peek *peek)
                       : profile_peek(input->path, peek, &ignored);
 }
 
-/* After exec the process writes to another profile, which takes a moment to appear, under the same
- * name or in the same process. It never does if the new program is not tracked. */
+/* After an exec the process writes to a new profile, so this waits a moment for that to appear. The
+ * wait is bounded and happens once, because an untracked program never makes a profile. */
 static int peek_through_exec(struct input *input, struct profile_peek *peek)
 {
     int result = peek_at(input, peek);

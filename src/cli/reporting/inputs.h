@@ -24,7 +24,7 @@ extern const struct flag_group input_flags;
 struct input {
     const char *path; /* NULL for a process. */
     pid_t pid;        /* 0 for a file. */
-    int descriptor;   /* Of a process's profile, which so stays readable after the exit. Else -1. */
+    int descriptor;   /* Keeps a process's profile readable after its exit. -1 for a file. */
     bool exec_was_awaited;
     char process_name[32];
 };

@@ -182,7 +182,7 @@ int reporting_close_output(struct output *output, int written, struct error *err
     else
         written = output_commit(output, error);
     progress_end();
-    /* Whoever closed the pipe has seen enough. */
+    /* A reader that closes the pipe early, as head(1) does, is no error. */
     return written < 0 && written != -EPIPE ? fail(error) : STATUS_DONE;
 }
 

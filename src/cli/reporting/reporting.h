@@ -1,4 +1,5 @@
-/* What `report`, `diff` and `check` share: their flags, and the way from flags to output. */
+/* cli/reporting is what the commands that read profiles share: their common flags, the loading of
+ * their inputs, and the opening of their output. It may use cli/args and all of the analyzer. */
 #pragma once
 
 #include "analyzer/analysis/patterns/patterns.h"
@@ -41,5 +42,5 @@ int reporting_open_output(const struct arguments *arguments, struct output *outp
 /* `written` is the writer's result, and `error` holds its message. */
 int reporting_close_output(struct output *output, int written, struct error *error);
 
-/* The whole of `report` or `diff`. Returns the exit status. */
+/* Runs `report` or `diff`. Returns the exit status. */
 int reporting_run(const struct arguments *arguments, bool is_diff);

@@ -1,7 +1,6 @@
 #include "cli/terminal/messages.h"
 
 #include "analyzer/report/common/escape.h"
-#include "cli/args/command.h"
 #include "cli/terminal/progress.h"
 
 #include <stdarg.h>

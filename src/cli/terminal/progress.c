@@ -17,7 +17,7 @@ static struct {
     bool running;
     pthread_t thread;
     sem_t ended;
-    /* Under stderr's lock. */
+    /* stderr's lock guards these two. */
     char text[256];
     bool drawn;
 } progress;

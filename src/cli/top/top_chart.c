@@ -25,7 +25,7 @@ void chart_add_sparkline(struct text *text, const int64_t *values, size_t count,
         chart.floor = MIN(chart.floor, values[i]);
         chart.ceiling = MAX(chart.ceiling, values[i]);
     }
-    /* A wobble of less than a hundredth is not to look like a cliff. */
+    /* The scale spans at least 1% of the value, so that tiny changes look flat. */
     chart.ceiling = MAX(chart.ceiling, chart.floor / 100 + MIN(chart.floor, INT64_MAX / 2));
     chart_add_line(text, &chart, 0);
 }

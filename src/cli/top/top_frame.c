@@ -14,7 +14,7 @@
 #include <sys/param.h>
 #include <time.h>
 
-/* Figures come from a file, and what is made of them must still fit an int64_t. */
+/* A damaged file can hold any figure, so rates and errors are clamped to fit an int64_t. */
 #define MOST_SHOWN 1e18
 
 const struct top_column_info top_columns[TOP_COLUMN_COUNT] = {
@@ -105,7 +105,7 @@ static int fill_frame(struct top_frame *frame, const struct top_frame *before, s
 {
     static const struct top_frame start;
     const struct profile_process *process = &frame->profile->process;
-    /* After exec it is another program. */
+    /* After an exec the earlier frame belongs to another program, so rates start anew. */
     if (before->profile && before->profile->process.start_unix_ns != process->start_unix_ns)
         before = &start;
     frame->is_average = !before->profile || !frame->is_recording;
@@ -117,7 +117,8 @@ static int fill_frame(struct top_frame *frame, const struct top_frame *before, s
     return result;
 }
 
-/* 0: unknown. The history's figure is as old as the last allocation. */
+/* Returns 0 if unknown. Prefers /proc, because the history's figure dates from the last allocation.
+ */
 static int64_t resident_bytes_of(const struct top_frame *frame, pid_t pid)
 {
     struct procfs_status status;

@@ -68,7 +68,7 @@ int top_frame_advance(struct top_frame *frame, struct inputs *inputs,
 void top_frame_sort(struct top_frame *frame, enum top_column column);
 void top_frame_free(struct top_frame *frame);
 
-/* False for the change of an average, which would be the live bytes over again. */
+/* Returns false for the change column of an average, which would only repeat the live bytes. */
 bool top_has_value(const struct top_frame *frame, enum top_column column);
 struct quantity top_cell(const struct top_frame *frame, const struct top_row *row,
                          enum top_column column);

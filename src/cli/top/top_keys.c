@@ -20,7 +20,8 @@ enum {
     ESCAPE_DELAY_MS = 50,
     MILLISECOND_NS = 1000000,
     LONGEST_SLEEP_MS = 250,
-    /* However large the profile is, reading it leaves this many times as long for the keys. */
+    /* The pause after a reading is at least this many times as long as the reading took, so that
+     * keys stay responsive on a large profile. */
     IDLE_TO_BUSY = 3,
 };
 

@@ -1,9 +1,9 @@
 /* A frame of `top` for a pipe: as text, or as one line of JSON. */
 #include "cli/top/top.h"
 
-#include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/notes.h"
+#include "analyzer/report/json/json_stream.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -57,77 +57,70 @@ void top_write_text(FILE *out, const struct top *top)
         write_text_table(out, top, id);
 }
 
-static void write_json_number(FILE *out, const char *name, int64_t value, bool is_known)
-{
-    if (is_known)
-        fprintf(out, "\"%s\": %" PRId64, name, value);
-    else
-        fprintf(out, "\"%s\": null", name);
-}
-
-static void write_json_string(FILE *out, const char *name, const char *value)
-{
-    fprintf(out, "\"%s\": ", name);
-    escape_write_json(out, value);
-    fputs(", ", out);
-}
-
-static void write_json_values(FILE *out, const struct top_frame *frame, const struct top_row *row,
-                              bool is_estimate)
+static void write_json_values(struct json_stream *json, const struct top_frame *frame,
+                              const struct top_row *row, bool is_estimate)
 {
     if (is_estimate)
-        fprintf(out, "\"live_bytes_error\": %" PRId64 ", ", row->live_bytes_error);
-    for (enum top_column column = 0; column < TOP_COLUMN_COUNT; column++) {
-        fputs(column ? ", " : "", out);
-        write_json_number(out, top_columns[column].json_name, row->values[column],
-                          top_has_value(frame, column));
-    }
+        json_stream_integer(json, "live_bytes_error", row->live_bytes_error);
+    for (enum top_column column = 0; column < TOP_COLUMN_COUNT; column++)
+        json_stream_optional(json, top_columns[column].json_name, top_has_value(frame, column),
+                             row->values[column]);
 }
 
-static void write_json_subject(FILE *out, const struct analysis *analysis, enum top_table_id id,
-                               uint32_t subject)
+static void write_json_subject(struct json_stream *json, const struct analysis *analysis,
+                               enum top_table_id id, uint32_t subject)
 {
     if (id == TOP_THREADS) {
         const struct analysis_thread *thread = &analysis->threads[subject];
-        write_json_string(out, "name", thread->name);
-        write_json_number(out, "tid", thread->tid, thread->tid != 0);
-    } else {
-        const struct analysis_location *site = &analysis->locations[subject];
-        write_json_string(out, "function", site->function);
-        write_json_string(out, "module", analysis->modules[site->module].path);
-        fprintf(out, "\"address\": \"0x%" PRIx64 "\", ", site->address);
-        write_json_string(out, "file", site->file);
-        write_json_number(out, "line", site->line, site->line != 0);
+        json_stream_string(json, "name", thread->name);
+        json_stream_optional(json, "tid", thread->tid != 0, thread->tid);
+        return;
     }
-    fputs(", ", out);
+    const struct analysis_location *site = &analysis->locations[subject];
+    char address[24];
+    snprintf(address, sizeof address, "0x%" PRIx64, site->address);
+    json_stream_string(json, "function", site->function);
+    json_stream_string(json, "module", analysis->modules[site->module].path);
+    json_stream_string(json, "address", address);
+    json_stream_string(json, "file", site->file);
+    json_stream_optional(json, "line", site->line != 0, site->line);
+}
+
+static void write_json_table(struct json_stream *json, const struct top *top, enum top_table_id id)
+{
+    const struct analysis *analysis = top->frame.analysis;
+    json_stream_open(json, id == TOP_SITES ? "sites" : "threads", '[');
+    for (size_t i = 0; i < shown_count(top, id); i++) {
+        const struct top_row *row = &top->frame.tables[id].rows[i];
+        json_stream_open(json, NULL, '{');
+        write_json_subject(json, analysis, id, row->subject);
+        write_json_values(json, &top->frame, row,
+                          id == TOP_SITES ? analysis->stacks_estimated
+                                          : analysis->totals_estimated);
+        json_stream_close(json, '}');
+    }
+    json_stream_close(json, ']');
 }
 
 void top_write_json(FILE *out, const struct top *top)
 {
     const struct top_frame *frame = &top->frame;
     const struct profile_process *process = &frame->profile->process;
-    fprintf(out, "{\"schema\": %d, \"process\": {\"pid\": %u, ", JSON_SCHEMA, process->pid);
-    write_json_string(out, "mode", notes_mode_name(process->mode));
-    write_json_string(out, "state", notes_state_name(process->state));
-    fprintf(out, "\"complete\": %s}, \"rates\": \"%s\", \"totals\": {",
-            frame->analysis->is_complete ? "true" : "false",
-            frame->is_average ? "average" : "current");
-    write_json_number(out, "peak_bytes", frame->total.values[TOP_AT_PEAK], true);
-    fputs(", ", out);
-    write_json_values(out, frame, &frame->total, frame->analysis->totals_estimated);
-    fputc('}', out);
-    for (enum top_table_id id = 0; id < TOP_TABLE_COUNT; id++) {
-        fprintf(out, ", \"%s\": [", id == TOP_SITES ? "sites" : "threads");
-        for (size_t i = 0; i < shown_count(top, id); i++) {
-            const struct top_row *row = &frame->tables[id].rows[i];
-            fputs(i ? ", {" : "{", out);
-            write_json_subject(out, frame->analysis, id, row->subject);
-            write_json_values(out, frame, row,
-                              id == TOP_SITES ? frame->analysis->stacks_estimated
-                                              : frame->analysis->totals_estimated);
-            fputc('}', out);
-        }
-        fputc(']', out);
-    }
-    fputs("}\n", out);
+    struct json_stream json = {.stream = out, .is_one_line = true};
+    json_stream_open(&json, NULL, '{');
+    json_stream_integer(&json, "schema", JSON_SCHEMA);
+    json_stream_open(&json, "process", '{');
+    json_stream_integer(&json, "pid", process->pid);
+    json_stream_string(&json, "mode", notes_mode_name(process->mode));
+    json_stream_string(&json, "state", notes_state_name(process->state));
+    json_stream_bool(&json, "complete", frame->analysis->is_complete);
+    json_stream_close(&json, '}');
+    json_stream_string(&json, "rates", frame->is_average ? "average" : "current");
+    json_stream_open(&json, "totals", '{');
+    json_stream_integer(&json, "peak_bytes", frame->total.values[TOP_AT_PEAK]);
+    write_json_values(&json, frame, &frame->total, frame->analysis->totals_estimated);
+    json_stream_close(&json, '}');
+    for (enum top_table_id id = 0; id < TOP_TABLE_COUNT; id++)
+        write_json_table(&json, top, id);
+    json_stream_close(&json, '}');
 }

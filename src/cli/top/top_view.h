@@ -7,8 +7,8 @@ enum { TOP_FILTER_BYTES = 128 };
 
 struct top_cursor {
     size_t position;     /* Among the rows that pass the filter. */
-    size_t first_shown;  /* Likewise. */
-    uint64_t pinned_key; /* The row that the cursor follows through sorting; 0: it stays put. */
+    size_t first_shown;  /* The position of the top row on the screen. */
+    uint64_t pinned_key; /* The row that the cursor follows through sorting; 0 for none. */
 };
 
 struct top_view {
@@ -33,7 +33,7 @@ const struct top_row *top_view_next_row(const struct top_view *view, const struc
 size_t top_view_place_cursor(struct top_view *view, const struct top_frame *frame,
                              enum top_table_id id);
 
-/* For after newterm(). */
+/* Call this after newterm(). */
 void top_view_choose_colours(void);
-/* Also brings the cursors within the tables. */
+/* Draws the screen, after moving any cursor that is outside its table back in. */
 void top_view_draw(struct top_view *view, const struct top *top);

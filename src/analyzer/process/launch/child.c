@@ -1,6 +1,6 @@
 #include "analyzer/process/launch/child.h"
 
-#include "analyzer/process/launch/witness.h"
+#include "analyzer/process/launch/signal_probe.h"
 #include "shared/format/launch.h"
 
 #include <dirent.h>
@@ -16,7 +16,8 @@
 
 enum { SIGNAL_BATCH = 64 };
 
-/* The fillers close on exec, so the command finds closed what was closed. */
+/* Opens /dev/null on any closed descriptor from 0 to 2. These close on exec, so the command still
+ * finds them closed. */
 static void fill_standard_descriptors(void)
 {
     int filler;
@@ -32,7 +33,7 @@ int child_prepare(struct child *child, struct error *error)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &child->inherited_mask);
-    /* If it stayed ignored, the kernel would throw the command's status away. */
+    /* If SIGCHLD stayed ignored, the kernel would throw the command's status away. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &child->inherited_sigchld);
     fill_standard_descriptors();
     child->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -67,8 +68,8 @@ static _Noreturn void become_command(const struct child *child, char *const *com
     _exit(write(failure_pipe, &code, sizeof code) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-/* A pipe ends for its other side only once every copy is closed. What was inherited is what does
- * not close on exec. Standard error is still needed. */
+/* Closes the inherited descriptors, except stderr. Otherwise, when the command closes a pipe, the
+ * reader would not see its end. Inherited descriptors are those without FD_CLOEXEC. */
 static void release_inherited_descriptors(void)
 {
     DIR *listing = opendir("/proc/self/fd");
@@ -108,9 +109,9 @@ int child_start(struct child *child, char *const *command, const struct file_ser
 
 struct relay {
     const struct child *child;
-    struct witness witness;
-    bool asked_to_stop; /* Since the last SIGCONT. */
-    int stop_signal;    /* That has stopped the command, until this process has followed. */
+    struct signal_probe probe;
+    bool asked_to_stop; /* A stop signal has arrived since the last SIGCONT. */
+    int stop_signal;    /* What stopped the command; 0 once this process has stopped too. */
 };
 
 static bool is_stop_signal(int number)
@@ -133,7 +134,8 @@ static void pass_on(pid_t pid, const struct signalfd_siginfo *signal, bool went_
         sigqueue(pid, number, (union sigval){.sival_ptr = (void *)signal->ssi_ptr});
     else if (!went_to_group)
         kill(pid, number);
-    else if (group == pid) /* Without `run`, the group that it made would have been this one. */
+    else if (group ==
+             pid) /* The command made its own group, which the signal would have reached. */
         kill(-group, number);
 }
 
@@ -143,7 +145,7 @@ static void relay_signals(struct relay *relay)
     ssize_t count = read(relay->child->signals, signals, sizeof signals) / (ssize_t)sizeof *signals;
     if (count <= 0 || (count == 1 && signals[0].ssi_signo == SIGCHLD))
         return;
-    uint64_t group_signals = witness_take_signals(&relay->witness);
+    uint64_t group_signals = signal_probe_take_signals(&relay->probe);
     for (const struct signalfd_siginfo *signal = signals; signal < signals + count; signal++) {
         int number = (int)signal->ssi_signo;
         if (is_stop_signal(number) || number == SIGCONT)
@@ -178,7 +180,7 @@ static void stop_with_command(pid_t pid, int stop_signal)
     siginfo_t change = {0};
     waitid(P_PID, (id_t)pid, &change, WEXITED | WCONTINUED | WNOHANG | WNOWAIT);
     if (change.si_pid)
-        signal(number, SIG_IGN); /* Discards it. */
+        signal(number, SIG_IGN); /* This discards the pending signal. */
     sigprocmask(SIG_UNBLOCK, &only, NULL);
     sigprocmask(SIG_BLOCK, &only, NULL);
 }
@@ -189,8 +191,8 @@ static bool collect_changes(struct relay *relay, int *status)
 {
     for (pid_t pid; (pid = waitpid(-1, status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
         bool has_ended = WIFEXITED(*status) || WIFSIGNALED(*status);
-        if (pid == relay->witness.pid && has_ended)
-            witness_forget(&relay->witness);
+        if (pid == relay->probe.pid && has_ended)
+            signal_probe_forget(&relay->probe);
         if (pid != relay->child->pid)
             continue;
         if (has_ended)
@@ -205,9 +207,10 @@ int child_wait(struct child *child, struct file_server *server)
     struct relay relay = {.child = child};
     struct pollfd sources[] = {{child->signals, POLLIN, 0}, {server->socket, POLLIN, 0}};
     int status;
-    witness_start(&relay.witness);
+    signal_probe_start(&relay.probe);
     while (!collect_changes(&relay, &status)) {
-        /* Whoever stopped the command alone will continue it alone, and leave this one stopped. */
+        /* If only the command was sent the stop signal, only it will be sent SIGCONT, so this
+         * process must keep running. */
         if (relay.stop_signal && (relay.asked_to_stop || is_foreground_job(child->pid))) {
             stop_with_command(child->pid, relay.stop_signal);
             relay.stop_signal = 0;
@@ -216,6 +219,6 @@ int child_wait(struct child *child, struct file_server *server)
         relay_signals(&relay);
         file_server_answer(server);
     }
-    witness_stop(&relay.witness);
+    signal_probe_stop(&relay.probe);
     return status;
 }

@@ -1,5 +1,9 @@
-/* Starts `run`'s command and stands in for it, so that neither it nor the caller of `run` notices
- * the process in between. All of this changes the state of the whole process. */
+/* process/launch is the work of `heaptally run`: it inspects and starts the command, decides where
+ * the profiles go, and finishes them at the end. It may use the folders for reading processes and
+ * for reading, naming and writing profiles.
+ *
+ * This file starts the command and relays signals to it, so that neither the command nor the caller
+ * of `run` notices the process in between. It changes the signal state of the whole process. */
 #pragma once
 
 #include "analyzer/process/launch/file_server.h"
@@ -10,7 +14,7 @@
 struct child {
     pid_t pid;
     int signals; /* A signalfd. */
-    /* As this process inherited them, and as the command gets them. */
+    /* The signal state that this process inherited, which the command gets too. */
     sigset_t inherited_mask;
     struct sigaction inherited_sigchld;
 };

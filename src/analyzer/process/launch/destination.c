@@ -26,7 +26,8 @@ void destination_path(const struct destination *destination, const char *name,
     snprintf(path, DESTINATION_PATH_BYTES, "%s/%s", destination->directory, name);
 }
 
-/* Another user's link, and one that is named like a profile, is a file to replace. */
+/* A symbolic link counts as a file to replace if another user owns it, or if it is named like a
+ * profile. */
 static bool names_a_directory(const char *output)
 {
     struct stat link, target;
@@ -43,7 +44,7 @@ static bool is_disk_full(const char *directory)
            (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) == 0;
 }
 
-/* These return the reason why the place will not do, or NULL. */
+/* The next two functions return why the output cannot be used, or NULL if it can. */
 
 static const char *split_output(struct destination *destination, const char *output)
 {
@@ -90,8 +91,9 @@ static bool move_to_temporary_directory(struct destination *destination)
     return true;
 }
 
-/* The file's own lock is not enough: a run needs its name from before the file is made until it is
- * finished. A socket's name is released however the run ends, and leaves nothing behind. */
+/* Reserves the path by binding a socket that is named after it. The file's own lock is not enough,
+ * because a run needs the path from before the file exists until it is finished. The kernel
+ * releases the socket's name however the run ends. */
 static bool claim_name(struct destination *destination, const char *path)
 {
     int claim = abstract_socket_bind(CLAIM_PREFIX, map_hash_string(path));
@@ -101,7 +103,8 @@ static bool claim_name(struct destination *destination, const char *path)
     int old = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (old < 0)
         return true;
-    /* An attach that has lost its claim is over, though an idle process may still hold the lock. */
+    /* The socket was free, so an attach that wrote this file has ended, even if its idle process
+     * still holds the lock. */
     struct profile_peek peek;
     struct error ignored;
     bool is_free =
@@ -144,7 +147,7 @@ bool destination_open(struct destination *destination, const char *output, bool 
     if (!reason)
         reason = check_file_kind(destination);
     if (reason) {
-        /* With nowhere else to go, the runtime fails in its turn and says so itself. */
+        /* If no temporary directory can be made either, the runtime gives the warning. */
         if (!move_to_temporary_directory(destination) || destination->discards)
             return true;
         error_set(warning, EIO, "cannot write to %s (%s); recording to %s instead",

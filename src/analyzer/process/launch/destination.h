@@ -13,7 +13,7 @@ struct destination {
     char name[NAME_MAX + 1];        /* May hold %p. Empty: the default names. */
     bool is_temporary;              /* The directory was made for this run. */
     bool discards;                  /* The output is /dev/null: no profile is to be kept. */
-    int claim;                      /* Keeps other runs from taking the name, or -1. */
+    int claim;                      /* A socket that reserves the name for this run, or -1. */
     char set_aside[NAME_MAX + 1];   /* The old file's name until the command has started. */
 };
 

@@ -29,5 +29,5 @@ struct executable {
     enum obstacle obstacle;
 };
 
-/* Searches PATH as execvp does, and follows #! lines. What cannot be read has no obstacle. */
+/* Searches PATH as execvp does, and follows #! lines. An unreadable file gives OBSTACLE_NONE. */
 void executable_inspect(const char *command, struct executable *executable);

@@ -62,7 +62,7 @@ static bool link_under(const char *base, const char *runtime, char link[PATH_MAX
            access(link, R_OK) == 0;
 }
 
-static bool link_plainly(const char *runtime, char link[PATH_MAX])
+static bool link_under_plain_path(const char *runtime, char link[PATH_MAX])
 {
     char cache[PATH_MAX] = "";
     const char *home = getenv("HOME");
@@ -89,7 +89,7 @@ int preload_export(const char *path, struct error *error)
 {
     char link[PATH_MAX];
     if (strpbrk(path, SPECIAL_CHARACTERS)) {
-        if (!link_plainly(path, link))
+        if (!link_under_plain_path(path, link))
             return error_set(
                 error, EINVAL,
                 "LD_PRELOAD cannot hold the space, colon or dollar sign in %s; move "

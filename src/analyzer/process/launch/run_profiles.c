@@ -1,13 +1,8 @@
-#include "cli/commands/run_finish.h"
+#include "analyzer/process/launch/run_profiles.h"
 
-#include "analyzer/profile/read/reader.h"
 #include "analyzer/profile/write/writer.h"
-#include "analyzer/report/text/summary.h"
-#include "analyzer/util/array.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/string_pool.h"
-#include "cli/terminal/messages.h"
-#include "cli/terminal/progress.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -22,28 +17,25 @@
 /* How long to wait, in all, for children that are about to end too, as after Ctrl-C. */
 enum { GRACE_STEPS = 25, GRACE_STEP_US = 10000 };
 
-struct member {
-    const char *path, *shown_path;
-    struct profile_peek peek;
-    bool is_command; /* The last profile of the started process. */
-    struct profile *profile;
-};
-
 struct finisher {
     const struct ended_run *run;
+    struct run_profiles *profiles;
     uint64_t end_unix_ns;
-    struct string_pool *strings;
-    ARRAY(struct member) members; /* The command first, then by start. */
-    struct member *subject;       /* The one whose profile is still whole. */
+    struct run_profile *highest; /* The member with the highest peak so far. */
     unsigned grace_steps;
-    unsigned failure_count;
 };
+
+static void count_failure(struct run_profiles *profiles, const char *path, const char *reason)
+{
+    if (profiles->failure_count++ == 0)
+        error_set(&profiles->first_failure, EIO, "%s is left unfinished: %s", path, reason);
+}
 
 static void add_member(struct finisher *finisher, const char *name)
 {
     const struct destination *destination = finisher->run->destination;
     char path[DESTINATION_PATH_BYTES];
-    struct member member = {0};
+    struct run_profile member = {0};
     struct stat file;
     struct error ignored;
     destination_path(destination, name, path);
@@ -52,16 +44,16 @@ static void add_member(struct finisher *finisher, const char *name)
         profile_peek(path, &member.peek, &ignored) < 0 ||
         member.peek.run_id != finisher->run->run_id || member.peek.finished)
         return;
-    member.path = string_pool_add(finisher->strings, path);
+    member.path = string_pool_add(finisher->profiles->strings, path);
     member.shown_path =
-        string_pool_format(finisher->strings, "%s%s", destination->shown_directory, name);
-    if (!member.path || !member.shown_path || !ARRAY_APPEND(&finisher->members, member))
-        print_warning("out of memory; %s is left unfinished", path);
+        string_pool_format(finisher->profiles->strings, "%s%s", destination->shown_directory, name);
+    if (!member.path || !member.shown_path || !ARRAY_APPEND(&finisher->profiles->list, member))
+        count_failure(finisher->profiles, path, "out of memory");
 }
 
 static int compare_members(const void *left_member, const void *right_member)
 {
-    const struct member *left = left_member, *right = right_member;
+    const struct run_profile *left = left_member, *right = right_member;
     if (left->is_command != right->is_command)
         return left->is_command ? -1 : 1;
     return (left->peek.start_unix_ns > right->peek.start_unix_ns) -
@@ -79,8 +71,8 @@ static void find_members(struct finisher *finisher)
     }
     closedir(listing);
 
-    struct member *members = finisher->members.items, *command = NULL;
-    for (size_t i = 0; i < finisher->members.count; i++) {
+    struct run_profile *members = finisher->profiles->list.items, *command = NULL;
+    for (size_t i = 0; i < finisher->profiles->list.count; i++) {
         if (members[i].peek.pid == (uint32_t)finisher->run->pid &&
             (!command || compare_members(&members[i], command) > 0))
             command = &members[i];
@@ -88,10 +80,10 @@ static void find_members(struct finisher *finisher)
     if (command)
         command->is_command = true;
     if (members)
-        qsort(members, finisher->members.count, sizeof *members, compare_members);
+        qsort(members, finisher->profiles->list.count, sizeof *members, compare_members);
 }
 
-static void await_end(struct finisher *finisher, struct member *member)
+static void await_end(struct finisher *finisher, struct run_profile *member)
 {
     struct error ignored;
     struct profile_peek peek;
@@ -125,7 +117,7 @@ static void record_ending(const struct finisher *finisher, struct profile_proces
 }
 
 /* An interruption would leave the writer's temporary file behind. */
-static int write_undisturbed(const struct member *member, struct error *error)
+static int write_with_signals_blocked(const struct run_profile *member, struct error *error)
 {
     sigset_t all, before;
     sigfillset(&all);
@@ -135,11 +127,11 @@ static int write_undisturbed(const struct member *member, struct error *error)
     return result;
 }
 
-static int finish_member(struct finisher *finisher, struct member *member, struct error *error)
+static int finish_member(struct finisher *finisher, struct run_profile *member, struct error *error)
 {
     const struct ended_run *run = finisher->run;
     await_end(finisher, member);
-    if (member->peek.locked && run->quiet)
+    if (member->peek.locked && !run->reads_running)
         return 0;
     int result = profile_read(member->path, &member->profile, error);
     if (result < 0)
@@ -149,11 +141,11 @@ static int finish_member(struct finisher *finisher, struct member *member, struc
     result = symbolizer_name_frames(run->symbolizer, member->profile, 0, error);
     if (result < 0 || member->peek.locked || run->destination->discards)
         return result;
-    return write_undisturbed(member, error);
+    return write_with_signals_blocked(member, error);
 }
 
-/* Keeps only what the process tree shows, so that a build of thousands of programs fits. */
-static void reduce_to_outline(struct finisher *finisher, struct member *member)
+/* Frees all of the profile except what the process tree shows. */
+static void reduce_to_outline(struct finisher *finisher, struct run_profile *member)
 {
     struct profile *whole = member->profile, *outline = calloc(1, sizeof *outline);
     if (!outline)
@@ -164,27 +156,23 @@ static void reduce_to_outline(struct finisher *finisher, struct member *member)
     whole->process.arguments = NULL;
     process->program = member->peek.program;
     for (uint32_t i = 0; i < process->argument_count; i++) {
-        const char *copy = string_pool_add(finisher->strings, process->arguments[i]);
+        const char *copy = string_pool_add(finisher->profiles->strings, process->arguments[i]);
         process->arguments[i] = copy ? copy : "";
     }
     profile_free(whole);
     member->profile = outline;
 }
 
-static void keep_the_subject_whole(struct finisher *finisher, struct member *member)
+static void keep_the_highest_whole(struct finisher *finisher, struct run_profile *member)
 {
-    struct member *rival = finisher->subject;
-    if (!rival) {
-        finisher->subject = member;
-        return;
-    }
-    struct summary_profile pair[] = {{.profile = rival->profile}, {.profile = member->profile}};
-    bool takes_over = summary_subject(pair, 2) == 1;
-    finisher->subject = takes_over ? member : rival;
-    reduce_to_outline(finisher, takes_over ? rival : member);
+    struct run_profile *before = finisher->highest;
+    if (!before || member->profile->totals.max_bytes > before->profile->totals.max_bytes)
+        finisher->highest = member;
+    if (before)
+        reduce_to_outline(finisher, finisher->highest == member ? before : member);
 }
 
-static bool runtime_has_warned(const struct member *member, int code)
+static bool runtime_has_warned(const struct run_profile *member, int code)
 {
     return member->peek.gaps & FORMAT_GAP_FILE &&
            (code == ENOSPC || code == EDQUOT || code == EFBIG);
@@ -192,97 +180,46 @@ static bool runtime_has_warned(const struct member *member, int code)
 
 static void finish_members(struct finisher *finisher)
 {
-    for (size_t i = 0; i < finisher->members.count; i++) {
-        struct member *member = &finisher->members.items[i];
+    for (size_t i = 0; i < finisher->profiles->list.count; i++) {
+        struct run_profile *member = &finisher->profiles->list.items[i];
         struct error error;
-        progress_show("finishing profile %zu of %zu", i + 1, finisher->members.count);
+        finisher->run->progress(i + 1, finisher->profiles->list.count);
         int result = finish_member(finisher, member, &error);
-        /* A full disk would fail them all in the same way. */
-        if (result < 0 && !runtime_has_warned(member, -result) && finisher->failure_count++ == 0)
-            print_warning("%s is left unfinished: %s", member->shown_path, error.message);
+        if (result < 0 && !runtime_has_warned(member, -result))
+            count_failure(finisher->profiles, member->shown_path, error.message);
         if (member->profile)
-            keep_the_subject_whole(finisher, member);
+            keep_the_highest_whole(finisher, member);
         if (finisher->run->destination->discards)
             unlink(member->path);
     }
-    progress_end();
-    if (finisher->failure_count > 1)
-        print_hint("So are %u other profiles.", finisher->failure_count - 1);
 }
 
-static void print_summary(const struct finisher *finisher)
+void run_profiles_finish(const struct ended_run *run, struct run_profiles *profiles)
 {
-    ARRAY(struct summary_profile) entries = {0};
-    struct error error;
-    int result = 0;
-    for (size_t i = 0; i < finisher->members.count && result == 0; i++) {
-        const struct member *member = &finisher->members.items[i];
-        struct summary_profile entry = {
-            .profile = member->profile,
-            .path = finisher->run->destination->discards ? NULL : member->shown_path,
-        };
-        if (member->profile && !ARRAY_APPEND(&entries, entry))
-            result = error_no_memory(&error);
+    struct finisher finisher = {run, profiles, .end_unix_ns = clock_ns(CLOCK_REALTIME)};
+    *profiles = (struct run_profiles){.strings = string_pool_create()};
+    if (!profiles->strings) {
+        count_failure(profiles, "every profile", "out of memory");
+        return;
     }
-    if (result == 0 && entries.count > 0)
-        result =
-            summary_write(stderr, entries.items, entries.count, report_style_of(stderr), &error);
-    if (result < 0)
-        print_warning("no summary: %s", error.message);
-    free(entries.items);
+    find_members(&finisher);
+    finish_members(&finisher);
 }
 
-static void mention_running(const struct finisher *finisher)
+void run_profiles_free(struct run_profiles *profiles)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < finisher->members.count; i++) {
-        const struct member *member = &finisher->members.items[i];
-        if (member->peek.locked && count++ == 0)
-            print_note("%s (process %u) is still running and records to %s; see 'heaptally top "
-                       "--pid %u'",
-                       member->peek.program, member->peek.pid, member->shown_path,
-                       member->peek.pid);
-    }
-    if (count > 1)
-        print_hint("Other processes that are still running: %zu.", count - 1);
+    for (size_t i = 0; i < profiles->list.count; i++)
+        profile_free(profiles->list.items[i].profile);
+    free(profiles->list.items);
+    string_pool_free(profiles->strings);
 }
 
-static enum coverage coverage_of(const struct finisher *finisher)
+enum coverage run_profiles_coverage(const struct run_profiles *profiles)
 {
-    const struct member *first = finisher->members.items;
+    const struct run_profile *first = profiles->list.items;
     if (!first || !first->is_command)
         return COVERAGE_NONE;
     if (first->peek.state == FORMAT_STATE_REPLACED)
         return COVERAGE_UNTIL_EXEC;
     return first->peek.gaps & FORMAT_GAP_OWN_MALLOC ? COVERAGE_OWN_MALLOC : COVERAGE_WHOLE;
-}
-
-static void free_finisher(struct finisher *finisher)
-{
-    for (size_t i = 0; i < finisher->members.count; i++)
-        profile_free(finisher->members.items[i].profile);
-    free(finisher->members.items);
-    string_pool_free(finisher->strings);
-}
-
-enum coverage run_finish(const struct ended_run *run)
-{
-    struct finisher finisher = {
-        .run = run,
-        .end_unix_ns = clock_ns(CLOCK_REALTIME),
-        .strings = string_pool_create(),
-    };
-    if (!finisher.strings) {
-        print_warning("out of memory; the profiles are left unfinished");
-        return COVERAGE_WHOLE;
-    }
-    find_members(&finisher);
-    finish_members(&finisher);
-    if (!run->quiet) {
-        print_summary(&finisher);
-        mention_running(&finisher);
-    }
-    enum coverage coverage = coverage_of(&finisher);
-    free_finisher(&finisher);
-    return coverage;
 }

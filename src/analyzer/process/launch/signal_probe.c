@@ -1,4 +1,4 @@
-#include "analyzer/process/launch/witness.h"
+#include "analyzer/process/launch/signal_probe.h"
 
 #include "analyzer/process/procfs/procfs.h"
 
@@ -8,10 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-void witness_start(struct witness *witness)
+void signal_probe_start(struct signal_probe *probe)
 {
     int ends[2];
-    *witness = (struct witness){0};
+    *probe = (struct signal_probe){0};
     if (pipe2(ends, O_CLOEXEC) != 0)
         return;
     posix_spawn_file_actions_t actions;
@@ -19,41 +19,41 @@ void witness_start(struct witness *witness)
     for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++)
         posix_spawn_file_actions_adddup2(&actions, ends[0], standard);
     char *const words[] = {"cat", NULL}, *const environment[] = {NULL};
-    if (posix_spawn(&witness->pid, "/bin/cat", &actions, NULL, words, environment) == 0) {
-        witness->pipe = ends[1];
+    if (posix_spawn(&probe->pid, "/bin/cat", &actions, NULL, words, environment) == 0) {
+        probe->pipe = ends[1];
     } else {
-        witness->pid = 0;
+        probe->pid = 0;
         close(ends[1]);
     }
     posix_spawn_file_actions_destroy(&actions);
     close(ends[0]);
 }
 
-uint64_t witness_take_signals(struct witness *witness)
+uint64_t signal_probe_take_signals(struct signal_probe *probe)
 {
     struct procfs_status status;
     struct error ignored;
-    if (!witness->pid || procfs_read_status(witness->pid, &status, &ignored) < 0)
+    if (!probe->pid || procfs_read_status(probe->pid, &status, &ignored) < 0)
         return 0;
     if (status.pending_signals) {
-        struct witness used = *witness;
-        witness_start(witness);
-        witness_stop(&used);
+        struct signal_probe used = *probe;
+        signal_probe_start(probe);
+        signal_probe_stop(&used);
     }
     return status.pending_signals;
 }
 
-void witness_stop(struct witness *witness)
+void signal_probe_stop(struct signal_probe *probe)
 {
-    if (!witness->pid)
+    if (!probe->pid)
         return;
-    kill(witness->pid, SIGKILL);
-    waitpid(witness->pid, NULL, 0);
-    witness_forget(witness);
+    kill(probe->pid, SIGKILL);
+    waitpid(probe->pid, NULL, 0);
+    signal_probe_forget(probe);
 }
 
-void witness_forget(struct witness *witness)
+void signal_probe_forget(struct signal_probe *probe)
 {
-    close(witness->pipe);
-    witness->pid = 0;
+    close(probe->pipe);
+    probe->pid = 0;
 }

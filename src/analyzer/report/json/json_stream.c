@@ -9,7 +9,7 @@ enum { LINE_DEPTH = 2 };
 
 static void start_value(struct json_stream *json, const char *key)
 {
-    if (json->depth > LINE_DEPTH)
+    if (json->is_one_line || json->depth > LINE_DEPTH)
         fputs(json->needs_comma ? ", " : "", json->stream);
     else if (json->depth)
         fprintf(json->stream, "%s\n%*s", json->needs_comma ? "," : "", 2 * json->depth, "");
@@ -31,7 +31,7 @@ void json_stream_open(struct json_stream *json, const char *key, char bracket)
 
 void json_stream_close(struct json_stream *json, char bracket)
 {
-    if (json->depth-- <= LINE_DEPTH && json->needs_comma)
+    if (json->depth-- <= LINE_DEPTH && json->needs_comma && !json->is_one_line)
         fprintf(json->stream, "\n%*s", 2 * json->depth, "");
     fputc(bracket, json->stream);
     if (!json->depth)

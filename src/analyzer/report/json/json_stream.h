@@ -5,9 +5,11 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* Starts zeroed but for the stream. In each function, key is NULL for an element of an array. */
+/* Set the first two fields, and zero the rest. In each function, key is NULL for an element of an
+ * array. */
 struct json_stream {
     FILE *stream;
+    bool is_one_line; /* Set this to write the whole document on one line. */
     int depth;
     bool needs_comma;
 };
