@@ -1,7 +1,10 @@
 """Profiles that an earlier heaptally wrote still give the same figures."""
 
+import re
+import shutil
+
 import pytest
-from support import ROOT, report
+from support import PROGRAMS, ROOT, report, run
 
 pytestmark = pytest.mark.sanitized
 
@@ -45,3 +48,40 @@ def test_a_finished_profile_has_its_names_inside():
         ("main", 46, False),
     ]
     assert leak["frames"][0]["file"].endswith("/sample.c")
+
+
+def append_to_each(path, pattern, addition):
+    text, count = re.subn(pattern, rf"\1{addition}\n}};", path.read_text(), flags=re.S)
+    assert count >= 10, f"{path} no longer has the expected shape"
+    path.write_text(text)
+
+
+@pytest.fixture(scope="module")
+def later_release(tmp_path_factory):
+    """A reader and writer whose records and tables have all gained fields."""
+    tree = tmp_path_factory.mktemp("later")
+    for folder in "shared", "analyzer/profile":
+        shutil.copytree(ROOT / "src" / folder, tree / folder)
+    record = r"(\nstruct format_(?!header|chunk)\w+ \{.*?)\n\};"
+    fields = "uint64_t added; const char *added_name; uint64_t padding_of_added[6];"
+    append_to_each(tree / "shared/format/format.h", record, fields)
+    model = tree / "analyzer/profile/model/profile.h"
+    append_to_each(model, r"(\nstruct profile(?!_figures)\w* \{.*?)\n\};", fields)
+    table = r"(schema_column \w+\[\] = \{\n +COLUMN\((\w+),.*?)\n\};"
+    columns = r"COLUMN(\2, added, PLAIN), COLUMN(\2, added_name, STRING),"
+    append_to_each(tree / "analyzer/profile/columns/schema.c", table, columns)
+
+    sources = [*tree.glob("analyzer/profile/*/*.c"), *tree.glob("shared/*/*.c")]
+    sources += ROOT.glob("src/analyzer/util/*.c")
+    libraries = ["-ffunction-sections", "-Wl,--gc-sections", "-lzstd", "-lz", "-lm"]
+    includes = ["-D_GNU_SOURCE", f"-I{tree}", f"-I{ROOT}/src", f"-I{ROOT}/include"]
+    run("gcc", *includes, PROGRAMS / "samples/later.c", *sources, *libraries, "-o", tree / "later")
+    return tree / "later"
+
+
+@pytest.mark.parametrize("name", ["v1-finished.tally", "v1-unfinished.tally"])
+def test_added_fields_lock_out_neither_old_files_nor_old_readers(tmp_path, later_release, name):
+    run(later_release, SAMPLES / name, tmp_path / "later.tally")
+    before, after = report(SAMPLES / name), report(tmp_path / "later.tally")
+    for part in "totals", "threads", "stacks":
+        assert after[part] == before[part]

@@ -3,7 +3,7 @@
  * It has the header and the chunk headers of format.h, but only the chunk types below, and chunks
  * are not aligned. A chunk holds consecutive rows of one table: first_index counts them from 0,
  * record_count is their number, and record_bytes is the number of *columns*. A reader skips unknown
- * types, and the columns after those that it knows.
+ * types, and the columns after those that it knows. Columns that an older file lacks read as 0.
  *
  * The payload is one zstd frame that states its size and has a checksum, then zero bytes. Unpacked,
  * it is one column after the other, made of unsigned LEB128 numbers:

@@ -1,4 +1,5 @@
-/* The layout of a profile file. docs/format.md describes it for other readers.
+/* The layout of a profile file. docs/format.md describes it for other readers. This folder holds
+ * all that the runtime and the analyzer must agree on, and uses only shared/base.
  *
  * A file is a header and a run of chunks, each an array of one record type. The chunks of one type
  * form a table, in which a record's index is its ID. ID 0 is never used and means "none".
@@ -7,9 +8,14 @@
  * The runtime fills a record and then sets its *publishing field*, named below for each type. A
  * record whose publishing field is 0 does not exist yet, and later ones may. A record refers only
  * to records that were published before it. So a reader of a running process copies the tables
- * from the referring to the referred: history and sums first, text last. */
+ * from the referring to the referred: history and sums first, text last.
+ *
+ * A new field takes a reserved word, or goes at the end of its record. In older files it reads as
+ * 0, so 0 must mean "not measured". Where 0 is a real value, add a format_process_flag that says
+ * that the field was measured. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define FORMAT_MAGIC "HEAPTALY"
@@ -69,8 +75,8 @@ enum format_chunk_type {
     FORMAT_CHUNK_FIRST_FINISHED = 64,
 };
 
-/* The records follow directly. A reader skips unknown types, and the unknown end of a record that
- * is longer than it expects. */
+/* The records follow directly. A reader skips unknown types and the unknown end of a longer
+ * record, and pads a shorter record with zeroes. */
 struct format_chunk {
     uint32_t type;
     uint32_t record_bytes;
@@ -344,7 +350,11 @@ struct format_lost {
 
 _Static_assert(sizeof(struct format_header) == 64, "released layout");
 _Static_assert(sizeof(struct format_chunk) == 64, "released layout");
-_Static_assert(sizeof(struct format_process) == 256, "released layout");
-_Static_assert(sizeof(struct format_thread) == 192, "released layout");
-_Static_assert(sizeof(struct format_sums) == 64, "released layout");
-_Static_assert(sizeof(struct format_total) == 64, "released layout");
+/* A record grows only at its end. Those that threads write to often fill whole cache lines. */
+_Static_assert(offsetof(struct format_process, peak_bytes) == 192, "released layout");
+_Static_assert(offsetof(struct format_thread, remote_freed_bytes) == 128, "released layout");
+_Static_assert(offsetof(struct format_sums, temporary_blocks) == 56, "released layout");
+_Static_assert(offsetof(struct format_total, max_bytes) == 16, "released layout");
+_Static_assert(sizeof(struct format_thread) % 64 == 0, "whole cache lines");
+_Static_assert(sizeof(struct format_sums) % 64 == 0, "whole cache lines");
+_Static_assert(sizeof(struct format_total) % 64 == 0, "whole cache lines");

@@ -1,5 +1,6 @@
 /* The tables and columns of a finished file, and where the model keeps each. The reader and the
- * writer both follow this. Columns are released: add new ones at the end of a table. */
+ * writer both follow this. Add a new column at the end of its table: in older files it reads as 0,
+ * "" or NULL. A table that an older file lacks reads as having no rows. */
 #pragma once
 
 #include "analyzer/profile/model/profile.h"

@@ -19,6 +19,22 @@ struct load {
     struct column_decoder decoder;
 };
 
+/* A table never has fewer columns than when it was first released. One that is not listed here may
+ * have any number but 0. */
+static uint32_t least_columns(enum finished_chunk_type type)
+{
+    static const uint8_t released[] = {
+        [FINISHED_CHUNK_PROCESS] = 33,  [FINISHED_CHUNK_MODULES] = 11,
+        [FINISHED_CHUNK_FRAMES] = 4,    [FINISHED_CHUNK_LOCATIONS] = 4,
+        [FINISHED_CHUNK_NODES] = 2,     [FINISHED_CHUNK_THREADS] = 17,
+        [FINISHED_CHUNK_LABELS] = 14,   [FINISHED_CHUNK_POOLS] = 9,
+        [FINISHED_CHUNK_ACCOUNTS] = 11, [FINISHED_CHUNK_VARIANCES] = 6,
+        [FINISHED_CHUNK_MAXIMA] = 3,    [FINISHED_CHUNK_LOST] = 3,
+        [FINISHED_CHUNK_POINTS] = 5,    [FINISHED_CHUNK_SERIES] = 2,
+    };
+    return type < sizeof released && released[type] ? released[type] : 1;
+}
+
 static uint64_t payload_bytes(const struct source_chunk *chunk)
 {
     return chunk->header.chunk_bytes - sizeof chunk->header;
@@ -71,6 +87,18 @@ static int unpack(struct load *load, const struct source_chunk *chunk)
     return 0;
 }
 
+/* A column that was added after the file was written stays zeroed, or gets empty strings. */
+static int fill_missing_column(struct load *load, const struct schema_column *column,
+                               struct column_rows rows)
+{
+    if (column->coding != FINISHED_STRING)
+        return 0;
+    const char *empty = string_pool_add(load->decoder.strings, "");
+    for (uint32_t i = 0; i < rows.count; i++)
+        memcpy(rows.first + i * rows.row_bytes + column->offset, &empty, sizeof empty);
+    return empty ? 0 : -ENOMEM;
+}
+
 static int decode_chunk(struct load *load, const struct schema_table *table,
                         const struct source_chunk *chunk)
 {
@@ -84,7 +112,9 @@ static int decode_chunk(struct load *load, const struct schema_table *table,
         return result;
     array_prefault(rows.first, rows.count * rows.row_bytes);
     for (uint32_t i = 0; !result && i < table->column_count; i++)
-        result = column_decode(&load->decoder, &table->columns[i], rows);
+        result = i < chunk->header.record_bytes
+                     ? column_decode(&load->decoder, &table->columns[i], rows)
+                     : fill_missing_column(load, &table->columns[i], rows);
     if (result == -ENOMEM)
         return error_no_memory(load->source->error);
     return result ? damaged_chunk(load, chunk, "has a column that cannot be decoded") : 0;
@@ -102,7 +132,7 @@ static int count_rows(struct load *load, const struct schema_table *table, uint3
             continue;
         uint64_t cells = (uint64_t)header->record_count * header->record_bytes;
         if (header->first_index != rows || header->record_count > FINISHED_CHUNK_ROWS ||
-            header->record_bytes < table->column_count ||
+            header->record_bytes < least_columns(table->type) ||
             cells > payload_bytes(chunk) * FINISHED_MAX_RATIO)
             return damaged_chunk(load, chunk, "claims rows that it cannot hold");
         rows += header->record_count;

@@ -32,6 +32,24 @@ static const struct table_kind {
     [FORMAT_CHUNK_LOST] = {"lost accounts", sizeof(struct format_lost), LIMIT_ACCOUNTS},
 };
 
+/* A record is never shorter than it was when its table was first released. A table that is not
+ * listed here may have records of any whole number of words. */
+static const uint16_t released_record_bytes[sizeof kinds / sizeof *kinds] = {
+    [FORMAT_CHUNK_PROCESS] = 256, [FORMAT_CHUNK_MODULES] = 80,  [FORMAT_CHUNK_FRAMES] = 16,
+    [FORMAT_CHUNK_NODES] = 8,     [FORMAT_CHUNK_THREADS] = 192, [FORMAT_CHUNK_LABELS] = 8,
+    [FORMAT_CHUNK_ACCOUNTS] = 16, [FORMAT_CHUNK_SUMS] = 64,     [FORMAT_CHUNK_VARIANCES] = 48,
+    [FORMAT_CHUNK_TOTALS] = 64,   [FORMAT_CHUNK_SERIES] = 16,   [FORMAT_CHUNK_POINTS] = 1064,
+    [FORMAT_CHUNK_POOLS] = 64,    [FORMAT_CHUNK_LOST] = 24,     [FORMAT_CHUNK_RELEASES] = 32,
+};
+
+static bool is_record_size(enum format_chunk_type type, uint32_t bytes)
+{
+    if (type == FORMAT_CHUNK_TEXT)
+        return bytes == 1;
+    return bytes && bytes >= released_record_bytes[type] && bytes <= LIMIT_RECORD_BYTES &&
+           bytes % sizeof(uint64_t) == 0;
+}
+
 static uint64_t end_of(const struct source_chunk *chunk)
 {
     return (uint64_t)chunk->header.first_index + chunk->header.record_count;
@@ -44,15 +62,11 @@ static int check_chunk(struct table *table, const struct source_chunk *chunk)
     int result = source_check_limit(table->source, end_of(chunk), kind->limit, kind->name);
     if (result)
         return result;
-    bool size_suits = table->type == FORMAT_CHUNK_TEXT
-                          ? header->record_bytes == 1
-                          : header->record_bytes >= kind->record_bytes &&
-                                header->record_bytes <= LIMIT_RECORD_BYTES &&
-                                header->record_bytes % sizeof(uint64_t) == 0;
     uint64_t room = header->chunk_bytes - sizeof *header;
     /* The records before this chunk had room in the file too. */
-    if (!size_suits || (uint64_t)header->record_bytes * header->record_count > room ||
-        (uint64_t)kind->record_bytes * header->first_index > table->source->header.used_bytes)
+    if (!is_record_size(table->type, header->record_bytes) ||
+        (uint64_t)header->record_bytes * header->record_count > room ||
+        (uint64_t)header->record_bytes * header->first_index > table->source->header.used_bytes)
         return source_damaged(table->source, "the %s at byte %" PRIu64 " do not fit their chunk",
                               kind->name, chunk->offset);
     return 0;
@@ -122,10 +136,13 @@ static int copy_from_chunk(struct table *table, const struct source_chunk *chunk
         chunk->offset + sizeof chunk->header + (first - chunk->header.first_index) * stride;
     if (stride == wanted_bytes)
         return source_read(table->source, offset, records, count * wanted_bytes);
+    /* Another release wrote the file. Its records are cut to our size, or padded with zeroes. */
+    size_t common_bytes = stride < wanted_bytes ? stride : wanted_bytes;
+    memset(records, 0, count * wanted_bytes);
     int result = 0;
     for (uint32_t i = 0; !result && i < count; i++)
         result = source_read(table->source, offset + i * stride, records + i * wanted_bytes,
-                             wanted_bytes);
+                             common_bytes);
     return result;
 }
 

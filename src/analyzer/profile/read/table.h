@@ -16,7 +16,8 @@ struct table {
 int table_open(struct table *table, struct source *source, enum format_chunk_type type);
 void table_close(struct table *table);
 
-/* Copies `count` records from the ID `first` on. Those that no chunk holds come out as zeroes. */
+/* Copies `count` records from the ID `first` on. Records that no chunk holds come out as zeroes,
+ * and so do fields that were added after the file was written. */
 int table_copy(struct table *table, uint32_t first, uint32_t count, void *records);
 
 /* The same, and counts the unpublished ones against their limit. */
