@@ -1,8 +1,8 @@
-/* The jobs for analyzer/process/attach/borrow.h: loading the agent into a process, and making
+/* The jobs for analyzer/process/attach/thread_search.h: loading the agent into a process, and making
  * requests of it. */
 #pragma once
 
-#include "analyzer/process/attach/loan.h"
+#include "analyzer/process/attach/injection.h"
 #include "shared/format/attach.h"
 
 struct agent_order {

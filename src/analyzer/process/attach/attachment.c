@@ -1,7 +1,7 @@
 #include "analyzer/process/attach/attachment.h"
 
 #include "analyzer/process/attach/agent_call.h"
-#include "analyzer/process/attach/borrow.h"
+#include "analyzer/process/attach/thread_search.h"
 #include "analyzer/process/launch/preload.h"
 #include "analyzer/process/procfs/procfs.h"
 

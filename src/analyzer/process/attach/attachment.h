@@ -2,7 +2,7 @@
  *
  * A child process, the *tracer*, does all the work with ptrace. It is out of the terminal's reach
  * and takes no signals, so it ends each step that it has begun, and it still detaches if its parent
- * is killed. Should both be killed, see analyzer/process/attach/loan.h and shared/format/attach.h.
+ * is killed. Should both be killed, see analyzer/process/attach/injection.h and shared/format/attach.h.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "analyzer/process/attach/borrow.h"
+#include "analyzer/process/attach/thread_search.h"
 
 #include "analyzer/process/attach/safe_point.h"
 #include "analyzer/process/attach/seccomp.h"

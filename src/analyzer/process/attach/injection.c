@@ -1,4 +1,4 @@
-#include "analyzer/process/attach/loan.h"
+#include "analyzer/process/attach/injection.h"
 
 #include "analyzer/util/clock.h"
 

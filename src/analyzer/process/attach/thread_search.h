@@ -3,7 +3,7 @@
  * of a thread which did not answer in time. */
 #pragma once
 
-#include "analyzer/process/attach/loan.h"
+#include "analyzer/process/attach/injection.h"
 
 /* Returns 0 or -errno; -EAGAIN to be run again, perhaps on another thread. */
 typedef int borrow_job(struct loan *loan, struct target *target, void *context,
