@@ -35,7 +35,7 @@ static inline void arch_local_subtract(int64_t *counter, int64_t amount)
     __atomic_fetch_sub(counter, amount, __ATOMIC_RELAXED);
 }
 
-/* It also publishes, for readers in other processes, as every store does on x86-64. */
+/* The release order is for readers in other processes. On x86-64 every store has it. */
 static inline bool arch_local_replace(uint64_t *word, uint64_t expected, uint64_t desired)
 {
     return __atomic_compare_exchange_n(word, &expected, desired, false, __ATOMIC_RELEASE,

@@ -14,6 +14,6 @@ struct gate {
 void gate_enter(struct gate *gate);
 void gate_leave(struct gate *gate);
 
-/* False if somebody stayed inside for that long. Either way, gate_open must follow. */
+/* False if a thread stayed inside for `patience_ns`. Either way, gate_open must follow. */
 bool gate_close(struct gate *gate, uint64_t patience_ns);
 void gate_open(struct gate *gate);

@@ -10,7 +10,8 @@
 enum { FREE, TAKEN, CONTENDED };
 enum { WAIT_NS = 100 * 1000 * 1000, MAX_WAITS = 100 };
 
-/* Only waits that time out count, so neither a queue that moves nor SIGSTOP uses up patience. */
+/* Only waits that time out count towards the limit, so neither a busy lock that keeps changing
+ * hands nor a long SIGSTOP makes a thread give up. */
 static bool wait_for(struct lock *lock)
 {
     const struct timespec timeout = {.tv_nsec = WAIT_NS};

@@ -12,6 +12,6 @@ struct lock {
     uint64_t holder_signal_mask;
 };
 
-/* False if the lock stayed taken for seconds. The caller then gives up its work. */
+/* False if the lock stayed taken for ten seconds. The caller then gives up its work. */
 bool lock_acquire(struct lock *lock);
 void lock_release(struct lock *lock);

@@ -9,7 +9,7 @@
  * then nothing is written. */
 void log_open(void);
 
-/* Writes the text as it is. It is dropped where writing would block or raise a signal. */
+/* Writes the text unchanged. The text is dropped where writing would block or raise a signal. */
 void log_write(const struct text *text);
 
 /* One line: the message, then the description of error_code unless that is 0. */

@@ -23,7 +23,9 @@ static bool visit_line(void *context, char *text)
     return visit->function(visit->context, &(struct maps_entry){start, end, line});
 }
 
-/* The process's list is empty once its first thread has ended, but an emulator fakes only that one.
+/* /proc/self/maps is empty once the first thread has ended. It is still tried first, because
+ * qemu-user emulates only that file.
+
  */
 static int open_maps(void)
 {

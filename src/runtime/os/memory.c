@@ -5,12 +5,10 @@
 #include "shared/base/pagemap.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 
 enum {
-    CENSUS_BATCH_PAGES = 128,
+    BATCH_PAGES = 128,
     FIRST_WINDOW_BYTES = 128 << 10,
     LARGEST_WINDOW_BYTES = 16 << 20,
 };
@@ -29,7 +27,7 @@ static void *map(size_t bytes)
     return start < 0 ? NULL : (void *)start;
 }
 
-/* Its first entry is claimed. */
+/* Returns a list whose first entry is already claimed for the caller. */
 static struct memory_list *new_list(void)
 {
     struct memory_list *list = LOAD_ACQUIRE(memory_all_lists);
@@ -64,7 +62,7 @@ static bool add_to_list(struct memory *memory, void *start, size_t bytes)
     return true;
 }
 
-void *memory_map(struct memory *memory, size_t bytes, enum memory_inheritance inheritance)
+void *memory_reserve(struct memory *memory, size_t bytes, enum memory_inheritance inheritance)
 {
     bytes = sys_round_to_pages(bytes);
     void *start = map(bytes);
@@ -76,6 +74,19 @@ void *memory_map(struct memory *memory, size_t bytes, enum memory_inheritance in
         SYS_CALL(munmap, start, bytes);
         return NULL;
     }
+    return start;
+}
+
+void memory_note_used(struct memory *memory, int64_t bytes)
+{
+    FETCH_ADD(memory->used_bytes, bytes);
+}
+
+void *memory_map(struct memory *memory, size_t bytes, enum memory_inheritance inheritance)
+{
+    void *start = memory_reserve(memory, bytes, inheritance);
+    if (start)
+        memory_note_used(memory, (int64_t)bytes);
     return start;
 }
 
@@ -104,57 +115,41 @@ void memory_visit(const struct memory *memory, memory_visitor *visit, void *cont
     }
 }
 
-struct census {
-    int page_map;         /* If it could be opened. */
-    bool may_use_mincore; /* In its place. */
+struct page_count {
+    int page_map; /* Negative once it cannot be read. */
     uint64_t resident_pages;
 };
 
-/* A page that was only ever read, as by a visit of the block table, is the kernel's page of zeros.
- * That takes no memory, but only the page map can tell. */
-static size_t count_resident(const struct census *census, uintptr_t start, size_t pages)
-{
-    union {
-        uint8_t by_mincore[CENSUS_BATCH_PAGES];
-        uint64_t by_page_map[CENSUS_BATCH_PAGES];
-    } batch;
-    memset(&batch, 0xff, sizeof batch); /* A page that cannot be asked about counts. */
-    if (census->may_use_mincore)
-        SYS_CALL(mincore, start, pages * sys_page_bytes(), &batch);
-    else if (census->page_map >= 0)
-        SYS_CALL(pread64, census->page_map, &batch, pages * sizeof(uint64_t),
-                 start / sys_page_bytes() * sizeof(uint64_t));
-    size_t count = 0;
-    for (size_t i = 0; i < pages; i++)
-        count += census->may_use_mincore ? batch.by_mincore[i] & 1U
-                                         : (batch.by_page_map[i] & PAGEMAP_EXCLUSIVE) != 0;
-    return count;
-}
-
+/* A page that was only ever read is the kernel's shared page of zeros, and takes no memory. */
 static void add_resident_pages(void *context, uintptr_t start, size_t bytes)
 {
-    struct census *census = context;
-    for (size_t pages = bytes / sys_page_bytes(); pages > 0;) {
-        size_t count = pages < CENSUS_BATCH_PAGES ? pages : CENSUS_BATCH_PAGES;
-        census->resident_pages += count_resident(census, start, count);
-        start += count * sys_page_bytes();
-        pages -= count;
+    struct page_count *count = context;
+    uint64_t entries[BATCH_PAGES] = {0};
+    uintptr_t end = (start + bytes) / sys_page_bytes();
+    for (uintptr_t page = start / sys_page_bytes(); page < end; page += BATCH_PAGES) {
+        size_t pages = end - page < BATCH_PAGES ? end - page : BATCH_PAGES;
+        if (count->page_map < 0 || SYS_CALL(pread64, count->page_map, entries,
+                                            pages * sizeof *entries, page * sizeof *entries) <= 0) {
+            count->page_map = -1;
+            return;
+        }
+        for (size_t i = 0; i < pages; i++)
+            count->resident_pages += (entries[i] & PAGEMAP_EXCLUSIVE) != 0;
     }
 }
 
-/* A process that has dropped its rights may not open its page map. Common filters of system calls,
- * such as systemd's for services, kill a process for mincore. */
+/* The page map is asked first, because the fast paths touch pages of the block table without
+ * counting them. A process that has dropped its rights may not open it. */
 uint64_t memory_resident_bytes(const struct memory *memory)
 {
-    struct census census = {.page_map = -1};
-    if (!sys_expects_sandbox()) {
-        census.page_map = sys_open("/proc/thread-self/pagemap", O_RDONLY);
-        census.may_use_mincore = census.page_map < 0 && SYS_CALL(prctl, PR_GET_SECCOMP) == 0;
+    int page_map = sys_expects_sandbox() ? -1 : sys_open("/proc/thread-self/pagemap", O_RDONLY);
+    struct page_count count = {.page_map = page_map};
+    if (page_map >= 0) {
+        memory_visit(memory, add_resident_pages, &count);
+        sys_close(page_map);
     }
-    memory_visit(memory, add_resident_pages, &census);
-    if (census.page_map >= 0)
-        sys_close(census.page_map);
-    return census.resident_pages * sys_page_bytes();
+    return count.page_map < 0 ? (uint64_t)LOAD(memory->used_bytes)
+                              : count.resident_pages * sys_page_bytes();
 }
 
 void *arena_allocate(struct arena *arena, size_t bytes)
@@ -163,6 +158,7 @@ void *arena_allocate(struct arena *arena, size_t bytes)
     if (bytes > FIRST_WINDOW_BYTES / 2)
         return memory_map(arena->memory, bytes, arena->inheritance);
 
+    memory_note_used(arena->memory, (int64_t)bytes);
     struct arena_window *full = LOAD_ACQUIRE(arena->window);
     size_t window_bytes = FIRST_WINDOW_BYTES;
     if (full) {
@@ -172,7 +168,7 @@ void *arena_allocate(struct arena *arena, size_t bytes)
         while (window_bytes <= full->bytes && window_bytes < LARGEST_WINDOW_BYTES)
             window_bytes *= 2;
     }
-    struct arena_window *window = memory_map(arena->memory, window_bytes, arena->inheritance);
+    struct arena_window *window = memory_reserve(arena->memory, window_bytes, arena->inheritance);
     if (!window)
         return NULL;
     *window = (struct arena_window){.used_bytes = arena->alignment + bytes, .bytes = window_bytes};

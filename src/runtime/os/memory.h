@@ -14,22 +14,30 @@ enum memory_inheritance {
     MEMORY_WIPED_ON_FORK,
 };
 
-/* Those of every set, for shared/heap/address_space.h. */
+/* The lists of every struct memory, for shared/heap/address_space.h. */
 extern struct memory_list *memory_all_lists;
 
 /* A set of mappings, kept so that they can be measured and told from the host's. Starts zeroed. */
 struct memory {
     struct memory_list *lists;
+    int64_t used_bytes; /* What has been handed out or populated. */
 };
 
 /* NULL if there is no memory. */
 void *memory_map(struct memory *memory, size_t bytes, enum memory_inheritance inheritance);
+
+/* The same for a mapping that fills slowly. The caller counts what it uses with memory_note_used.
+ */
+void *memory_reserve(struct memory *memory, size_t bytes, enum memory_inheritance inheritance);
+void memory_note_used(struct memory *memory, int64_t bytes);
 
 /* Unmaps everything. Nobody may use any of it, or add to it, meanwhile. */
 void memory_release(struct memory memory);
 
 typedef void memory_visitor(void *context, uintptr_t start, size_t bytes);
 void memory_visit(const struct memory *memory, memory_visitor *visit, void *context);
+
+/* Where the kernel does not tell, this is the count of bytes used, which may be higher. */
 uint64_t memory_resident_bytes(const struct memory *memory);
 
 /* Hands out pieces of larger mappings. */

@@ -115,8 +115,8 @@ uint64_t sys_limit(int resource)
     return limit.rlim_cur;
 }
 
-/* The kernel copies the new mask in before it rejects the operation, and every sandbox allows the
- * call. A null mask is not read at all, and succeeds. */
+/* rt_sigprocmask reads the new mask before it rejects an invalid operation, so EINVAL means that
+ * the address was readable. A null address is not read, and gives success instead. */
 bool sys_is_readable(uintptr_t address)
 {
     const int no_such_operation = -1;
@@ -130,7 +130,7 @@ static const uint64_t blockable_signals =
 
 uint64_t sys_block_signals(void)
 {
-    uint64_t mask = UINT64_MAX; /* No real mask: SIGKILL cannot be blocked. */
+    uint64_t mask = UINT64_MAX; /* Marks failure: no real mask holds SIGKILL. */
     SYS_CALL(rt_sigprocmask, SIG_BLOCK, &blockable_signals, &mask, sizeof mask);
     return mask;
 }
@@ -141,7 +141,7 @@ void sys_restore_signals(uint64_t mask)
         SYS_CALL(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
 
-/* Through libc, which knows the vDSO. */
+/* This goes through libc, which reads most clocks from the vDSO without a system call. */
 uint64_t sys_clock_ns(int clock)
 {
     struct timespec now = {0};

@@ -1,5 +1,8 @@
-/* The runtime's seam to the kernel. These calls bypass libc, so they leave errno alone, are no
- * cancellation points, and are invisible to other interposers. Failure is -errno. */
+/* This folder is the runtime's access to the kernel and the processor: system calls, atomics,
+ * locks, private memory and messages. It may use only src/shared.
+ *
+ * The calls here bypass libc, so they leave errno alone, are no cancellation points, and are
+ * invisible to other interposers. Failure is -errno. */
 #pragma once
 
 #include "runtime/os/arch.h"
@@ -58,5 +61,5 @@ uint64_t sys_block_signals(void);
 void sys_restore_signals(uint64_t mask);
 
 uint64_t sys_clock_ns(int clock);
-/* Not secret, but different in each process and call. */
+/* A number that is not secret, but different in each process and call. */
 uint64_t sys_random(void);

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-/* Small enough that no allocation waits long for it. */
+/* The most that is populated at once, so that no allocation waits long. */
 enum { LARGEST_POPULATE_BYTES = 256 << 10 };
 
 void store_note_gap(struct store *store, enum format_gap gap, int error_code)
@@ -56,7 +56,8 @@ static int resize_by_path(struct store *store, uint64_t needed_bytes)
     return result;
 }
 
-/* Gives an error where the first write would raise SIGBUS. */
+/* Reserves disk space for the pages. This gives an error where the first write would raise SIGBUS.
+ */
 static int populate_file(struct store *store, void *start, size_t bytes)
 {
     int result = (int)SYS_CALL(madvise, start, bytes, MADV_POPULATE_WRITE);
@@ -125,7 +126,7 @@ void store_discard(struct store *store)
     memset(store, 0, sizeof *store);
 }
 
-/* If the file can no longer be opened, its hole stays, and serves what is still to come. */
+/* If the file can no longer be opened, it keeps its hole, into which the tables can still grow. */
 static void set_trimmed(struct store *store, bool is_trimmed)
 {
     if (!lock_acquire(&store->lock))
@@ -158,6 +159,8 @@ void store_replace_with_scratch(struct store *store)
 /* Returns the address, or -errno. */
 static long map_file_chunk(struct store *store, size_t bytes)
 {
+    if (store->mapping_count == STORE_MAX_CHUNKS)
+        return -EOVERFLOW;
     uint64_t needed_bytes = store->used_bytes + bytes;
     if (needed_bytes + store->lead_bytes / 2 > store->file_bytes) {
         int result = resize_by_path(store, needed_bytes);
@@ -180,7 +183,7 @@ static int add_chunk(struct store *store, struct table *table)
     size_t bytes = sys_round_to_pages(sizeof(struct format_chunk) +
                                       (size_t)(end - first) * table->record_bytes);
     long start = table->type == TABLE_PRIVATE
-                     ? (long)memory_map(store->memory, bytes, MEMORY_WIPED_ON_FORK)
+                     ? (long)memory_reserve(store->memory, bytes, MEMORY_WIPED_ON_FORK)
                      : map_file_chunk(store, bytes);
     if (start <= 0)
         return start ? (int)start : -ENOMEM;
@@ -209,10 +212,12 @@ static int populate_more(struct store *store, struct table *table)
     bytes = bytes < left ? bytes : left;
     char *start = (char *)table->chunk + table->populated_bytes;
     int result = 0;
-    if (table->type == TABLE_PRIVATE)
+    if (table->type == TABLE_PRIVATE) {
         SYS_CALL(madvise, start, bytes, MADV_POPULATE_WRITE);
-    else
+        memory_note_used(store->memory, (int64_t)bytes);
+    } else {
         result = populate_file(store, start, bytes);
+    }
     if (result == 0)
         table->populated_bytes += bytes;
     return result;

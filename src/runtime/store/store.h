@@ -1,4 +1,5 @@
-/* Tables that only grow, in the mapped profile file or in private memory.
+/* This folder keeps tables that only grow, in the mapped profile file or in private memory. It may
+ * use runtime/os and src/shared.
  *
  * Each chunk of a table is twice as large as the one before and never moves, so a record is found
  * from its ID without a lock, and pointers to it stay valid. */
@@ -10,7 +11,13 @@
 #include "runtime/os/sys.h"
 #include "shared/format/format.h"
 
-enum { TABLE_PRIVATE = 0, TABLE_MAX_RECORDS = 1 << 29, STORE_MAX_CHUNKS = 320 };
+enum {
+    TABLE_PRIVATE = 0,
+    TABLE_ID_BITS = 29,
+    TABLE_MAX_RECORDS = 1 << TABLE_ID_BITS,
+    /* Enough for a table of every possible chunk type at its largest. */
+    STORE_MAX_CHUNKS = FORMAT_CHUNK_FIRST_FINISHED * (TABLE_ID_BITS + 1),
+};
 
 struct table {
     /* By the highest set bit of an ID: the address that record 0 would have in its chunk. */
@@ -31,7 +38,7 @@ struct store {
     struct format_header *header;
     struct format_process *process;
     struct memory *memory;
-    const char *path; /* By which the file can be resized; NULL if it cannot. */
+    const char *path; /* For opening the file to resize it; NULL if it has no path. */
     struct file_identity identity;
     bool has_warned;
 
@@ -53,7 +60,7 @@ struct store {
 int store_open(struct store *store, struct memory *memory, int fd, uint64_t lead_bytes);
 /* Undoes store_open. Nobody may use the store any more. */
 void store_discard(struct store *store);
-/* Cuts the hole off. The tables can still grow. */
+/* Cuts the hole at the end of the file off, and puts it back. The tables can grow either way. */
 void store_trim(struct store *store);
 void store_restore_lead(struct store *store);
 /* In the child of a fork that interrupted the tracker: puts scratch memory where the file was. */

@@ -11,7 +11,7 @@ struct search {
     const char *root;
     line_reader *read_lines;
     bool is_version_1;
-    char group[PATH_BYTES]; /* The process's, from the top of its hierarchy. */
+    char group[PATH_BYTES]; /* The process's group, from the top of its hierarchy. */
     uint64_t lowest_bytes;
 };
 

@@ -5,7 +5,8 @@
 
 enum { LARGEST_BYTES = 4096 };
 
-/* 0 if it is absurd. No struct has grown yet; one that does must pass its first size here. */
+/* The size that the caller's struct claims; 0 if that is impossible. No struct has grown yet. One
+ * that does must pass its first size here. */
 static size_t size_of(const void *theirs, size_t first_version_bytes)
 {
     size_t bytes = *(const size_t *)theirs;

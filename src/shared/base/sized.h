@@ -4,11 +4,11 @@
 
 #include <stddef.h>
 
-/* Copies the caller's struct into ours. What it lacks is zero, and so is all of a NULL one. Returns
+/* Copies the caller's struct into ours. Fields that it lacks become zero; NULL lacks all. Returns
  * 0, -EINVAL, or -E2BIG if it sets a field that ours lacks. */
 int sized_read(void *ours, size_t our_bytes, const void *theirs);
 
-/* Fills as much of the caller's struct as both have, but for its size. Returns 0 or -EINVAL. */
+/* Fills as much of the caller's struct as both have, except the size. Returns 0 or -EINVAL. */
 int sized_write(void *theirs, const void *ours, size_t our_bytes);
 
 /* The same, as the end of a function whose own outcome is `result`. */

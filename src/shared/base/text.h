@@ -1,4 +1,8 @@
-/* Builds a string in a fixed buffer, without allocating, locking or reading the locale. */
+/* This folder holds the small parts that both the runtime and the analyzer need: text, units,
+ * options and parsers for /proc. It uses no other folder, and nothing in it allocates.
+ *
+ * This header builds a string in a fixed buffer, without allocating, locking or reading the locale.
+ */
 #pragma once
 
 #include <stdbool.h>

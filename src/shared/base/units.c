@@ -68,7 +68,7 @@ static bool parse_quantity(const char *string, const struct unit *unit, uint64_t
     }
     while (unit->name && !units_is_word(string, unit->name))
         unit++;
-    /* "1.000" bytes may be somebody's thousand. */
+    /* A fraction of a byte is refused, because some people write a thousand as "1.000". */
     if (!unit->name || (unit->factor == 1 && denominator != 1))
         return false;
     unsigned __int128 value = (unsigned __int128)whole * unit->factor +

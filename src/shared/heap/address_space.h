@@ -30,12 +30,12 @@ struct address_space {
     uint64_t layout;       /* ADDRESS_SPACE_LAYOUT */
     uint64_t memory_lists; /* The address of runtime/os/memory.h's memory_all_lists. */
     uintptr_t library_start, library_end; /* Both 0 if the runtime is part of the executable. */
-    uint64_t has_foreign_malloc;          /* Another than glibc's. */
+    uint64_t has_foreign_malloc;          /* The allocator is not glibc's. */
     struct glibc_layout glibc;
     struct mapping_node head;
 };
 
-/* False if a read failed, or the layout is another. */
+/* False if a read failed, or the layout is that of another release. */
 bool address_space_read(const struct word_reader *reader, uintptr_t address,
                         struct address_space *space);
 

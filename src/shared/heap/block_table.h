@@ -1,5 +1,8 @@
-/* The table of live blocks. It is in the process's private memory, not in the file, but another
- * process may read it from there, starting at format_process.block_table_address.
+/* This folder describes what lies in a tracked process's private memory, for the runtime and for
+ * commands that read it from outside. It may use shared/format and shared/base.
+ *
+ * This header describes the table of live blocks. It is in the process's private memory, not in the
+ * file, but another process may read it from there, starting at format_process.block_table_address.
  *
  * The *dense* part is a trie over addresses. Each word is empty, or an entry for the one block that
  * starts in its span, or points to finer words. A word is split when a second block arrives, and
@@ -17,7 +20,7 @@
 /* What is known of a live block. */
 struct block {
     uint64_t bytes;
-    /* For a sample, the size by which it was drawn, plus one. 0: it stands for itself alone. */
+    /* For a sample, the size by which it was drawn, plus one. 0 if it is no sample. */
     uint64_t drawn_bytes;
     uint32_t account; /* 0: none. */
     uint32_t thread;  /* Only if there is no account. */

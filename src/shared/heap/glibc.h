@@ -24,7 +24,7 @@ struct glibc_layout {
 enum glibc_thread_list {
     GLIBC_THREADS_ON_OWN_STACKS,
     GLIBC_THREADS_ON_GIVEN_STACKS, /* The first thread is among these. */
-    GLIBC_THREADS_CACHED,          /* They have gone, and their stacks wait for new ones. */
+    GLIBC_THREADS_CACHED,          /* Ended threads, whose stacks are kept for reuse. */
     GLIBC_THREAD_LIST_COUNT,
 };
 

@@ -6,7 +6,7 @@
 
 enum { MEMORY_LIST_CAPACITY = 254 };
 
-/* One page. It is never unmapped: after a release, it waits empty for another set. */
+/* One page. It is never unmapped: after memory_release, it is empty and can be reused. */
 struct memory_list {
     struct memory_list *next;
     struct memory_list *next_of_all;

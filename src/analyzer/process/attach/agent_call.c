@@ -15,87 +15,90 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The loader remembers a library by this name for ever, so it is spelt as no program would spell
- * that of a descriptor of its own. */
+/* The loader remembers a library by its path for ever. This odd spelling cannot collide with a
+ * library that the program later loads from a descriptor with the same number. */
 #define DESCRIPTOR_PATH "/proc/thread-self/fd/../fd/%d"
 
 enum {
     PIDFD_OF_THREAD = O_EXCL, /* Since Linux 6.9. */
-    /* Of the message in glibc's private record of a dlerror. */
+    /* The offset of the message in glibc's private record of a dlerror. */
     DLERROR_MESSAGE_OFFSET = 16,
 };
 
-_Static_assert(sizeof(struct attach_request) <= LOAN_SCRATCH_BYTES, "a request is an argument");
+_Static_assert(sizeof(struct attach_request) <= INJECTION_SCRATCH_BYTES,
+               "a request is an argument");
 
-struct visit {
-    struct loan *loan;
+struct agent_job {
+    struct injection *injection;
     struct target *target;
     const struct agent_order *order;
     struct error *error;
 };
 
-#define CALL(visit, name, ...)                                                                     \
-    ((struct call){(visit)->target->functions[LIBC_##name].start, {__VA_ARGS__}})
+#define CALL(job, name, ...)                                                                       \
+    ((struct injected_call){(job)->target->functions[LIBC_##name].start, {__VA_ARGS__}})
 
-/* For libc's thin wrappers. Returns what their system call did. */
-static int call_system(const struct visit *visit, struct call call)
+/* Calls one of libc's thin wrappers, and returns the result of its system call. */
+static int call_system(const struct agent_job *job, struct injected_call call)
 {
-    int result = loan_call(visit->loan, call);
-    return result < 0 ? result : (int)visit->loan->last_syscall_result;
+    int result = injection_call(job->injection, call);
+    return result < 0 ? result : (int)job->injection->last_syscall_result;
 }
 
-static bool put_string(const struct visit *visit, const char *string)
+static bool put_string(const struct agent_job *job, const char *string)
 {
     size_t bytes = strlen(string) + 1;
-    return bytes <= LOAN_SCRATCH_BYTES &&
-           target_write(visit->target, visit->loan->scratch, string, bytes);
+    return bytes <= INJECTION_SCRATCH_BYTES &&
+           target_write(job->target, job->injection->scratch, string, bytes);
 }
 
-/* Whoever holds a lock of the loader may be waiting for the very thread that is borrowed. Each of
- * these calls takes one of the locks and does no more. */
-static int check_loader_is_free(const struct visit *visit)
+/* A thread that holds one of the loader's locks may be waiting for the stopped thread, and then
+ * dlopen would deadlock. Each of these calls takes one of the locks and does nothing else. */
+static int check_loader_is_free(const struct agent_job *job)
 {
-    uint64_t stop_at_once = visit->target->functions[LIBC_ERRNO_LOCATION].start;
-    int result = loan_try_call(visit->loan, CALL(visit, DLADDR, 0, visit->loan->scratch));
-    if (result == 0 && !visit->target->agent_entry)
-        result = loan_try_call(visit->loan, CALL(visit, DL_ITERATE_PHDR, stop_at_once));
+    uint64_t stop_at_once = job->target->functions[LIBC_ERRNO_LOCATION].start;
+    int result = injection_try_call(job->injection, CALL(job, DLADDR, 0, job->injection->scratch));
+    if (result == 0 && !job->target->agent_entry)
+        result = injection_try_call(job->injection, CALL(job, DL_ITERATE_PHDR, stop_at_once));
     if (result == 0)
         return 0;
-    return error_set(visit->error, EAGAIN,
+    return error_set(job->error, EAGAIN,
                      "cannot attach to %s: a thread of it stays inside the loader; try again",
-                     visit->target->title);
+                     job->target->title);
 }
 
-static bool open_library(const struct visit *visit, const char *path)
+static bool open_library(const struct agent_job *job, const char *path)
 {
-    return put_string(visit, path) &&
-           loan_call(visit->loan, CALL(visit, DLOPEN, visit->loan->scratch, RTLD_NOW)) == 0 &&
-           target_refresh(visit->target) && visit->target->agent_entry;
+    return put_string(job, path) &&
+           injection_call(job->injection, CALL(job, DLOPEN, job->injection->scratch, RTLD_NOW)) ==
+               0 &&
+           target_refresh(job->target) && job->target->agent_entry;
 }
 
-static int explain_dlopen_failure(const struct visit *visit)
+static int explain_dlopen_failure(const struct agent_job *job)
 {
-    const struct target *target = visit->target;
+    const struct target *target = job->target;
     uint64_t record = 0, message = 0;
     char text[160] = "";
     if (target->dlerror_offset &&
-        target_read(target, visit->loan->tracee->position.thread_pointer + target->dlerror_offset,
+        target_read(target,
+                    job->injection->tracee->position.thread_pointer + target->dlerror_offset,
                     &record, sizeof record) &&
         target_read(target, record + DLERROR_MESSAGE_OFFSET, &message, sizeof message))
         target_read(target, message, text, sizeof text - 1);
     return error_set(
-        visit->error, ENOEXEC,
+        job->error, ENOEXEC,
         "cannot attach to %s: it cannot load the agent (%s); it needs /proc, or a copy "
         "of %s under that path, and the right to map new code",
-        target->title, text[0] ? text : "no reason given", visit->order->agent_path);
+        target->title, text[0] ? text : "no reason given", job->order->agent_path);
 }
 
-static int copy_agent_to(const struct visit *visit, int remote)
+static int copy_agent_to(const struct agent_job *job, int remote)
 {
-    int to = procfs_open(visit->loan->tracee->tid, O_WRONLY, "fd/%d", remote);
+    int to = procfs_open(job->injection->tracee->tid, O_WRONLY, "fd/%d", remote);
     if (to < 0)
         return to;
-    int from = open(visit->order->agent_path, O_RDONLY | O_CLOEXEC);
+    int from = open(job->order->agent_path, O_RDONLY | O_CLOEXEC);
     ssize_t sent = from < 0 ? -1 : 1;
     while (sent > 0)
         sent = sendfile(to, from, NULL, INT_MAX);
@@ -106,24 +109,23 @@ static int copy_agent_to(const struct visit *visit, int remote)
     return result;
 }
 
-static int load_through_memory(const struct visit *visit)
+static int load_through_memory(const struct agent_job *job)
 {
-    put_string(visit, ATTACH_AGENT_NAME);
-    int remote = call_system(visit, CALL(visit, MEMFD_CREATE, visit->loan->scratch, MFD_CLOEXEC));
-    int result = remote < 0 ? remote : copy_agent_to(visit, remote);
+    put_string(job, ATTACH_AGENT_NAME);
+    int remote = call_system(job, CALL(job, MEMFD_CREATE, job->injection->scratch, MFD_CLOEXEC));
+    int result = remote < 0 ? remote : copy_agent_to(job, remote);
     char path[64];
     snprintf(path, sizeof path, DESCRIPTOR_PATH, remote);
     if (result < 0)
-        error_set_system(visit->error, -result, "cannot hand the agent to %s",
-                         visit->target->title);
-    else if (!open_library(visit, path))
-        result = explain_dlopen_failure(visit);
+        error_set_system(job->error, -result, "cannot hand the agent to %s", job->target->title);
+    else if (!open_library(job, path))
+        result = explain_dlopen_failure(job);
     if (remote >= 0)
-        loan_call(visit->loan, CALL(visit, CLOSE, remote));
+        injection_call(job->injection, CALL(job, CLOSE, remote));
     return result;
 }
 
-/* In another root, the same path may lead to another release. */
+/* In a process with another root, the same path may lead to another release of the agent. */
 static bool is_same_build(const char *path, const char *other_path)
 {
     struct elf_file own = {0}, other = {0};
@@ -135,21 +137,21 @@ static bool is_same_build(const char *path, const char *other_path)
     return is_same;
 }
 
-static int load_agent(const struct visit *visit)
+static int load_agent(const struct agent_job *job)
 {
-    const char *path = visit->order->agent_path;
+    const char *path = job->order->agent_path;
     char seen[PATH_MAX + 32];
-    snprintf(seen, sizeof seen, "/proc/%d/root%s", visit->loan->tracee->tid, path);
-    if (is_same_build(path, seen) && open_library(visit, path))
+    snprintf(seen, sizeof seen, "/proc/%d/root%s", job->injection->tracee->tid, path);
+    if (is_same_build(path, seen) && open_library(job, path))
         return 0;
-    return load_through_memory(visit);
+    return load_through_memory(job);
 }
 
-static int take_descriptor(const struct visit *visit, int remote)
+static int take_descriptor(const struct agent_job *job, int remote)
 {
-    long handle = syscall(SYS_pidfd_open, visit->loan->tracee->tid, PIDFD_OF_THREAD);
+    long handle = syscall(SYS_pidfd_open, job->injection->tracee->tid, PIDFD_OF_THREAD);
     if (handle < 0)
-        handle = syscall(SYS_pidfd_open, visit->order->pid, 0);
+        handle = syscall(SYS_pidfd_open, job->order->pid, 0);
     if (handle < 0)
         return -errno;
     int descriptor = (int)syscall(SYS_pidfd_getfd, handle, remote, 0);
@@ -160,23 +162,23 @@ static int take_descriptor(const struct visit *visit, int remote)
 }
 
 /* If this fails after the sockets were made, the agent must still be called, to close them. */
-static int send_files(const struct visit *visit, int32_t sockets[2])
+static int send_files(const struct agent_job *job, int32_t sockets[2])
 {
-    int result = call_system(visit, CALL(visit, SOCKETPAIR, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0,
-                                         visit->loan->scratch));
+    int result = call_system(
+        job, CALL(job, SOCKETPAIR, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, job->injection->scratch));
     if (result < 0)
         return result;
-    target_read(visit->target, visit->loan->scratch, sockets, 2 * sizeof *sockets);
-    int own = take_descriptor(visit, sockets[0]);
+    target_read(job->target, job->injection->scratch, sockets, 2 * sizeof *sockets);
+    int own = take_descriptor(job, sockets[0]);
     if (own < 0)
         return own;
-    const size_t bytes = sizeof visit->order->files;
+    const size_t bytes = sizeof job->order->files;
     union {
-        char space[CMSG_SPACE(sizeof visit->order->files)];
+        char space[CMSG_SPACE(sizeof job->order->files)];
         struct cmsghdr header;
     } control = {0};
     control.header = (struct cmsghdr){CMSG_LEN(bytes), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), visit->order->files, bytes);
+    memcpy(CMSG_DATA(&control.header), job->order->files, bytes);
     struct msghdr message = {.msg_control = &control, .msg_controllen = sizeof control};
     result = sendmsg(own, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
     close(own);
@@ -194,19 +196,20 @@ static struct attach_request new_request(const struct agent_order *order, enum a
     return request;
 }
 
-static void submit(const struct visit *visit, struct attach_request *request)
+static void submit(const struct agent_job *job, struct attach_request *request)
 {
-    uint64_t address = visit->loan->scratch;
+    uint64_t address = job->injection->scratch;
     request->outcome = ATTACH_UNANSWERED;
-    if (target_write(visit->target, address, request, sizeof *request) &&
-        loan_call(visit->loan, (struct call){visit->target->agent_entry, {address}}) == 0)
-        target_read(visit->target, address, request, sizeof *request);
+    if (target_write(job->target, address, request, sizeof *request) &&
+        injection_call(job->injection,
+                       (struct injected_call){job->target->agent_entry, {address}}) == 0)
+        target_read(job->target, address, request, sizeof *request);
 }
 
-static int explain_outcome(const struct visit *visit, const struct attach_request *request)
+static int explain_outcome(const struct agent_job *job, const struct attach_request *request)
 {
-    const char *title = visit->target->title;
-    struct error *error = visit->error;
+    const char *title = job->target->title;
+    struct error *error = job->error;
     int code = request->error_code > 0 ? request->error_code : EIO;
     switch (request->outcome) {
     case ATTACH_DONE:
@@ -232,13 +235,14 @@ static int explain_outcome(const struct visit *visit, const struct attach_reques
     }
 }
 
-int agent_start(struct loan *loan, struct target *target, void *context, struct error *error)
+int agent_start(struct injection *injection, struct target *target, void *context,
+                struct error *error)
 {
     const struct agent_order *order = context;
-    const struct visit visit = {loan, target, order, error};
-    int result = check_loader_is_free(&visit);
+    const struct agent_job job = {injection, target, order, error};
+    int result = check_loader_is_free(&job);
     if (result == 0 && !target->agent_entry)
-        result = load_agent(&visit);
+        result = load_agent(&job);
     if (result < 0)
         return result;
 
@@ -248,23 +252,24 @@ int agent_start(struct loan *loan, struct target *target, void *context, struct 
                  order->files[i]);
         request.files[i].identity = files_identify(order->files[i]);
     }
-    submit(&visit, &request);
+    submit(&job, &request);
     /* The process is another user's, or does not see this one in its /proc. */
     if (request.outcome == ATTACH_NO_FILES) {
-        request.error_code = -send_files(&visit, request.sockets);
-        submit(&visit, &request);
+        request.error_code = -send_files(&job, request.sockets);
+        submit(&job, &request);
     }
-    return explain_outcome(&visit, &request);
+    return explain_outcome(&job, &request);
 }
 
-int agent_clean_up(struct loan *loan, struct target *target, void *context, struct error *error)
+int agent_clean_up(struct injection *injection, struct target *target, void *context,
+                   struct error *error)
 {
-    const struct visit visit = {loan, target, context, error};
-    int result = check_loader_is_free(&visit);
+    const struct agent_job job = {injection, target, context, error};
+    int result = check_loader_is_free(&job);
     if (result < 0)
         return result;
-    struct attach_request request = new_request(visit.order, ATTACH_CLEAN_UP);
-    submit(&visit, &request);
+    struct attach_request request = new_request(job.order, ATTACH_CLEAN_UP);
+    submit(&job, &request);
     /* The next attach has already taken the redirection over. */
-    return request.outcome == ATTACH_LEASED ? 0 : explain_outcome(&visit, &request);
+    return request.outcome == ATTACH_LEASED ? 0 : explain_outcome(&job, &request);
 }

@@ -1,5 +1,5 @@
-/* The jobs for analyzer/process/attach/thread_search.h: loading the agent into a process, and making
- * requests of it. */
+/* Loads the agent into a process and sends it requests. Both functions are jobs for
+ * analyzer/process/attach/thread_search.h. */
 #pragma once
 
 #include "analyzer/process/attach/injection.h"
@@ -12,7 +12,9 @@ struct agent_order {
     int files[ATTACH_FILE_COUNT];
 };
 
-/* The context of each is a struct agent_order. Starting fails with -EALREADY if another command
+/* `context` is a struct agent_order. Starting fails with -EALREADY if another command
  * holds the lease. */
-int agent_start(struct loan *loan, struct target *target, void *context, struct error *error);
-int agent_clean_up(struct loan *loan, struct target *target, void *context, struct error *error);
+int agent_start(struct injection *injection, struct target *target, void *context,
+                struct error *error);
+int agent_clean_up(struct injection *injection, struct target *target, void *context,
+                   struct error *error);

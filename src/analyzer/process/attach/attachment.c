@@ -20,14 +20,15 @@
 
 enum { INTERRUPT_POLL_MS = 100 };
 
-/* The tracer sends one after starting, and one after cleaning up. The end of the channel's other
- * direction tells it to stop. */
+/* The tracer sends one answer after starting the agent, and one after cleaning up. The command
+ * tells the tracer to stop by shutting down its own side of the channel. */
 struct answer {
     int result;
     struct error error;
 };
 
-/* It may outlive the command, and must not keep what the next one will ask for. */
+/* The tracer may outlive the command, and must not hold files or locks that the next attach needs.
+ */
 static void close_other_descriptors(const int *kept, size_t count)
 {
     DIR *listing = procfs_open_listing(getpid(), "fd");
@@ -56,14 +57,14 @@ static void become_tracer(void)
 static void run_tracer(const struct attachment *attachment, struct agent_order *order, int channel)
 {
     struct answer answer = {0};
-    struct borrower borrower = {.pid = attachment->pid,
-                                .title = attachment->title,
-                                .ignores_seccomp = attachment->ignores_seccomp,
-                                .cancel = channel,
-                                .patience_ns = START_PATIENCE_NS,
-                                .job = agent_start,
-                                .context = order};
-    answer.result = borrow_thread(&borrower, &answer.error);
+    struct thread_request request = {.pid = attachment->pid,
+                                     .title = attachment->title,
+                                     .ignores_seccomp = attachment->ignores_seccomp,
+                                     .cancel = channel,
+                                     .patience_ns = START_PATIENCE_NS,
+                                     .job = agent_start,
+                                     .context = order};
+    answer.result = thread_search_run(&request, &answer.error);
     close(order->files[ATTACH_PROFILE]);
     send(channel, &answer, sizeof answer, MSG_NOSIGNAL);
     if (answer.result < 0)
@@ -71,12 +72,12 @@ static void run_tracer(const struct attachment *attachment, struct agent_order *
 
     while (poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, -1) < 0) {
     }
-    borrower.needs_agent = true;
-    borrower.cancel = -1;
-    borrower.patience_ns = END_PATIENCE_NS;
-    borrower.job = agent_clean_up;
+    request.needs_agent = true;
+    request.cancel = -1;
+    request.patience_ns = END_PATIENCE_NS;
+    request.job = agent_clean_up;
     if (!attachment_has_process_ended(attachment, 0))
-        answer.result = borrow_thread(&borrower, &answer.error);
+        answer.result = thread_search_run(&request, &answer.error);
     send(channel, &answer, sizeof answer, MSG_NOSIGNAL);
 }
 
@@ -115,7 +116,7 @@ static int await_answer(const struct attachment *attachment, struct error *error
     return answer.result;
 }
 
-/* Returns the descriptor of its file. */
+/* Returns the descriptor of the lease's file. */
 static int take_lease(struct attachment *attachment)
 {
     int file = memfd_create("heaptally-lease", MFD_CLOEXEC);

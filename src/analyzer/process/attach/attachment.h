@@ -1,8 +1,11 @@
-/* Tracks a running process from now until further notice.
+/* Attaches the tracker to a running process, and detaches it again. This folder stops one thread
+ * with ptrace, and makes that thread load and call the agent. It may use analyzer/process/launch
+ * and what lies below that.
  *
- * A child process, the *tracer*, does all the work with ptrace. It is out of the terminal's reach
- * and takes no signals, so it ends each step that it has begun, and it still detaches if its parent
- * is killed. Should both be killed, see analyzer/process/attach/injection.h and shared/format/attach.h.
+ * A child process, the *tracer*, does all the work with ptrace. The tracer has no terminal and
+ * blocks all signals, so it completes each step that it has begun, and it still detaches if its
+ * parent is killed. If both are killed, the thread restores itself (see injection.h) and recording
+ * stops (see shared/format/attach.h).
  */
 #pragma once
 
@@ -36,5 +39,5 @@ int attachment_begin(struct attachment *attachment, int profile, struct error *e
 int attachment_end(struct attachment *attachment, struct error *error);
 void attachment_close(struct attachment *attachment);
 
-/* Waits for as long as it is told to. */
+/* Waits up to `timeout_ms` for the process to end. */
 bool attachment_has_process_ended(const struct attachment *attachment, int timeout_ms);

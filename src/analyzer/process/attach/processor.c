@@ -63,7 +63,8 @@ static void rewind_syscall(struct registers *registers, const uint8_t code[PROCE
         named->rax = number;
 }
 
-static void start_call(struct registers *registers, const struct call *call, uint64_t frame)
+static void start_call(struct registers *registers, const struct injected_call *call,
+                       uint64_t frame)
 {
     struct user_regs_struct *named = &registers->named;
     named->rip = call->function;
@@ -79,7 +80,7 @@ static void start_call(struct registers *registers, const struct call *call, uin
 
 static void end_call(struct registers *registers, uint64_t sigreturn, uint64_t frame)
 {
-    start_call(registers, &(struct call){.function = sigreturn}, frame);
+    start_call(registers, &(struct injected_call){.function = sigreturn}, frame);
     registers->named.rsp = frame + CONTEXT_OFFSET;
 }
 
@@ -87,7 +88,7 @@ static void pack_frame(const struct signal_frame *frame, uint8_t packed[PROCESSO
 {
     const struct user_regs_struct *named = &frame->registers.named;
     ucontext_t context = {
-        /* The kernel passes over flags that make no sense, and so keeps the alternate stack. */
+        /* The kernel ignores these invalid flags, and so keeps the thread's alternate stack. */
         .uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
         .uc_mcontext.fpregs = (fpregset_t)frame->vectors,
         .uc_mcontext.gregs = {[REG_R8] = named->r8,

@@ -1,4 +1,4 @@
-/* What borrowing another process's thread needs to know about the processor. */
+/* What injecting calls into another process needs to know about the processor. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,7 +18,7 @@ struct registers {
     struct user_regs_struct named;
 };
 
-/* What a stopped thread's system call gives if the kernel means to run it again. */
+/* The results of a stopped thread's system call if the kernel means to run it again. */
 enum {
     RESTART_IF_ALLOWED = -512, /* By SA_RESTART, should a handler run. */
     RESTART_ALWAYS = -513,
@@ -28,7 +28,7 @@ enum {
 
 struct position {
     uint64_t pc, sp, thread_pointer;
-    long syscall; /* The one that is ending; negative if there is none. */
+    long syscall; /* The system call that is ending; negative if there is none. */
     long result;
     uint64_t second_argument;
 };
@@ -39,7 +39,7 @@ static inline bool position_is_waiting(const struct position *position)
            position->result >= RESTART_WITH_TIME_LEFT;
 }
 
-struct call {
+struct injected_call {
     uint64_t function;
     uint64_t arguments[PROCESSOR_CALL_ARGUMENTS];
 };
@@ -68,7 +68,8 @@ struct processor {
 
     /* A frame's address is a multiple of 16. These two start a call that will return into it, and
      * set the state just after that return. */
-    void (*start_call)(struct registers *registers, const struct call *call, uint64_t frame);
+    void (*start_call)(struct registers *registers, const struct injected_call *call,
+                       uint64_t frame);
     void (*end_call)(struct registers *registers, uint64_t sigreturn, uint64_t frame);
     void (*pack_frame)(const struct signal_frame *frame, uint8_t packed[PROCESSOR_FRAME_BYTES]);
     /* From ptrace's form to that of a signal frame, in place. False if they do not fit. */

@@ -22,7 +22,7 @@ static bool is_output(long syscall)
            syscall == SYS_sendmsg || syscall == SYS_sendmmsg || syscall == SYS_sendfile;
 }
 
-/* Such a call would return early, with part of its data done. */
+/* Stopping a thread in one of these calls would make the call return with part of its data. */
 static bool is_in_transfer(pid_t tid)
 {
     char path[32], line[256] = "";
@@ -70,9 +70,9 @@ struct walk {
     const struct target *target;
     const char *objection;
     unsigned frame_count, libc_frames;
-    unsigned inner_libc_frames; /* In a row, from the first frame. */
-    unsigned outer_libc_frames; /* In a row, up to the latest frame. */
-    uint64_t libc_entry;        /* In the outermost of the inner ones. */
+    unsigned inner_libc_frames; /* Consecutive ones, from the innermost frame. */
+    unsigned outer_libc_frames; /* Consecutive ones, up to the latest frame. */
+    uint64_t libc_entry;        /* The address in the last of the inner libc frames. */
     uint64_t first_return_address;
     bool has_reached_main;
 };
@@ -106,8 +106,8 @@ static int visit_frame(Dwfl_Frame *frame, void *context)
                : DWARF_CB_OK;
 }
 
-/* A function without a frame holds no lock. The allocator's may be changing a thread's cache,
- * though, and they lie around malloc. */
+/* A function without a frame holds no lock. The allocator's functions are an exception, because
+ * they may be changing the thread's cache. They are recognized by lying near malloc. */
 static bool is_in_leaf(const struct walk *walk, const struct position *position)
 {
     uint64_t top;

@@ -1,4 +1,4 @@
-/* Decides whether a thread may be borrowed to call dlopen and malloc. */
+/* Decides whether a thread can be made to call dlopen and malloc without a deadlock. */
 #pragma once
 
 #include "analyzer/process/attach/target.h"
@@ -14,5 +14,5 @@ enum thread_activity {
 /* Does not stop the thread. */
 enum thread_activity safe_point_observe(pid_t tid);
 
-/* NULL if the stopped thread may be borrowed. Else why not, as in "it was ...". */
+/* NULL if the stopped thread is at a safe point. Otherwise the reason, to follow "it was ". */
 const char *safe_point_objection(struct target *target, const struct tracee *tracee);

@@ -31,7 +31,7 @@ static const char *const function_names[LIBC_FUNCTION_COUNT] = {
     [LIBC_WMEMCPY] = "wmemcpy",
 };
 
-/* Those of libc that may wait, or call the program back, with a lock held. */
+/* The functions of libc that may wait, or call the program back, with a lock held. */
 static const char *const forbidden_functions[] = {
     "abort",        "calloc",  "dl_iterate_phdr", "dlclose",
     "dlmopen",      "dlopen",  "dlsym",           "exit",
@@ -71,7 +71,8 @@ static int open_if_loaded(const struct target *target, const char *path, uint64_
     return -1;
 }
 
-/* An upgrade may have replaced the file since the process started; then its memory serves. */
+/* An upgrade may have replaced the file since the process started; then the image is read from
+ * memory. */
 static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr start,
                     char **file_name, Elf **elf)
 {
@@ -103,7 +104,7 @@ static struct code_range range_of(Dwfl_Module *module)
     return range;
 }
 
-/* Empty if the module does not define it. A thread-local one counts from the module's block. */
+/* Empty if the module does not define the symbol. A thread-local symbol gives its offset. */
 static struct code_range find_symbol(Dwfl_Module *module, const char *wanted)
 {
     size_t length = strlen(wanted);
@@ -254,7 +255,7 @@ static int inspect_libc(struct target *target, Dwfl_Module *libc, struct error *
                          "cannot attach to %s: its glibc is built in an unknown way; start the "
                          "program with 'heaptally run' instead",
                          target->title);
-    /* It is 0 until libc has been relocated. */
+    /* The offset is 0 until libc has been relocated. */
     return target->errno_offset ? 0 : still_starting(target, error);
 }
 

@@ -37,7 +37,7 @@ enum libc_function {
 struct target {
     pid_t tid;         /* A living thread, through which /proc shows the process. */
     const char *title; /* For messages: "process 4242 (app)". */
-    int memory;        /* Goes dead if the process calls exec. */
+    int memory;        /* /proc/PID/mem. Reads fail after the process calls exec. */
     Dwfl *modules;
 
     struct code_range libc;

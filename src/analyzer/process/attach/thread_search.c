@@ -16,26 +16,26 @@
 #include <unistd.h>
 
 #define SECOND_NS 1000000000ULL
-#define LOAN_NS (10 * SECOND_NS)
+#define JOB_PATIENCE_NS (10 * SECOND_NS)
 
-/* After a job that has to be run again, the process is left alone for some times as long. */
-enum { PAUSE_NS = 200 * 1000, REST_PER_LOAN = 4 };
+/* Before a job is run again, the process is left alone for a multiple of the time that it took. */
+enum { PAUSE_NS = 200 * 1000, REST_PER_JOB = 4 };
 
 struct search {
-    const struct borrower *borrower;
+    const struct thread_request *request;
     struct error *error;
     uint64_t start_ns, patience_ns;
     struct procfs_threads threads;
     struct target target;
     bool has_target;
     uint64_t sweep_count;
-    uint64_t loan_ns; /* How long this sweep has kept a thread; 0 if it has borrowed none. */
+    uint64_t job_ns; /* How long the job of this sweep took; 0 if none has run. */
 };
 
 /* Ends the message that begins "cannot attach to process 4242 (app): ". */
 static int refuse(const struct search *search, int code, const char *reason)
 {
-    return error_set(search->error, code, "cannot attach to %s: %s", search->borrower->title,
+    return error_set(search->error, code, "cannot attach to %s: %s", search->request->title,
                      reason);
 }
 
@@ -43,7 +43,7 @@ static int explain_denial(const struct search *search)
 {
     char scope[8] = "";
     struct procfs_status status;
-    int result = procfs_read_status(search->borrower->pid, &status, search->error);
+    int result = procfs_read_status(search->request->pid, &status, search->error);
     if (result < 0)
         return result;
     files_read_first_line("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
@@ -57,8 +57,9 @@ static int explain_denial(const struct search *search)
     return refuse(search, EPERM, reason);
 }
 
-/* For states that last, unless they are another heaptally's passing visit. */
-static int refuse_soon(struct search *search, const char *reason)
+/* Retries for one second only. These states are lasting, unless another heaptally is just now
+ * attaching or detaching. */
+static int refuse_after_a_second(struct search *search, const char *reason)
 {
     search->patience_ns = SECOND_NS;
     return refuse(search, EAGAIN, reason);
@@ -68,25 +69,27 @@ static int seize(struct search *search, pid_t tid, struct tracee *tracee)
 {
     struct procfs_status status;
     struct error ignored;
-    int result = tracee_seize(tracee, tid, clock_ns(CLOCK_MONOTONIC) + LOAN_NS);
+    int result = tracee_seize(tracee, tid, clock_ns(CLOCK_MONOTONIC) + JOB_PATIENCE_NS);
     if (result == 0)
         return 0;
     if (result == -EBUSY)
-        return refuse_soon(search, "it is suspended; let it go on first, with 'kill -CONT'");
+        return refuse_after_a_second(search,
+                                     "it is suspended; let it go on first, with 'kill -CONT'");
     if (result == -ETIMEDOUT)
         return refuse(search, ETIMEDOUT, "a thread of it is stuck in the kernel");
     if (result != -EPERM || procfs_read_status(tid, &status, &ignored) < 0 ||
         strchr("ZX", status.state))
         return -EAGAIN;
     if (status.tracer)
-        return refuse_soon(search, "a debugger or tracer is attached to it; detach that first");
+        return refuse_after_a_second(search,
+                                     "a debugger or tracer is attached to it; detach that first");
     /* A tracer may have just left. */
     explain_denial(search);
     search->patience_ns = SECOND_NS;
     return -EAGAIN;
 }
 
-/* A container's filter binds everything in it, and lets ordinary programs run. */
+/* A filter that this command runs under too is a container's, which lets ordinary programs run. */
 static bool shares_our_filters(pid_t tid, const struct procfs_status *status)
 {
     char path[32];
@@ -117,10 +120,11 @@ static int check_filters(struct search *search, pid_t tid, const struct procfs_s
         return 0;
     return error_set(search->error, EPERM,
                      "cannot attach to %s: its seccomp filter forbids %s, which the tracker needs",
-                     search->borrower->title, forbidden);
+                     search->request->title, forbidden);
 }
 
-/* Every thread will run the tracker. Those with equally many filters are taken to share them. */
+/* Every thread will run the tracker. Threads with equally many filters are assumed to share them.
+ */
 static int check_threads(struct search *search)
 {
     uint32_t checked_filters = 0;
@@ -134,7 +138,7 @@ static int check_threads(struct search *search)
             return refuse(search, ENOTSUP, "it has a shadow stack, which forbids injected calls");
         if (status.seccomp_mode == SECCOMP_MODE_STRICT)
             return refuse(search, EPERM, "it is in seccomp's strict mode, and would be killed");
-        if (search->borrower->ignores_seccomp || !status.seccomp_filters ||
+        if (search->request->ignores_seccomp || !status.seccomp_filters ||
             status.seccomp_filters == checked_filters)
             continue;
         int result = check_filters(search, search->threads.items[i], &status);
@@ -154,7 +158,7 @@ static pid_t living_thread(const struct search *search)
             status.state != 'Z')
             return search->threads.items[i];
     }
-    return search->borrower->pid;
+    return search->request->pid;
 }
 
 static int inspect(struct search *search)
@@ -163,7 +167,7 @@ static int inspect(struct search *search)
     if (search->has_target && search->target.tid == tid && target_is_current(&search->target))
         return 0;
     target_close(&search->target);
-    int result = target_open(&search->target, tid, search->borrower->title, search->error);
+    int result = target_open(&search->target, tid, search->request->title, search->error);
     if (result == -EACCES || result == -EPERM)
         result = explain_denial(search);
     else if (result == -ENOENT || result == -ESRCH)
@@ -176,19 +180,19 @@ static int inspect(struct search *search)
 
 static int run_job(struct search *search, const struct tracee *tracee)
 {
-    const struct borrower *borrower = search->borrower;
-    struct loan loan;
+    const struct thread_request *request = search->request;
+    struct injection injection;
     uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-    if (loan_begin(&loan, &search->target, tracee, start_ns + LOAN_NS) < 0)
+    if (injection_begin(&injection, &search->target, tracee, start_ns + JOB_PATIENCE_NS) < 0)
         return refuse(search, EAGAIN, "the state of its threads cannot be saved");
-    int result = borrower->job(&loan, &search->target, borrower->context, search->error);
-    loan_return(&loan);
-    search->loan_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
-    if (loan.failure == -ETIMEDOUT)
+    int result = request->job(&injection, &search->target, request->context, search->error);
+    injection_end(&injection);
+    search->job_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+    if (injection.failure == -ETIMEDOUT)
         return refuse(search, ETIMEDOUT,
                       "a call in it did not return, so it is suspended or stuck; its thread will "
                       "go on by itself");
-    return loan.failure ? refuse(search, EAGAIN, "its threads keep ending") : result;
+    return injection.failure ? refuse(search, EAGAIN, "its threads keep ending") : result;
 }
 
 static int try_thread(struct search *search, pid_t tid)
@@ -202,7 +206,7 @@ static int try_thread(struct search *search, pid_t tid)
         result = error_set(search->error, EAGAIN,
                            "cannot attach to %s: no thread came to a safe point, and the last one "
                            "was %s; try again",
-                           search->borrower->title, objection);
+                           search->request->title, objection);
     else
         result = run_job(search, &tracee);
     if (result != -ETIMEDOUT)
@@ -213,14 +217,14 @@ static int try_thread(struct search *search, pid_t tid)
 /* A waiting thread is tried first: it has no work to delay, and rarely holds a lock. */
 static int sweep(struct search *search)
 {
-    int result = procfs_read_threads(search->borrower->pid, &search->threads, search->error);
+    int result = procfs_read_threads(search->request->pid, &search->threads, search->error);
     if (result == 0)
         result = inspect(search);
-    if (result < 0 || (search->borrower->needs_agent && !search->target.agent_entry))
+    if (result < 0 || (search->request->needs_agent && !search->target.agent_entry))
         return result;
     bool takes_running = search->sweep_count++ > 0;
     result = -EAGAIN;
-    for (size_t i = 0; i < search->threads.count && result == -EAGAIN && !search->loan_ns; i++) {
+    for (size_t i = 0; i < search->threads.count && result == -EAGAIN && !search->job_ns; i++) {
         enum thread_activity activity = safe_point_observe(search->threads.items[i]);
         if (activity == ACTIVITY_WAITING || (activity == ACTIVITY_RUNNING && takes_running))
             result = try_thread(search, search->threads.items[i]);
@@ -230,18 +234,18 @@ static int sweep(struct search *search)
 
 static bool pause_unless_cancelled(struct search *search)
 {
-    struct pollfd cancel = {.fd = search->borrower->cancel, .events = POLLIN};
-    uint64_t pause_ns = MIN(PAUSE_NS + REST_PER_LOAN * search->loan_ns, SECOND_NS - 1);
-    search->loan_ns = 0;
+    struct pollfd cancel = {.fd = search->request->cancel, .events = POLLIN};
+    uint64_t pause_ns = MIN(PAUSE_NS + REST_PER_JOB * search->job_ns, SECOND_NS - 1);
+    search->job_ns = 0;
     return ppoll(&cancel, 1, &(struct timespec){.tv_nsec = (long)pause_ns}, NULL) <= 0;
 }
 
-int borrow_thread(const struct borrower *borrower, struct error *error)
+int thread_search_run(const struct thread_request *request, struct error *error)
 {
-    struct search search = {.borrower = borrower,
+    struct search search = {.request = request,
                             .error = error,
                             .start_ns = clock_ns(CLOCK_MONOTONIC),
-                            .patience_ns = borrower->patience_ns,
+                            .patience_ns = request->patience_ns,
                             .target.memory = -1};
     refuse(&search, EAGAIN,
            "all its threads are in the middle of a transfer, or stuck in the kernel; try again");

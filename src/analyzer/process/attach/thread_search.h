@@ -1,23 +1,23 @@
-/* Finds a thread of a process that can safely be borrowed, and runs a job on it. Only that one
- * thread is stopped. The caller has SIGCHLD blocked, and exits soon after a failure: that lets go
- * of a thread which did not answer in time. */
+/* Finds a thread into which calls can safely be injected, and runs a job on it. Only that thread is
+ * stopped. The caller has SIGCHLD blocked, and exits soon after a failure, because only its exit
+ * releases a thread that did not respond in time. */
 #pragma once
 
 #include "analyzer/process/attach/injection.h"
 
 /* Returns 0 or -errno; -EAGAIN to be run again, perhaps on another thread. */
-typedef int borrow_job(struct loan *loan, struct target *target, void *context,
+typedef int thread_job(struct injection *injection, struct target *target, void *context,
                        struct error *error);
 
-struct borrower {
+struct thread_request {
     pid_t pid;
     const char *title; /* For messages: "process 4242 (app)". */
     bool ignores_seccomp;
-    bool needs_agent; /* Without it, there is nothing to do. */
+    bool needs_agent; /* Skip the job if the agent is not loaded. */
     int cancel;       /* The search ends with -ECANCELED once this is readable; or -1. */
     uint64_t patience_ns;
-    borrow_job *job;
+    thread_job *job;
     void *context;
 };
 
-int borrow_thread(const struct borrower *borrower, struct error *error);
+int thread_search_run(const struct thread_request *request, struct error *error);

@@ -78,9 +78,11 @@ int tracee_advance(const struct tracee *tracee, int signal)
     return (int)(result < 0 ? result : tracee_request(tracee, PTRACE_CONT, 0, signal));
 }
 
-/* Any stop makes epoll_wait, sigtimedwait and sockets with a timeout fail, though no handler ran.
+/* Any stop makes epoll_wait, sigtimedwait and sockets with a timeout fail with EINTR, though no
+ * handler ran. Such a call is changed so that the kernel restarts it.
+
  */
-static int read_registers_and_mend(struct tracee *tracee)
+static int read_registers_for_restart(struct tracee *tracee)
 {
     size_t bytes = sizeof tracee->registers;
     int result = tracee_get_set(tracee, NT_PRSTATUS, &tracee->registers, &bytes);
@@ -107,7 +109,7 @@ int tracee_seize(struct tracee *tracee, pid_t tid, uint64_t deadline_ns)
         tracee_advance(tracee, stop.signal);
     if (result < 0)
         return result;
-    result = stop.kind == STOP_SUSPENDED ? -EBUSY : read_registers_and_mend(tracee);
+    result = stop.kind == STOP_SUSPENDED ? -EBUSY : read_registers_for_restart(tracee);
     if (result < 0)
         tracee_release(tracee);
     return result;

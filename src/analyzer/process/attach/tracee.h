@@ -33,8 +33,8 @@ struct stop {
 };
 
 int tracee_wait(const struct tracee *tracee, uint64_t deadline_ns, struct stop *stop);
-/* Resumes a stopped thread until it has left the kernel's current business, short of running any
- * instruction of its own. */
+/* Resumes a stopped thread until it has finished its system call or taken its signal, and stops it
+ * again before it runs an instruction of its own. */
 int tracee_advance(const struct tracee *tracee, int signal);
 
 /* ptrace(2) on this thread. Returns its result or a negative errno value. */
