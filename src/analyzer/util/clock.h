@@ -1,3 +1,4 @@
+/* Clock readings in nanoseconds. */
 #pragma once
 
 #include <stdint.h>

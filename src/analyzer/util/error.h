@@ -1,5 +1,8 @@
-/* How the analyzer reports failure: a function returns a negative errno value and leaves a sentence
- * here that names the thing, the cause and the way out. Only the CLI prints it. */
+/* This folder holds what any part of the analyzer needs: errors, containers, strings and output
+ * files. It may use libc and src/shared.
+ *
+ * An analyzer function that fails returns a negative errno value, and leaves a sentence in a struct
+ * error that names the thing, the cause and the way out. Only the CLI prints it. */
 #pragma once
 
 struct error {

@@ -149,7 +149,7 @@ static int close_stream(struct output *output)
 {
     FILE *stream = output->stream;
     output->stream = NULL;
-    /* A stream forgets why a write failed. One more byte fails for the same reason. */
+    /* A FILE does not keep the errno of a failed write, so write one more byte to get it again. */
     bool failed = ferror(stream);
     if (failed && output->temporary_path)
         fputc('\n', stream);

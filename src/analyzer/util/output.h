@@ -14,8 +14,7 @@
 #define OUTPUT_NUMBER_MARK "%n"
 
 enum output_access {
-    /* A report: the umask or the old file sets the mode. The user's own symbolic link is followed.
-     */
+    /* A report: the umask or the old file sets the mode. The user's own symlink is followed. */
     OUTPUT_SHARED,
     /* A profile: mode 0600. A symbolic link to a file is replaced, not followed. */
     OUTPUT_PRIVATE,

@@ -9,7 +9,7 @@
 
 enum { BLOCK_BYTES = 32 << 10 };
 
-/* Holds strings one after another, each behind its number. */
+/* Holds strings one after another, each preceded by its number. */
 struct block {
     struct block *previous;
     size_t used_bytes, capacity_bytes;

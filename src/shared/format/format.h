@@ -7,8 +7,8 @@
  *
  * The runtime fills a record and then sets its *publishing field*, named below for each type. A
  * record whose publishing field is 0 does not exist yet, and later ones may. A record refers only
- * to records that were published before it. So a reader of a running process copies the tables
- * from the referring to the referred: history and sums first, text last.
+ * to records that were published before it. So a reader of a running process copies each table
+ * before those that it refers to: history and sums first, text last.
  *
  * A new field takes a reserved word, or goes at the end of its record. In older files it reads as
  * 0, so 0 must mean "not measured". Where 0 is a real value, add a format_process_flag that says
@@ -272,7 +272,7 @@ struct format_releases {
     uint64_t peak_number;
 };
 
-/* Makes copies of the two into the account's whole sums, as of the process's peak_number. */
+/* Adds an account's releases to a copy of its sums, given the process's peak_number. */
 static inline void format_add_releases(struct format_sums *sums,
                                        const struct format_releases *releases, uint64_t peak_number)
 {
@@ -286,7 +286,7 @@ static inline void format_add_releases(struct format_sums *sums,
     sums->live_blocks = (int64_t)((uint64_t)sums->live_blocks + (uint64_t)releases->live_blocks);
 }
 
-/* Of the sums of the same names, in bytes and whole blocks, squared. Variances add up. Those of
+/* The variances of the sums of the same names, in bytes and whole blocks, squared. Those of
  * live figures carry rounding errors: take them as 0 if negative, or if nothing is live. */
 struct format_variances {
     double live_bytes;

@@ -1,23 +1,25 @@
-/* Finds the profile that a running process writes to, without the process's help. */
+/* Finds the profile that a running process writes to, without the process's help. This folder looks
+ * at tracked processes from outside and never stops them. It uses process/procfs and profile/read.
+ */
 #pragma once
 
 #include "analyzer/profile/read/reader.h"
 
 #include <sys/types.h>
 
-/* If the process is a `heaptally run`, as $! is in a shell, its command; else the same PID. */
+/* For the PID of a `heaptally run`, such as a shell's $!, gives that of its command. Any other PID
+ * comes back unchanged. */
 pid_t process_behind_run(pid_t pid);
 
-/* Opens it for reading; the caller closes *descriptor. Of several, it takes the one that still
- * records, or else the latest. The errors say what to do:
- *   -ESRCH    the process is gone
+/* Opens the profile for reading; the caller closes *descriptor. Of several, it takes the one that
+ * still records, or else the latest. The errors say what to do: -ESRCH    the process is gone
  *   -ENODATA  it is not tracked
  *   -EACCES   it, or its profile, is someone else's
  *   -ESTALE   its profile was deleted */
 int process_open_profile(pid_t pid, int *descriptor, struct error *error);
 
-/* The PID, or once the main thread has ended another thread's ID: only then does /proc show memory.
- */
+/* An ID under which /proc shows the process's memory: the PID, or a living thread's ID if the main
+ * thread has ended. */
 pid_t process_living_thread(pid_t pid);
 
 /* Whether the figures in a profile may still change. */

@@ -25,7 +25,7 @@ struct reading {
     struct area area;
 };
 
-/* The kernel keeps shared anonymous memory in files, with the last two names. */
+/* Shared anonymous memory shows as a file named /dev/zero or /SYSV. */
 static const struct {
     const char *pattern;
     enum page_owner owner;

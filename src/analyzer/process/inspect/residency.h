@@ -9,8 +9,8 @@ enum page_owner {
     PAGE_FILE,
     PAGE_STACK,
     PAGE_HEAPTALLY,
-    PAGE_ALLOCATOR,  /* And no live block has been found on it. */
-    PAGE_WITH_BLOCK, /* The allocator's too. */
+    PAGE_ALLOCATOR,  /* The allocator's, with no live block found on it. */
+    PAGE_WITH_BLOCK, /* The allocator's, with a live block on it. */
     PAGE_OWNER_COUNT,
 };
 
@@ -31,7 +31,7 @@ struct residency {
 };
 
 /* Each page gets the owner that the kernel's name for its mapping suggests. The file with this
- * inode is heaptally's. After a failure too, the result is to be freed. */
+ * inode is heaptally's. Free the result even after a failure. */
 int residency_read(struct residency *residency, pid_t pid, const struct peer_memory *peer,
                    uint64_t profile_inode, struct error *error);
 void residency_free(struct residency *residency);

@@ -7,8 +7,8 @@
 
 #include <sys/types.h>
 
-/* `profile` has just been read from `descriptor`, to which the process records. After a failure
- * too, the result is to be freed. */
+/* `profile` has just been read from `descriptor`, to which the process records. Free the result
+ * even after a failure. */
 int rss_measure(pid_t pid, int descriptor, const struct profile *profile, struct rss *rss,
                 struct error *error);
 void rss_free(struct rss *rss);

@@ -14,7 +14,7 @@ struct peer_memory {
     char *cache;
 };
 
-/* After a failure too, it is to be closed. */
+/* peer_memory_close must follow, even after a failure. */
 int peer_memory_open(struct peer_memory *peer, pid_t pid, struct error *error);
 void peer_memory_close(struct peer_memory *peer);
 

@@ -1,4 +1,5 @@
-/* What /proc tells about another process. */
+/* What /proc tells about another process. This folder knows nothing of profiles, and uses only
+ * analyzer/util. */
 #pragma once
 
 #include "analyzer/util/error.h"
@@ -47,7 +48,7 @@ struct procfs_threads {
 /* Replaces the list, which starts zeroed; the caller frees its items. */
 int procfs_read_threads(pid_t pid, struct procfs_threads *threads, struct error *error);
 
-/* The sentence for a failure to open one of the process's files: gone, or someone else's. */
+/* Explains a failure to open one of the process's files: it has ended, or is another user's. */
 int procfs_explain(pid_t pid, int code, struct error *error);
 
 struct procfs_mapping {

@@ -1,5 +1,7 @@
-/* The tables and columns of a finished file, and where the model keeps each. The reader and the
- * writer both follow this. Add a new column at the end of its table: in older files it reads as 0,
+/* The tables and columns of a finished file, and where the model keeps each. This folder holds the
+ * encoding that the reader and the writer share, and uses profile/model.
+ *
+ * Add a new column at the end of its table: in older files it reads as 0,
  * "" or NULL. A table that an older file lacks reads as having no rows. */
 #pragma once
 

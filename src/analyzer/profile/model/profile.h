@@ -1,4 +1,5 @@
-/* A profile in memory: what every command works on, whichever state the file was in.
+/* A profile in memory: what every command works on, whichever state the file was in. This
+ * folder knows nothing of files, and uses only analyzer/util.
  *
  * Each array is indexed by ID, and its count includes the zeroed element 0 that stands for "none".
  * The reader has checked every ID, so users of the model need not. */
@@ -15,7 +16,7 @@ struct profile_figures {
     int64_t live_bytes;
     int64_t live_blocks;
     int64_t bytes_at_peak;
-    int64_t max_bytes; /* A stack's, thread's, label's or the process's own highest. */
+    int64_t max_bytes; /* The highest live_bytes of this stack, thread, label or process. */
     int64_t allocated_bytes;
     int64_t allocated_blocks;
     int64_t temporary_blocks;
@@ -53,10 +54,10 @@ struct profile_account {
     uint32_t label;
     enum format_account_kind kind; /* HEAP or MAPPED; those of labels are summed into the labels. */
     struct profile_figures figures;
-    uint32_t runtime_id; /* By which the process's blocks name it. 0 in a finished profile. */
+    uint32_t runtime_id; /* Its ID in the process's block table. 0 in a finished profile. */
 };
 
-/* See format_total for what it proves. Only stacks that reached a step have one. */
+/* A lower bound: see format_total. Only stacks that reached FORMAT_TOTAL_STEP_BYTES have one. */
 struct profile_stack_maximum {
     uint32_t node;
     enum format_account_kind kind;
@@ -148,7 +149,7 @@ struct profile {
     struct profile_label *labels;
     struct profile_pool *pools;
     struct profile_account *accounts;
-    struct format_variances *account_variances; /* Beside accounts; NULL in exact mode. */
+    struct format_variances *account_variances; /* Indexed like accounts; NULL in exact mode. */
     struct profile_stack_maximum *stack_maxima;
     struct profile_lost *lost;
     uint32_t module_count, frame_count, location_count, node_count, thread_count, label_count,

@@ -16,7 +16,7 @@ enum rss_part {
     RSS_PART_COUNT,
 };
 
-/* Of live blocks or of mappings. */
+/* The size, resident size and number of some live blocks or mappings. */
 struct rss_usage {
     int64_t bytes, resident_bytes, count;
 };
@@ -34,10 +34,10 @@ struct rss {
     int64_t free_page_bytes;
     int64_t swapped_bytes;
     int64_t lazy_free_bytes; /* Given up with MADV_FREE, and resident until the kernel needs it. */
-    bool knows_stacks;       /* Otherwise only the first thread's is told from anonymous memory. */
+    bool knows_stacks;       /* Otherwise other threads' stacks count as anonymous memory. */
     bool has_foreign_malloc;
 
-    /* Beside the profile's accounts. Heap blocks count here only in exact mode. */
+    /* Indexed like the profile's accounts. Heap blocks count here only in exact mode. */
     struct rss_usage *accounts;
     ARRAY(struct rss_file) files; /* Largest first. */
 };

@@ -178,7 +178,7 @@ static int split_series(struct load *load)
     return 0;
 }
 
-static int settle_variances(struct load *load)
+static int check_variances(struct load *load)
 {
     struct profile *profile = &load->image.profile;
     if (profile->process.mode == FORMAT_MODE_EXACT) {
@@ -205,7 +205,7 @@ static int read_all(struct load *load)
         result = read_table(load, table);
     if (!result)
         result = split_series(load);
-    return result ? result : settle_variances(load);
+    return result ? result : check_variances(load);
 }
 
 static int load_with(int (*read)(struct load *), struct source *source, struct profile *profile)

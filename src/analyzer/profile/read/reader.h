@@ -1,4 +1,5 @@
 /* Reads a profile in either state, also while its process writes to it. The file is not trusted.
+ * This is the folder's only public header. The folder uses profile/columns and profile/model.
  *
  * Each function returns 0, or a negative errno value with a sentence that names the file:
  *   -ENODATA  the file is empty, or its process has not written the header yet
@@ -31,8 +32,7 @@ struct profile_peek {
     enum format_mode mode;
     enum format_state state; /* KILLED if it says RUNNING and has lost its lock. */
     uint32_t flags, gaps;
-    int64_t
-        peak_bytes; /* As recorded: in an unfinished file the true peak may be a batch higher. */
+    int64_t peak_bytes; /* In an unfinished file, the true peak may be a batch higher. */
     bool finished;
     bool locked; /* A process still writes to it, so it must not be finished. */
     char program[PROFILE_PEEK_PROGRAM_BYTES];

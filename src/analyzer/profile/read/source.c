@@ -146,7 +146,7 @@ static int map_file(struct source *source, size_t bytes)
     return 0;
 }
 
-/* Learns where the chunks end by now, and that the file is as long. */
+/* Reads where the chunks end now, and checks that the file is at least that long. */
 static int find_end(struct source *source)
 {
     struct format_header *header = &source->header;
@@ -175,12 +175,12 @@ int source_open(struct source *source, int descriptor, enum lock_state (*probe)(
     if (fstat(descriptor, &status) != 0)
         return cannot_read(source);
     int result = source_check_type(status.st_mode, name, error);
-    /* A writer takes its lock before it writes the header, so a later probe is not in its way. */
+    /* Probe only once there is a header: an earlier probe could keep the writer from its lock. */
     if (result || (result = read_header(source)))
         return result;
     source->finished = source->header.flags & FORMAT_FINISHED;
     source->locked = !source->finished && probe(descriptor) != LOCK_STATE_FREE;
-    /* Only what is read after the probe is known to be the writer's last word. */
+    /* The writer may have changed the header before it ended, so read it again after the probe. */
     if (!source->finished && (result = read_header(source)))
         return result;
     source->next_chunk_offset = source->header.first_chunk_offset;

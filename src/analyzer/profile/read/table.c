@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* As much as stays in the cache between copying and looking at it. */
+/* Small enough that copied records are still in the cache when they are checked. */
 enum { LOAD_STEP_BYTES = 128 << 10 };
 
 static const struct table_kind {
@@ -55,7 +55,7 @@ static uint64_t end_of(const struct source_chunk *chunk)
     return (uint64_t)chunk->header.first_index + chunk->header.record_count;
 }
 
-static int check_chunk(struct table *table, const struct source_chunk *chunk)
+static int check_chunk(struct file_table *table, const struct source_chunk *chunk)
 {
     const struct table_kind *kind = &kinds[table->type];
     const struct format_chunk *header = &chunk->header;
@@ -72,7 +72,7 @@ static int check_chunk(struct table *table, const struct source_chunk *chunk)
     return 0;
 }
 
-static int add_chunk(struct table *table, struct source_chunk chunk)
+static int add_chunk(struct file_table *table, struct source_chunk chunk)
 {
     struct source *source = table->source;
     int result = 0;
@@ -90,9 +90,9 @@ static int compare_first_indices(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-int table_open(struct table *table, struct source *source, enum format_chunk_type type)
+int table_open(struct file_table *table, struct source *source, enum format_chunk_type type)
 {
-    *table = (struct table){.source = source, .type = type, .count = 1};
+    *table = (struct file_table){.source = source, .type = type, .count = 1};
     int result = source_list_chunks(source, SIZE_MAX);
     for (size_t i = 0; !result && i < source->chunks.count; i++)
         if (source->chunks.items[i].header.type == type)
@@ -108,13 +108,13 @@ int table_open(struct table *table, struct source *source, enum format_chunk_typ
     return 0;
 }
 
-void table_close(struct table *table)
+void table_close(struct file_table *table)
 {
     free(table->chunks.items);
 }
 
 /* The first chunk that ends after the ID, or NULL. */
-static const struct source_chunk *find_chunk(const struct table *table, uint32_t id)
+static const struct source_chunk *find_chunk(const struct file_table *table, uint32_t id)
 {
     size_t low = 0, high = table->chunks.count;
     while (low < high) {
@@ -127,8 +127,8 @@ static const struct source_chunk *find_chunk(const struct table *table, uint32_t
     return low < table->chunks.count ? &table->chunks.items[low] : NULL;
 }
 
-static int copy_from_chunk(struct table *table, const struct source_chunk *chunk, uint32_t first,
-                           uint32_t count, char *records)
+static int copy_from_chunk(struct file_table *table, const struct source_chunk *chunk,
+                           uint32_t first, uint32_t count, char *records)
 {
     size_t wanted_bytes = kinds[table->type].record_bytes;
     uint64_t stride = chunk->header.record_bytes;
@@ -146,7 +146,7 @@ static int copy_from_chunk(struct table *table, const struct source_chunk *chunk
     return result;
 }
 
-int table_copy(struct table *table, uint32_t first, uint32_t count, void *records)
+int table_copy(struct file_table *table, uint32_t first, uint32_t count, void *records)
 {
     size_t record_bytes = kinds[table->type].record_bytes;
     uint64_t end = (uint64_t)first + count;
@@ -173,7 +173,7 @@ static bool is_unpublished(const char *record)
     return !word;
 }
 
-int table_copy_counting(struct table *table, uint32_t first, uint32_t count, void *records)
+int table_copy_counting(struct file_table *table, uint32_t first, uint32_t count, void *records)
 {
     int result = table_copy(table, first, count, records);
     if (result || table->type == FORMAT_CHUNK_TEXT)
@@ -187,7 +187,7 @@ int table_copy_counting(struct table *table, uint32_t first, uint32_t count, voi
                               "unused records");
 }
 
-static int load_records(struct table *table, struct table_copy *copy)
+static int load_records(struct file_table *table, struct table_copy *copy)
 {
     size_t record_bytes = kinds[table->type].record_bytes;
     /* Spare records stand for the roots of the stacks, and end the last string of the text. */
@@ -213,7 +213,7 @@ static int load_records(struct table *table, struct table_copy *copy)
 
 int table_load(struct source *source, enum format_chunk_type type, struct table_copy *copy)
 {
-    struct table table;
+    struct file_table table;
     int result = table_open(&table, source, type);
     if (!result)
         result = load_records(&table, copy);

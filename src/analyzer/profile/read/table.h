@@ -4,7 +4,7 @@
 
 #include "analyzer/profile/read/source.h"
 
-struct table {
+struct file_table {
     struct source *source;
     enum format_chunk_type type;
     ARRAY(struct source_chunk) chunks; /* By first index. */
@@ -13,15 +13,15 @@ struct table {
 };
 
 /* table_close must follow, even after a failure. */
-int table_open(struct table *table, struct source *source, enum format_chunk_type type);
-void table_close(struct table *table);
+int table_open(struct file_table *table, struct source *source, enum format_chunk_type type);
+void table_close(struct file_table *table);
 
 /* Copies `count` records from the ID `first` on. Records that no chunk holds come out as zeroes,
  * and so do fields that were added after the file was written. */
-int table_copy(struct table *table, uint32_t first, uint32_t count, void *records);
+int table_copy(struct file_table *table, uint32_t first, uint32_t count, void *records);
 
 /* The same, and counts the unpublished ones against their limit. */
-int table_copy_counting(struct table *table, uint32_t first, uint32_t count, void *records);
+int table_copy_counting(struct file_table *table, uint32_t first, uint32_t count, void *records);
 
 /* A whole table in memory, with record 0 zeroed and no unpublished ones at the end. The caller
  * frees the records, even on failure. */

@@ -2,12 +2,12 @@
 
 #include "analyzer/profile/model/limits.h"
 #include "analyzer/profile/read/reader.h"
+#include "analyzer/util/clock.h"
 #include "analyzer/util/string_pool.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 static int no_memory(struct unfinished *load)
 {
@@ -16,7 +16,7 @@ static int no_memory(struct unfinished *load)
 
 static int read_process_record(struct source *source, struct format_process *process)
 {
-    struct table table;
+    struct file_table table;
     int result = table_open(&table, source, FORMAT_CHUNK_PROCESS);
     if (!result &&
         (!table.chunks.count || table.chunks.items[0].offset != source->header.first_chunk_offset))
@@ -32,10 +32,9 @@ static int read_process_record(struct source *source, struct format_process *pro
 
 static uint64_t duration_ns(const struct format_process *record, bool is_recording)
 {
-    struct timespec now;
-    if (!is_recording || clock_gettime(CLOCK_MONOTONIC, &now) != 0)
+    if (!is_recording)
         return record->last_seen_ns;
-    uint64_t now_ns = (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     uint64_t age_ns = now_ns > record->start_monotonic_ns ? now_ns - record->start_monotonic_ns : 0;
     return age_ns > record->last_seen_ns ? age_ns : record->last_seen_ns;
 }
@@ -147,7 +146,7 @@ static int convert_frames(struct unfinished *load)
 
 static int64_t since_reset(int64_t sum, int64_t sum_at_reset)
 {
-    return sum < 0 ? sum : unfinished_settle(unfinished_subtract(sum, sum_at_reset));
+    return sum < 0 ? sum : unfinished_clamp(unfinished_subtract(sum, sum_at_reset));
 }
 
 static struct profile_figures thread_figures(const struct format_thread *record)
@@ -221,8 +220,8 @@ static int convert_pools(struct unfinished *load)
         struct profile_pool *pool = &profile->pools[profile->pool_count++];
         pool->node = record->node;
         pool->figures = (struct profile_figures){
-            .live_bytes = unfinished_settle(record->live_bytes),
-            .live_blocks = fixed_point(unfinished_settle(record->live_blocks)),
+            .live_bytes = unfinished_clamp(record->live_bytes),
+            .live_blocks = fixed_point(unfinished_clamp(record->live_blocks)),
             .max_bytes = record->peak_bytes,
             .allocated_bytes = record->allocated_bytes,
             .allocated_blocks = fixed_point(record->allocated_blocks),
@@ -284,7 +283,8 @@ static int copy_nodes(struct unfinished *load)
     return result;
 }
 
-/* From the referring to the referred, so that every ID of a running process finds its record. */
+/* Copies each table before those that it refers to, so that every ID finds its record even while
+ * the process adds more. */
 static int copy_tables(struct unfinished *load)
 {
     struct source *source = load->source;
@@ -293,7 +293,7 @@ static int copy_tables(struct unfinished *load)
         (result = table_load(source, FORMAT_CHUNK_SERIES, &load->series)) ||
         (result = table_load(source, FORMAT_CHUNK_TOTALS, &load->totals)) ||
         (result = table_load(source, FORMAT_CHUNK_POOLS, &load->pools)) ||
-        /* Before the lost blocks, which are all there once the process says so. */
+        /* The process's FORMAT_LOST_SCANNED must be read before the table of lost blocks. */
         (result = read_process_record(source, &load->process)) ||
         (result = table_load(source, FORMAT_CHUNK_LOST, &load->lost)) ||
         (result = unfinished_copy_accounts(load)) ||
@@ -337,7 +337,7 @@ int unfinished_read_process(struct source *source, struct profile *profile)
     convert_process(source, &record, profile);
 
     char text[PROFILE_PEEK_PROGRAM_BYTES] = "";
-    struct table table;
+    struct file_table table;
     result = table_open(&table, source, FORMAT_CHUNK_TEXT);
     if (!result && record.program && record.program < table.count)
         result = table_copy(&table, record.program, sizeof text - 1, text);

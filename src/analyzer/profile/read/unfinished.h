@@ -5,7 +5,7 @@
 #include "analyzer/profile/read/source.h"
 #include "analyzer/profile/read/table.h"
 
-/* What a load holds beside the profile until its end. Most are tables as the file has them. */
+/* The state of one read. The copies of the file's tables are freed at its end. */
 struct unfinished {
     struct source *source;
     struct profile *profile;
@@ -14,7 +14,7 @@ struct unfinished {
     /* The profile's ID for each account of the file, if there are lost blocks. 0: left out. */
     uint32_t *account_ids;
     uint32_t file_account_count;
-    unsigned count_shift; /* By which counts of allocations had to be scaled down. */
+    unsigned count_shift; /* Counts of allocations were shifted right by this, to fit. */
 };
 
 int unfinished_read(struct source *source, struct profile *profile);
@@ -25,7 +25,7 @@ int unfinished_read_process(struct source *source, struct profile *profile);
 /* unfinished_accounts.c: copies the accounts that are not empty, those of labels too. */
 int unfinished_copy_accounts(struct unfinished *load);
 
-/* unfinished_accounts.c: derives what the runtime does not sum. Threads and labels are there. */
+/* unfinished_accounts.c: derives what the runtime does not sum. Needs threads and labels. */
 int unfinished_sum_accounts(struct unfinished *load);
 
 /* unfinished_history.c */
@@ -34,7 +34,7 @@ int unfinished_make_history(struct unfinished *load);
 
 /* A live figure can be seen a little below 0 while events are in flight. Far below is damage, and
  * stays for validation to find. */
-static inline int64_t unfinished_settle(int64_t live)
+static inline int64_t unfinished_clamp(int64_t live)
 {
     return live < 0 && live > -((int64_t)1 << 44) ? 0 : live;
 }

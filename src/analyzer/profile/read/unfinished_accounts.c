@@ -14,10 +14,10 @@ struct batch {
 };
 
 struct account_tables {
-    struct table releases, sums, variances, accounts;
+    struct file_table releases, sums, variances, accounts;
 };
 
-static double settle_variance(double variance, int64_t figure)
+static double clamp_variance(double variance, int64_t figure)
 {
     return figure == 0 || variance < 0 ? 0 : variance;
 }
@@ -28,12 +28,12 @@ static struct format_variances convert_variances(const struct format_variances *
 {
     double at_peak = saved_at_peak ? record->bytes_at_peak : record->live_bytes;
     return (struct format_variances){
-        .live_bytes = settle_variance(record->live_bytes, figures->live_bytes),
-        .live_blocks = settle_variance(record->live_blocks, figures->live_blocks),
-        .bytes_at_peak = settle_variance(at_peak, figures->bytes_at_peak),
-        .allocated_bytes = settle_variance(record->allocated_bytes, figures->allocated_bytes),
-        .allocated_blocks = settle_variance(record->allocated_blocks, figures->allocated_blocks),
-        .temporary_blocks = settle_variance(record->temporary_blocks, figures->temporary_blocks),
+        .live_bytes = clamp_variance(record->live_bytes, figures->live_bytes),
+        .live_blocks = clamp_variance(record->live_blocks, figures->live_blocks),
+        .bytes_at_peak = clamp_variance(at_peak, figures->bytes_at_peak),
+        .allocated_bytes = clamp_variance(record->allocated_bytes, figures->allocated_bytes),
+        .allocated_blocks = clamp_variance(record->allocated_blocks, figures->allocated_blocks),
+        .temporary_blocks = clamp_variance(record->temporary_blocks, figures->temporary_blocks),
     };
 }
 
@@ -46,9 +46,9 @@ static uint32_t add_account(struct unfinished *load, const struct batch *batch, 
     /* A running process may have passed further peaks since its number was read. */
     bool saved_at_peak = sums->peak_number >= load->process.peak_number;
     struct profile_figures figures = {
-        .live_bytes = unfinished_settle(sums->live_bytes),
-        .live_blocks = unfinished_settle(sums->live_blocks),
-        .bytes_at_peak = unfinished_settle(saved_at_peak ? sums->bytes_at_peak : sums->live_bytes),
+        .live_bytes = unfinished_clamp(sums->live_bytes),
+        .live_blocks = unfinished_clamp(sums->live_blocks),
+        .bytes_at_peak = unfinished_clamp(saved_at_peak ? sums->bytes_at_peak : sums->live_bytes),
         .max_bytes = sums->max_bytes,
         .allocated_bytes = sums->allocated_bytes,
         .allocated_blocks = sums->allocated_blocks,
@@ -176,24 +176,24 @@ static void fit_counts(struct unfinished *load)
         shift_counts(&profile->accounts[id].figures, load->count_shift);
 }
 
-static void settle_figures(struct profile_figures *figures)
+static void clamp_figures(struct profile_figures *figures)
 {
-    figures->live_bytes = unfinished_settle(figures->live_bytes);
-    figures->live_blocks = unfinished_settle(figures->live_blocks);
+    figures->live_bytes = unfinished_clamp(figures->live_bytes);
+    figures->live_blocks = unfinished_clamp(figures->live_blocks);
     unfinished_raise(&figures->max_bytes, figures->live_bytes);
 }
 
 /* Threads report to the peak in batches, so the present can be above the recorded peak. Then the
- * present is the peak, which is what this returns. */
+ * present is the peak, and this returns true. */
 static bool sum_threads(struct profile *profile)
 {
     struct profile_figures *totals = &profile->totals;
     for (uint32_t id = 1; id < profile->thread_count; id++) {
         profile_add_figures(totals, &profile->threads[id].figures);
-        settle_figures(&profile->threads[id].figures);
+        clamp_figures(&profile->threads[id].figures);
     }
     bool peak_is_now = totals->live_bytes > totals->max_bytes;
-    settle_figures(totals);
+    clamp_figures(totals);
     totals->bytes_at_peak = totals->max_bytes;
     if (peak_is_now)
         profile->process.peak_ns = profile->process.duration_ns;
@@ -240,7 +240,7 @@ static void charge_owners(struct profile *profile, uint32_t id, bool peak_is_now
         charge_thread(profile, account, variances);
     else if (account->kind == FORMAT_ACCOUNT_LABEL && account->label)
         charge_label(profile, account, variances);
-    /* Its thread was being folded. */
+    /* The runtime was folding this thread into another record while the file was read. */
     if (profile->threads[account->thread].state == FORMAT_THREAD_UNUSED)
         profile->threads[account->thread].state = FORMAT_THREAD_EXITED;
 }

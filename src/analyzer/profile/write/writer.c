@@ -8,7 +8,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-/* Finishing counts in the cost of every run, and the columns leave little for higher levels. */
+/* Every `run` waits for this compression, and higher levels gain little on coded columns. */
 enum { COMPRESSION_LEVEL = 1 };
 
 /* The file is built in memory, because its header gives its size and a pipe cannot seek. */

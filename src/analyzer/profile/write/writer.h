@@ -1,4 +1,6 @@
-/* Writes a profile in its finished state. To finish a file: read it, give it names with
+/* Writes a profile in its finished state. This folder uses profile/columns and profile/model.
+ *
+ * To finish a file: read it, give it names with
  * analyzer/symbols/resolve/symbolizer.h, and write it to the same path. */
 #pragma once
 
