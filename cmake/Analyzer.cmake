@@ -1,4 +1,4 @@
-# The analyzer: the report library and the command.
+# The analyzer: the code that reads profiles, and the command.
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ANALYZER REQUIRED IMPORTED_TARGET libdw libelf liblzma libzstd zlib)
@@ -11,12 +11,17 @@ heaptally_configure_analyzer(heaptally-analyzer)
 target_link_libraries(heaptally-analyzer PUBLIC PkgConfig::ANALYZER ${IBERTY_LIBRARY} m)
 
 pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
-heaptally_sources(cli_sources analyzer/serve cli)
-add_executable(heaptally-cli ${cli_sources})
+heaptally_sources(command_sources cli)
+list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
+add_library(heaptally-commands STATIC ${command_sources})
+heaptally_configure_analyzer(heaptally-commands)
+target_link_libraries(heaptally-commands PUBLIC heaptally-analyzer PkgConfig::CURSES)
+
+add_executable(heaptally-cli src/cli/main.c)
 heaptally_configure_analyzer(heaptally-cli)
 set_target_properties(heaptally-cli PROPERTIES OUTPUT_NAME heaptally)
 target_link_options(heaptally-cli PRIVATE LINKER:--as-needed)
-target_link_libraries(heaptally-cli PRIVATE heaptally-analyzer PkgConfig::CURSES)
+target_link_libraries(heaptally-cli PRIVATE heaptally-commands)
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_property(SOURCE src/analyzer/process/launch/preload.c
     PROPERTY COMPILE_DEFINITIONS HEAPTALLY_LIBDIR_FROM_BINDIR="${libdir_from_bindir}")

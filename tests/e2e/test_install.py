@@ -117,8 +117,9 @@ def test_the_deb_depends_on_the_owner_of_each_library_it_loads(packages, from_de
         return run(tool("dpkg-deb"), "--field", packages["deb"], name).stdout.strip()
 
     binaries = [from_deb / "bin/heaptally", *from_deb.glob("lib/**/*.so")]
+    binaries += from_deb.glob("lib/**/heaptally-serve")
     needed = re.findall(r"NEEDED +(?!libheaptally)(\S+)", run("objdump", "-p", *binaries).stdout)
-    needed.append("libmicrohttpd.so.12")  # serve loads it on demand.
+    assert "libmicrohttpd.so.12" in needed
     folder = f"*/{run('cc', '-print-multiarch').stdout.strip()}"
     owners = run("dpkg-query", "--search", *{f"{folder}/{name}" for name in needed}).stdout
     depends = {entry.split()[0] for entry in field("Depends").split(", ")}

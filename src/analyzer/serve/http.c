@@ -1,10 +1,10 @@
 #include "analyzer/serve/http.h"
 
 #include "analyzer/report/common/escape.h"
-#include "analyzer/serve/microhttpd.h"
 #include "analyzer/util/clock.h"
 
 #include <errno.h>
+#include <microhttpd.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -27,7 +27,6 @@ struct deadline {
 };
 
 struct http_server {
-    struct microhttpd library;
     struct MHD_Daemon *daemon;
     const struct access *access;
     http_handler *handler;
@@ -43,10 +42,9 @@ static uint64_t in_seconds_ms(uint64_t seconds)
     return clock_ns(CLOCK_MONOTONIC) / 1000000 + seconds * 1000;
 }
 
-static int socket_of(const struct http_server *server, struct MHD_Connection *connection)
+static int socket_of(struct MHD_Connection *connection)
 {
-    return server->library.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-        ->connect_fd;
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
 static void set_deadline(struct http_server *server, int socket, uint64_t due_ms)
@@ -68,7 +66,7 @@ static void on_connection(void *server, struct MHD_Connection *connection, void 
                           enum MHD_ConnectionNotificationCode event)
 {
     (void)state;
-    set_deadline(server, socket_of(server, connection),
+    set_deadline(server, socket_of(connection),
                  event == MHD_CONNECTION_NOTIFY_STARTED ? in_seconds_ms(REQUEST_SECONDS) : 0);
 }
 
@@ -110,10 +108,9 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
 static enum http_status admit(const struct http_server *server, struct MHD_Connection *connection,
                               const char *method, struct http_exchange *exchange)
 {
-    const struct microhttpd *library = &server->library;
-    const char *host = library->lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
+    const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
     const char *authorization =
-        library->lookup_connection_value(connection, MHD_HEADER_KIND, "Authorization");
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Authorization");
     if (!access_allows_host(server->access, host))
         return HTTP_FAIL(exchange, HTTP_FORBIDDEN,
                          "this server listens on loopback, so the Host header must name localhost "
@@ -123,14 +120,14 @@ static enum http_status admit(const struct http_server *server, struct MHD_Conne
                          "send the server's token in the header 'Authorization: Bearer TOKEN'");
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return HTTP_FAIL(exchange, HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
-    library->get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_parameter, exchange);
+    MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_parameter, exchange);
     if (exchange->parameter_count > HTTP_MOST_PARAMETERS)
         return HTTP_FAIL(exchange, HTTP_BAD_REQUEST, "the query has too many parameters, or a NUL");
     return HTTP_OK;
 }
 
-static bool add_headers(const struct http_server *server, struct MHD_Response *response,
-                        enum http_status status, const struct http_exchange *exchange)
+static bool add_headers(struct MHD_Response *response, enum http_status status,
+                        const struct http_exchange *exchange)
 {
     bool is_ok = status == HTTP_OK;
     const struct http_parameter headers[] = {
@@ -146,7 +143,7 @@ static bool add_headers(const struct http_server *server, struct MHD_Response *r
     };
     for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
         if (headers[i].value &&
-            !server->library.add_response_header(response, headers[i].name, headers[i].value))
+            !MHD_add_response_header(response, headers[i].name, headers[i].value))
             return false;
     }
     return true;
@@ -175,7 +172,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     size_t body_bytes = 0;
     struct http_exchange exchange = {
         .path = path,
-        .socket = socket_of(server, connection),
+        .socket = socket_of(connection),
         .body = open_memstream(&body, &body_bytes),
     };
     if (!exchange.body)
@@ -188,15 +185,15 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
     struct MHD_Response *response =
         close_body(&exchange, status)
-            ? server->library.create_response_from_buffer(body_bytes, body, MHD_RESPMEM_MUST_FREE)
+            ? MHD_create_response_from_buffer(body_bytes, body, MHD_RESPMEM_MUST_FREE)
             : NULL;
     if (!response) {
         free(body);
         return MHD_NO;
     }
-    bool is_queued = add_headers(server, response, status, &exchange) &&
-                     server->library.queue_response(connection, status, response);
-    server->library.destroy_response(response);
+    bool is_queued = add_headers(response, status, &exchange) &&
+                     MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
     return is_queued ? MHD_YES : MHD_NO;
 }
 
@@ -206,12 +203,12 @@ static int start_daemon(struct http_server *server, int listener, struct error *
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    server->daemon = server->library.start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-        on_request, server, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
-        (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-        (size_t)CONNECTION_MEMORY_BYTES, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
-        MHD_OPTION_END);
+    server->daemon =
+        MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC,
+                         0, NULL, NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, listener,
+                         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+                         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY_BYTES,
+                         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_END);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (server->daemon)
         return 0;
@@ -231,9 +228,8 @@ int http_start(struct access *access, http_handler *handler, void *context,
         .context = context,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
-    int result = microhttpd_load(&created->library, error);
-    int listener = result < 0 ? result : address_listen(&access->address, error);
-    result = listener < 0 ? listener : start_daemon(created, listener, error);
+    int listener = address_listen(&access->address, error);
+    int result = listener < 0 ? listener : start_daemon(created, listener, error);
     if (result < 0)
         free(created);
     else
@@ -243,6 +239,6 @@ int http_start(struct access *access, http_handler *handler, void *context,
 
 void http_stop(struct http_server *server)
 {
-    server->library.stop_daemon(server->daemon);
+    MHD_stop_daemon(server->daemon);
     free(server);
 }

@@ -199,7 +199,7 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
     size_t most_items = 1;
     for (char **word = words; *word; word++)
         most_items += (*word)[0] == '-' ? strlen(*word) : 1;
-    *arguments = (struct arguments){.command = command};
+    *arguments = (struct arguments){.command = command, .words = words};
     flags_of_command(command, &arguments->flags);
     arguments->items = calloc(most_items, sizeof *arguments->items);
     if (!arguments->items) {

@@ -13,6 +13,7 @@ struct argument {
 
 struct arguments {
     const struct command *command;
+    char **words; /* All that followed the command's name, as typed. Ends in NULL. */
     struct flag_list flags;
     struct argument *items; /* In the order in which they were given. */
     size_t count;
