@@ -108,7 +108,7 @@ export function sum(numbers) {
 }
 
 /**
- * What the shares of a column's rows are shares of. Changes in both directions count.
+ * The total that the percentages of a column's rows refer to. Changes in both directions count.
  * @param {Column} column
  */
 export function wholeOf(column) {

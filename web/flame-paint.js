@@ -37,7 +37,7 @@ function leadingModules({ functions, trees, paths }) {
 }
 
 /**
- * Cuts a name to a number of characters. The end of a scoped name says most, so it is kept.
+ * Cuts a name to a number of characters. A scoped name keeps its end, which identifies it best.
  * @param {string} name
  * @param {number} room
  */

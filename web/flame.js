@@ -1,4 +1,4 @@
-// The flame graph's controls, and its answers to pointer and keyboard.
+// The flame graph's controls, and its handling of the pointer and the keyboard.
 
 import { figureAt, viewNamed } from "./data.js";
 import {

@@ -82,8 +82,8 @@ export function formatExactly(figure, unit) {
   const prefix =
     isBound && before === null ? "at most " : isEstimate || isBound ? "an estimated " : "";
   const suffix = error >= 0.5 ? `, with a standard error of ${formatCount(error)}` : "";
-  const doubt = isWithinError(figure) ? "; sampling alone may explain the change" : "";
-  return `${prefix}${formatCount(value)} ${noun}${suffix}${doubt}`;
+  const caveat = isWithinError(figure) ? "; sampling alone may explain the change" : "";
+  return `${prefix}${formatCount(value)} ${noun}${suffix}${caveat}`;
 }
 
 /**

@@ -1,4 +1,4 @@
-// What a site opens to: its source and its stacks.
+// The details under an open row of the table of sites: its source and its stacks.
 
 import { figureAt, locationAt, sum, viewNamed } from "./data.js";
 import { element, figureElement } from "./dom.js";
@@ -7,7 +7,7 @@ import { formatAmount, formatChange, formatPlural, formatShare } from "./format.
 /** @import { Report, Site } from "./data.js" */
 /** @import { State } from "./state.js" */
 
-/** As many as the data has for each view. Any beyond them are the largest of another view. */
+/** The data has this many of a site's stacks for each view. Further stacks belong to other views. */
 const LISTED_STACK_COUNT = 10;
 const CALLERS_IN_SUMMARY = 4;
 const NEWER_SOURCE = "This file is newer than the profile, so its lines may have moved.";

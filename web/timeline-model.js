@@ -14,13 +14,12 @@ import { locationAt, sum } from "./data.js";
  */
 
 const SERIES_COLOUR_COUNT = 6;
-/** Of the peak. A site that adds less to a spike is not worth a colour. */
+/** A site gets a band in a spike only if it adds at least this share of the peak. */
 const LEAST_SPIKE_SHARE = 0.02;
 const NOTABLE_MISSING_SHARE = 0.1;
 
 /**
- * The history is read at intervals, so a short spike can fall between two points. The sites'
- * figures at the peak say whose it was.
+ * The history is read at intervals, so a short spike can fall between two points. The sites' figures at the peak show which sites caused it.
  * @param {Report} report
  * @param {Timeline} timeline
  */

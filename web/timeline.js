@@ -17,7 +17,7 @@ import { bandsArePartial, seriesClass } from "./timeline-model.js";
  * @property {number} maxBytes
  */
 
-/** Of the resident set. */
+/** heaptally's own memory is mentioned if it exceeds this share of the resident set. */
 const NOTABLE_OWN_SHARE = 0.1;
 const CHART_HEIGHT = 228;
 const CHART_MARGIN = { left: 62, right: 14, top: 22, bottom: 22 };

@@ -1,5 +1,6 @@
-/* All tests are on the *floor*: the least that was live from a point until the end. Memory that is
- * freed again never lifts the floor, and a leak lifts it again and again, up to the present. */
+/* All tests look at the *floor*: for each point, the least memory that was live between that point
+ * and the end. Memory that is freed again never raises the floor, whereas a leak keeps raising it.
+ */
 #include "analyzer/analysis/build/growth.h"
 
 #include <math.h>
@@ -37,7 +38,7 @@ static size_t point_at(const struct history *history, double seconds)
     return index;
 }
 
-/* The median rate of the window's parts, or 0 unless each of them has its fair share of growth. */
+/* The median rate of the window's parts, or 0 if any part grew by less than a quarter of that. */
 static double steady_rate(const struct history *history, size_t first)
 {
     const struct growth_point *from = &history->points[first];
@@ -77,7 +78,7 @@ static bool has_stopped(const struct history *history, size_t first)
 
 /* Whether the figure merely climbs back to where it has been before. What happened during the first
  * third of the run counts as start-up. */
-static bool is_old_ground(const struct history *history, size_t first, double rise)
+static bool regains_earlier_level(const struct history *history, size_t first, double rise)
 {
     const struct growth_point *points = history->points;
     double earlier_high = 0, high = 0;
@@ -90,8 +91,8 @@ static bool is_old_ground(const struct history *history, size_t first, double ri
     return high - earlier_high < rise / 2;
 }
 
-/* Whether the figure swings so much that it may have wandered up by chance. Swings that keep
- * coming back to the floor leave less doubt than long ones. */
+/* Whether the figure swings so much that it may have wandered up by chance. Short swings that keep
+ * returning to the floor need a smaller rise to count as growth than long swings do. */
 static bool is_wandering(const struct history *history, size_t first, double rise)
 {
     const struct growth_point *points = history->points;
@@ -111,7 +112,7 @@ static bool is_wandering(const struct history *history, size_t first, double ris
 static bool is_swing(const struct history *history, size_t first, double rate)
 {
     double rise = rate * (history->points[history->last].seconds - history->points[first].seconds);
-    return is_old_ground(history, first, rise) || is_wandering(history, first, rise);
+    return regains_earlier_level(history, first, rise) || is_wandering(history, first, rise);
 }
 
 /* Takes the longest window up to the present in which growth is steady. */
@@ -156,7 +157,7 @@ static double doubling_rate(const struct history *history)
             return 0;
     double pause = seconds[0] - seconds[1];
     double waited = points[history->last].seconds - seconds[0];
-    double rate = bytes[1] / pause; /* The room from the last step but one has been filled. */
+    double rate = bytes[1] / pause; /* The capacity of the previous step was filled in this time. */
     bool is_due_later = waited <= pause * bytes[0] / bytes[1];
     size_t first = point_at(history, seconds[STEPS - 1]);
     return pause >= history->least_seconds && is_due_later && !is_swing(history, first, rate) ? rate
@@ -184,7 +185,7 @@ double growth_rate(struct growth_point *points, size_t count, bool has_exited)
     double rate = rate_until(points, last, least_seconds);
     if (rate > 0 || points[last].bytes < points[last - 1].bytes)
         return rate;
-    /* Points are taken only while the process allocates, and a leak rests when its process does.
+    /* Points are taken only while the process allocates, and an idle process does not leak.
      * So growth still counts if it had gone on for much longer than the process has been idle. */
     double idle_seconds = points[last].seconds - points[last - 1].seconds;
     return rate_until(points, last - 1, fmax(least_seconds, 2 * idle_seconds));

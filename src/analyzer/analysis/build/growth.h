@@ -8,9 +8,9 @@
 struct growth_point {
     double seconds; /* Since the process started; ascending. */
     double bytes;
-    double floor; /* Work space. */
+    double floor; /* growth_rate() fills this in. */
 };
 
-/* The sustained rate in bytes a second, or 0. If the process has exited, what it freed on its way
- * out is left aside. */
+/* The sustained rate in bytes a second, or 0. If the process has exited, the frees of its shutdown
+ * are ignored. */
 double growth_rate(struct growth_point *points, size_t count, bool has_exited);

@@ -4,7 +4,7 @@
 #include "analyzer/analysis/model/analysis.h"
 #include "analyzer/util/map.h"
 
-/* After a failure of memory the functions go on with NULL and 0, and `failed` is set. */
+/* When memory runs out, the functions set `failed` and go on with NULL and 0 as their results. */
 struct importer {
     struct analysis *analysis;
     const struct profile *profile;

@@ -26,9 +26,9 @@ struct line_set {
     uint64_t sum, sum_of_squares;
 };
 
-struct function {
+struct merged_function {
     const char *build;
-    uint32_t source; /* That `lines` is about, plus one. */
+    uint32_t source; /* The index, plus one, of the profile that `lines` describes. */
     struct line_set lines;
     uint64_t shape; /* Of the earlier profiles' lines; 0 before the first. */
     uint32_t most_lines, all_lines;
@@ -47,7 +47,7 @@ struct merger {
     uint32_t source;
     struct map name_ids, function_ids, line_sources, first_lines, location_ids, node_ids;
     ARRAY(struct name_use) names;
-    ARRAY(struct function) functions;
+    ARRAY(struct merged_function) functions;
     ARRAY(struct analysis_location) locations;
     ARRAY(struct format_node) nodes;
     ARRAY(uint32_t) merged_locations; /* Of the current source, in the order of its frames. */
@@ -111,10 +111,10 @@ static uint32_t function_id(struct merger *merger, const struct analysis_locatio
     return id ? *id : 0;
 }
 
-/* Ends the function's current profile. */
+/* Compares the function's lines in the current profile with those in the earlier profiles. */
 static bool close_lines(struct merger *merger, uint32_t id)
 {
-    struct function *function = &merger->functions.items[id - 1];
+    struct merged_function *function = &merger->functions.items[id - 1];
     struct line_set lines = function->lines;
     if (!function->source)
         return true;
@@ -138,7 +138,7 @@ static bool note_line(struct merger *merger, const struct analysis_location *loc
     uint32_t id = function_id(merger, location);
     if (!id)
         return false;
-    struct function *function = &merger->functions.items[id - 1];
+    struct merged_function *function = &merger->functions.items[id - 1];
     if (function->source != merger->source + 1) {
         const char *build = merger->analysis->modules[location->module].build;
         if (!close_lines(merger, id))
@@ -160,7 +160,7 @@ static bool note_line(struct merger *merger, const struct analysis_location *loc
     return true;
 }
 
-static enum line_match line_match_of(const struct function *function)
+static enum line_match line_match_of(const struct merged_function *function)
 {
     if (!function->builds_differ || function->all_lines == function->most_lines)
         return LINES_EQUAL;
@@ -249,7 +249,8 @@ static bool merge_all(struct merger *merger)
     for (uint32_t id = 1; id <= merger->functions.count; id++)
         if (!close_lines(merger, id))
             return false;
-    /* Whoever comes first gives the file and line that are shown, and that should be the newest. */
+    /* The profile that is merged first supplies the files and lines that are shown, so start with
+     * the newest. */
     for (uint32_t source = merger->analysis->source_count; source-- > 0;)
         if (!merge_source(merger, source))
             return false;

@@ -18,7 +18,7 @@ static const char *intern(struct analysis *analysis, const char *name)
     return string_pool_add(analysis->strings, name ? name : "");
 }
 
-/* The ID that the name has, or else `fresh`, which it has from now on. 0 without memory. */
+/* Returns the ID of a name. A new name gets the ID `fresh`. Returns 0 if there is no memory. */
 static uint32_t id_of_name(struct map *ids, const char *name, uint32_t fresh)
 {
     uint64_t *id = name ? map_slot(ids, (uintptr_t)name, 0) : NULL;
@@ -168,7 +168,8 @@ static void add_account_figures(struct analysis *analysis, const struct analysis
     }
 }
 
-/* What has no label is the rest. Its maximum is not recorded, so the process's peak bounds it. */
+/* The blocks without a label are the totals minus all labels. Their maximum is not recorded, so the
+ * process's peak bounds it. */
 static void add_unlabelled(struct analysis *analysis, const struct analysis_source *source)
 {
     const struct profile *profile = source->profile;

@@ -7,7 +7,8 @@
 
 #include <stdlib.h>
 
-/* Unlinks the shares of other threads. What is known of the whole stack's maximum is then void. */
+/* Unlinks the shares of other threads. The recorded maximum of the whole stack then no longer
+ * applies. */
 static void keep_selected_threads(struct analysis *analysis, struct analysis_stack *stack)
 {
     struct analysis_share first = analysis->shares[stack->first_share];
@@ -45,7 +46,8 @@ static bool filter_stacks(struct analysis *analysis, const struct analysis_optio
     return true;
 }
 
-/* Stacks come source by source, and the latest to join stays in front. */
+/* Moves a stack's shares to the front of another's list. Stacks arrive in the order of their
+ * sources, so the first share belongs to the source that was joined last. */
 static void join_stack(struct analysis *analysis, struct analysis_stack *into,
                        const struct analysis_stack *stack)
 {

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Below this share of the growth that stacks explain, the rest is their rounding. */
+/* Unexplained growth below this share of the explained growth is taken for rounding error. */
 #define LEAST_UNEXPLAINED_SHARE 0.1
 
 static struct growth_point point_of(const struct profile *profile, uint32_t index, double bytes)
@@ -29,7 +29,7 @@ static int64_t series_rate(const struct profile *profile, const struct profile_s
     return rate_of(profile, points, count);
 }
 
-/* Of the heap less the series that have a rate, or less all of them if rates is NULL. */
+/* The growth rate of the heap minus the series that grow, or minus all series if rates is NULL. */
 static int64_t rate_of_rest(const struct profile *profile, const int64_t *rates,
                             struct growth_point *points)
 {
@@ -59,7 +59,7 @@ static int64_t unexplained_rate(const struct profile *profile, const int64_t *ra
         double seconds = fmax((double)process->duration_ns / 1e9, 1e-3);
         noise += 2 * sqrt(explained * (double)process->interval_bytes / seconds);
     } else if (!rate) {
-        /* The swings of a large stack may hide it. */
+        /* The swings of a large stack may hide the growth, so try again without any series. */
         rate = rate_of_rest(profile, NULL, points);
     }
     return (double)rate > noise ? rate : 0;

@@ -5,7 +5,7 @@
 
 /* In bytes a second. */
 struct trends {
-    int64_t *series_rates; /* Beside the history's series. The caller frees it. */
+    int64_t *series_rates; /* One for each series of the history. The caller frees the array. */
     int64_t unexplained_rate;
 };
 

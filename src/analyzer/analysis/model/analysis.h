@@ -1,4 +1,6 @@
-/* One profile, several merged by symbol, or the difference of two, ready to be reported.
+/* An analysis is one profile, several profiles merged by symbol, or the difference of two, in the
+ * form that every report reads. This folder holds its types and reads its figures. It may use
+ * analyzer/profile/model and analyzer/analysis/patterns; analyzer/analysis/build fills it in.
  *
  * As in a profile, each array is indexed by ID, and its count includes a zeroed element 0 that
  * stands for "none". The figures of stacks are not copied but summed on demand, so the profiles
@@ -11,7 +13,7 @@
 
 struct patterns; /* analyzer/analysis/patterns/patterns.h */
 
-/* Zero means the default throughout. Nothing here need outlive analysis_create(). */
+/* Zero is the default for every field. Nothing here has to outlive analysis_create(). */
 struct analysis_options {
     const struct patterns *ignore; /* More frames that are never a site. */
     const struct patterns *focus;  /* Keep the stacks that have such a frame. */
@@ -25,8 +27,8 @@ struct analysis_options {
 
 struct analysis_module {
     const char *path;
-    const char *original_path; /* With its home directory: to match, never to show. */
-    const char *build;         /* The same pointer for the same binary, wherever it lay. */
+    const char *original_path; /* Keeps the home directory. Only for matching patterns. */
+    const char *build;         /* Equal pointers mean the same binary, whatever its path. */
     const struct profile_module *original; /* For the build ID and the addresses. */
 };
 
@@ -34,14 +36,14 @@ struct analysis_module {
 struct analysis_location {
     const char *function;    /* NULL: unknown. */
     const char *file;        /* NULL: unknown. */
-    const char *source_path; /* The file with its home directory: to open, never to show. */
+    const char *source_path; /* Keeps the home directory. Only for opening and matching. */
     uint64_t address;        /* The frame's return address in its module. */
     uint32_t module;
     uint32_t line; /* 0: unknown. */
     uint32_t site; /* The first location of the same function, file and line; often this one. */
     bool inlined;
     bool library;  /* Part of an allocator or a standard library, by the built-in rules. */
-    bool plumbing; /* That, or matched by --ignore. */
+    bool plumbing; /* A library frame, or one that --ignore matches. Never a site. */
 };
 
 /* Locations run innermost first. Where profiles are merged, each location is a frame of its own,
@@ -61,7 +63,8 @@ struct analysis_share {
 struct analysis_stack {
     uint32_t node;     /* A bare root if every frame was skipped. */
     uint32_t location; /* The innermost that is not plumbing, or 0. */
-    /* What it is blamed on: that location's site, or else plumbing_stand_in()'s, or else 0. */
+    /* The site that the stack is listed under. If all its frames are plumbing, the site comes from
+     * plumbing_stand_in(). It is 0 for a stack without frames. */
     uint32_t site;
     uint32_t first_share;
     bool is_mapping;   /* It holds anonymous mappings, not heap blocks. */
@@ -81,7 +84,7 @@ struct analysis_thread {
     struct figures before; /* In a diff. */
 };
 
-/* Label 0 has no name, and the figures of all that has no label. */
+/* Label 0 has no name. It holds the figures of the blocks without a label. */
 struct analysis_label {
     const char *name;
     struct figures figures;
@@ -104,7 +107,7 @@ struct analysis_source {
 
     /* From the profile's IDs to those of the analysis. Without a merge, nodes is NULL. */
     uint32_t *nodes, *threads, *labels;
-    /* Beside the profile's accounts; NULL where all would be 0. Use analysis_share_figures(). */
+    /* Indexed by the profile's account IDs, or NULL if every value would be 0. */
     int64_t *max_corrections, *lost_bytes, *lost_blocks, *growth;
 };
 
@@ -113,12 +116,13 @@ struct analysis {
     uint32_t source_count;
     bool is_diff;
     bool is_filtered;      /* By focus or thread: the stacks cover only part of the totals. */
-    bool is_focused;       /* By focus: so do the threads. */
+    bool is_focused;       /* By --focus: the threads also cover only part of the totals. */
     bool is_complete;      /* No profile has a gap. */
     bool stacks_estimated; /* Some profile is not exact. */
-    bool totals_estimated; /* Some profile is in sample mode; holds for threads and labels too. */
+    bool totals_estimated; /* Some profile is in sample mode. Applies to threads and labels too. */
 
-    /* Of whole processes, whatever the filters. MAX_BYTES and BYTES_AT_PEAK are both the peak. */
+    /* The totals cover whole processes, whatever the filters. MAX_BYTES and BYTES_AT_PEAK are both
+     * the peak. */
     struct figures totals;
     struct figures totals_before; /* In a diff. */
     /* Blocks that got no stack, as under --min-size, and growth that no stack explains. */
@@ -154,7 +158,7 @@ int analysis_create(const struct profile *const *profiles, uint32_t profile_coun
                     struct error *error);
 void analysis_destroy(struct analysis *analysis);
 
-/* Whether the profiles hold what a view needs. If not, and unless error is NULL, it says why. */
+/* Whether the profiles hold what a view needs. If not, the error, which may be NULL, says why. */
 bool analysis_has_view(const struct analysis *analysis, enum view_id view, struct error *error);
 
 static inline bool analysis_is_merge(const struct analysis *analysis)
@@ -162,16 +166,17 @@ static inline bool analysis_is_merge(const struct analysis *analysis)
     return analysis->source_count > 1 && !analysis->is_diff;
 }
 
-/* Which profiles of a diff to sum. Without a diff, nothing is before and the others are equal. */
+/* Which profiles of a diff to sum. Without a diff, SIDE_BEFORE gives 0 and the other two agree. */
 enum side { SIDE_NET, SIDE_BEFORE, SIDE_AFTER };
 
-/* One figure is much cheaper than all. */
+/* Use this instead of analysis_stack_figures() when one measure is enough: it is much faster. */
 int64_t analysis_stack_value(const struct analysis *analysis, uint32_t stack, enum measure measure,
                              enum side side);
 void analysis_stack_figures(const struct analysis *analysis, uint32_t stack, enum side side,
                             struct figures *figures);
 
-/* The shares of a stack add up to it, but for maxima. They are negative on a diff's old side. */
+/* Except for maxima, a stack's shares add up to the stack. Shares of a diff's old side are
+ * negative. */
 int64_t analysis_share_value(const struct analysis *analysis, uint32_t share, enum measure measure);
 void analysis_share_figures(const struct analysis *analysis, uint32_t share,
                             struct figures *figures);
@@ -183,8 +188,8 @@ static inline bool analysis_stack_is_mapping(const struct analysis *analysis, ui
     return analysis->stacks[stack].is_mapping;
 }
 
-/* For each node, whether it or an outer one has a frame that matches. The caller frees the result,
- * which is NULL without memory. */
+/* For each node, whether its frame or that of a caller matches a pattern. The caller frees the
+ * result, which is NULL if there is no memory. */
 bool *analysis_match_nodes(const struct analysis *analysis, const struct patterns *patterns);
 
 /* Visits the locations of a stack from the innermost outward:

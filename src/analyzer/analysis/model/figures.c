@@ -95,7 +95,8 @@ struct figures figures_of_heap(const struct profile_figures *heap,
         figures.variance[MEASURE_ALLOCATED_BYTES] = variances->allocated_bytes;
         figures.variance[MEASURE_ALLOCATED_BLOCKS] = variances->allocated_blocks;
         figures.variance[MEASURE_TEMPORARY_BLOCKS] = variances->temporary_blocks;
-        /* Not recorded: a byte of the maximum is about as uncertain as any byte allocated. */
+        /* The variance of the maximum is not recorded. Assume the same variance for each byte as in
+         * the allocated bytes. */
         if (heap->allocated_bytes > 0)
             figures.variance[MEASURE_MAX_BYTES] = variances->allocated_bytes /
                                                   (double)heap->allocated_bytes *

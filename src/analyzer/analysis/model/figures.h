@@ -50,11 +50,12 @@ struct figures {
 
 /* Adds sign times `part`, where sign is 1 or -1. Variances add up either way. */
 void figures_add(struct figures *sum, const struct figures *part, int sign);
-/* Takes away a part of the same samples, so variances shrink too. Nothing goes below 0. */
+/* Subtracts a part that rests on the same samples, so the variances shrink too. Nothing goes below
+ * 0. */
 void figures_remove_part(struct figures *whole, const struct figures *part);
-/* Zeroes the first MEASURE_HEAP_COUNT. */
+/* Zeroes the first MEASURE_HEAP_COUNT measures. */
 void figures_clear_heap(struct figures *figures);
-/* Such figures do not add up: a sum of them is an upper bound. */
+/* Maxima do not add up: their sum is only an upper bound. */
 static inline bool measure_is_maximum(enum measure measure)
 {
     return measure == MEASURE_MAX_BYTES || measure == MEASURE_MAPPED_MAX_BYTES;
@@ -102,7 +103,7 @@ struct view {
     const char *name;
     const char *title;      /* A heading: "Live at the peak". */
     enum measure measure;   /* What it ranks by. */
-    enum measure companion; /* What is worth showing beside that. */
+    enum measure companion; /* The measure in the second column of its table. */
 };
 
 extern const struct view views[VIEW_COUNT];

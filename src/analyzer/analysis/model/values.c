@@ -1,5 +1,5 @@
 /* The figures of accounts, shares and stacks. */
-#include "analyzer/analysis/build/build.h"
+#include "analyzer/analysis/model/values.h"
 
 #include <math.h>
 
@@ -70,7 +70,7 @@ bool account_has_more_than_heap(const struct analysis_source *source, uint32_t a
            column_value(source->lost_blocks, account) || column_value(source->growth, account);
 }
 
-/* For a figure that rests on the samples of the live bytes: it has their relative error. */
+/* A figure that rests on the same samples as the live bytes has the same relative error. */
 static double variance_like_live(const struct figures *figures, enum measure measure)
 {
     double live_bytes = (double)figures->value[MEASURE_LIVE_BYTES];
@@ -143,7 +143,8 @@ static uint64_t interval_of(const struct analysis_source *source)
     return process->mode == FORMAT_MODE_EXACT ? 0 : process->interval_bytes;
 }
 
-/* The variance that sampling at this interval gives to blocks that have these figures. */
+/* Raises the variances of `change` to those that the `sampled` process would give to blocks with
+ * the `known` figures. */
 static void raise_to_sampled_variance(struct figures *change, const struct figures *known,
                                       const struct profile_process *sampled)
 {
@@ -167,7 +168,7 @@ void analysis_stack_figures(const struct analysis *analysis, uint32_t stack, enu
     if (!analysis->is_diff || side != SIDE_NET)
         return;
     /* A stack that got no sample has no variance of its own, and would seem to have vanished for
-     * certain. Where the other side was recorded more finely, it tells what could be missed. */
+     * certain. The side that was recorded more finely shows how much sampling could miss. */
     uint64_t before = interval_of(&analysis->sources[0]),
              after = interval_of(&analysis->sources[1]);
     if (before == after)

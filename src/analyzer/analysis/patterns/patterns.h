@@ -1,4 +1,5 @@
-/* Lists of patterns that select frames, for --ignore, --focus and --suppress.
+/* Lists of patterns that select frames, for --ignore, --focus and --suppress. This folder also
+ * takes C++ and Rust names apart. It may use analyzer/util.
  *
  * A pattern is a glob over a function's whole demangled name, with or without its return type,
  * parameters and template arguments. After "module:" or "file:" it is a glob over that path, or

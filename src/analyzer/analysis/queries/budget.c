@@ -62,7 +62,8 @@ static bool measure_figure(const struct analysis *analysis, const struct pattern
         figures_remove_part(&counted, &exemptions.suppressed);
     } else {
         /* One sampled buffer of stdout stands for a whole interval. Taken from an exact total, it
-         * would hide a leak of that size, so only what is beyond doubt is taken. */
+         * would hide a leak of that size, so subtract two standard errors less than the estimate.
+         */
         int64_t *kept = &exemptions.kept.value[measure];
         *kept =
             larger(0, *kept - llround(fmin(2 * figures_error(&exemptions.kept, measure), 0x1p62)));
@@ -94,7 +95,7 @@ static int require_evidence(const struct analysis *analysis, enum budget_id budg
     return 0;
 }
 
-/* An estimate cannot show that a limit is kept which a whole sampling interval would exceed. */
+/* Sampling can miss a whole interval, so an estimate cannot prove a limit smaller than that. */
 static int require_resolution(const struct analysis *analysis, const struct verdict *verdict,
                               struct error *error)
 {

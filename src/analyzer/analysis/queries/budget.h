@@ -26,7 +26,7 @@ struct budgets {
 /* All in bytes, or in whole allocations. */
 struct budget_figure {
     int64_t counted;
-    int64_t kept, suppressed; /* Left out of that. */
+    int64_t kept, suppressed; /* These are not part of `counted`. */
     double error;             /* Of `counted`. */
     bool is_estimate;
 };

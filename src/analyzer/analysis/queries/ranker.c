@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-/* A key is a string's number, or else, after all of those, a location's ID. */
+/* The number of possible keys. By function, named functions use their string's number as the key,
+ * and frames without a name use the number of strings plus their location's ID. */
 static size_t key_count_of(const struct analysis *analysis, enum grouping_id grouping)
 {
     size_t strings = (size_t)string_pool_count(analysis->strings) + 1;
@@ -120,7 +121,8 @@ static void trim_ranks(struct ranker *ranker)
         ranker->rank_count = ranker->query->limit;
 }
 
-/* Candidates gather in a buffer of twice the limit. After each trim, few beat the last that stayed.
+/* Finds the largest values without sorting them all. Candidates gather in a buffer of twice the
+ * limit, which is trimmed when it is full. The smallest value that stays becomes the threshold.
  */
 static void pick_ranks(struct ranker *ranker)
 {

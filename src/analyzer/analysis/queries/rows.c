@@ -35,14 +35,6 @@ uint32_t rows_location(const struct analysis *analysis, enum grouping_id groupin
                                       : row->subject;
 }
 
-bool rows_have_own_figures(const struct analysis *analysis, const struct rows_query *query)
-{
-    if (query->excluded)
-        return false;
-    return (query->grouping == GROUPING_THREAD && !analysis->is_focused) ||
-           (query->grouping == GROUPING_LABEL && !analysis->is_filtered);
-}
-
 int rows_rank_stacks(const struct analysis *analysis, const struct rows_query *query,
                      uint32_t **stacks, size_t *count, size_t *omitted_count, struct error *error)
 {
@@ -59,7 +51,7 @@ int rows_rank_stacks(const struct analysis *analysis, const struct rows_query *q
     return *stacks ? 0 : error_no_memory(error);
 }
 
-/* A row while it is filled. */
+/* The state of a row while stacks are added to it. */
 struct tally {
     struct row *row;
     int64_t heaviest_value;

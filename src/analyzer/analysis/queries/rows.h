@@ -1,4 +1,7 @@
-/* The rows of a table: stacks, or sums of them, ranked by a view. */
+/* This folder answers questions about an analysis: ranked rows, budgets, the timeline, and sums by
+ * site. It may use the other folders of analyzer/analysis, and writes no output.
+ *
+ * This header gives the rows of a table: stacks, or sums of stacks, ranked by a view. */
 #pragma once
 
 #include "analyzer/analysis/model/analysis.h"
@@ -28,11 +31,11 @@ struct row {
     /* A thread or a label under those groupings, a stack under GROUPING_STACK, and else a location
      * that has the row's function, file or module. 0: no label, or no frame. */
     uint32_t subject;
-    uint32_t heaviest_stack; /* By the view. 0: none was sampled. */
+    uint32_t heaviest_stack; /* The largest in the view, or 0 if none was sampled. */
     uint32_t stack_count;
-    uint32_t contributing_count; /* Those of its stacks whose figure in the view is not 0. */
+    uint32_t contributing_count; /* The number of its stacks whose figure in the view is not 0. */
     bool max_is_bound;           /* MEASURE_MAX_BYTES is a sum of maxima. */
-    bool is_kept;                /* All of it: see plumbing_keeps_stack(). */
+    bool is_kept;                /* plumbing_keeps_stack() holds for all contributing stacks. */
     int64_t before;              /* In a diff, the view's figure in the old profile. */
     struct figures figures;
 };
@@ -53,10 +56,11 @@ struct rows {
     size_t count;
     size_t omitted_count;
     int64_t omitted_value; /* The view's figure, summed over the omitted rows. */
-    int64_t total_value;   /* And over all. */
+    int64_t total_value;   /* The view's figure, summed over all rows. */
 };
 
-/* Rows of stacks are large: to list very many, take their IDs. The caller frees *stacks. */
+/* Like rows_select() by stack, but gives only IDs, which take far less memory than rows. The caller
+ * frees *stacks. */
 int rows_rank_stacks(const struct analysis *analysis, const struct rows_query *query,
                      uint32_t **stacks, size_t *count, size_t *omitted_count, struct error *error);
 
@@ -68,6 +72,14 @@ void rows_free(struct rows *rows);
 /* The location that names a row which is neither a thread nor a label. */
 uint32_t rows_location(const struct analysis *analysis, enum grouping_id grouping,
                        const struct row *row);
-/* Whether the rows are threads or labels with the figures that were recorded for them. Those cover
- * every block, also where stacks are sampled. Otherwise rows are sums of stacks. */
-bool rows_have_own_figures(const struct analysis *analysis, const struct rows_query *query);
+
+/* Whether the rows are threads or labels that show their own recorded counters. The counters cover
+ * every block, even where stacks are sampled. All other rows are sums of stacks. */
+static inline bool rows_have_own_figures(const struct analysis *analysis,
+                                         const struct rows_query *query)
+{
+    if (query->excluded)
+        return false;
+    return (query->grouping == GROUPING_THREAD && !analysis->is_focused) ||
+           (query->grouping == GROUPING_LABEL && !analysis->is_filtered);
+}

@@ -1,4 +1,6 @@
-/* The built-in rules that tell allocators and standard libraries from the user's code. */
+/* This folder finds the site of a stack: its innermost frame that is not plumbing. Plumbing is the
+ * code of allocators and standard libraries, and whatever --ignore matches. The folder may use
+ * analyzer/analysis/model. This header has the built-in rules that recognize plumbing. */
 #pragma once
 
 #include "analyzer/analysis/model/analysis.h"
@@ -12,8 +14,8 @@ bool plumbing_module(const char *path);
  */
 bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore);
 
-/* The location that a stack without a site is listed under: the innermost, except that Rust's
- * containers give way to the part of its library that uses them. */
+/* The location that a stack of nothing but plumbing is listed under. This is the innermost one,
+ * except that Rust's containers are skipped in favour of the library code that uses them. */
 uint32_t plumbing_stand_in(const struct analysis *analysis, uint32_t node);
 
 /* Whether libc, the loader or a standard library allocated these blocks for its own use, as with

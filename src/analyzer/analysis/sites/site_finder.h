@@ -5,8 +5,8 @@
 
 struct site_finder {
     const struct format_node *nodes;
-    uint32_t *of_frame; /* The frame's own such location, or 0. */
-    uint32_t *of_node;  /* The answers for nodes that are plumbing. */
+    uint32_t *of_frame; /* The frame's innermost location that is not plumbing, or 0. */
+    uint32_t *of_node;  /* Cached results, for the nodes whose frame is all plumbing. */
 };
 
 /* False if there is no memory. Close it either way. */

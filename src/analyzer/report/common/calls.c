@@ -110,7 +110,8 @@ struct builder {
 static uint32_t call_below(struct builder *builder, uint32_t parent, uint32_t function)
 {
     uint64_t *child = map_slot(&builder->children, parent, function);
-    if (child && !*child && ARRAY_APPEND(&builder->tree->calls, (struct call){parent, function}))
+    if (child && !*child &&
+        ARRAY_APPEND(&builder->tree->calls, (struct call_node){parent, function}))
         *child = builder->tree->calls.count - 1;
     builder->failed |= !child || !*child;
     return child ? *child : 0;

@@ -4,7 +4,7 @@
 #include "analyzer/analysis/model/analysis.h"
 #include "analyzer/util/array.h"
 
-/* The first IDs are no functions of the program, but stand where frames are missing. */
+/* The first IDs are not functions of the program. They stand in for frames that are missing. */
 enum {
     FUNCTION_ALL,       /* The root of a tree. */
     FUNCTION_OTHER,     /* Whatever was too small to keep. */
@@ -17,7 +17,7 @@ enum {
 
 struct function {
     const char *name;  /* In full, or "libfoo.so+0x1a2b". */
-    uint32_t location; /* The first that has this name; 0 for a stand-in. */
+    uint32_t location; /* The first location with this name, or 0 for a stand-in. */
 };
 
 struct functions {
@@ -38,14 +38,14 @@ uint32_t function_of_root(enum format_root root);
 void calls_stack_figures(const struct analysis *analysis, uint32_t stack, enum side side,
                          struct figures *figures);
 
-struct call {
+struct call_node {
     uint32_t parent;
     uint32_t function;
 };
 
 /* Call 0 is the root, and a parent's ID is lower than its children's. */
 struct call_tree {
-    ARRAY(struct call) calls;
+    ARRAY(struct call_node) calls;
     uint32_t *of_stack; /* Where each stack ends. Stack 0 ends in FUNCTION_NO_STACK. */
 };
 

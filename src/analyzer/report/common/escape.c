@@ -35,7 +35,7 @@ static struct character decode(const char *string)
                : (struct character){code, bytes};
 }
 
-static bool steers_text(int32_t code)
+static bool is_control_or_invalid(int32_t code)
 {
     return code < ' ' || (code >= 0x7f && code < 0xa0) || code == 0x200e || code == 0x200f ||
            (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
@@ -46,7 +46,7 @@ static size_t add_terminal_character(struct text *text, const char *string)
 {
     struct character character = decode(string);
     char escaped[5];
-    bool is_escaped = steers_text(character.code);
+    bool is_escaped = is_control_or_invalid(character.code);
     if (is_escaped)
         snprintf(escaped, sizeof escaped, "\\x%02x", (unsigned char)*string);
     size_t bytes = is_escaped ? strlen(escaped) : character.bytes;
@@ -92,7 +92,7 @@ char *escape_to_utf8(const char *string)
 /* Within a script element, only "</" and "<!" mean anything to HTML. */
 static bool needs_json_escape(const char *string, int32_t code)
 {
-    return steers_text(code) || code == '"' || code == '\\' ||
+    return is_control_or_invalid(code) || code == '"' || code == '\\' ||
            (code == '<' && (string[1] == '/' || string[1] == '!'));
 }
 
@@ -120,7 +120,8 @@ void escape_write_json(FILE *stream, const char *string)
     fputc('"', stream);
 }
 
-/* Only the large blocks of combining and of wide characters: a miss shifts a column, no more. */
+/* Knows only the large blocks of combining and wide characters. A mistake merely shifts a column.
+ */
 static size_t columns_of(int32_t code)
 {
     if ((code >= 0x300 && code <= 0x36f) || (code >= 0x200b && code <= 0x200d))

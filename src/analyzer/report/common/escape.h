@@ -1,12 +1,13 @@
-/* Names come from the user's program, and may hold any bytes. These keep them text. */
+/* Names come from the user's program, and may hold any bytes. These functions keep such names from
+ * being taken for markup or commands. */
 #pragma once
 
 #include "shared/base/text.h"
 
 #include <stdio.h>
 
-/* Valid UTF-8 that cannot steer a terminal: control characters, marks that reorder text and invalid
- * bytes become \xNN. */
+/* Valid UTF-8 that cannot control a terminal: control characters, marks that reorder text and
+ * invalid bytes become \xNN. */
 void escape_add_terminal(struct text *text, const char *string);
 void escape_write_terminal(FILE *stream, const char *string);
 

@@ -94,7 +94,7 @@ static void add_bare_name(struct text *text, const char *function, int most_dept
     add_cleaned(text, rest, signature.name + signature.name_length, most_depth);
 }
 
-/* The string is safe for a terminal already. */
+/* The string must have been escaped for a terminal. */
 static void add_cut_in_middle(struct text *text, const char *string, size_t columns)
 {
     size_t whole = escape_columns(string);
@@ -137,7 +137,7 @@ void name_add_function(struct text *text, const char *function, size_t columns)
         if (escape_columns(safe) <= columns)
             break;
     }
-    /* "{lambda}" alone says nothing. */
+    /* A lambda keeps the name of its function, because "{lambda}" alone identifies nothing. */
     add_tail(text, safe, "::", ends_with(safe, "}") ? 2 : 1, columns);
 }
 

@@ -1,7 +1,6 @@
 #include "analyzer/report/common/notes.h"
 
 #include "analyzer/report/common/quantity.h"
-#include "analyzer/report/text/layout.h"
 
 #include <string.h>
 
@@ -48,19 +47,17 @@ void notes_add_ending(struct text *text, const struct profile_process *process)
     text_add_format(text, " %s", quantity_duration(process->duration_ns).text);
 }
 
-/* Once the list is full, the last note is written over. */
-static struct text new_note(struct notes *notes, enum note_level level)
+struct text notes_add(struct notes *notes, enum note_level level, const char *format, ...)
 {
     notes->count += notes->count < NOTES_MAX;
     struct note *note = &notes->items[notes->count - 1];
     note->level = level;
-    return TEXT_IN(note->text);
-}
-
-static void add_note(struct notes *notes, enum note_level level, const char *sentence)
-{
-    struct text text = new_note(notes, level);
-    text_add(&text, sentence);
+    struct text text = TEXT_IN(note->text);
+    va_list arguments;
+    va_start(arguments, format);
+    text_add_format_list(&text, format, arguments);
+    va_end(arguments);
+    return text;
 }
 
 void notes_add_gaps(struct text *text, const struct profile_process *process)
@@ -94,7 +91,7 @@ bool notes_knows_every_block(const struct profile_process *process)
     return process->mode != FORMAT_MODE_SAMPLE && !(process->flags & partial) && !process->gaps;
 }
 
-/* What is true of any of the profiles. */
+/* Each field is true, or has its largest value, if that holds for any of the profiles. */
 struct facts {
     const struct profile_process *first_incomplete;
     uint32_t incomplete_count;
@@ -127,25 +124,21 @@ static void add_warnings(const struct analysis *analysis, const struct facts *fa
                          struct notes *notes)
 {
     if (facts->first_incomplete) {
-        struct text text = new_note(notes, NOTE_WARNING);
+        struct text text = notes_add(notes, NOTE_WARNING, "%s", "");
         notes_add_gaps(&text, facts->first_incomplete);
         if (facts->incomplete_count > 1)
             text_add_format(&text, "; so are %u more", facts->incomplete_count - 1);
     }
-    if (facts->unknown_frees) {
-        struct text text = new_note(notes, NOTE_WARNING);
-        text_add_format(&text,
-                        "%s of an address that was not allocated: a double free, or a block from "
-                        "another allocator",
-                        quantity_counted((int64_t)facts->unknown_frees, "free").text);
-    }
+    if (facts->unknown_frees)
+        notes_add(notes, NOTE_WARNING,
+                  "%s of an address that was not allocated: a double free, or a block from "
+                  "another allocator",
+                  quantity_counted((int64_t)facts->unknown_frees, "free").text);
     for (uint32_t i = 0; i < analysis->warning_count && i < MOST_NAME_WARNINGS; i++)
-        add_note(notes, NOTE_WARNING, analysis->warnings[i]);
-    if (analysis->warning_count > MOST_NAME_WARNINGS) {
-        struct text text = new_note(notes, NOTE_WARNING);
-        text_add_format(&text, "%u more binaries lack names",
-                        analysis->warning_count - MOST_NAME_WARNINGS);
-    }
+        notes_add(notes, NOTE_WARNING, "%s", analysis->warnings[i]);
+    if (analysis->warning_count > MOST_NAME_WARNINGS)
+        notes_add(notes, NOTE_WARNING, "%u more binaries lack names",
+                  analysis->warning_count - MOST_NAME_WARNINGS);
 }
 
 static void add_recording_remarks(const struct analysis *analysis, const struct facts *facts,
@@ -163,14 +156,14 @@ static void add_recording_remarks(const struct analysis *analysis, const struct 
     };
     for (size_t i = 0; i < sizeof remarks / sizeof *remarks; i++)
         if (facts->flags & remarks[i].flag)
-            add_note(notes, NOTE_REMARK, remarks[i].remark);
+            notes_add(notes, NOTE_REMARK, "%s", remarks[i].remark);
     if (facts->was_killed)
-        add_note(notes, NOTE_REMARK, "Live figures are those of the moment of the kill.");
+        notes_add(notes, NOTE_REMARK, "Live figures are those of the moment of the kill.");
     if (facts->min_size_bytes) {
-        struct text text = new_note(notes, NOTE_REMARK);
         const int64_t *values = analysis->stackless.value;
-        text_add_format(&text, "Blocks under %s have no stack (--min-size)",
-                        quantity_bytes((int64_t)facts->min_size_bytes).text);
+        struct text text =
+            notes_add(notes, NOTE_REMARK, "Blocks under %s have no stack (--min-size)",
+                      quantity_bytes((int64_t)facts->min_size_bytes).text);
         if (values[MEASURE_ALLOCATED_BYTES])
             text_add_format(&text, ": %s live, %s allocated",
                             quantity_bytes(values[MEASURE_LIVE_BYTES]).text,
@@ -183,26 +176,23 @@ static void add_figure_remarks(const struct analysis *analysis, const struct fac
                                unsigned view_mask, struct notes *notes)
 {
     bool shows_maxima = view_mask & (1U << VIEW_PEAK | 1U << VIEW_MAX);
-    if (analysis->stacks_estimated && view_mask != 1U << VIEW_MAPPED) {
-        struct text text = new_note(notes, NOTE_REMARK);
-        text_add_format(&text,
-                        "%s are estimates (" MARK_ESTIMATE
-                        ") from a sample every %s; ± is one standard error.%s",
-                        analysis->totals_estimated ? "All figures" : "Totals are exact. Stacks",
-                        quantity_bytes((int64_t)facts->interval_bytes).text,
-                        shows_maxima || analysis->totals_estimated ? " Sampled maxima lean high."
-                                                                   : "");
-    }
+    if (analysis->stacks_estimated && view_mask != 1U << VIEW_MAPPED)
+        notes_add(notes, NOTE_REMARK,
+                  "%s are estimates (" MARK_ESTIMATE
+                  ") from a sample every %s; ± is one standard error.%s",
+                  analysis->totals_estimated ? "All figures" : "Totals are exact. Stacks",
+                  quantity_bytes((int64_t)facts->interval_bytes).text,
+                  shows_maxima || analysis->totals_estimated ? " Sampled maxima lean high." : "");
     if (analysis_is_merge(analysis))
-        add_note(notes, NOTE_REMARK,
-                 "Peaks and maxima of several processes are added up, so they are upper bounds "
-                 "(" MARK_UPPER_BOUND ").");
+        notes_add(notes, NOTE_REMARK,
+                  "Peaks and maxima of several processes are added up, so they are upper bounds "
+                  "(" MARK_UPPER_BOUND ").");
     else if (view_mask & 1U << VIEW_MAX)
-        add_note(notes, NOTE_REMARK,
-                 "Maxima need not coincide, so a sum of them is an upper bound (" MARK_UPPER_BOUND
-                 ").");
+        notes_add(notes, NOTE_REMARK,
+                  "Maxima need not coincide, so a sum of them is an upper bound (" MARK_UPPER_BOUND
+                  ").");
     if (view_mask == 1U << VIEW_GROWTH && facts->is_short)
-        add_note(notes, NOTE_REMARK, "A run of under a second says little about growth.");
+        notes_add(notes, NOTE_REMARK, "A run of under a second says little about growth.");
 }
 
 void notes_collect(const struct analysis *analysis, unsigned view_mask, struct notes *notes)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzer/analysis/model/analysis.h"
-#include "shared/base/text.h"
+#include "analyzer/util/text_format.h"
 
 enum note_level {
     NOTE_WARNING, /* Something is missing or wrong: an incomplete profile, a rebuilt binary. */
@@ -24,7 +24,13 @@ struct notes {
 
 #define NOTES_ALL_VIEWS (~0U)
 
-/* view_mask has the bit 1 << view for each view that is shown. */
+/* Appends a note, and returns its text so that the caller can add to it. When the list is full, the
+ * last note is overwritten. */
+struct text notes_add(struct notes *notes, enum note_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Replaces the list by the notes about an analysis. view_mask has the bit 1 << view for each view
+ * that is shown. */
 void notes_collect(const struct analysis *analysis, unsigned view_mask, struct notes *notes);
 
 /* As in JSON: "exact", and "running", "exited", "replaced" or "killed". */

@@ -1,4 +1,5 @@
-/* The output formats of `report` and `diff`. */
+/* The output formats of `report` and `diff`. This folder holds what all formats share: names,
+ * quantities, notes, escaping and call trees. It may use analyzer/analysis, but no format. */
 #pragma once
 
 #include "analyzer/analysis/model/analysis.h"
@@ -6,7 +7,7 @@
 
 #include <stdio.h>
 
-/* How text may look where it goes. Zeroed, it suits a file or a pipe. */
+/* What the destination of text can show. A zeroed style suits a file or a pipe. */
 struct report_style {
     bool colour;
     unsigned columns; /* 0: no terminal. */
@@ -15,7 +16,7 @@ struct report_style {
 /* Reads the terminal's width, NO_COLOR and TERM. */
 struct report_style report_style_of(FILE *stream);
 
-/* Zeroed, it asks for all rows of the peak view, by site. */
+/* Zeroed options ask for all rows of the peak view, by site. */
 struct report_options {
     enum view_id view;
     enum grouping_id grouping;

@@ -1,7 +1,6 @@
 #include "analyzer/report/common/rss.h"
 
 #include "analyzer/report/common/quantity.h"
-#include "analyzer/report/text/layout.h"
 
 #include <stdlib.h>
 
@@ -18,20 +17,6 @@ const struct rss_part_info rss_parts[RSS_PART_COUNT] = {
     [RSS_OWN] = {"own_bytes", "heaptally", "its tables, library and profile"},
 };
 
-/* In a full list it replaces the last. */
-static struct text add_note(struct notes *notes, enum note_level level)
-{
-    struct note *note = &notes->items[notes->count < NOTES_MAX ? notes->count++ : NOTES_MAX - 1];
-    note->level = level;
-    return TEXT_IN(note->text);
-}
-
-#define NOTE(notes, level, ...)                                                                    \
-    do {                                                                                           \
-        struct text text = add_note(notes, level);                                                 \
-        text_add_format(&text, __VA_ARGS__);                                                       \
-    } while (0)
-
 static void add_warnings(struct rss_report *report)
 {
     struct notes *notes = &report->notes;
@@ -41,22 +26,25 @@ static void add_warnings(struct rss_report *report)
     while (notes->count && notes->items[notes->count - 1].level == NOTE_REMARK)
         notes->count--;
     if (llabs(rss_unexplained_bytes(rss)) > rss->kernel_bytes / 100 * PROMISED_PERCENT)
-        NOTE(notes, NOTE_WARNING,
-             "the parts differ from the kernel's figure by %s: the process changed while it was "
-             "read, or the kernel's count lags",
-             quantity_bytes(llabs(rss_unexplained_bytes(rss))).text);
+        notes_add(
+            notes, NOTE_WARNING,
+            "the parts differ from the kernel's figure by %s: the process changed while it was "
+            "read, or the kernel's count lags",
+            quantity_bytes(llabs(rss_unexplained_bytes(rss))).text);
     if (flags & (FORMAT_FORKED | FORMAT_ATTACHED | FORMAT_WAS_PAUSED))
-        NOTE(notes, NOTE_WARNING, "blocks from %s are unknown, so they count as allocator slack%s",
-             flags & FORMAT_FORKED     ? "before the fork"
-             : flags & FORMAT_ATTACHED ? "before the attach"
-                                       : "a pause in tracking",
-             flags & FORMAT_ATTACHED && rss->has_foreign_malloc
-                 ? "; the allocator's pages without a known block count as other anonymous memory"
-                 : "");
+        notes_add(
+            notes, NOTE_WARNING, "blocks from %s are unknown, so they count as allocator slack%s",
+            flags & FORMAT_FORKED     ? "before the fork"
+            : flags & FORMAT_ATTACHED ? "before the attach"
+                                      : "a pause in tracking",
+            flags & FORMAT_ATTACHED && rss->has_foreign_malloc
+                ? "; the allocator's pages without a known block count as other anonymous memory"
+                : "");
     if (!rss->knows_stacks)
-        NOTE(notes, NOTE_WARNING,
-             "the stacks of threads but the first, and memory that an allocator has mapped, may "
-             "count as other anonymous memory; under `heaptally run` they are told apart");
+        notes_add(
+            notes, NOTE_WARNING,
+            "the stacks of threads but the first, and memory that an allocator has mapped, may "
+            "count as other anonymous memory; under `heaptally run` they are told apart");
 }
 
 static bool is_notable(const struct rss *rss, int64_t bytes)
@@ -70,32 +58,34 @@ static void add_remarks(struct rss_report *report)
     const struct rss *rss = report->rss;
     const struct profile_process *process = rss_report_process(report);
     if (is_notable(rss, rss->free_page_bytes))
-        NOTE(notes, NOTE_REMARK, "%s of the slack is in pages without any live block: %s.",
-             quantity_bytes(rss->free_page_bytes).text,
-             rss->has_foreign_malloc ? "see the allocator's options for giving memory back"
-                                     : "malloc_trim(0) would give most of that back");
+        notes_add(notes, NOTE_REMARK, "%s of the slack is in pages without any live block: %s.",
+                  quantity_bytes(rss->free_page_bytes).text,
+                  rss->has_foreign_malloc ? "see the allocator's options for giving memory back"
+                                          : "malloc_trim(0) would give most of that back");
     int64_t between_bytes = rss->parts[RSS_ALLOCATOR_SLACK] - rss->free_page_bytes;
     if (rss->free_page_bytes >= 0 && is_notable(rss, between_bytes))
-        NOTE(notes, NOTE_REMARK,
-             "%s of the slack shares its pages with live blocks, so no allocator can give it back.",
-             quantity_bytes(between_bytes).text);
+        notes_add(
+            notes, NOTE_REMARK,
+            "%s of the slack shares its pages with live blocks, so no allocator can give it back.",
+            quantity_bytes(between_bytes).text);
     if (rss->lazy_free_bytes)
-        NOTE(notes, NOTE_REMARK,
-             "%s was given up with MADV_FREE, and stays resident until the kernel needs it.",
-             quantity_bytes(rss->lazy_free_bytes).text);
+        notes_add(notes, NOTE_REMARK,
+                  "%s was given up with MADV_FREE, and stays resident until the kernel needs it.",
+                  quantity_bytes(rss->lazy_free_bytes).text);
     if (rss->swapped_bytes)
-        NOTE(notes, NOTE_REMARK, "Another %s is swapped out.",
-             quantity_bytes(rss->swapped_bytes).text);
+        notes_add(notes, NOTE_REMARK, "Another %s is swapped out.",
+                  quantity_bytes(rss->swapped_bytes).text);
     if (is_notable(rss, rss->parts[RSS_OTHER_ANONYMOUS]) &&
         !(process->flags & FORMAT_TRACKS_MAPPINGS))
-        NOTE(notes, NOTE_REMARK, "`heaptally run --mmap` shows who made the anonymous mappings.");
+        notes_add(notes, NOTE_REMARK,
+                  "`heaptally run --mmap` shows who made the anonymous mappings.");
     if (process->mode == FORMAT_MODE_SAMPLE)
-        NOTE(notes, NOTE_REMARK,
-             "Samples divide the heap into live blocks and slack; their sum is "
-             "measured.");
+        notes_add(notes, NOTE_REMARK,
+                  "Samples divide the heap into live blocks and slack; their sum is "
+                  "measured.");
     if (process->mode != FORMAT_MODE_EXACT)
-        NOTE(notes, NOTE_REMARK,
-             "Exact mode also shows how much of each site's blocks is resident.");
+        notes_add(notes, NOTE_REMARK,
+                  "Exact mode also shows how much of each site's blocks is resident.");
 }
 
 int rss_report_prepare(struct rss_report *report, const struct analysis *analysis,

@@ -129,7 +129,7 @@ static bool write_name(FILE *stream, const char *name, char separator)
 static bool write_stack(FILE *stream, struct folding *folding, const struct line *line)
 {
     struct functions *functions = &folding->functions;
-    const struct call *calls = folding->tree.calls.items;
+    const struct call_node *calls = folding->tree.calls.items;
     bool ok = !line->owner || write_name(stream, safe_name(functions->strings, line->owner), ';');
     for (uint32_t call = line->call; ok && call; call = calls[call].parent)
         ok = ARRAY_APPEND(&folding->path, calls[call].function);

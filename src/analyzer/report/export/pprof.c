@@ -30,7 +30,7 @@ static const struct sample_type sample_types[] = {
 
 enum { FIXED_TYPE_COUNT = 5, MAX_TYPE_COUNT = FIXED_TYPE_COUNT + 1, MAX_LABEL_COUNT = 4 };
 
-/* What one thread allocated under one label at the stack in hand. */
+/* What one thread allocated under one label at the current stack. */
 struct sample {
     uint32_t thread;
     uint32_t label;
@@ -255,7 +255,7 @@ static void add_label(struct writer *writer, struct labels *labels, const char *
     labels->pointers[labels->count++] = label;
 }
 
-/* As text, because readers scale numeric labels and take them for quantities. */
+/* IDs are written as text, because readers scale numeric labels and take them for quantities. */
 static void add_id_label(struct writer *writer, struct labels *labels, const char *key, uint32_t id)
 {
     char digits[16];

@@ -4,15 +4,16 @@
 #include "analyzer/util/string_pool.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <sys/param.h>
 
+enum { DEFLATE_BATCH_BYTES = 16 << 10 };
+
+/* gzwrite() cannot do this: it needs a descriptor, and `serve` and the library write to memory. */
 static void deflate_pending(struct pprof_encoder *encoder, int flush)
 {
     z_stream *deflater = &encoder->deflater;
-    deflater->next_in = encoder->pending;
-    deflater->avail_in = encoder->pending_bytes;
-    encoder->pending_bytes = 0;
+    deflater->next_in = encoder->pending.items;
+    deflater->avail_in = encoder->pending.count;
+    encoder->pending.count = 0;
     do {
         uint8_t output[4096];
         deflater->next_out = output;
@@ -22,24 +23,16 @@ static void deflate_pending(struct pprof_encoder *encoder, int flush)
     } while (deflater->avail_out == 0);
 }
 
-static void append_bytes(ProtobufCBuffer *sink, size_t count, const uint8_t *bytes)
-{
-    struct pprof_encoder *encoder = (struct pprof_encoder *)sink;
-    while (count) {
-        size_t taken = MIN(count, sizeof(encoder->pending) - encoder->pending_bytes);
-        memcpy(encoder->pending + encoder->pending_bytes, bytes, taken);
-        encoder->pending_bytes += taken;
-        bytes += taken;
-        count -= taken;
-        if (encoder->pending_bytes == sizeof(encoder->pending))
-            deflate_pending(encoder, Z_NO_FLUSH);
-    }
-}
-
 void pprof_encode(struct pprof_encoder *encoder, const Pprof__Profile *part)
 {
-    if (!encoder->out_of_memory)
-        pprof__profile__pack_to_buffer(part, &encoder->sink);
+    uint8_t *bytes = encoder->out_of_memory
+                         ? NULL
+                         : ARRAY_EXTEND(&encoder->pending, pprof__profile__get_packed_size(part));
+    encoder->out_of_memory = !bytes;
+    if (bytes)
+        pprof__profile__pack(part, bytes);
+    if (encoder->pending.count >= DEFLATE_BATCH_BYTES)
+        deflate_pending(encoder, Z_NO_FLUSH);
 }
 
 /* Strict readers refuse a profile with invalid UTF-8 in it. */
@@ -69,11 +62,7 @@ int64_t pprof_string(struct pprof_encoder *encoder, const char *string)
 void pprof_encoder_start(struct pprof_encoder *encoder, FILE *stream)
 {
     enum { WITH_GZIP_HEADER = 16, MEMORY_LEVEL = 8 };
-    *encoder = (struct pprof_encoder){
-        .sink = {append_bytes},
-        .stream = stream,
-        .strings = string_pool_create(),
-    };
+    *encoder = (struct pprof_encoder){.stream = stream, .strings = string_pool_create()};
     int status = deflateInit2(&encoder->deflater, Z_BEST_SPEED, Z_DEFLATED,
                               MAX_WBITS + WITH_GZIP_HEADER, MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
     encoder->out_of_memory = status != Z_OK || !encoder->strings;
@@ -84,6 +73,7 @@ bool pprof_encoder_finish(struct pprof_encoder *encoder)
 {
     if (!encoder->out_of_memory)
         deflate_pending(encoder, Z_FINISH);
+    free(encoder->pending.items);
     deflateEnd(&encoder->deflater);
     string_pool_free(encoder->strings);
     return !encoder->out_of_memory;

@@ -1,9 +1,11 @@
-/* Writes a gzipped pprof profile piece by piece.
+/* The export folder writes the formats that other tools read: pprof and folded stacks. It may use
+ * analyzer/report/common. This header writes a gzipped pprof profile piece by piece.
  *
  * Protobuf messages that follow each other are read as one. So each sample, location and string
  * goes out as a small profile of its own, and the whole is never held in memory. */
 #pragma once
 
+#include "analyzer/util/array.h"
 #include "pprof.pb-c.h"
 
 #include <stdbool.h>
@@ -11,13 +13,11 @@
 #include <zlib.h>
 
 struct pprof_encoder {
-    ProtobufCBuffer sink; /* First, so that its callback finds the rest. */
     FILE *stream;
     z_stream deflater;
-    uint8_t pending[16 << 10]; /* Not yet deflated. */
-    size_t pending_bytes;
+    ARRAY(uint8_t) pending;      /* Encoded, but not yet compressed. */
     struct string_pool *strings; /* A string's number is its index in the profile. */
-    bool out_of_memory;          /* Stays set, and makes the calls below harmless. */
+    bool out_of_memory;          /* Once this is set, the calls below do nothing. */
 };
 
 /* The encoder must stay where it is until pprof_encoder_finish(). */

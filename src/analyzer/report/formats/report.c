@@ -1,3 +1,5 @@
+/* This folder holds what chooses between formats: the table of formats, and the verdicts of
+ * `check`. It may use every other folder of analyzer/report. */
 #include "analyzer/report/common/report.h"
 
 #include <errno.h>

@@ -69,7 +69,7 @@ static void write_sites(FILE *stream, const struct verdict *verdict, struct repo
     struct layout layout = layout_for(stream, verdict->analysis, style);
     fprintf(stream, "\n%s%s%s%s\n", layout.bold, views[verdict->query.view].title,
             verdict->has_baseline ? ": the sites that grew" : "", layout.plain);
-    struct table table = {&verdict->query, &verdict->sites, verdict->sites.count, false};
+    struct text_table table = {&verdict->query, &verdict->sites, verdict->sites.count, false};
     if (!table_write(&layout, &table))
         fputs("  No stack shows it; record with --mode exact to find the sites.\n", stream);
 }

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* The tree that is being made. */
+/* The pruned tree, while it is built. */
 struct pruning {
     struct call_tree *flame;
     uint32_t *other_below; /* By call of the flame: its child of FUNCTION_OTHER, or 0. */
@@ -21,7 +21,7 @@ static bool pruning_start(struct pruning *pruning, struct call_tree *flame,
 static uint32_t add_call(struct pruning *pruning, uint32_t parent, uint32_t function)
 {
     struct call_tree *flame = pruning->flame;
-    flame->calls.items[flame->calls.count] = (struct call){parent, function};
+    flame->calls.items[flame->calls.count] = (struct call_node){parent, function};
     return flame->calls.count++;
 }
 
@@ -62,7 +62,7 @@ static void keep_heavy_calls(struct pruning *pruning, const struct flame_input *
                              float *weights, uint32_t *kept_as)
 {
     const struct call_tree *tree = input->tree;
-    const struct call *calls = tree->calls.items;
+    const struct call_node *calls = tree->calls.items;
     for (uint32_t stack = 0; stack < input->stack_count; stack++)
         weights[tree->of_stack[stack]] += input->weights[stack];
     for (size_t call = tree->calls.count; call-- > 1;)
@@ -100,15 +100,15 @@ bool flame_callers_first(struct call_tree *flame, const struct flame_input *inpu
 
 #define NO_STACK UINT32_MAX
 
-/* A stack on its way outward. */
-struct climber {
+/* The position of a stack while it is followed from its innermost frame to its outermost. */
+struct stack_cursor {
     uint32_t call; /* Of the input: the next one to enter the flame. */
     uint32_t next; /* The next stack of the same branch, or NO_STACK. */
 };
 
-/* A call that may yet enter the flame. */
+/* A call that is waiting to be added to the pruned tree. */
 struct branch {
-    struct call call;
+    struct call_node call;
     uint32_t first_stack; /* NO_STACK once it has entered. */
     float weight;
 };
@@ -116,20 +116,20 @@ struct branch {
 struct inversion {
     struct pruning pruning;
     const struct flame_input *input;
-    struct climber *climbers;   /* By stack. */
-    uint32_t *latest_branch_of; /* By function: the index plus one. */
+    struct stack_cursor *cursors; /* By stack. */
+    uint32_t *latest_branch_of;   /* By function: the index plus one. */
     ARRAY(struct branch) branches;
 };
 
 /* Takes a stack that has reached a call of the flame one frame further. */
-static bool climb(struct inversion *inversion, uint32_t stack, uint32_t reached)
+static bool advance_stack(struct inversion *inversion, uint32_t stack, uint32_t reached)
 {
-    struct climber *climber = &inversion->climbers[stack];
-    if (!climber->call) {
+    struct stack_cursor *cursor = &inversion->cursors[stack];
+    if (!cursor->call) {
         inversion->pruning.flame->of_stack[stack] = reached;
         return true;
     }
-    struct call next = inversion->input->tree->calls.items[climber->call];
+    struct call_node next = inversion->input->tree->calls.items[cursor->call];
     uint32_t *latest = &inversion->latest_branch_of[next.function];
     if (!*latest || inversion->branches.items[*latest - 1].call.parent != reached) {
         struct branch fresh = {{reached, next.function}, NO_STACK, 0};
@@ -138,7 +138,7 @@ static bool climb(struct inversion *inversion, uint32_t stack, uint32_t reached)
         *latest = inversion->branches.count;
     }
     struct branch *branch = &inversion->branches.items[*latest - 1];
-    *climber = (struct climber){next.parent, branch->first_stack};
+    *cursor = (struct stack_cursor){next.parent, branch->first_stack};
     branch->first_stack = stack;
     branch->weight += inversion->input->weights[stack];
     return true;
@@ -150,8 +150,8 @@ static bool enter_branch(struct inversion *inversion, size_t index)
     inversion->branches.items[index].first_stack = NO_STACK;
     uint32_t call = add_call(&inversion->pruning, branch.call.parent, branch.call.function);
     for (uint32_t stack = branch.first_stack, next; stack != NO_STACK; stack = next) {
-        next = inversion->climbers[stack].next;
-        if (!climb(inversion, stack, call))
+        next = inversion->cursors[stack].next;
+        if (!advance_stack(inversion, stack, call))
             return false;
     }
     return true;
@@ -191,7 +191,7 @@ static void fold_waiting_branches(struct inversion *inversion)
     for (size_t i = 0; i < inversion->branches.count; i++) {
         const struct branch *branch = &inversion->branches.items[i];
         uint32_t stack = branch->first_stack;
-        for (; stack != NO_STACK; stack = inversion->climbers[stack].next)
+        for (; stack != NO_STACK; stack = inversion->cursors[stack].next)
             inversion->pruning.flame->of_stack[stack] =
                 other_below(&inversion->pruning, branch->call.parent);
     }
@@ -201,21 +201,21 @@ bool flame_callees_first(struct call_tree *flame, const struct flame_input *inpu
 {
     struct inversion inversion = {
         .input = input,
-        .climbers = calloc(input->stack_count, sizeof(struct climber)),
+        .cursors = calloc(input->stack_count, sizeof(struct stack_cursor)),
         .latest_branch_of = calloc(input->function_count, sizeof(uint32_t)),
     };
-    bool ok = pruning_start(&inversion.pruning, flame, input) && inversion.climbers &&
+    bool ok = pruning_start(&inversion.pruning, flame, input) && inversion.cursors &&
               inversion.latest_branch_of;
     for (uint32_t stack = 0; ok && stack < input->stack_count; stack++) {
-        inversion.climbers[stack].call = input->tree->of_stack[stack];
-        ok = input->weights[stack] == 0 || climb(&inversion, stack, 0);
+        inversion.cursors[stack].call = input->tree->of_stack[stack];
+        ok = input->weights[stack] == 0 || advance_stack(&inversion, stack, 0);
     }
     ok = ok && enter_heavy_branches(&inversion);
     if (ok)
         fold_waiting_branches(&inversion);
     free(inversion.branches.items);
     free(inversion.latest_branch_of);
-    free(inversion.climbers);
+    free(inversion.cursors);
     free(inversion.pruning.other_below);
     return ok;
 }

@@ -154,8 +154,8 @@ static void write_both_orders(struct page *page, enum call_plumbing plumbing)
     call_tree_free(&tree);
 }
 
-/* Each is pruned by itself: a tree that the page derived from another would have boxes that miss
- * what had been folded away. */
+/* Each of the four trees is pruned separately. If the page derived one from another, its boxes
+ * would lack the stacks that pruning had moved into "(other)". */
 static void write_trees(struct page *page)
 {
     fputs("\"trees\":{\"folded\":", page->stream);

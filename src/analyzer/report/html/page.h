@@ -1,5 +1,8 @@
-/* What the parts of the HTML writer share. Together they write the JSON that web/data.js
- * describes. Rows, unlike IDs, count from 0. */
+/* This folder writes the report page: the files of web/, with the JSON that web/data.js describes
+ * between them. It may use analyzer/report/json and analyzer/report/common.
+ *
+ * This header has what its writers share. A row is an index into one of the page's arrays. Unlike
+ * IDs, rows count from 0. */
 #pragma once
 
 #include "analyzer/report/common/calls.h"
@@ -7,7 +10,7 @@
 #include "analyzer/util/map.h"
 
 /* One measure for each row of a table. */
-struct column {
+struct page_column {
     const char *name;
     enum measure measure;
     bool is_estimate;
@@ -29,12 +32,12 @@ struct page {
     const struct analysis *analysis;
     const struct report_options *options;
     struct functions functions;
-    bool out_of_memory; /* Stays set. The page is then abandoned, so rows may be wrong. */
+    bool out_of_memory; /* Once this is set, rows may be wrong, and the page is abandoned. */
 
     /* The views that the analysis has, and each one's figures by stack. See calls_stack_figures().
      */
     enum view_id views[VIEW_COUNT];
-    struct column columns[VIEW_COUNT];
+    struct page_column columns[VIEW_COUNT];
     size_t view_count;
     float *weights; /* By stack: its greatest share of any view. It decides what is kept. */
 

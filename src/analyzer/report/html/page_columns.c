@@ -13,7 +13,7 @@ void *page_allocate(struct page *page, size_t count, size_t item_bytes)
 }
 
 /* Gives a column that has its name and measure the arrays that it needs. */
-static bool column_allocate(struct page *page, struct column *column, size_t row_count)
+static bool column_allocate(struct page *page, struct page_column *column, size_t row_count)
 {
     column->values = page_allocate(page, row_count, sizeof(int64_t));
     if (page->analysis->is_diff)
@@ -25,7 +25,7 @@ static bool column_allocate(struct page *page, struct column *column, size_t row
     return !page->out_of_memory;
 }
 
-static void column_free(struct column *column)
+static void column_free(struct page_column *column)
 {
     free(column->values);
     free(column->before);
@@ -33,7 +33,7 @@ static void column_free(struct column *column)
     free(column->maxima);
 }
 
-static void column_set(struct column *column, size_t index, const struct page_row *row)
+static void column_set(struct page_column *column, size_t index, const struct page_row *row)
 {
     column->values[index] = row->figures->value[column->measure];
     if (column->before)
@@ -44,7 +44,8 @@ static void column_set(struct column *column, size_t index, const struct page_ro
         column->maxima[index] = row->max_is_bound ? 2 : 1;
 }
 
-static void column_add(struct column *sums, size_t row, const struct column *parts, size_t part)
+static void column_add(struct page_column *sums, size_t row, const struct page_column *parts,
+                       size_t part)
 {
     sums->values[row] = saturating_add(sums->values[row], parts->values[part]);
     if (sums->before)
@@ -74,7 +75,8 @@ static void write_numbers(const struct page *page, const char *key, const int64_
     fputs("]", page->stream);
 }
 
-static void column_write(const struct page *page, const struct column *column, size_t row_count)
+static void column_write(const struct page *page, const struct page_column *column,
+                         size_t row_count)
 {
     enum unit unit = measures[column->measure].unit;
     fprintf(page->stream, "\"%s\":{\"isEstimate\":%s", column->name,
@@ -100,8 +102,8 @@ void page_write_stack_columns(struct page *page, const uint32_t *row_of_stack, s
 {
     fputs("\"columns\":{", page->stream);
     for (size_t view = 0; view < page->view_count; view++) {
-        const struct column *stacks = &page->columns[view];
-        struct column sums = {
+        const struct page_column *stacks = &page->columns[view];
+        struct page_column sums = {
             .name = stacks->name, .measure = stacks->measure, .is_estimate = stacks->is_estimate};
         if (column_allocate(page, &sums, row_count)) {
             for (uint32_t stack = 0; stack < page->analysis->stack_count; stack++)
@@ -120,9 +122,9 @@ void page_write_row_columns(struct page *page, const struct page_row *rows, size
 {
     fputs("\"columns\":{", page->stream);
     for (size_t i = 0; i < choice_count; i++) {
-        struct column column = {.name = choices[i].name,
-                                .measure = choices[i].measure,
-                                .is_estimate = choices[i].is_estimate};
+        struct page_column column = {.name = choices[i].name,
+                                     .measure = choices[i].measure,
+                                     .is_estimate = choices[i].is_estimate};
         if (column_allocate(page, &column, row_count)) {
             for (size_t row = 0; row < row_count; row++)
                 column_set(&column, row, &rows[row]);
@@ -163,7 +165,7 @@ void page_measure_stacks(struct page *page)
     for (enum view_id view = 0; view < VIEW_COUNT; view++) {
         if (!analysis_has_view(analysis, view, NULL))
             continue;
-        struct column *column = &page->columns[page->view_count];
+        struct page_column *column = &page->columns[page->view_count];
         column->name = views[view].name;
         column->measure = views[view].measure;
         column->is_estimate = analysis->stacks_estimated && view != VIEW_MAPPED;

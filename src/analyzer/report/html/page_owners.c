@@ -15,7 +15,7 @@ enum {
     COUNTED_VIEWS = POOL_VIEWS | VIEW_BIT(VIEW_TEMPORARY),
 };
 
-struct owner {
+struct page_owner {
     const char *name;
     char detail[96];
     struct page_row row;
@@ -27,10 +27,10 @@ struct owner_table {
     unsigned view_mask; /* The views that such an owner has figures for. */
     bool is_estimate;
     /* False if the owner is left out. */
-    bool (*describe)(const struct analysis *analysis, uint32_t id, struct owner *owner);
+    bool (*describe)(const struct analysis *analysis, uint32_t id, struct page_owner *owner);
 };
 
-static bool describe_thread(const struct analysis *analysis, uint32_t id, struct owner *owner)
+static bool describe_thread(const struct analysis *analysis, uint32_t id, struct page_owner *owner)
 {
     const struct analysis_thread *thread = &analysis->threads[id];
     struct text detail = TEXT_IN(owner->detail);
@@ -52,7 +52,7 @@ static bool describe_thread(const struct analysis *analysis, uint32_t id, struct
     return id && thread->selected;
 }
 
-static bool describe_label(const struct analysis *analysis, uint32_t id, struct owner *owner)
+static bool describe_label(const struct analysis *analysis, uint32_t id, struct page_owner *owner)
 {
     const struct analysis_label *label = &analysis->labels[id];
     owner->name = id ? label->name : "(no label)";
@@ -61,7 +61,7 @@ static bool describe_label(const struct analysis *analysis, uint32_t id, struct 
     return analysis->label_count > 1;
 }
 
-static bool describe_pool(const struct analysis *analysis, uint32_t id, struct owner *owner)
+static bool describe_pool(const struct analysis *analysis, uint32_t id, struct page_owner *owner)
 {
     const struct analysis_pool *pool = &analysis->pools[id];
     owner->name = pool->name;
@@ -74,7 +74,7 @@ static size_t choose_columns(const struct page *page, const struct owner_table *
 {
     size_t count = 0;
     for (size_t i = 0; i < page->view_count; i++) {
-        const struct column *column = &page->columns[i];
+        const struct page_column *column = &page->columns[i];
         if (!(table->view_mask & VIEW_BIT(page->views[i])))
             continue;
         bool is_counted = VIEW_BIT(page->views[i]) & COUNTED_VIEWS;
@@ -90,7 +90,7 @@ static void write_owners(struct page *page, const struct owner_table *table)
     size_t row_count = 0;
     fprintf(page->stream, "\"%s\":{\"rows\":[", table->key);
     for (uint32_t id = 0; rows && id < table->id_count; id++) {
-        struct owner owner = {0};
+        struct page_owner owner = {0};
         if (!table->describe(page->analysis, id, &owner))
             continue;
         page_separate(page, row_count);

@@ -70,7 +70,7 @@ static int compare_sites(const void *left_site, const void *right_site)
     return left->location < right->location ? -1 : 1;
 }
 
-/* Sorts the sites that have anything, and makes the light ones one last row. */
+/* Sorts the sites that have any figure. The sites past the limit are summed in one last row. */
 static bool rank_sites(struct site_table *table)
 {
     const struct page *page = table->page;
@@ -119,7 +119,7 @@ static void assign_stack(struct site_table *table, uint32_t stack)
     if (table->sites.items[site].stand_in)
         return;
     for (size_t view = 0; view < page->view_count; view++) {
-        const struct column *column = &page->columns[view];
+        const struct page_column *column = &page->columns[view];
         if (column->values[stack] || (column->before && column->before[stack]))
             offer_leader(&table->leaders[site * page->view_count + view], column->values, stack);
     }

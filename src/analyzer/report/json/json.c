@@ -41,7 +41,7 @@ static void write_view_figures(const struct writer *writer, const struct figures
         write_measure(writer, figures, MEASURE_LOST_BLOCKS, is_estimate);
 }
 
-/* Of a stack or a group. Bytes at the peak always come from stacks. */
+/* Writes the figures of a stack or a group. Bytes at the peak always come from stacks. */
 static void write_row_figures(const struct writer *writer, const struct figures *figures,
                               bool is_estimate)
 {

@@ -1,4 +1,6 @@
-/* The parts that the JSON of `report`, `diff` and `check` have in common. */
+/* This folder writes reports as JSON. It may use analyzer/report/common.
+ *
+ * This header has the parts that the JSON of `report`, `diff`, `check` and `rss` share. */
 #pragma once
 
 #include "analyzer/analysis/queries/rows.h"

@@ -93,23 +93,24 @@ static void write_callee(const struct layout *layout, uint32_t stack, size_t ind
             layout->plain);
 }
 
-/* The frames that start a process or a thread say nothing: how many come before them. */
-static size_t count_telling_frames(struct stack_walk walk, bool has_site)
+/* Counts the frames, leaving out the library's outermost ones, which start a process or a thread.
+ */
+static size_t count_shown_frames(struct stack_walk walk, bool has_site)
 {
-    size_t count = 0, telling = 0;
+    size_t count = 0, shown = 0;
     for (uint32_t id; (id = stack_walk_next(&walk));) {
         count++;
         if (!has_site || !walk.analysis->locations[id].library)
-            telling = count;
+            shown = count;
     }
-    return walk.node == FORMAT_ROOT_COMPLETE ? telling : count;
+    return walk.node == FORMAT_ROOT_COMPLETE ? shown : count;
 }
 
 void callers_write_stack(const struct layout *layout, uint32_t stack, size_t indent)
 {
     const struct analysis *analysis = layout->analysis;
     struct stack_walk walk = walk_from_site(analysis, stack);
-    size_t left = count_telling_frames(walk, analysis->stacks[stack].location);
+    size_t left = count_shown_frames(walk, analysis->stacks[stack].location);
     write_callee(layout, stack, indent);
     uint32_t id = stack_walk_next(&walk);
     while (left) {

@@ -4,7 +4,6 @@
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -54,17 +53,6 @@ size_t layout_room(const struct layout *layout, size_t used)
 {
     return layout->columns > used + LEAST_ROOM_COLUMNS ? layout->columns - used
                                                        : LEAST_ROOM_COLUMNS;
-}
-
-void text_add_format(struct text *text, const char *format, ...)
-{
-    size_t room = text->capacity - text->length;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vsnprintf(text->data + text->length, room, format, arguments);
-    va_end(arguments);
-    text->overflowed |= length < 0 || (size_t)length >= room;
-    text->length += strlen(text->data + text->length);
 }
 
 void layout_write_process(const struct layout *layout, const char *lead,

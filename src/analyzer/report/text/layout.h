@@ -1,4 +1,7 @@
-/* What the text formats share: colour, width, and the lines about processes, totals and notes. */
+/* This folder writes reports as text for people. It may use analyzer/report/common.
+ *
+ * This header has what its writers share: colour, width, and the lines about processes, totals and
+ * notes. */
 #pragma once
 
 #include "analyzer/report/common/notes.h"
@@ -15,7 +18,7 @@ struct layout {
 
 struct layout layout_for(FILE *stream, const struct analysis *analysis, struct report_style style);
 
-/* What is left of the width after `used` columns, but never too little to say anything. */
+/* The columns that are left after `used` ones, but at least enough for a short name. */
 size_t layout_room(const struct layout *layout, size_t used);
 
 /* One line: the command, the PID, and how it ended. `lead` comes first. */
@@ -23,9 +26,6 @@ void layout_write_process(const struct layout *layout, const char *lead,
                           const struct analysis_source *source);
 /* The peak, what is live and what was allocated: one line, or a small table in a diff. */
 void layout_write_totals(const struct layout *layout);
-/* Those of one level, wrapped on a terminal. Returns how many there were. */
+/* Writes the notes of one level, wrapped on a terminal. Returns how many there were. */
 size_t layout_write_notes(const struct layout *layout, const struct notes *notes,
                           enum note_level level);
-
-void text_add_format(struct text *text, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));

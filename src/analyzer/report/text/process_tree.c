@@ -10,7 +10,7 @@
 
 enum { PROGRAM_COLUMNS = 32 };
 
-/* One process, or several of one program under one parent. Branch 0 is above them all. */
+/* One process, or several of one program under one parent. Branch 0 is the root. */
 struct branch {
     const struct profile *highest; /* The process with the highest peak. */
     size_t process_count, killed_count, incomplete_count;
@@ -26,6 +26,15 @@ struct tree {
     struct map branch_of_pid, branch_of_program;
     struct string_pool *programs;
 };
+
+size_t summary_subject(const struct summary_profile *profiles, size_t count)
+{
+    size_t subject = 0;
+    for (size_t i = 1; i < count; i++)
+        if (profiles[i].profile->totals.max_bytes > profiles[subject].profile->totals.max_bytes)
+            subject = i;
+    return subject;
+}
 
 static int compare_starts(const void *left_pointer, const void *right_pointer)
 {
@@ -76,7 +85,7 @@ static bool add_process(struct tree *tree, const struct profile *profile)
             map_put(&tree->branch_of_pid, process->pid, true, id));
 }
 
-/* Showing the branches with the highest peaks below them never shows one without its parent. */
+/* Ranks branches by the highest peak in their subtree, so no branch is shown without its parent. */
 static size_t choose_branches(struct tree *tree, size_t most)
 {
     size_t shown_processes = 0;

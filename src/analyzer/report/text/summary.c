@@ -3,7 +3,6 @@
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
-#include "analyzer/report/text/process_tree.h"
 #include "analyzer/report/text/table.h"
 
 #include <stdlib.h>
@@ -37,16 +36,8 @@ struct summary {
     struct notes notes;
 };
 
-size_t summary_subject(const struct summary_profile *profiles, size_t count)
-{
-    size_t subject = 0;
-    for (size_t i = 1; i < count; i++)
-        if (profiles[i].profile->totals.max_bytes > profiles[subject].profile->totals.max_bytes)
-            subject = i;
-    return subject;
-}
-
-/* The user can do nothing about those, so they must not push a leak off the screen. */
+/* The user cannot free blocks that the system keeps, so such rows must not push a leak off the
+ * screen. */
 static void put_kept_rows_last(struct rows *rows)
 {
     size_t first_kept = 0;
@@ -77,7 +68,7 @@ static int add_sections(struct summary *summary, struct error *error)
     return 0;
 }
 
-/* Warnings about names come last, and `report` has them all. */
+/* Keeps only the first warnings. The later ones are about names, and `report` shows them all. */
 static void collect_notes(struct summary *summary)
 {
     struct notes *notes = &summary->notes;
@@ -125,7 +116,7 @@ static void write_section(const struct layout *layout, const struct section *sec
         fprintf(layout->stream, ": %s", quantity_of(view->measure, total).text);
     fputc('\n', layout->stream);
     size_t shown = row_count < section->rows.count ? row_count : section->rows.count;
-    table_write(layout, &(struct table){&section->query, &section->rows, shown, true});
+    table_write(layout, &(struct text_table){&section->query, &section->rows, shown, true});
 }
 
 static void write_next_step(const struct layout *layout, const struct summary *summary)
@@ -156,7 +147,7 @@ static char *render(const struct summary *summary, size_t row_count)
     layout_write_totals(&layout);
     for (size_t i = 0; i < summary->section_count; i++) {
         const struct section *section = &summary->sections[i];
-        /* The peak is what people come for, so it gives up its rows last. */
+        /* The peak matters most, so its section gets one more row than the others. */
         size_t rows = i == 0 || row_count == LEAST_ROWS ? row_count : row_count - 1;
         fputs(section->rows.count || i == 0 ? gap : "", stream);
         write_section(&layout, section, rows);

@@ -35,12 +35,12 @@ struct table_rest {
 struct printer {
     const struct layout *layout;
     const struct analysis *analysis;
-    const struct table *table;
+    const struct text_table *table;
     const struct view *view;
     enum grouping_id grouping;
     size_t widths[FIGURE_COLUMNS]; /* 0: the column is left out. */
     size_t indent;                 /* Where names start. */
-    size_t name_columns;           /* Names are padded to this. */
+    size_t name_columns;           /* Names are padded to this width. */
     size_t place_columns;
 };
 
@@ -74,7 +74,7 @@ static struct quantity marked_value(const struct printer *printer, const struct 
     return quantity_marked(value ? mark : "", quantity_of(measure, value));
 }
 
-/* What the rows are shares of. Estimates may add up to more than an exact total. */
+/* The total that percentages refer to. Estimates may add up to more than an exact total. */
 static int64_t whole_of(const struct printer *printer)
 {
     enum measure measure = printer->view->measure;
@@ -117,7 +117,8 @@ static struct cells headings_of(const struct printer *printer)
     return cells;
 }
 
-/* A line for many rows, or for none: it has the view's figure alone. */
+/* The cells of the omitted rows, or of the blocks without a stack. Only the view's figure is shown.
+ */
 static struct cells cells_of_rest(const struct printer *printer, int64_t value)
 {
     enum measure measure = printer->view->measure;
@@ -208,7 +209,7 @@ static void widen_cells(struct printer *printer, struct cells cells)
 
 static void measure_figures(struct printer *printer, const struct table_rest *rest)
 {
-    const struct table *table = printer->table;
+    const struct text_table *table = printer->table;
     for (size_t i = 0; i < table->row_count; i++)
         widen_cells(printer, cells_of(printer, &table->rows->items[i]));
     if (rest->row_count)
@@ -233,7 +234,7 @@ static void measure_figures(struct printer *printer, const struct table_rest *re
 
 static void measure_names(struct printer *printer)
 {
-    const struct table *table = printer->table;
+    const struct text_table *table = printer->table;
     char buffer[NAME_BYTES];
     for (size_t i = 0; i < table->row_count; i++) {
         struct text text = TEXT_IN(buffer);
@@ -310,7 +311,7 @@ static void write_row(const struct printer *printer, const struct row *row)
 
 static void write_table(struct printer *printer, const struct table_rest *rest)
 {
-    const struct table *table = printer->table;
+    const struct text_table *table = printer->table;
     const struct grouping *grouping = &groupings[printer->grouping];
     if (!table->is_compact)
         write_faint_line(printer, headings_of(printer), grouping->name);
@@ -338,7 +339,7 @@ static void write_table(struct printer *printer, const struct table_rest *rest)
 
 static struct table_rest rest_of(const struct printer *printer)
 {
-    const struct table *table = printer->table;
+    const struct text_table *table = printer->table;
     const struct rows *rows = table->rows;
     struct table_rest rest = {0};
     if (!printer->analysis->is_filtered &&
@@ -352,7 +353,7 @@ static struct table_rest rest_of(const struct printer *printer)
     return rest;
 }
 
-bool table_write(const struct layout *layout, const struct table *table)
+bool table_write(const struct layout *layout, const struct text_table *table)
 {
     struct printer printer = {
         .layout = layout,

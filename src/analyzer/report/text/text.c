@@ -130,7 +130,7 @@ int report_write_text(FILE *stream, const struct analysis *analysis,
     layout_write_totals(&layout);
     layout_write_notes(&layout, &notes, NOTE_WARNING);
     write_title(&layout, &query, &rows);
-    if (!table_write(&layout, &(struct table){&query, &rows, rows.count, false}))
+    if (!table_write(&layout, &(struct text_table){&query, &rows, rows.count, false}))
         fprintf(stream, "  %s\n", why_empty(analysis, options->view));
     write_pools(&layout, options->row_limit);
     suggest_ignoring(&layout, &query, &rows);
