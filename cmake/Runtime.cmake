@@ -22,9 +22,13 @@ heaptally_sources(api_sources runtime/api)
 add_library(heaptally-api-objects OBJECT ${api_sources})
 heaptally_configure_runtime(heaptally-api-objects)
 
+heaptally_sources(standalone_sources runtime/standalone)
+add_library(heaptally-standalone-objects OBJECT ${standalone_sources})
+heaptally_configure_runtime(heaptally-standalone-objects)
+
 heaptally_add_library(heaptally
     DESCRIPTION "Allocation tracker for the blocks that a program reports"
-    OBJECTS heaptally-tracker-objects heaptally-api-objects
+    OBJECTS heaptally-tracker-objects heaptally-api-objects heaptally-standalone-objects
     VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/runtime/api/heaptally.map)
 # In one module, a program's own operator new cannot be told from ours, and ours would keep the
 # linker from taking the C++ library's. So the archive leaves new alone, and sees it through malloc.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
 /// The folders and flags of the `heaptally` library in cmake/Runtime.cmake.
-const FOLDERS: [&str; 8] = [
+const FOLDERS: [&str; 9] = [
     "shared/base",
     "shared/format",
     "shared/heap",
@@ -15,6 +15,7 @@ const FOLDERS: [&str; 8] = [
     "runtime/store",
     "runtime/tracker",
     "runtime/api",
+    "runtime/standalone",
 ];
 const FLAGS: &str = "-std=gnu11 -O2 -g -fPIC -fvisibility=hidden -D_GNU_SOURCE -U_FORTIFY_SOURCE \
     -fasynchronous-unwind-tables -fno-lto -fno-tree-vectorize -fno-strict-aliasing \

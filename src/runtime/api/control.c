@@ -10,7 +10,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* No hook has told of renamed threads. */
+/* Without hooks, the tracker is not told when a thread is renamed. */
 static void refresh_names_at_exit(void)
 {
     struct tracker *tracker = tracker_current();
@@ -26,10 +26,9 @@ int api_start(const heaptally_options *given)
         return result;
     if (!options_are_valid(&options) || (options.output && !options.output[0]))
         return -EINVAL;
-    if (copies_start_hooks)
-        copies_start_hooks();
+    copies_start_hooks();
 
-    /* So that a thread which is told -EALREADY can count on the tracker being there. */
+    /* The lock makes sure that the tracker exists by the time a thread gets -EALREADY. */
     static struct lock lock;
     if (!lock_acquire(&lock))
         return -EBUSY;

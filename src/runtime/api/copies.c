@@ -1,33 +1,11 @@
 #include "runtime/api/copies.h"
 
-#include "runtime/api/functions.h"
-#include "runtime/os/atomic.h"
-
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <string.h>
 
-/* Other versions read this, so it may only grow at its end. */
-struct copy {
-    uint32_t bytes;
-    uint32_t is_elected;
-    void (**start_hooks)(void);
-#define FIELD(result, name, parameters, arguments) __typeof__(api_##name) *(name);
-    API_FUNCTIONS(FIELD)
-#undef FIELD
-};
-
-__attribute__((weak)) void (*copies_start_hooks)(void);
-
-static __attribute__((used)) struct copy this_copy = {.bytes = sizeof this_copy,
-                                                      .start_hooks = &copies_start_hooks,
-#define ENTRY(result, name, parameters, arguments) .name = api_##name,
-                                                      API_FUNCTIONS(ENTRY)
-#undef ENTRY
-};
-
-static struct copy *elected;
+struct copy *copies_elected;
 
 /* The note holds the distance to the copy, which needs no relocation. */
 struct note {
@@ -36,14 +14,8 @@ struct note {
     int32_t distance;
 };
 
-__asm__(".pushsection .note.heaptally, \"a\", %note\n"
-        ".balign 4\n"
-        ".long 10, 4, 1\n"
-        ".ascii \"heaptally\\0\\0\\0\"\n"
-        ".long this_copy - .\n"
-        ".popsection");
-
 struct election {
+    struct copy *own;
     struct copy *best;
     const char *unloadable_path; /* Of its module, if dlclose could take that away. */
 };
@@ -81,8 +53,10 @@ static void search_notes(const struct dl_phdr_info *module, const ElfW(Phdr) *se
     for (uintptr_t end = address + segment->p_memsz; address + sizeof(struct note) <= end;) {
         const struct note *note = (const struct note *)address;
         struct copy *copy = copy_in(note);
-        if (rank_of(copy) > rank_of(election->best))
-            *election = (struct election){copy, can_be_unloaded(module) ? module->dlpi_name : NULL};
+        if (rank_of(copy) > rank_of(election->best)) {
+            election->best = copy;
+            election->unloadable_path = can_be_unloaded(module) ? module->dlpi_name : NULL;
+        }
         address = ((uintptr_t)note->name + note->header.n_namesz + padding) & ~padding;
         address = (address + note->header.n_descsz + padding) & ~padding;
     }
@@ -105,7 +79,7 @@ static int hold_election(struct dl_phdr_info *unused, size_t size, void *context
     struct election *election = context;
     dl_iterate_phdr(search_module, election);
     if (!election->best) /* A linker script has dropped the notes. */
-        election->best = &this_copy;
+        election->best = election->own;
     if (EXCHANGE(election->best->is_elected, true))
         election->unloadable_path = NULL;
     return 1;
@@ -114,33 +88,23 @@ static int hold_election(struct dl_phdr_info *unused, size_t size, void *context
 /* A fully static program need not link the loader for this. */
 #pragma weak dlopen
 
-static __attribute__((noinline, cold)) struct copy *elect(void)
+struct copy *copies_elect(struct copy *own)
 {
+    if (LOAD_ACQUIRE(copies_elected))
+        return copies_elected;
     int host_errno = errno;
-    struct election election = {0};
+    struct election election = {.own = own};
     dl_iterate_phdr(hold_election, &election);
-    PUBLISH(elected, election.best);
+    PUBLISH(copies_elected, election.best);
     if (election.unloadable_path && dlopen)
         dlopen(election.unloadable_path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     errno = host_errno;
     return election.best;
 }
 
-bool copies_is_elected(void)
+void copies_start_hooks(void)
 {
-    const struct copy *copy = LOAD_ACQUIRE(elected);
-    return (copy ? copy : elect()) == &this_copy;
+    void (*start_hooks)(void) = *copies_elect(NULL)->start_hooks;
+    if (start_hooks)
+        start_hooks();
 }
-
-/* Weak, so that one module can hold two copies. */
-#define FORWARD(result, name, parameters, arguments)                                               \
-    static __attribute__((noinline)) result elect_and_##name parameters                            \
-    {                                                                                              \
-        return elect()->name arguments;                                                            \
-    }                                                                                              \
-    __attribute__((weak)) result heaptally_##name parameters                                       \
-    {                                                                                              \
-        const struct copy *copy = LOAD_ACQUIRE(elected);                                           \
-        return LIKELY(copy) ? copy->name arguments : elect_and_##name arguments;                   \
-    }
-API_FUNCTIONS(FORWARD)

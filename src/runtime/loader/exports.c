@@ -13,7 +13,7 @@ static struct symbol_table own;
 /* By index in the own symbol table. */
 static bool is_unbacked[MOST_EXPORTS];
 
-/* 0 if there is none. */
+/* Returns the name's index in our own symbol table, or 0. */
 static size_t index_of_export(const char *name)
 {
     const ElfW(Sym) *symbol = own.symbols ? symbols_definition(&own, name) : NULL;
@@ -105,8 +105,8 @@ static void clear_slot(const struct importer *importer, uintptr_t slot)
         SYS_CALL(mprotect, sys_page_of(slot), 1, PROT_READ);
 }
 
-/* For the program alone, whose constructors are still to come. A library's may have tested the
- * reference already, and would then call a null pointer. */
+/* This is done for the program alone, whose constructors are still to come. A library's may have
+ * tested the reference already, and would then call a null pointer. */
 static void clear_weak_references(const struct importer *importer)
 {
     if (importer->relocates_code || !importer->of_addresses.entries)
@@ -122,7 +122,7 @@ static void clear_weak_references(const struct importer *importer)
     }
 }
 
-/* The loader passes over local symbols. */
+/* Hides the unbacked exports from the loader, which ignores local symbols. */
 static void make_local(uintptr_t segment, size_t bytes)
 {
     bytes += segment - sys_page_of(segment);

@@ -2,10 +2,10 @@
  *
  * A library cannot export a name on a condition. But a host that probes for such a name must not
  * find it, and a library that is opened later must reach its own allocator or operator new.
- * Libraries that are already loaded and import the name keep the hook, which stands in. */
+ * Libraries that are already loaded and import the name keep the hook, which has a fallback. */
 #pragma once
 
-/* For a hook that no other loaded module defines. */
+/* Notes a hook that no other loaded module defines. */
 void exports_note_unbacked(const char *name);
-/* Once, after the last of them has been noted. */
+/* Call this once, after the last such hook has been noted. */
 void exports_withdraw_unbacked(void);

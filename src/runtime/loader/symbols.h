@@ -1,5 +1,7 @@
-/* Finds functions in the loaded modules' dynamic symbol tables. dlsym would allocate, take the
- * loader's main lock and clear the host's dlerror. */
+/* This folder holds all that the runtime asks of the dynamic loader. It may use runtime/os.
+ *
+ * This header finds functions in the loaded modules' dynamic symbol tables. dlsym would allocate,
+ * take the loader's main lock and clear the host's dlerror. */
 #pragma once
 
 #include <link.h>
@@ -14,7 +16,7 @@ struct symbol_table {
 };
 
 struct symbol_table symbols_table_of(const ElfW(Dyn) *module, uintptr_t load_bias);
-/* The default version's entry; NULL if the module does not define the name. */
+/* Returns the default version's entry, or NULL if the module does not define the name. */
 const ElfW(Sym) *symbols_definition(const struct symbol_table *table, const char *name);
 
 /* The address in an entry of a dynamic section. The loader relocates these in place, unless the
@@ -38,5 +40,5 @@ struct symbol symbols_find_next(const char *name);
 void *symbols_find_in(const ElfW(Dyn) *module, const char *name);
 const ElfW(Dyn) *symbols_own_module(void);
 
-/* dl_iterate_phdr, for use at the start. */
+/* Calls libc's own dl_iterate_phdr. */
 void symbols_visit_modules(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context);

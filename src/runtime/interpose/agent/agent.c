@@ -1,9 +1,12 @@
-/* The library that `heaptally attach` loads into a process. Its entry runs on a borrowed thread
- * that holds none of libc's locks, with signals blocked; the caller restores errno and dlerror. */
-#include "runtime/interpose/agent/detours.h"
-#include "runtime/interpose/agent/door.h"
+/* The agent: the library that `heaptally attach` loads into a process. It redirects the process's
+ * allocation calls to its own hooks. The folder may use interpose/common and all below it.
+ *
+ * The entry runs on one of the process's threads, which holds none of libc's locks and has its
+ * signals blocked. The caller restores errno and dlerror. */
+#include "runtime/interpose/agent/attachment.h"
+#include "runtime/interpose/agent/hooks.h"
 #include "runtime/interpose/agent/redirect.h"
-#include "runtime/interpose/common/layout.h"
+#include "runtime/interpose/common/libc_layout.h"
 #include "runtime/loader/symbols.h"
 #include "runtime/tracker/lifecycle.h"
 #include "shared/format/attach.h"
@@ -59,12 +62,12 @@ static enum attach_outcome fail(const struct job *job, enum attach_outcome outco
 static enum attach_outcome redirect_and_track(const struct job *job)
 {
     redirect_prepare();
-    layout_describe(symbols_find_first("malloc").module);
+    libc_layout_describe(symbols_find_first("malloc").module);
     int result = redirect_definitions();
     if (result < 0)
         return fail(job, ATTACH_NOT_WRITABLE, result);
-    result = tracker_attach(&job->request->options, job->files[ATTACH_PROFILE],
-                            detours_note_thread_exit);
+    result =
+        tracker_attach(&job->request->options, job->files[ATTACH_PROFILE], hooks_note_thread_exit);
     if (result < 0)
         return fail(job, ATTACH_FAILED, result);
     result = redirect_references();
@@ -82,7 +85,7 @@ static enum attach_outcome start(const struct job *job)
     SYS_CALL(madvise, lease, page_bytes, MADV_DONTFORK);
     enum attach_outcome outcome = redirect_and_track(job);
     if (outcome == ATTACH_DONE) {
-        door_open((const int *)lease, tracker_current()->options.mode);
+        attachment_begin((const int *)lease, tracker_current()->options.mode);
     } else {
         redirect_undo();
         tracker_detach();
@@ -93,14 +96,14 @@ static enum attach_outcome start(const struct job *job)
 
 static enum attach_outcome carry_out(const struct job *job)
 {
-    int result = door_prepare();
+    int result = attachment_prepare();
     if (result < 0)
         return fail(job, ATTACH_FAILED, result);
-    enum door_phase phase = door_settle();
-    if (phase == DOOR_OPEN)
+    enum attachment_phase phase = attachment_settle();
+    if (phase == ATTACHMENT_ACTIVE)
         return ATTACH_LEASED;
     if (job->request->action == ATTACH_START)
-        return phase == DOOR_SHUT ? start(job) : ATTACH_STILL_IN_USE;
+        return phase == ATTACHMENT_IDLE ? start(job) : ATTACH_STILL_IN_USE;
     result = redirect_undo();
     return result < 0 ? fail(job, ATTACH_NOT_WRITABLE, result) : ATTACH_DONE;
 }
@@ -138,5 +141,5 @@ void heaptally_agent_serve(struct attach_request *request)
             sys_close(job.files[i]);
     }
     if (request->outcome == ATTACH_DONE)
-        detours_install_handlers();
+        hooks_install_handlers();
 }

@@ -1,6 +1,6 @@
 #include "runtime/interpose/agent/redirect.h"
 
-#include "runtime/interpose/agent/detours.h"
+#include "runtime/interpose/agent/hooks.h"
 #include "runtime/loader/symbols.h"
 #include "runtime/os/atomic.h"
 #include "runtime/os/sys.h"
@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum direction { TO_DETOURS, TO_ORIGINALS };
+enum direction { TO_HOOKS, TO_ORIGINALS };
 
 /* Changes words of loaded modules, and keeps one page writable for as long as it is needed. */
 struct editor {
@@ -24,19 +24,19 @@ struct editor {
 
 static const struct link_map *first_module;
 
-static void find_original(struct detour *detour, const struct link_map *libc)
+static void find_original(struct hook *hook, const struct link_map *libc)
 {
     /* What comes before libc came with the program, is searched first, and is never unloaded. */
     for (const struct link_map *module = first_module; module != libc->l_next;
          module = module->l_next) {
         struct symbol_table table = symbols_table_of(module->l_ld, module->l_addr);
-        const ElfW(Sym) *symbol = symbols_definition(&table, detour->name);
+        const ElfW(Sym) *symbol = symbols_definition(&table, hook->name);
         if (!symbol)
             continue;
-        if (!detour->is_only_for_allocator || symbols_definition(&table, "malloc")) {
-            detour->original = symbols_find_in(module->l_ld, detour->name);
-            detour->module = module;
-            detour->symbol = symbol;
+        if (!hook->is_only_for_allocator || symbols_definition(&table, "malloc")) {
+            hook->original = symbols_find_in(module->l_ld, hook->name);
+            hook->module = module;
+            hook->symbol = symbol;
         }
         return;
     }
@@ -50,8 +50,8 @@ void redirect_prepare(void)
         return;
     for (first_module = libc.dlfo_link_map; first_module->l_prev;)
         first_module = first_module->l_prev;
-    for (size_t i = 0; i < detour_count; i++)
-        find_original(&detours[i], libc.dlfo_link_map);
+    for (size_t i = 0; i < hook_count; i++)
+        find_original(&hooks[i], libc.dlfo_link_map);
     PUBLISH(is_prepared, true);
 }
 
@@ -99,13 +99,14 @@ static int open_page(struct editor *editor, const struct link_map *module, uintp
     return 0;
 }
 
-/* The word counts from `base`. The program may be writing to it too, and then that stands. */
+/* The word holds an address relative to `base`. If the program changes it meanwhile, the
+ * program's value stays. */
 static void edit(struct editor *editor, const struct link_map *module, const uintptr_t *word,
-                 const struct detour *detour, uintptr_t base)
+                 const struct hook *hook, uintptr_t base)
 {
-    bool is_forward = editor->direction == TO_DETOURS;
-    uintptr_t from = (uintptr_t)(is_forward ? detour->original : detour->replacement) - base;
-    uintptr_t to = (uintptr_t)(is_forward ? detour->replacement : detour->original) - base;
+    bool is_forward = editor->direction == TO_HOOKS;
+    uintptr_t from = (uintptr_t)(is_forward ? hook->original : hook->replacement) - base;
+    uintptr_t to = (uintptr_t)(is_forward ? hook->replacement : hook->original) - base;
     if (LOAD(*word) != from)
         return;
     int result = open_page(editor, module, (uintptr_t)word);
@@ -118,25 +119,24 @@ static void edit(struct editor *editor, const struct link_map *module, const uin
 static int edit_definitions(enum direction direction)
 {
     struct editor editor = {.direction = direction};
-    for (const struct detour *detour = detours; detour < detours + detour_count; detour++) {
-        if (detour->original)
-            edit(&editor, detour->module, &detour->symbol->st_value, detour,
-                 detour->module->l_addr);
+    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
+        if (hook->original)
+            edit(&editor, hook->module, &hook->symbol->st_value, hook, hook->module->l_addr);
     }
     return close_page(&editor);
 }
 
-static const struct detour *detour_for(uintptr_t address, const char *name)
+static const struct hook *hook_for(uintptr_t address, const char *name)
 {
-    for (const struct detour *detour = detours; detour < detours + detour_count; detour++) {
-        if ((address == (uintptr_t)detour->original || address == (uintptr_t)detour->replacement) &&
-            detour->original && strcmp(detour->name, name) == 0)
-            return detour;
+    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
+        if ((address == (uintptr_t)hook->original || address == (uintptr_t)hook->replacement) &&
+            hook->original && strcmp(hook->name, name) == 0)
+            return hook;
     }
     return NULL;
 }
 
-/* The type of a relocation does not matter: its name and its word say all. */
+/* A relocation's type does not matter. Its symbol and the word's value identify the function. */
 static void edit_relocations(struct editor *editor, const struct link_map *module,
                              ElfW(Sxword) table_tag, ElfW(Sxword) bytes_tag)
 {
@@ -154,15 +154,14 @@ static void edit_relocations(struct editor *editor, const struct link_map *modul
         const uintptr_t *word = (const uintptr_t *)(module->l_addr + relocations[i].r_offset);
         if (!index || !relocations[i].r_offset || (uintptr_t)word % sizeof *word != 0)
             continue;
-        const struct detour *detour =
-            detour_for(LOAD(*word), table.names + table.symbols[index].st_name);
-        if (detour)
-            edit(editor, module, word, detour, 0);
+        const struct hook *hook = hook_for(LOAD(*word), table.names + table.symbols[index].st_name);
+        if (hook)
+            edit(editor, module, word, hook, 0);
     }
 }
 
-/* Not by dl_iterate_phdr: if another thread forked meanwhile, its lock would stay taken for ever in
- * the child. */
+/* This does not use dl_iterate_phdr. If another thread forked meanwhile, its lock would stay taken
+ * for ever in the child. */
 static int edit_references(enum direction direction)
 {
     struct editor editor = {.direction = direction};
@@ -177,12 +176,12 @@ static int edit_references(enum direction direction)
 
 int redirect_definitions(void)
 {
-    return edit_definitions(TO_DETOURS);
+    return edit_definitions(TO_HOOKS);
 }
 
 int redirect_references(void)
 {
-    return edit_references(TO_DETOURS);
+    return edit_references(TO_HOOKS);
 }
 
 int redirect_undo(void)

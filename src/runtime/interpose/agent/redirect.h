@@ -1,8 +1,8 @@
-/* Leads every module's allocation calls to the detours, and back.
+/* Leads every module's allocation calls to the hooks, and back.
  *
- * Two things are changed. The definitions in the allocator's symbol table get the detours'
+ * Two things are changed. The definitions in the allocator's symbol table get the hooks'
  * addresses, so the loader itself binds whatever comes later: lazy calls, new libraries and dlsym.
- * And each relocated word that already holds an original gets its detour. A word that resolved to
+ * And each relocated word that already holds an original gets its hook. A word that resolved to
  * another allocator stays as it is.
  *
  * The caller holds the loader's lock, so no module is half loaded or on its way out. */

@@ -5,7 +5,7 @@
 #define ALIGNED , size_t alignment
 #define SIZED , size_t bytes
 
-/* The mangled name, the alignment, and the parameters and arguments after the first. */
+/* A row has the mangled name, the alignment, and the parameters and arguments after the first. */
 #define NEW_OPERATORS(X)                                                                           \
     X(_Znwm, 0, (), ())                                                                            \
     X(_Znam, 0, (), ())                                                                            \

@@ -1,53 +1,19 @@
 /* mmap and its kin. The next definition need not be libc's: tcmalloc has its own. */
-#include "runtime/interpose/common/hooks.h"
-
-#include "runtime/interpose/common/layout.h"
+#include "runtime/interpose/preload/next.h"
+#include "runtime/interpose/preload/start.h"
 #include "runtime/tracker/mappings.h"
 
-#include <dlfcn.h>
 #include <stdarg.h>
-#include <sys/mman.h>
 
-#define MAPPING_FUNCTIONS(X)                                                                       \
-    X(mmap);                                                                                       \
-    X(mmap64);                                                                                     \
-    X(munmap);                                                                                     \
-    X(mremap);
-
-static struct {
-#define DECLARE(name) __typeof__(name) *name /* NOLINT(bugprone-macro-parentheses) */
-    MAPPING_FUNCTIONS(DECLARE)
-#undef DECLARE
-} next;
-
-static struct address_range allocator_code;
-
-static void find_allocator_code(void)
-{
-    struct dl_find_object object;
-    if (address_space.has_foreign_malloc && _dl_find_object((void *)hooks.allocator, &object) == 0)
-        allocator_code = (struct address_range){(uintptr_t)object.dlfo_map_start,
-                                                (uintptr_t)object.dlfo_map_end};
-}
-
-void mapping_hooks_resolve(void)
-{
-#define RESOLVE(name) next.name = symbols_find_next(#name).address
-    MAPPING_FUNCTIONS(RESOLVE)
-#undef RESOLVE
-    layout_describe(hooks.allocator);
-    find_allocator_code();
-    mappings_note_hooks();
-}
-
-/* 0 if the call is only to be passed on. */
+/* Returns 0 if the call is not to be recorded. */
 static ALWAYS_INLINE enum mapping_owner owner_of_call(const void *return_address)
 {
     uintptr_t pc = (uintptr_t)return_address;
     hooks_ensure_started();
-    if (LOAD(hooks.path) == TRACKER_OFF)
+    if (LOAD(hooks_path) == TRACKER_OFF)
         return 0;
-    if (this_thread.is_in_allocator || (pc >= allocator_code.start && pc < allocator_code.end))
+    if (this_thread.is_in_allocator ||
+        (pc >= next.allocator_code.start && pc < next.allocator_code.end))
         return MAPPING_OF_ALLOCATOR;
     return mappings_are_wanted() ? MAPPING_OF_PROGRAM : 0;
 }

@@ -1,45 +1,14 @@
 /* The calls by which a process ends, forks, confines itself or names a thread without libc telling
  * anyone. */
-#include "runtime/interpose/common/hooks.h"
-
+#include "runtime/interpose/preload/next.h"
+#include "runtime/interpose/preload/start.h"
 #include "runtime/lost/lost.h"
 #include "runtime/tracker/threads.h"
 
 #include <alloca.h>
-#include <pthread.h>
 #include <stdarg.h>
-#include <stdlib.h>
-#include <sys/prctl.h>
-#include <unistd.h>
 
-#define PROCESS_FUNCTIONS(X)                                                                       \
-    X(execve);                                                                                     \
-    X(execv);                                                                                      \
-    X(execvp);                                                                                     \
-    X(execvpe);                                                                                    \
-    X(execveat);                                                                                   \
-    X(fexecve);                                                                                    \
-    X(daemon);                                                                                     \
-    X(exit);                                                                                       \
-    X(_exit);                                                                                      \
-    X(_Fork);                                                                                      \
-    X(prctl);                                                                                      \
-    X(pthread_setname_np);
-
-static struct {
-#define DECLARE(name) __typeof__(name) *name /* NOLINT(bugprone-macro-parentheses) */
-    PROCESS_FUNCTIONS(DECLARE)
-#undef DECLARE
-} next;
-
-void process_hooks_resolve(void)
-{
-#define RESOLVE(name) next.name = symbols_find_next(#name).address
-    PROCESS_FUNCTIONS(RESOLVE)
-#undef RESOLVE
-    lost_install(symbols_find_in(symbols_find_first("gnu_get_libc_version").module, "exit"));
-}
-
+/* For a call that returns only if it fails. */
 #define RETURN_IF_STAYING(state, call)                                                             \
     do {                                                                                           \
         hooks_ensure_started();                                                                    \
@@ -121,7 +90,8 @@ EXPORTED int daemon(int keep_directory, int keep_descriptors)
     RETURN_IF_STAYING(FORMAT_STATE_EXITED, daemon(keep_directory, keep_descriptors));
 }
 
-/* Declared as returning, so that it ends in a jump and is in no stack of an exit handler. */
+/* This is declared as returning, so that it ends in a jump and exit handlers do not have it in
+ * their stacks. */
 EXPORTED void exit_hook(int status) __asm__("exit");
 void exit_hook(int status)
 {

@@ -1,4 +1,4 @@
-/* The agent's stand-ins for the allocation functions. Each passes its call on to the function that
+/* The agent's wrappers of the allocation functions. Each passes its call on to the function that
  * the process used before, and stays valid for ever: the program may have kept its address. */
 #pragma once
 
@@ -7,10 +7,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct detour {
+struct hook {
     const char *name;
     void *replacement;
-    /* The C++ library's operators end in malloc and free, and need no detour. */
+    /* The C++ library's operators end in malloc and free, and need no hook. */
     bool is_only_for_allocator;
     /* Set by redirect_prepare; NULL if the process has no such function. */
     void *original;
@@ -18,10 +18,10 @@ struct detour {
     const ElfW(Sym) *symbol;
 };
 
-extern struct detour detours[];
-extern const size_t detour_count;
+extern struct hook hooks[];
+extern const size_t hook_count;
 
 /* The destructor of the tracker's thread-specific key. */
-void detours_note_thread_exit(void *state);
+void hooks_note_thread_exit(void *state);
 /* Registers handlers for exit and fork. */
-void detours_install_handlers(void);
+void hooks_install_handlers(void);

@@ -4,4 +4,4 @@
 #include <link.h>
 
 /* `allocator` is the module whose malloc serves the process. */
-void layout_describe(const ElfW(Dyn) *allocator);
+void libc_layout_describe(const ElfW(Dyn) *allocator);

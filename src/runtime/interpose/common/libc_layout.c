@@ -1,4 +1,4 @@
-#include "runtime/interpose/common/layout.h"
+#include "runtime/interpose/common/libc_layout.h"
 
 #include "runtime/loader/symbols.h"
 #include "runtime/tracker/mappings.h"
@@ -29,7 +29,7 @@ static void describe_threads(struct glibc_layout *layout)
     }
 }
 
-void layout_describe(const ElfW(Dyn) *allocator)
+void libc_layout_describe(const ElfW(Dyn) *allocator)
 {
     address_space.has_foreign_malloc = !symbols_find_in(allocator, "gnu_get_libc_version");
     describe_threads(&address_space.glibc);

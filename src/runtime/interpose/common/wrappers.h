@@ -1,0 +1,163 @@
+/* The steps around a call to an allocator, which the preload and the agent share.
+ *
+ * This folder holds what both need: the tables of allocation functions, the bodies of their
+ * wrappers, and the description of libc. It may use the tracker and the loader, and knows neither
+ * the preload nor the agent. Each of those defines the functions of a *recorder*, declared below,
+ * which decide when and how an event reaches the tracker. */
+#pragma once
+
+#include "runtime/tracker/events.h"
+#include "runtime/tracker/sampler.h"
+#include "runtime/tracker/sparse.h"
+
+/* A move that a wrapper has begun. */
+struct pending_move {
+    struct move move;
+    uint64_t attachment; /* The agent's tracker may be replaced while the allocator runs. */
+};
+
+/* Whether events are recorded at all. */
+static ALWAYS_INLINE bool recorder_is_on(void);
+/* Whether the sampler's countdown and filter may decide that an event is not recorded. */
+static ALWAYS_INLINE bool recorder_is_sampling(void);
+static ALWAYS_INLINE void recorder_allocated(void *block, size_t bytes, struct caller caller,
+                                             enum known_address known);
+static ALWAYS_INLINE void recorder_freeing(void *block);
+static ALWAYS_INLINE void recorder_move_begin(void *block, struct pending_move *move);
+static ALWAYS_INLINE void recorder_move_end(struct pending_move *move, void *block, size_t bytes,
+                                            struct caller caller);
+
+/* Counts the bytes off the sampler's countdown, unless a sample is due within them. */
+static ALWAYS_INLINE bool wrapper_count_down(size_t bytes)
+{
+    if (LIKELY(sampler_skips(bytes)))
+        return true;
+    sampler_undo_skip(bytes);
+    return false;
+}
+
+/* Whether an allocation of this size can go straight to the allocator. */
+static ALWAYS_INLINE bool wrapper_skips_allocation(size_t bytes)
+{
+    return recorder_is_sampling() && wrapper_count_down(bytes);
+}
+
+static ALWAYS_INLINE bool wrapper_skips_free(void *block)
+{
+    return recorder_is_sampling() && LIKELY(!sparse_may_hold((uintptr_t)block));
+}
+
+/* Whether the call is to be recorded. A call that the allocator makes to itself is not. */
+static ALWAYS_INLINE bool wrapper_is_tracking(void)
+{
+    return LIKELY(!this_thread.is_in_allocator && recorder_is_on());
+}
+
+/* Returns the block, which may be NULL. */
+static ALWAYS_INLINE void *wrapper_allocated(void *block, size_t bytes, struct caller caller)
+{
+    if (LIKELY(block))
+        recorder_allocated(block, bytes, caller, KNOWN_IS_STALE);
+    return block;
+}
+
+/* A call that may throw is not marked as the allocator's, so a wrapper within it may already have
+ * recorded its block. */
+static ALWAYS_INLINE void *wrapper_allocated_unmarked(void *block, size_t bytes,
+                                                      struct caller caller)
+{
+    if (block && wrapper_is_tracking())
+        recorder_allocated(block, bytes, caller, KNOWN_IS_SAME);
+    return block;
+}
+
+/* No allocator grants SIZE_MAX bytes, so an overflow is a failure that is not recorded. */
+static ALWAYS_INLINE size_t wrapper_product(size_t count, size_t bytes)
+{
+    size_t product;
+    return __builtin_mul_overflow(count, bytes, &product) ? SIZE_MAX : product;
+}
+
+/* Runs a call to the allocator, which must not throw. If the allocator may call wrapped functions
+ * itself, the thread is marked meanwhile, so that those calls are passed on unrecorded. */
+#define IN_ALLOCATOR(may_reenter, statement)                                                       \
+    do {                                                                                           \
+        this_thread.is_in_allocator = (may_reenter);                                               \
+        SIGNAL_FENCE();                                                                            \
+        statement;                                                                                 \
+        SIGNAL_FENCE();                                                                            \
+        this_thread.is_in_allocator = false;                                                       \
+    } while (0)
+
+/* The bodies of the wrappers. They are macros because CALLER must be written in the function that
+ * the host called. `call` passes the arguments on. */
+#define RETURN_ALLOCATION(may_reenter, bytes, call)                                                \
+    do {                                                                                           \
+        if ((!(may_reenter) && wrapper_skips_allocation(bytes)) || !wrapper_is_tracking())         \
+            return call;                                                                           \
+        void *allocated;                                                                           \
+        IN_ALLOCATOR(may_reenter, allocated = (call));                                             \
+        return wrapper_allocated(allocated, bytes, CALLER());                                      \
+    } while (0)
+
+#define RETURN_REALLOCATION(may_reenter, block, bytes, call)                                       \
+    do {                                                                                           \
+        if ((!(may_reenter) && wrapper_skips_free(block) && wrapper_skips_allocation(bytes)) ||    \
+            !wrapper_is_tracking())                                                                \
+            return call;                                                                           \
+        struct pending_move move;                                                                  \
+        void *moved;                                                                               \
+        recorder_move_begin(block, &move);                                                         \
+        IN_ALLOCATOR(may_reenter, moved = (call));                                                 \
+        recorder_move_end(&move, moved, bytes, CALLER());                                          \
+        return moved;                                                                              \
+    } while (0)
+
+#define RETURN_MEMALIGN_STATUS(may_reenter, result, bytes, call)                                   \
+    do {                                                                                           \
+        if (!wrapper_is_tracking())                                                                \
+            return call;                                                                           \
+        int status;                                                                                \
+        IN_ALLOCATOR(may_reenter, status = (call));                                                \
+        if (status == 0)                                                                           \
+            wrapper_allocated(*(result), bytes, CALLER());                                         \
+        return status;                                                                             \
+    } while (0)
+
+#define PASS_FREE_ON(may_reenter, block, call)                                                     \
+    do {                                                                                           \
+        if (wrapper_skips_free(block) || !wrapper_is_tracking()) {                                 \
+            call;                                                                                  \
+        } else {                                                                                   \
+            recorder_freeing(block);                                                               \
+            IN_ALLOCATOR(may_reenter, call);                                                       \
+        }                                                                                          \
+    } while (0)
+
+/* For a function that resizes in place and returns the usable size, which is too small on failure.
+ */
+#define RETURN_USABLE_SIZE(block, bytes, call)                                                     \
+    do {                                                                                           \
+        if (!wrapper_is_tracking())                                                                \
+            return call;                                                                           \
+        struct pending_move move;                                                                  \
+        size_t usable_bytes;                                                                       \
+        recorder_move_begin(block, &move);                                                         \
+        IN_ALLOCATOR(true, usable_bytes = (call));                                                 \
+        recorder_move_end(&move, usable_bytes < (bytes) ? NULL : (block), bytes, CALLER());        \
+        return usable_bytes;                                                                       \
+    } while (0)
+
+/* The result type and the body for each shape of entry_points.h. */
+#define RESULT_ALLOCATE void *
+#define RESULT_NEW void *
+#define RESULT_MOVE void *
+#define RESULT_RESIZE size_t
+#define RESULT_STATUS int
+#define RESULT_FREE void
+#define WRAP_ALLOCATE(bytes, call) RETURN_ALLOCATION(true, bytes, call)
+#define WRAP_NEW(bytes, call) return wrapper_allocated_unmarked(call, bytes, CALLER())
+#define WRAP_MOVE(bytes, call) RETURN_REALLOCATION(true, p, bytes, call)
+#define WRAP_RESIZE(bytes, call) RETURN_USABLE_SIZE(p, bytes, call)
+#define WRAP_STATUS(bytes, call) RETURN_MEMALIGN_STATUS(true, r, bytes, call)
+#define WRAP_FREE(bytes, call) PASS_FREE_ON(true, p, call)

@@ -1,0 +1,89 @@
+#include "runtime/interpose/preload/next.h"
+
+#include "runtime/interpose/common/libc_layout.h"
+#include "runtime/loader/exports.h"
+
+#include <dlfcn.h>
+
+struct next next;
+
+/* glibc, jemalloc and tcmalloc serve malloc, calloc, realloc and free without a hooked call. */
+static bool is_self_contained(const ElfW(Dyn) *allocator)
+{
+    return symbols_find_in(allocator, "gnu_get_libc_version") ||
+           symbols_find_in(allocator, "mallctl") || symbols_find_in(allocator, "tc_version");
+}
+
+static void describe_allocator(void)
+{
+    next.allocator = symbols_find_next("malloc").module;
+    next.allocator_reenters = !is_self_contained(next.allocator);
+    next.memalign_reenters =
+        next.allocator_reenters || symbols_find_in(next.allocator, "tc_memalign");
+    libc_layout_describe(next.allocator);
+    struct dl_find_object object;
+    if (address_space.has_foreign_malloc && _dl_find_object((void *)next.allocator, &object) == 0)
+        next.allocator_code = (struct address_range){(uintptr_t)object.dlfo_map_start,
+                                                     (uintptr_t)object.dlfo_map_end};
+}
+
+/* Returns the module that defines the function. */
+static const ElfW(Dyn) *resolve_optional(const char *name, struct next_function *function)
+{
+    struct symbol symbol = symbols_find_next(name);
+    if (!symbol.address)
+        exports_note_unbacked(name);
+    function->address = symbol.address;
+    function->is_allocators = symbol.module == next.allocator;
+    return symbol.module;
+}
+
+static bool is_cxx_library(const ElfW(Dyn) *module)
+{
+    return symbols_find_in(module, "_ZSt15set_new_handlerPFvvE") ||
+           symbols_find_in(module, "_ZNSt3__14coutE");
+}
+
+static bool reaches_us(const char *name)
+{
+    return symbols_find_first(name).module == symbols_own_module();
+}
+
+static void resolve_operators(void)
+{
+#define OPERATOR_NAME(name, ...) #name,
+    static const char *const names[] = {NEW_OPERATORS(OPERATOR_NAME)
+                                            DELETE_OPERATORS(OPERATOR_NAME)};
+    /* The C++ library's operators call each other, and malloc, by their public names. */
+    bool nothing_is_replaced = reaches_us("malloc") && reaches_us("free");
+    for (size_t i = 0; i < OPERATOR_COUNT; i++) {
+        const ElfW(Dyn) *module = resolve_optional(names[i], &next.operators[i]);
+        nothing_is_replaced &=
+            reaches_us(names[i]) && (!module || module == next.allocator || is_cxx_library(module));
+    }
+    for (size_t i = 0; i < OPERATOR_COUNT; i++)
+        next.operators[i].is_malloc = next.operators[i].is_allocators || nothing_is_replaced;
+}
+
+static void resolve_entry_points(void)
+{
+#define ENTRY_POINT_NAME(shape, name, ...) #name,
+    static const char *const names[] = {ENTRY_POINTS(ENTRY_POINT_NAME)};
+    for (size_t i = 0; i < ENTRY_POINT_COUNT; i++) {
+        const ElfW(Dyn) *module = resolve_optional(names[i], &next.entry_points[i]);
+        /* A module that comes earlier and still calls our definition is another copy of the hooks.
+         */
+        if (module && module == symbols_find_first(names[i]).module)
+            next.entry_points[i].address = NULL;
+    }
+}
+
+void next_resolve(void)
+{
+#define RESOLVE(name) next.name = symbols_find_next(#name).address;
+    LIBC_FUNCTIONS(RESOLVE)
+    describe_allocator();
+    resolve_operators();
+    resolve_entry_points();
+    exports_withdraw_unbacked();
+}

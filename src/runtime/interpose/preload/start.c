@@ -1,0 +1,106 @@
+#include "runtime/interpose/preload/start.h"
+
+#include "runtime/api/copies.h"
+#include "runtime/interpose/preload/next.h"
+#include "runtime/lost/fresh.h"
+#include "runtime/lost/lost.h"
+#include "runtime/tracker/host.h"
+#include "runtime/tracker/mappings.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+static void start_on_loading(void);
+DEFINE_COPY(start_on_loading)
+
+static void *start_and_malloc(size_t bytes)
+{
+    hooks_ensure_started();
+    return paths_functions(TRACKER_GENERAL).malloc(bytes);
+}
+
+static void start_and_free(void *block)
+{
+    hooks_ensure_started();
+    paths_functions(TRACKER_GENERAL).free(block);
+}
+
+bool hooks_are_started;
+struct path_functions hooks_current = {start_and_malloc, start_and_free};
+
+/* Another module's malloc comes before ours, and has not yet passed a call on to us. Until it does,
+ * the profile says that the program has a malloc of its own. */
+static bool awaits_first_malloc;
+
+static void *note_first_malloc(size_t bytes);
+
+static void follow_path(enum tracker_path path)
+{
+    /* The fast paths do not mark their calls to the allocator. */
+    STORE(hooks_path, path == TRACKER_SAMPLE && next.allocator_reenters ? TRACKER_GENERAL : path);
+    struct path_functions functions =
+        paths_functions(next.allocator_reenters ? TRACKER_GENERAL : path);
+    struct tracker *tracker = tracker_current();
+    if (tracker && LOAD(awaits_first_malloc)) {
+        SET_BITS(tracker->process->gaps, FORMAT_GAP_OWN_MALLOC);
+        functions.malloc = note_first_malloc;
+    }
+    STORE(hooks_current.malloc, functions.malloc);
+    STORE(hooks_current.free, functions.free);
+}
+
+static void *note_first_malloc(size_t bytes)
+{
+    struct tracker *tracker = tracker_current();
+    if (tracker)
+        __atomic_fetch_and(&tracker->process->gaps, ~FORMAT_GAP_OWN_MALLOC, __ATOMIC_RELAXED);
+    STORE(awaits_first_malloc, false);
+    follow_path(LOAD(hooks_path));
+    return paths_functions(TRACKER_GENERAL).malloc(bytes);
+}
+
+/* A program that links the library gets a file only if it names one. */
+static bool is_preloaded(void)
+{
+    struct dl_find_object object;
+    const char *preloads = host_variable("LD_PRELOAD");
+    if (!preloads || _dl_find_object(&this_copy, &object) != 0)
+        return false;
+    const char *slash = strrchr(object.dlfo_link_map->l_name, '/');
+    return (slash && strstr(preloads, slash + 1)) || strstr(preloads, "libheaptally-malloc.so");
+}
+
+/* No thread can exist yet, because creating one allocates. */
+void hooks_start(void)
+{
+    next_resolve();
+    lost_install(symbols_find_in(symbols_find_first("gnu_get_libc_version").module, "exit"));
+    mappings_note_hooks();
+    PUBLISH(hooks_are_started, true);
+
+    /* A sanitizer allocates while it starts, when the functions that it wraps cannot be called.
+     * A copy that is not elected only passes on what the elected one's hooks give it. */
+    if (symbols_find_in(next.allocator, "__sanitizer_get_allocated_size") ||
+        copies_elect(&this_copy) != &this_copy) {
+        follow_path(TRACKER_OFF);
+        return;
+    }
+    awaits_first_malloc = symbols_find_first("malloc").module != symbols_own_module();
+    tracker_start(
+        &(struct tracker_start){.wants_file = is_preloaded(), .on_path_change = follow_path});
+    if (tracker_current() && tracker_current()->options.find_lost)
+        next.malloc = fresh_wrap_malloc(next.malloc);
+}
+
+/* Without this, AddressSanitizer aborts a program in which another library is preloaded. */
+EXPORTED const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+
+__attribute__((constructor)) static void start_on_loading(void)
+{
+    hooks_ensure_started();
+    tracker_install_handlers();
+}
