@@ -11,7 +11,7 @@ struct address_entry {
      * take the key for a pointer. */
     uintptr_t key;
     uint64_t bytes;
-    uint32_t tag; /* The user's. */
+    uint32_t tag; /* Any value that the caller wants to keep. */
 };
 
 enum { ADDRESS_MAP_INLINE_ENTRIES = 8 };
@@ -19,7 +19,7 @@ enum { ADDRESS_MAP_INLINE_ENTRIES = 8 };
 struct address_map {
     size_t count;
     size_t grown_capacity;
-    struct address_entry *grown; /* NULL while the inline entries do. */
+    struct address_entry *grown; /* NULL while the inline entries are enough. */
     struct address_entry inline_entries[ADDRESS_MAP_INLINE_ENTRIES];
 };
 

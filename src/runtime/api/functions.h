@@ -1,4 +1,6 @@
-/* The functions of heaptally.h, as one table. Each heaptally_NAME jumps to api_NAME in the copy of
+/* This folder implements heaptally.h. It may use the tracker and all below it, but not the hooks.
+ *
+ * The table below lists the public functions. Each heaptally_NAME jumps to api_NAME in the copy of
  * the library that serves the process, so CALLER() in api_NAME is the user's code.
  *
  * Copies of different versions call each other through this table: add only at its end. */

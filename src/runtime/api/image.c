@@ -18,7 +18,7 @@ void *image_add(struct image *image, enum format_chunk_type type, uint32_t recor
     return records;
 }
 
-/* Each word whole, and in ascending order, so that a publishing field comes before its record. */
+/* Copies whole words in ascending order, so that a publishing field is read before its record. */
 static void copy_words(void *to, const void *from, size_t bytes)
 {
     for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)

@@ -18,8 +18,8 @@ struct image {
     ((const record *)(image)->tables[FORMAT_CHUNK_##type].records)
 #define IMAGE_COUNT(image, type) ((image)->tables[FORMAT_CHUNK_##type].count)
 
-/* A whole profile takes these three in this order, from the referring to the referred. Those with a
- * result return false if there is no memory. */
+/* Call these three in this order, so that a record is copied before the records that it refers to.
+ * False means that there is no memory. */
 void image_copy_process(struct image *image, struct tracker *tracker);
 bool image_copy_figures(struct image *image, const struct tracker *tracker);
 bool image_copy_stacks(struct image *image, const struct tracker *tracker);

@@ -57,19 +57,21 @@ static struct branch *child_of(const struct tracker *tracker, struct branch *par
 }
 
 /* The branches form a tree no deeper than their keys have bits. */
-static void add_label_accounts(const struct tracker *tracker, uint32_t id, struct figures *sum)
+static void add_label_accounts(const struct tracker *tracker, uint32_t id,
+                               struct profile_figures *sum)
 {
     for (; id; id = LOAD_ACQUIRE(branch_at(tracker, id)->siblings[1])) {
         const struct branch *branch = branch_at(tracker, id);
         if (tracker_account(tracker, branch->value)->kind == FORMAT_ACCOUNT_LABEL) {
             struct format_sums sums = accounts_read(tracker, branch->value);
-            figures_add(sum, figures_of_account(&sums));
+            struct profile_figures figures = figures_of_account(&sums, sums.peak_number);
+            profile_add_figures(sum, &figures);
         }
         add_label_accounts(tracker, LOAD_ACQUIRE(branch->siblings[0]), sum);
     }
 }
 
-static struct figures figures_of_label(struct tracker *tracker, uint32_t label)
+static struct profile_figures figures_of_label(struct tracker *tracker, uint32_t label)
 {
     struct branch *stackless[] = {
         &tracker->roots[FORMAT_NO_STACK],
@@ -77,9 +79,9 @@ static struct figures figures_of_label(struct tracker *tracker, uint32_t label)
     };
     const struct branch *total =
         child_of(tracker, &tracker->roots[ROOT_TOTALS], BRANCH_TOTAL + FORMAT_ACCOUNT_LABEL, label);
-    struct figures sum = {0};
+    struct profile_figures sum = {0};
     if (total)
-        sum.peak_bytes =
+        sum.max_bytes =
             LOAD(TABLE_AT(tracker->totals, struct format_total, total->value)->max_bytes);
     for (size_t i = 0; i < sizeof stackless / sizeof stackless[0]; i++) {
         const struct branch *accounts = child_of(tracker, stackless[i], BRANCH_LABEL, label);
@@ -94,9 +96,9 @@ int api_label_usage(const char *name, heaptally_usage *usage)
     struct tracker *tracker = api_tracker();
     int result = names_check(name);
     if (result < 0 || !tracker)
-        return usage_return(result < 0 ? result : -ENODATA, usage, (struct figures){0});
+        return usage_return(result < 0 ? result : -ENODATA, usage, (struct profile_figures){0});
     uint32_t label = names_find_label(tracker, name);
     if (!label)
-        return usage_return(-ENOENT, usage, (struct figures){0});
+        return usage_return(-ENOENT, usage, (struct profile_figures){0});
     return usage_return(0, usage, figures_of_label(tracker, label));
 }

@@ -16,7 +16,7 @@ int names_check(const char *name)
     return bytes > HEAPTALLY_MAX_NAME_BYTES ? -ENAMETOOLONG : 0;
 }
 
-/* Where it returns NULL, the search has ended at the place for the name. */
+/* If this returns NULL, `search` has ended where the name must be added. */
 static struct branch *find_name(struct tracker *tracker, const char *name,
                                 struct branch_search *search)
 {

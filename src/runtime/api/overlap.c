@@ -1,8 +1,7 @@
 #include "runtime/api/overlap.h"
 
-#include "runtime/api/watcher.h"
 #include "runtime/tracker/blocks.h"
-#include "runtime/tracker/lifecycle.h"
+#include "runtime/tracker/start.h"
 
 enum { LARGEST_HEADER_BYTES = 4096 };
 
@@ -13,8 +12,8 @@ static void begin_watching(struct tracker *tracker)
     api_expect_unknown_frees(tracker);
     if (LOAD_ACQUIRE(is_watching))
         return;
-    /* Threads that race here each take a detour, and none of those ends. */
-    watcher_install();
+    /* Several threads may get here at once. That is harmless, because the requirement never ends.
+     */
     tracker_detour(+1);
     PUBLISH(is_watching, true);
 }
@@ -40,8 +39,9 @@ void overlap_note_acquired(struct thread *thread, uintptr_t address, size_t byte
     state->latest_bytes = bytes;
 }
 
-/* For a thread whose latest malloc came before the watching. In sample mode all that is known may
- * be that enough bytes have passed, so one small block of another allocator can be missed. */
+/* Guesses, for a thread whose latest malloc came before the watcher was installed. Sample mode may
+ * only know how many bytes were allocated, so one small block of another allocator can be missed.
+ */
 static bool probably_came_from_hooks(struct thread *thread, uintptr_t address, size_t bytes)
 {
     uint64_t skipped_bytes = thread->countdown_at_set - this_thread.countdown;
@@ -78,7 +78,7 @@ static bool is_counted(void *block, size_t bytes)
     return is_known;
 }
 
-/* The watcher takes a reported block for a hooked one. */
+/* The watcher has just noted a reported block as if a hook had seen it. This undoes that. */
 static void forget_latest(void)
 {
     struct thread *thread = api_enter();

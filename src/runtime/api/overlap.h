@@ -1,8 +1,8 @@
-/* Reports in a process whose malloc is hooked, where the same block may arrive both ways.
+/* Counts a block once when the program reports it and the hooks on malloc see it too.
  *
- * The table cannot tell: it lacks unsampled blocks, and a wrapper may report an address behind a
- * header. So from the first report on, every event takes the general path, and each thread
- * remembers its latest hooked block. A report that lies within that block is dropped.
+ * The block table cannot detect this: it lacks unsampled blocks, and a wrapper may report an
+ * address behind a header. So from the first report on, every event takes the general path, and
+ * each thread remembers its latest hooked block. A report that lies within that block is dropped.
  *
  * A reported realloc takes the old block out of the table, as it must for an allocator that is not
  * hooked. If a hook then comes for that address, the block is put back for it, and the hook counts
@@ -20,6 +20,7 @@ void overlap_move_begin(struct tracker *tracker, void *block, struct move *move,
 void overlap_move_end(struct move *move, const struct move *outer, void *block, size_t bytes,
                       const struct caller *caller);
 
-/* For the watcher. The first returns whether the block was put back, and so announced before. */
+/* The watcher calls these. The first returns true if the block was put back, in which case the
+ * user's free hook has already been called for it. */
 bool overlap_note_releasing(struct thread *thread, uintptr_t address);
 void overlap_note_acquired(struct thread *thread, uintptr_t address, size_t bytes);

@@ -14,14 +14,14 @@
 struct heaptally_pool {
     struct stripe *stripe; /* Its lock guards the rest. */
     struct heaptally_pool *next_free;
-    struct figures figures;
-    const struct tracker *tracker; /* Whose record that is; a fork or a late start changes it. */
+    struct profile_figures figures;
+    const struct tracker *tracker; /* The owner of `record`. A fork or a late start changes it. */
     struct format_pool *record;
     struct address_map blocks;
     char name[HEAPTALLY_MAX_NAME_BYTES + 1];
 };
 
-/* Pools share a fixed set of locks, so that the child of a fork can find and open them all. */
+/* Pools share a fixed set of locks, so that the child of a fork can find and unlock them all. */
 static struct stripe {
     OWN_CACHE_LINE pthread_mutex_t lock;
     heaptally_pool *changing;
@@ -31,8 +31,8 @@ static struct stripe {
 static struct memory memory;
 static struct arena arena = {.memory = &memory, .alignment = CACHE_LINE_BYTES};
 
-/* A pool that a lost thread was changing is left empty. */
-static void open_locks_in_child(void)
+/* A pool that another thread was changing during the fork is left empty. */
+static void unlock_in_child(void)
 {
     for (struct stripe *stripe = stripes; stripe < stripes + sizeof stripes / sizeof *stripes;
          stripe++) {
@@ -81,11 +81,11 @@ static void end_change(heaptally_pool *pool)
 
 static void change_live(heaptally_pool *pool, int64_t bytes, int64_t blocks)
 {
-    struct figures *figures = &pool->figures;
+    struct profile_figures *figures = &pool->figures;
     figures->live_bytes += bytes;
     figures->live_blocks += blocks * FORMAT_ONE_BLOCK;
-    if (figures->live_bytes > figures->peak_bytes)
-        figures->peak_bytes = figures->live_bytes;
+    if (figures->live_bytes > figures->max_bytes)
+        figures->max_bytes = figures->live_bytes;
     if (pool->record)
         change_record(pool->record, bytes, blocks);
 }
@@ -106,7 +106,7 @@ static heaptally_pool *take_pool(void)
     static bool handles_forks;
     static uint32_t taken;
     if (!EXCHANGE(handles_forks, true))
-        pthread_atfork(NULL, NULL, open_locks_in_child);
+        pthread_atfork(NULL, NULL, unlock_in_child);
     struct stripe *stripe = &stripes[FETCH_ADD(taken, 1) % (sizeof stripes / sizeof *stripes)];
     pthread_mutex_lock(&stripe->lock);
     heaptally_pool *pool = stripe->free_pools;
@@ -188,9 +188,9 @@ int api_pool_clear(heaptally_pool *pool)
 int api_pool_usage(const heaptally_pool *pool, heaptally_usage *usage)
 {
     if (!pool)
-        return usage_return(-EINVAL, usage, (struct figures){0});
+        return usage_return(-EINVAL, usage, (struct profile_figures){0});
     pthread_mutex_lock(&pool->stripe->lock);
-    struct figures figures = pool->figures;
+    struct profile_figures figures = pool->figures;
     pthread_mutex_unlock(&pool->stripe->lock);
     return usage_return(0, usage, figures);
 }

@@ -1,6 +1,7 @@
 #include "runtime/api/reports.h"
 
 #include "runtime/api/overlap.h"
+#include "runtime/api/watcher.h"
 #include "runtime/tracker/controls.h"
 #include "runtime/tracker/fast.h"
 #include "runtime/tracker/threads.h"
@@ -42,8 +43,8 @@ static bool has_hooks(const struct tracker *tracker)
     return !(LOAD(tracker->process->flags) & FORMAT_REPORTED_ONLY);
 }
 
-/* No hook tells of a new name, so it is read again whenever the thread has allocated as much again:
- * often at first, when threads are named, and rarely later. */
+/* Without hooks, nothing reports a renamed thread. So the name is read each time that the thread's
+ * allocated bytes have doubled: often at first, when threads are named, and rarely later. */
 static void refresh_name_if_due(void)
 {
     struct thread *thread = api_enter();
@@ -64,6 +65,7 @@ static void allocate_in_general(void *block, size_t bytes, const struct caller *
     if (!tracker)
         return;
     if (has_hooks(tracker)) {
+        watcher_install();
         overlap_allocated(tracker, block, bytes, caller);
     } else if (!LOAD(controls.watcher) || !blocks_contains(tracker, (uintptr_t)block)) {
         tracker_allocated(block, bytes, caller, KNOWN_IS_SAME);
@@ -71,7 +73,7 @@ static void allocate_in_general(void *block, size_t bytes, const struct caller *
     }
 }
 
-/* As in the hooks, whatever is not usual goes on by a tail call, so that CALLER sees the user. */
+/* The slow paths below are reached by tail calls, so that CALLER still finds the user's frame. */
 static OUT_OF_LINE void allocate_when_due(void *block, size_t bytes)
 {
     sampler_undo_skip(bytes);
@@ -140,10 +142,12 @@ void api_on_realloc_begin(void *block, heaptally_move *opaque)
     struct tracker *tracker = tracker_current();
     move->own = (struct move){.address = (uintptr_t)block};
     move->overlaps = tracker && has_hooks(tracker);
-    if (move->overlaps)
+    if (move->overlaps) {
+        watcher_install();
         overlap_move_begin(tracker, block, &move->own, &move->outer);
-    else if (tracker && (LOAD(path) != TRACKER_SAMPLE || sparse_may_hold((uintptr_t)block)))
+    } else if (tracker && (LOAD(path) != TRACKER_SAMPLE || sparse_may_hold((uintptr_t)block))) {
         tracker_move_begin(block, &move->own);
+    }
 }
 
 /* Whether the old block was not sampled, and the new one is not either. */

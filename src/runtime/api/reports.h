@@ -1,7 +1,7 @@
-/* The blocks that the program reports: heaptally_on_alloc and its kin. */
+/* The blocks that the program reports: heaptally_on_alloc and the related functions. */
 #pragma once
 
 #include "runtime/tracker/lifecycle.h"
 
-/* Opens the fast paths to reports. Only a tracker without hooks calls this. */
+/* Tells which path reported blocks may take. Only a tracker without hooks calls this. */
 void reports_follow(enum tracker_path path);

@@ -71,7 +71,7 @@ static void reset_accounts(struct tracker *tracker, uint32_t first, uint32_t end
 static void reset_thread(struct tracker *tracker, uint32_t id)
 {
     struct format_thread *record = tracker_thread(tracker, id);
-    struct thread_sums sums = threads_sums_of(record);
+    struct profile_figures sums = figures_of_thread_ever(record);
     STORE(record->reset_allocated_bytes, sums.allocated_bytes);
     STORE(record->reset_allocated_blocks, sums.allocated_blocks);
     STORE(record->reset_temporary_blocks, sums.temporary_blocks);

@@ -4,9 +4,8 @@
 #include "runtime/api/scratch.h"
 #include "runtime/api/snapshot.h"
 #include "runtime/api/usage.h"
-#include "runtime/api/watcher.h"
-#include "runtime/tracker/lifecycle.h"
 #include "runtime/tracker/stacks.h"
+#include "runtime/tracker/start.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -24,7 +23,7 @@ struct heaptally_scope {
     bool has_missed;
     struct format_sums total;         /* Its peak_number counts its peaks, as the process's does. */
     struct address_map blocks;        /* Each tag is an index of `stacks`. */
-    struct address_map stack_of_node; /* Likewise. */
+    struct address_map stack_of_node; /* Each tag is an index of `stacks` too. */
     struct scope_stack *stacks;
     uint32_t stack_count;
 };
@@ -97,7 +96,7 @@ void scopes_note_allocation(struct thread *thread, uintptr_t address, size_t byt
     }
 }
 
-int api_scope_begin(heaptally_scope **begun)
+int scopes_begin(heaptally_scope **begun)
 {
     if (!begun)
         return -EINVAL;
@@ -111,7 +110,6 @@ int api_scope_begin(heaptally_scope **begun)
         scope->tracker = thread->tracker;
         scope->older = thread->api_state->scopes;
         thread->api_state->scopes = scope;
-        watcher_install();
         tracker_detour(+1);
     }
     tracker_leave();
@@ -159,7 +157,8 @@ int api_scope_usage(const heaptally_scope *scope, heaptally_usage *usage)
 {
     int result = check_figures(scope);
     return usage_return(result, usage,
-                        result < 0 ? (struct figures){0} : figures_of_account(&scope->total));
+                        result < 0 ? (struct profile_figures){0}
+                                   : figures_of_account(&scope->total, 0));
 }
 
 /* The image of an exact profile with one thread, whose ID is 1. Account N is stack N - 1. */

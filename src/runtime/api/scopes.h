@@ -4,7 +4,10 @@
 
 #include "runtime/api/thread_state.h"
 
-/* For the watcher, from inside the tracker. */
+/* heaptally_scope_begin, once the watcher is installed. */
+int scopes_begin(heaptally_scope **begun);
+
+/* The watcher calls these from inside the tracker. */
 void scopes_note_allocation(struct thread *thread, uintptr_t address, size_t bytes,
                             const struct caller *caller);
 void scopes_note_free(struct thread *thread, uintptr_t address);

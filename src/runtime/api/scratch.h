@@ -1,5 +1,4 @@
-/* Memory that is given back, unlike that of runtime/os/memory.h: for snapshots, scopes and pools.
- */
+/* Memory for snapshots, scopes and pools. Unlike that of runtime/os/memory.h, it can be freed. */
 #pragma once
 
 #include <stddef.h>
@@ -12,5 +11,5 @@ void *scratch_grow(void *old, size_t bytes);
 /* NULL is ignored. */
 void scratch_free(void *memory);
 
-/* Of all that is allocated now. */
+/* The size of all scratch memory that is allocated now. */
 uint64_t scratch_bytes(void);

@@ -18,7 +18,7 @@ bool snapshot_add_block(heaptally_snapshot *snapshot, uintptr_t address, const s
         snapshot->block_capacity = capacity;
     }
     snapshot->blocks[(*count)++] =
-        (struct snapshot_block){(int64_t)block->bytes, ~address, block->account, block->thread};
+        (struct snapshot_block){~block->bytes, ~address, block->account, block->thread};
     return true;
 }
 
@@ -95,7 +95,7 @@ static heaptally_row describe_row(const struct snapshot_row *row)
         .peak_bytes = usage.peak_bytes,
         .allocated_bytes = usage.allocated_bytes,
         .allocated_blocks = usage.allocated_blocks,
-        .bytes_at_peak = row->bytes_at_peak > 0 ? (uint64_t)row->bytes_at_peak : 0,
+        .bytes_at_peak = (uint64_t)row->figures.bytes_at_peak,
     };
 }
 
@@ -108,7 +108,7 @@ static heaptally_row describe_block(const struct image *image, const struct snap
         .address = (void *)~block->inverted_address,
         .tid = (pid_t)IMAGE_TABLE(image, THREADS, struct format_thread)[key.thread].tid,
         .stack = key.node,
-        .live_bytes = (uint64_t)block->bytes,
+        .live_bytes = ~block->inverted_bytes,
         .live_blocks = 1,
     };
     if (key.label)

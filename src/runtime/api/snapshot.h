@@ -5,17 +5,16 @@
 #include "runtime/api/usage.h"
 
 struct snapshot_row {
-    int64_t rank; /* The figure by which rows are sorted. */
+    uint64_t sort_key;
     const char *name;
     uint32_t tid, node;
     bool is_present;
-    struct figures figures;
-    int64_t bytes_at_peak;
+    struct profile_figures figures;
 };
 
-/* Smaller than a row, since there may be many millions. */
+/* This is smaller than a row, because there may be many millions of blocks. */
 struct snapshot_block {
-    int64_t bytes;
+    uint64_t inverted_bytes;    /* So that the largest block sorts first. */
     uintptr_t inverted_address; /* So that a scan for lost blocks does not take it for a pointer. */
     uint32_t account, thread;
 };
@@ -32,13 +31,13 @@ struct heaptally_snapshot {
 typedef bool snapshot_filler(heaptally_snapshot *snapshot, struct tracker *tracker,
                              bool wants_blocks, const void *context);
 
-/* Does all of heaptally_snapshot_take but the filling. */
+/* Does the work of heaptally_snapshot_take, with `fill` as the source of the contents. */
 int snapshot_make(const heaptally_snapshot_options *options, snapshot_filler *fill,
                   const void *context, heaptally_snapshot **snapshot);
 
 bool snapshot_add_block(heaptally_snapshot *snapshot, uintptr_t address, const struct block *block);
 
-/* snapshot_rows.c: sums and sorts. False if there is no memory. */
+/* Sums the image into rows, and sorts them. False if there is no memory. */
 bool snapshot_make_rows(heaptally_snapshot *snapshot, heaptally_order order);
 
 /* The frame of a node, and in *node its parent. NULL at a root or for an unknown node. */

@@ -1,7 +1,7 @@
 #include "runtime/api/thread_state.h"
 
-#include "runtime/tracker/lifecycle.h"
 #include "runtime/tracker/sampler.h"
+#include "runtime/tracker/start.h"
 
 #include <errno.h>
 
@@ -44,7 +44,7 @@ void api_expect_unknown_frees(struct tracker *tracker)
         SET_BITS(tracker->process->flags, FORMAT_EXPECTS_UNKNOWN_FREES);
 }
 
-/* A thread that the tracker does not know yet has no countdown, and is not admitted for this. */
+/* A thread that the tracker does not know yet has no countdown, and is not registered for this. */
 static void change_untracked(int change)
 {
     struct tracker *tracker = tracker_current();

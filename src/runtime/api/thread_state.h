@@ -1,4 +1,4 @@
-/* What the API keeps for a thread, and its ways into the tracker. */
+/* What the API keeps for a thread, and how it enters the tracker. */
 #pragma once
 
 #include "runtime/api/functions.h"
@@ -9,7 +9,7 @@
 
 struct api_thread {
     heaptally_scope *scopes; /* The open ones, newest first. */
-    int64_t next_name_bytes; /* Of allocated_bytes; then the thread's name is read again. */
+    int64_t next_name_bytes; /* At this allocated_bytes, the thread's name is read again. */
     bool is_in_hook;
 
     /* See runtime/api/overlap.h. */

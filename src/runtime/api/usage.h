@@ -2,19 +2,9 @@
 #pragma once
 
 #include "heaptally.h"
-#include "shared/format/format.h"
+#include "shared/format/figures.h"
 
-/* Figures as the file keeps them: they may be a little below 0, and blocks are fixed-point. */
-struct figures {
-    int64_t live_bytes, live_blocks, peak_bytes, allocated_bytes, allocated_blocks;
-};
-
-/* Sums all but the peaks, of which it keeps the greater. */
-void figures_add(struct figures *sum, struct figures part);
-struct figures figures_of_thread(const struct format_thread *record);
-struct figures figures_of_account(const struct format_sums *sums);
-
-heaptally_usage usage_from(struct figures figures);
+heaptally_usage usage_from(struct profile_figures figures);
 
 /* Ends a public function: gives the user the figures, and returns `result`. */
-int usage_return(int result, heaptally_usage *usage, struct figures figures);
+int usage_return(int result, heaptally_usage *usage, struct profile_figures figures);

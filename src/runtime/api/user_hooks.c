@@ -1,8 +1,7 @@
 #include "runtime/api/user_hooks.h"
 
-#include "runtime/api/watcher.h"
 #include "runtime/tracker/blocks.h"
-#include "runtime/tracker/lifecycle.h"
+#include "runtime/tracker/start.h"
 #include "runtime/tracker/threads.h"
 #include "shared/base/sized.h"
 
@@ -17,7 +16,8 @@ enum { WAIT_NS = 50 * 1000 };
  * consistent. Each thread has its own mark, so hooks share no cache line. */
 static heaptally_hooks hooks;
 static bool are_set;
-static int setting_process; /* A lock that a fork opens: the PID of its holder, or 0. */
+static int
+    setting_process; /* A lock that holds its owner's PID, so a child of fork finds it free. */
 
 void user_hooks_call(struct thread *thread, enum user_hook hook, uintptr_t address)
 {
@@ -65,7 +65,7 @@ static void remove_hooks(void)
     }
 }
 
-int api_hooks_set(const heaptally_hooks *given)
+int user_hooks_set(const heaptally_hooks *given)
 {
     heaptally_hooks wanted;
     int result = sized_read(&wanted, sizeof wanted, given);
@@ -79,7 +79,6 @@ int api_hooks_set(const heaptally_hooks *given)
     remove_hooks();
     if (wanted.on_alloc || wanted.on_free) {
         hooks = wanted;
-        watcher_install();
         tracker_detour(+1);
         PUBLISH(are_set, true);
     }

@@ -39,5 +39,19 @@ static void acquired(uintptr_t old_address, uintptr_t address, size_t bytes,
 void watcher_install(void)
 {
     static const struct watcher watcher = {releasing, acquired};
-    PUBLISH(controls.watcher, &watcher);
+    if (!LOAD(controls.watcher))
+        PUBLISH(controls.watcher, &watcher);
+}
+
+int api_scope_begin(heaptally_scope **begun)
+{
+    watcher_install();
+    return scopes_begin(begun);
+}
+
+int api_hooks_set(const heaptally_hooks *given)
+{
+    if (given)
+        watcher_install();
+    return user_hooks_set(given);
 }

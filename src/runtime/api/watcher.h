@@ -2,5 +2,5 @@
  * runtime/api/overlap.h. */
 #pragma once
 
-/* For good. Whoever needs to see every event also takes a detour. */
+/* The watcher is never removed. To see every event, also call tracker_detour. */
 void watcher_install(void);

@@ -19,7 +19,8 @@ static uint32_t add_record(struct tracker *tracker, struct format_account key)
     if (!id || !table_reach(store, &tracker->sums, id) ||
         (has_variances(tracker) && !table_reach(store, &tracker->variances, id)))
         return 0;
-    /* Kept in step once it is in use, so that no single free has to catch up. */
+    /* Once the releases are in use they grow with the accounts, so that no single free has to grow
+     * them by much. */
     if (LOAD(tracker->releases.usable))
         table_reach(store, &tracker->releases, id);
     struct format_account *record = tracker_account(tracker, id);
@@ -109,7 +110,7 @@ void accounts_report_step(struct tracker *tracker, uint32_t account, int64_t bef
         shared_raise(&total->max_bytes, others + after);
 }
 
-/* Between arch_float_enter and arch_float_leave, and so not inlined. */
+/* Not inlined, so that the arithmetic stays between arch_float_enter and arch_float_leave. */
 static __attribute__((noinline)) void add_variance(double *sum, double amount)
 {
     double seen;
@@ -121,8 +122,8 @@ static __attribute__((noinline)) void add_variance(double *sum, double amount)
                                         __ATOMIC_RELAXED));
 }
 
-/* The first change after a new peak keeps what was live at that peak. The number is checked after
- * the load, so a value that a rival has already changed is never saved. */
+/* The first change after a new peak saves what was live at that peak. The number is checked after
+ * the load, so a value that another thread has already changed is never saved. */
 static bool save_at_peak(const struct tracker *tracker, const int64_t *live_bytes,
                          int64_t *bytes_at_peak, uint64_t *peak_number)
 {
@@ -197,8 +198,8 @@ struct format_sums *accounts_change_live(struct tracker *tracker, uint32_t accou
 
 void accounts_release(struct tracker *tracker, uint32_t account, int64_t bytes)
 {
-    /* With no room the profile is incomplete anyway, and a race with the owner is the least harm.
-     */
+    /* If the releases cannot grow, the profile is already marked incomplete. Changing the owner's
+     * sums may then lose an update, which is better than losing every free. */
     if (!table_reach(&tracker->store, &tracker->releases, account)) {
         accounts_change_live(tracker, account, -bytes, -FORMAT_ONE_BLOCK);
         return;

@@ -28,18 +28,18 @@ static ALWAYS_INLINE uint32_t accounts_find_heap(struct thread *thread, struct b
     return thread->account;
 }
 
-/* Whether nothing is live in any account of a thread that has gone. */
+/* Whether nothing is live in any account of a dead thread. */
 bool accounts_are_empty(const struct thread *thread);
 /* Moves the sums of such a thread into the accounts of a folded one. */
 bool accounts_fold(const struct thread *thread, uint32_t folded_thread);
 
-/* The account's sums with its releases, while threads go on. */
+/* Returns the account's sums with its releases. Other threads may be changing them. */
 struct format_sums accounts_read(const struct tracker *tracker, uint32_t account);
 
 /* For sums that are not private, and for mappings. */
 struct format_sums *accounts_change_live(struct tracker *tracker, uint32_t account, int64_t bytes,
                                          int64_t blocks);
-/* On the account's own thread, or if that has stopped. */
+/* Only the account's own thread may call this, unless that thread is stopped. */
 void accounts_allocate(struct tracker *tracker, uint32_t account, const struct weight *weight);
 /* A block can be temporary only on the account's own thread. */
 void accounts_free(struct tracker *tracker, uint32_t account, const struct weight *weight,
@@ -48,9 +48,11 @@ void accounts_free(struct tracker *tracker, uint32_t account, const struct weigh
 void accounts_resize(struct tracker *tracker, uint32_t account, const struct weight *before,
                      const struct weight *after);
 
-/* The rest is for private sums. */
+/* The remaining functions are for private sums. */
 
+/* Counts a free by another thread than the account's own. */
 void accounts_release(struct tracker *tracker, uint32_t account, int64_t bytes);
+/* Tells the stack's or label's total that the account has crossed a step. */
 void accounts_report_step(struct tracker *tracker, uint32_t account, int64_t before, int64_t after);
 void accounts_raise_maximum(struct tracker *tracker, uint32_t account);
 
@@ -59,9 +61,9 @@ static ALWAYS_INLINE bool accounts_cross_step(int64_t before, int64_t after)
     return (uint64_t)(before ^ after) >= FORMAT_TOTAL_STEP_BYTES;
 }
 
-/* Returns the live bytes before the change. The first change after a new peak keeps what the
- * account held at that peak: by selecting, not branching, since the sums are often still on their
- * way from memory. */
+/* Returns the live bytes before the change. The first change after a new peak saves what the
+ * account held at that peak. It uses a mask and no branch, because the sums often miss the cache
+ * and a mispredicted branch would wait for them. */
 static ALWAYS_INLINE int64_t accounts_change_own(const struct tracker *tracker,
                                                  struct format_sums *sums, int64_t bytes,
                                                  int64_t blocks)
@@ -87,7 +89,7 @@ static ALWAYS_INLINE void accounts_allocate_own(struct thread *thread, uint32_t 
     int64_t maximum = LOAD(sums->max_bytes);
     if (LIKELY(account >= LOAD(tracker->releases.usable)))
         STORE(sums->max_bytes, after > maximum ? after : maximum);
-    else if (after > maximum && (!thread->is_being_drained || accounts_cross_step(before, after)))
+    else if (after > maximum && (!thread->has_remote_frees || accounts_cross_step(before, after)))
         accounts_raise_maximum(tracker, account);
     if (UNLIKELY(accounts_cross_step(before, after)))
         accounts_report_step(tracker, account, before, after);

@@ -2,13 +2,13 @@
 
 enum {
     WORD_PAGE_BYTES = 4096,
-    /* Below this, the quarters would be split again so often that they save nothing. */
+    /* With smaller blocks, the quarters would be split again so often that they save nothing. */
     LEAST_QUARTERED_BYTES = 81,
     REGION_RECORD_BYTES = sizeof(struct block_region) +
                           (sizeof(uint64_t) << (BLOCK_REGION_BITS - BLOCK_TOP_SPAN_BITS)),
 };
 
-/* The mapping of a thread that loses the race stays almost untouched. */
+/* A thread that loses the race leaks its mapping, of which only one page is resident. */
 static struct block_region *find_or_add_region(struct tracker *tracker, uintptr_t address)
 {
     struct block_region **bucket = blocks_region_bucket(tracker->blocks, address);
@@ -30,7 +30,7 @@ static struct block_region *find_or_add_region(struct tracker *tracker, uintptr_
     }
 }
 
-/* From a page of the thread's own, so that threads do not share lines of the table by chance. */
+/* Takes the words from the thread's own page, so that threads share no cache line by chance. */
 static uint64_t *take_words(struct thread *thread, size_t bytes)
 {
     for (;;) {
@@ -76,7 +76,7 @@ static enum blocks_result insert_entry(struct thread *thread, uintptr_t address,
     }
 }
 
-enum blocks_result blocks_insert_anyhow(struct thread *thread, uintptr_t address,
+enum blocks_result blocks_insert_slowly(struct thread *thread, uintptr_t address,
                                         struct block block)
 {
     struct tracker *tracker = thread->tracker;

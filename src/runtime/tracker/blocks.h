@@ -1,13 +1,12 @@
-/* The table of live blocks, which shared/heap/block_table.h describes. Nothing here takes a lock.
- */
+/* Changes the table of live blocks, without a lock. shared/heap/block_table.h describes it. */
 #pragma once
 
 #include "runtime/tracker/sparse.h"
 
 enum blocks_result { BLOCKS_DONE, BLOCKS_ALREADY_THERE, BLOCKS_NO_MEMORY };
 
-/* For the rare paths. A copy of the whole would make the compiler keep the block in memory on the
- * usual path too, where wide loads then wait for narrow stores. */
+/* Passes a block to an out-of-line function. Copying the struct as a whole would make the compiler
+ * keep the block in memory on the usual path too, where wide loads then wait for narrow stores. */
 #define BLOCK_COPY(from)                                                                           \
     ((struct block){(from).bytes, (from).drawn_bytes, (from).account, (from).thread})
 
@@ -76,8 +75,8 @@ static ALWAYS_INLINE bool blocks_descend_if_split(struct block_place *place)
     return true;
 }
 
-/* Written out, so that every span is a constant. last_address is not read again: a signal handler
- * may have forked since, which wipes it. */
+/* The levels are unrolled, so that every span is a constant. last_address is not read again: a
+ * signal handler may have forked since, which wipes it. */
 static ALWAYS_INLINE struct block_place blocks_locate(struct block_region *region,
                                                       uintptr_t address)
 {
@@ -121,7 +120,7 @@ static ALWAYS_INLINE bool blocks_fits_entry(const struct block *block)
     return block->bytes <= BLOCK_ENTRY_MAX_BYTES && !block->drawn_bytes;
 }
 
-enum blocks_result blocks_insert_anyhow(struct thread *thread, uintptr_t address,
+enum blocks_result blocks_insert_slowly(struct thread *thread, uintptr_t address,
                                         struct block block);
 bool blocks_contains(const struct tracker *tracker, uintptr_t address);
 /* For a block that the calling thread holds. False if the address is not live. */
@@ -138,7 +137,7 @@ static ALWAYS_INLINE enum blocks_result blocks_insert(struct thread *thread, uin
         if (LIKELY(shared_replace(place.slot, 0, entry)))
             return BLOCKS_DONE;
     }
-    return blocks_insert_anyhow(thread, address, BLOCK_COPY(block));
+    return blocks_insert_slowly(thread, address, BLOCK_COPY(block));
 }
 
 /* False if the address is not live. */

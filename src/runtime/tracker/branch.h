@@ -24,7 +24,7 @@ static ALWAYS_INLINE struct branch *branch_at(const struct tracker *tracker, uin
     return TABLE_AT(tracker->branches, struct branch, id);
 }
 
-/* A search that can go on where it ended. */
+/* The position of a search, so that branch_add can continue where branch_find ended. */
 struct branch_search {
     uint32_t key, bits;
     uint32_t *link;

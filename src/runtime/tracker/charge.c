@@ -1,6 +1,6 @@
 #include "runtime/tracker/charge.h"
 
-#include "runtime/tracker/threads.h"
+#include "runtime/tracker/thread_records.h"
 
 /* What a block counts for: in its stack, and in its thread and label. */
 struct weights {
@@ -52,60 +52,60 @@ static void free_from(struct tracker *tracker, uint32_t account, const struct we
         accounts_release(tracker, account, weight->bytes);
 }
 
-void charge_any_free(struct visit visit, uintptr_t address, struct block block)
+void charge_any_free(struct event event, uintptr_t address, struct block block)
 {
-    struct tracker *tracker = visit.thread->tracker;
+    struct tracker *tracker = event.thread->tracker;
     struct owner owner = owner_of(tracker, &block);
     struct weights weights = weigh(tracker, &block);
-    bool is_own = owner.thread == visit.thread->id;
-    bool is_temporary = is_own && was_latest(visit.thread, address);
+    bool is_own = owner.thread == event.thread->id;
+    bool is_temporary = is_own && was_latest(event.thread, address);
     if (block.account)
         free_from(tracker, block.account, &weights.stack, is_own, is_temporary);
     if (owner.label_account)
         free_from(tracker, owner.label_account, &weights.thread, is_own, is_temporary);
-    charge_thread_free(visit, owner.thread, weights.thread.bytes, weights.thread.blocks,
+    charge_thread_free(event, owner.thread, weights.thread.bytes, weights.thread.blocks,
                        is_temporary);
 }
 
-bool charge_insert_again(struct visit visit, uintptr_t address, struct block block,
+bool charge_insert_again(struct event event, uintptr_t address, struct block block,
                          enum blocks_result result, enum known_address known)
 {
-    struct tracker *tracker = visit.thread->tracker;
+    struct tracker *tracker = event.thread->tracker;
     struct block stale;
     if (result == BLOCKS_ALREADY_THERE && known == KNOWN_IS_STALE) {
         this_thread.last_block = 0;
         if (blocks_remove(tracker, address, &stale))
-            charge_any_free(visit, address, stale);
-        result = blocks_insert_anyhow(visit.thread, address, block);
+            charge_any_free(event, address, stale);
+        result = blocks_insert_slowly(event.thread, address, block);
     }
     if (result == BLOCKS_NO_MEMORY)
         store_note_gap(&tracker->store, FORMAT_GAP_MEMORY, 0);
     return result == BLOCKS_DONE;
 }
 
-/* Returns whether the block was chosen for a stack, and notes if that was by chance. */
-static bool choose_by_sampling(struct visit visit, struct block *block)
+/* Returns whether the block gets a stack. Sets drawn_bytes if the sampler chose it. */
+static bool choose_by_sampling(struct event event, struct block *block)
 {
-    uint64_t always_above = visit.thread->tracker->options.always_above;
-    bool is_drawn = !visit.is_nested && sampler_draw(visit.thread, block->bytes);
+    uint64_t always_above = event.thread->tracker->options.always_above;
+    bool is_drawn = !event.is_nested && sampler_draw(event.thread, block->bytes);
     if (always_above && block->bytes >= always_above)
         return true;
     block->drawn_bytes = is_drawn ? block->bytes + 1 : 0;
     return is_drawn;
 }
 
-/* Decides what is kept of a new block. False if it is nothing. */
-static bool describe(struct visit visit, const struct caller *caller, struct block *block,
+/* Finds a new block's accounts. Returns false if the block is not recorded at all. */
+static bool describe(struct event event, const struct caller *caller, struct block *block,
                      uint32_t *label_account)
 {
-    struct thread *thread = visit.thread;
+    struct thread *thread = event.thread;
     struct tracker *tracker = thread->tracker;
     heaptally_mode mode = tracker->options.mode;
-    bool is_chosen = mode == HEAPTALLY_MODE_EXACT || choose_by_sampling(visit, block);
-    /* A pause draws too, or the countdown would stay due. */
+    bool is_chosen = mode == HEAPTALLY_MODE_EXACT || choose_by_sampling(event, block);
+    /* The sampler draws during a pause too, or its countdown would stay at 0. */
     if ((!is_chosen && mode == HEAPTALLY_MODE_SAMPLE) || LOAD(controls.is_paused))
         return false;
-    if (visit.is_nested)
+    if (event.is_nested)
         return true;
     if (is_chosen)
         block->account = charge_account_for(thread, block->bytes, caller);
@@ -127,18 +127,18 @@ static void allocate_from(struct thread *thread, uint32_t account, const struct 
         accounts_allocate(thread->tracker, account, weight);
 }
 
-void charge_any_allocation(struct visit visit, uintptr_t address, size_t bytes,
+void charge_any_allocation(struct event event, uintptr_t address, size_t bytes,
                            const struct caller *caller, enum known_address known)
 {
-    struct thread *thread = visit.thread;
+    struct thread *thread = event.thread;
     if (this_thread.untracked) {
         STORE(controls.has_left_out_blocks, true);
         return;
     }
     struct block block = {.bytes = bytes, .thread = thread->id};
     uint32_t label_account = 0;
-    bool is_kept = describe(visit, caller, &block, &label_account) &&
-                   charge_insert(visit, address, block, known);
+    bool is_kept = describe(event, caller, &block, &label_account) &&
+                   charge_insert(event, address, block, known);
     this_thread.last_block = address;
     if (!is_kept)
         return;
@@ -149,18 +149,18 @@ void charge_any_allocation(struct visit visit, uintptr_t address, size_t bytes,
         allocate_from(thread, block.account, &weights.stack);
     if (label_account)
         allocate_from(thread, label_account, &weights.thread);
-    charge_settle(visit, caller);
+    charge_settle(event, caller);
 }
 
-void charge_resize(struct visit visit, const struct move *move, uintptr_t address, size_t bytes,
+void charge_resize(struct event event, const struct move *move, uintptr_t address, size_t bytes,
                    const struct caller *caller, enum known_address known)
 {
-    struct thread *thread = visit.thread;
+    struct thread *thread = event.thread;
     struct tracker *tracker = thread->tracker;
     struct block block = move->block;
     block.bytes = bytes;
-    if (!charge_insert(visit, address, block, known)) {
-        charge_any_free(visit, move->address, move->block);
+    if (!charge_insert(event, address, block, known)) {
+        charge_any_free(event, move->address, move->block);
         return;
     }
     if (this_thread.last_block == move->address)
@@ -180,8 +180,8 @@ void charge_resize(struct visit visit, const struct move *move, uintptr_t addres
     } else {
         struct format_thread *record = tracker_thread(tracker, owner.thread);
         charge_remote_free(thread, owner.thread, -growth, 0);
-        shared_raise(&record->peak_bytes, threads_sums_of(record).live_bytes);
+        shared_raise(&record->peak_bytes, figures_of_thread_ever(record).live_bytes);
     }
-    if (!visit.is_nested)
+    if (!event.is_nested)
         peak_settle(thread, caller);
 }

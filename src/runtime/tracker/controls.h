@@ -1,10 +1,10 @@
-/* What the public API can change about tracking. A child of fork inherits all of it. */
+/* The switches by which the public API changes tracking. A child of fork inherits them. */
 #pragma once
 
 #include "runtime/tracker/state.h"
 
-/* Told of each event on the general path, from outside the tracker. It sees every event only
- * during a detour: see tracker_detour. */
+/* These are called for each event on the general path, while the thread is outside the tracker. To
+ * see every event, call tracker_detour as well. */
 struct watcher {
     /* Before a block leaves the table, to be freed or to be moved. */
     void (*releasing)(uintptr_t address, bool is_move);
@@ -14,7 +14,7 @@ struct watcher {
 };
 
 struct controls {
-    bool is_paused;           /* New blocks are not recorded. In count mode this needs a detour. */
+    bool is_paused;           /* The general path records no new blocks. */
     bool has_left_out_blocks; /* Some thread has allocated while it was untracked. */
     const struct watcher *watcher;
 };

@@ -1,11 +1,12 @@
 #include "runtime/tracker/events.h"
 
 #include "runtime/tracker/charge.h"
-#include "runtime/tracker/lifecycle.h"
+#include "runtime/tracker/start.h"
 #include "runtime/tracker/threads.h"
 
-/* An untracked thread stays out of the profile unless it frees a tracked block. */
-static struct thread *admit(bool may_start, void *released)
+/* Registers the calling thread at its first event. An untracked thread stays out of the profile
+ * unless it frees a tracked block. */
+static struct thread *register_caller(bool may_start, void *released)
 {
     struct tracker *tracker = may_start ? tracker_start_in_child() : tracker_current();
     if (may_start && this_thread.untracked)
@@ -13,32 +14,32 @@ static struct thread *admit(bool may_start, void *released)
     if (!tracker ||
         (this_thread.untracked && !(released && blocks_contains(tracker, (uintptr_t)released))))
         return NULL;
-    return threads_admit(tracker);
+    return threads_register(tracker);
 }
 
 /* Only an allocation starts a child's tracker, so that fork and exec make no file. */
-static ALWAYS_INLINE struct visit begin_visit(bool may_start, void *released)
+static ALWAYS_INLINE struct event begin_event(bool may_start, void *released)
 {
-    struct visit visit = {.thread = this_thread.thread, .is_nested = this_thread.is_busy};
+    struct event event = {.thread = this_thread.thread, .is_nested = this_thread.is_busy};
     this_thread.is_busy = true;
     SIGNAL_FENCE();
-    if (UNLIKELY(!visit.thread || visit.thread->tracker != tracker_current()))
-        visit.thread = visit.is_nested ? NULL : admit(may_start, released);
-    return visit;
+    if (UNLIKELY(!event.thread || event.thread->tracker != tracker_current()))
+        event.thread = event.is_nested ? NULL : register_caller(may_start, released);
+    return event;
 }
 
-static ALWAYS_INLINE void end_visit(struct visit visit)
+static ALWAYS_INLINE void end_event(struct event event)
 {
     SIGNAL_FENCE();
-    this_thread.is_busy = visit.is_nested;
+    this_thread.is_busy = event.is_nested;
 }
 
 struct thread *tracker_enter(void)
 {
-    struct visit visit = begin_visit(true, NULL);
-    if (visit.thread && !visit.is_nested)
-        return visit.thread;
-    end_visit(visit);
+    struct event event = begin_event(true, NULL);
+    if (event.thread && !event.is_nested)
+        return event.thread;
+    end_event(event);
     return NULL;
 }
 
@@ -55,25 +56,25 @@ static void count_unknown_free(const struct tracker *tracker)
 void tracker_allocated(void *block, size_t bytes, const struct caller *caller,
                        enum known_address known)
 {
-    struct visit visit = begin_visit(true, NULL);
-    if (LIKELY(visit.thread))
-        charge_allocation(visit, (uintptr_t)block, bytes, caller, known);
-    end_visit(visit);
+    struct event event = begin_event(true, NULL);
+    if (LIKELY(event.thread))
+        charge_allocation(event, (uintptr_t)block, bytes, caller, known);
+    end_event(event);
     controls_tell_acquired(0, block, bytes, caller);
 }
 
 void tracker_freeing(void *block)
 {
     controls_tell_releasing(block, false);
-    struct visit visit = begin_visit(false, block);
-    if (LIKELY(visit.thread)) {
+    struct event event = begin_event(false, block);
+    if (LIKELY(event.thread)) {
         struct block removed;
-        if (LIKELY(blocks_remove(visit.thread->tracker, (uintptr_t)block, &removed)))
-            charge_free(visit, (uintptr_t)block, &removed);
+        if (LIKELY(blocks_remove(event.thread->tracker, (uintptr_t)block, &removed)))
+            charge_free(event, (uintptr_t)block, &removed);
         else
-            count_unknown_free(visit.thread->tracker);
+            count_unknown_free(event.thread->tracker);
     }
-    end_visit(visit);
+    end_event(event);
 }
 
 void tracker_move_begin(void *block, struct move *move)
@@ -82,65 +83,66 @@ void tracker_move_begin(void *block, struct move *move)
     if (!block)
         return;
     controls_tell_releasing(block, true);
-    struct visit visit = begin_visit(false, block);
-    if (visit.thread && UNLIKELY(visit.thread->tracker->options.find_lost)) {
-        move->gate = &visit.thread->tracker->moves;
+    struct event event = begin_event(false, block);
+    if (event.thread && UNLIKELY(event.thread->tracker->options.find_lost)) {
+        move->gate = &event.thread->tracker->moves;
         gate_enter(move->gate);
     }
-    if (visit.thread && blocks_remove(visit.thread->tracker, move->address, &move->block))
-        move->tracker = visit.thread->tracker;
-    end_visit(visit);
+    if (event.thread && blocks_remove(event.thread->tracker, move->address, &move->block))
+        move->tracker = event.thread->tracker;
+    end_event(event);
 }
 
-static ALWAYS_INLINE void count_move(struct visit visit, const struct move *move, uintptr_t address,
+static ALWAYS_INLINE void count_move(struct event event, const struct move *move, uintptr_t address,
                                      size_t bytes, const struct caller *caller,
                                      enum known_address known)
 {
-    const struct tracker *tracker = visit.thread->tracker;
+    const struct tracker *tracker = event.thread->tracker;
     bool was_known = move->tracker == tracker;
     if (UNLIKELY(!address && bytes)) {
         if (was_known)
-            charge_insert(visit, move->address, move->block, known);
+            charge_insert(event, move->address, move->block, known);
         return;
     }
     if (UNLIKELY(tracker->options.realloc == HEAPTALLY_REALLOC_ORIGIN) && address &&
         move->address) {
         if (was_known) {
-            charge_resize(visit, move, address, bytes, caller, known);
+            charge_resize(event, move, address, bytes, caller, known);
             return;
         }
-        /* The block has had its chance. But the hooks count it down when it is not due, so a draw
-         * must be spent when it is, or the next blocks would be favoured. */
+        /* A reallocated block is not sampled again. But the hooks subtract its size from the
+         * countdown when no sample is due, so spend the draw when one is, or later blocks would be
+         * favoured. */
         if (tracker->options.mode == HEAPTALLY_MODE_SAMPLE) {
-            if (!visit.is_nested)
-                sampler_draw(visit.thread, bytes);
+            if (!event.is_nested)
+                sampler_draw(event.thread, bytes);
             return;
         }
     }
     if (was_known)
-        charge_free(visit, move->address, &move->block);
+        charge_free(event, move->address, &move->block);
     else if (move->address)
         count_unknown_free(tracker);
     if (address)
-        charge_allocation(visit, address, bytes, caller, known);
+        charge_allocation(event, address, bytes, caller, known);
 }
 
 void tracker_move_end(const struct move *move, void *block, size_t bytes,
                       const struct caller *caller, enum known_address known)
 {
-    struct visit visit = begin_visit(block != NULL, NULL);
-    if (LIKELY(visit.thread))
-        count_move(visit, move, (uintptr_t)block, bytes, caller, known);
+    struct event event = begin_event(block != NULL, NULL);
+    if (LIKELY(event.thread))
+        count_move(event, move, (uintptr_t)block, bytes, caller, known);
     if (UNLIKELY(move->gate))
         gate_leave(move->gate);
-    end_visit(visit);
+    end_event(event);
     controls_tell_acquired(move->address, block, bytes, caller);
 }
 
 void tracker_settle(const struct caller *caller)
 {
-    struct visit visit = begin_visit(false, NULL);
-    if (visit.thread && !visit.is_nested)
-        peak_settle(visit.thread, caller);
-    end_visit(visit);
+    struct event event = begin_event(false, NULL);
+    if (event.thread && !event.is_nested)
+        peak_settle(event.thread, caller);
+    end_event(event);
 }

@@ -6,7 +6,7 @@
 
 #include "runtime/tracker/state.h"
 
-/* What to make of a block at an address that is already live. */
+/* How to treat a new block at an address that is already in the table. */
 enum known_address {
     KNOWN_IS_STALE, /* The allocator says that the address was free, so a free was missed. */
     KNOWN_IS_SAME,  /* The block is reported twice, and counts once. */
@@ -21,7 +21,7 @@ struct move {
     uintptr_t address;
     const struct tracker *tracker; /* NULL if the block was not known. */
     struct block block;
-    struct gate *gate; /* Entered, with --find-lost. */
+    struct gate *gate; /* With --find-lost, the gate that the thread has entered. */
 };
 
 void tracker_move_begin(void *block, struct move *move);
@@ -29,11 +29,11 @@ void tracker_move_begin(void *block, struct move *move);
 void tracker_move_end(const struct move *move, void *block, size_t bytes,
                       const struct caller *caller, enum known_address known);
 
-/* After a fast path has left kept_bytes outside of its floor and ceiling. */
+/* Call this when a fast path has left kept_bytes outside of its floor and ceiling. */
 void tracker_settle(const struct caller *caller);
 
-/* For other work on the calling thread's state. Returns NULL if there is no tracker or if the
- * thread is already in it, and otherwise must be followed by tracker_leave. */
+/* Enters the tracker for other work on the calling thread's state. Returns NULL if there is no
+ * tracker or if the thread is already in it, and otherwise must be followed by tracker_leave. */
 struct thread *tracker_enter(void);
 
 static ALWAYS_INLINE void tracker_leave(void)

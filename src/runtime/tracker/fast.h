@@ -27,7 +27,7 @@ static ALWAYS_INLINE void fast_count_own_free(struct format_thread *record, int6
     arch_local_add(&record->freed_blocks, blocks);
 }
 
-/* How hard to try: the latest region and two levels of it, or the whole dense table. */
+/* FAST_NEAR searches only two levels of the latest region, and FAST_FAR the whole dense table. */
 enum fast_reach { FAST_NEAR, FAST_FAR };
 
 enum fast_result {
@@ -56,7 +56,7 @@ static ALWAYS_INLINE bool fast_locate(uintptr_t address, enum fast_reach reach,
     return true;
 }
 
-/* For a block that sampler_skips let through. */
+/* Call this only after sampler_skips has returned true for the block. */
 static ALWAYS_INLINE enum fast_result fast_allocate(uintptr_t address, size_t bytes,
                                                     enum fast_reach reach)
 {
@@ -91,7 +91,7 @@ static ALWAYS_INLINE enum fast_result fast_free(uintptr_t address, enum fast_rea
     return UNLIKELY(peak_is_under_floor(record)) ? FAST_UNSETTLED : FAST_DONE;
 }
 
-/* The two events with all that comes before and after, for callers that can afford a frame. */
+/* These two also run the sampler and settle the peak, for callers that can afford a stack frame. */
 static ALWAYS_INLINE bool fast_try_allocation(void *block, size_t bytes,
                                               const struct caller *caller)
 {

@@ -2,7 +2,7 @@
 
 #include "runtime/os/log.h"
 #include "runtime/tracker/stacks.h"
-#include "runtime/tracker/threads.h"
+#include "runtime/tracker/thread_records.h"
 
 enum { MOST_FRAMES = 32, MESSAGE_BYTES = 2048 };
 

@@ -1,6 +1,6 @@
 #include "runtime/tracker/history.h"
 
-#include "runtime/tracker/threads.h"
+#include "runtime/tracker/thread_records.h"
 #include "shared/base/text.h"
 
 #include <string.h>
@@ -9,12 +9,12 @@
 enum {
     SHORTEST_PERIOD_NS = 10 * 1000 * 1000,
     LONGEST_PERIOD_NS = 1000 * 1000 * 1000,
-    /* Ticks take at most one part in so many of the time. */
+    /* The time between ticks is at least this many times the cost of one. */
     PERIODS_PER_COST = 200,
     PERIODS_PER_COST_WHEN_SAMPLING = 1000,
     MOST_TAKEOVERS_PER_TICK = 32,
-    /* The average trails a stack's bytes by about so many ticks, and a rise above it counts so many
-     * times: a small stack that keeps growing outranks a large one that does not. */
+    /* A stack's moving average spans about TREND_TICKS, and bytes above that average count
+     * RISE_WEIGHT times. So a small stack that keeps growing outranks a large one that does not. */
     TREND_TICKS = 32,
     RISE_WEIGHT = 16,
 };
@@ -117,7 +117,8 @@ static void choose_series(struct tracker *tracker, uint64_t now_ns)
         if (trend->series || trend->score <= 0)
             continue;
         if (history->series.count < FORMAT_HISTORY_SERIES) {
-            /* Had the stack held a step at an earlier point, it would have had a column then. */
+            /* The series is valid from the start: while columns were free, the stack would have got
+             * one as soon as it held a step. */
             uint32_t series = table_append(&tracker->store, &history->series);
             if (!series) {
                 history->series.count--;
@@ -181,7 +182,7 @@ static struct format_point *take_point(struct tracker *tracker, uint64_t now_ns)
 static void fill_point(struct tracker *tracker, struct format_point *point, uint64_t now_ns)
 {
     const struct history *history = &tracker->history;
-    struct thread_sums sums = threads_sum_all(tracker);
+    struct profile_figures sums = threads_sum_all(tracker);
     EXCHANGE(point->time_ns, 0);
     STORE(point->live_bytes, sums.live_bytes > 0 ? sums.live_bytes : 0);
     STORE(point->resident_bytes, sys_expects_sandbox() ? 0 : history_resident_bytes());
@@ -194,8 +195,7 @@ static void fill_point(struct tracker *tracker, struct format_point *point, uint
     PUBLISH(point->time_ns, now_ns);
 }
 
-/* A peak since the last tick was either now, if the heap is still at it, or soon after that tick.
- */
+/* Dates a new peak: to now if the heap is still at the peak, and otherwise to the last tick. */
 static void date_peak(struct tracker *tracker, uint64_t now_ns)
 {
     struct format_process *process = tracker->process;

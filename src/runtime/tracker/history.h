@@ -1,7 +1,7 @@
 /* A history of fixed size, of the heap, of resident memory and of the leading stacks.
  *
  * The runtime has no thread and no timer, so whichever thread finds a tick due takes it. When all
- * points are in use, the one goes whose loss matters least for its age. */
+ * points are in use, a new one replaces the point that leaves the smallest gap for its age. */
 #pragma once
 
 #include "runtime/tracker/state.h"
@@ -15,5 +15,5 @@ void history_tick(struct tracker *tracker);
 
 /* Measures what heaptally itself keeps resident, and stores the figure in the file. */
 uint64_t history_measure_own_bytes(struct tracker *tracker);
-/* The process's, from the kernel. 0 if it cannot be read. */
+/* Asks the kernel for the process's resident size. Returns 0 if it cannot be read. */
 int64_t history_resident_bytes(void);

@@ -72,7 +72,7 @@ void host_read_launch(void)
         host.run_pid = host.run_id = host.run_token = 0;
 }
 
-/* The name by which the user knows it: that of the link or script, not of its target. */
+/* Names the program as the user knows it: after the link or script that was run, not its target. */
 static void name_program(void)
 {
     const char *path = (const char *)getauxval(AT_EXECFN);

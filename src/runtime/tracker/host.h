@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 struct host {
-    char executable[PATH_MAX]; /* Empty if the kernel's idea of it is not to be trusted. */
+    char executable[PATH_MAX]; /* Empty if unknown, as when the loader itself was run. */
     char program[LAUNCH_PROGRAM_BYTES];
     uintptr_t first_thread; /* Its pthread_t; 0 if the tracker was started from another. */
     /* From `heaptally run`; all 0 without it. */

@@ -1,18 +1,47 @@
 #include "runtime/tracker/mapping_list.h"
 
-#include "runtime/os/atomic.h"
-#include "runtime/os/memory.h"
+#include <dlfcn.h>
+#include <link.h>
 
 static struct memory memory;
 static struct arena nodes = {&memory, MEMORY_COPIED_ON_FORK, 16, NULL};
-/* Linked through their top level. The lowest still leads on, for a reader in another process. */
+/* Removed nodes, linked through their top level. Their lowest link is left as it was, so that a
+ * reader in another process can go on from such a node. */
 static struct mapping_node *unused;
 
-/* For each level, the last node that starts below the address. */
-static void find_path(struct mapping_node *head, uintptr_t address,
-                      struct mapping_node *path[MAPPING_LEVELS])
+struct address_space address_space = {.layout = ADDRESS_SPACE_LAYOUT};
+
+static bool has_hooks, are_wanted;
+
+void mappings_note_hooks(void)
 {
-    struct mapping_node *node = head;
+    has_hooks = true;
+}
+
+void mappings_start(struct tracker *tracker)
+{
+    struct dl_find_object library;
+    if (_dl_find_object(&address_space, &library) == 0 && *library.dlfo_link_map->l_name) {
+        address_space.library_start = (uintptr_t)library.dlfo_map_start;
+        address_space.library_end = (uintptr_t)library.dlfo_map_end;
+    }
+    address_space.memory_lists = (uintptr_t)&memory_all_lists;
+    tracker->blocks->address_space = (uintptr_t)&address_space;
+    if (has_hooks && tracker->options.mmap) {
+        SET_BITS(tracker->process->flags, FORMAT_TRACKS_MAPPINGS);
+        STORE(are_wanted, true);
+    }
+}
+
+bool mappings_are_wanted(void)
+{
+    return LOAD(are_wanted);
+}
+
+/* Finds, for each level, the last node that starts below the address. */
+static void find_path(uintptr_t address, struct mapping_node *path[MAPPING_LEVELS])
+{
+    struct mapping_node *node = &address_space.head;
     for (int level = MAPPING_LEVELS - 1; level >= 0; level--) {
         while (node->next[level] && node->next[level]->mapping.start < address)
             node = node->next[level];
@@ -20,10 +49,10 @@ static void find_path(struct mapping_node *head, uintptr_t address,
     }
 }
 
-struct mapping_node *mapping_list_from(struct mapping_node *head, uintptr_t address)
+struct mapping_node *mapping_list_from(uintptr_t address)
 {
     struct mapping_node *path[MAPPING_LEVELS];
-    find_path(head, address, path);
+    find_path(address, path);
     return path[0]->mapping.end > address ? path[0] : path[0]->next[0];
 }
 
@@ -46,13 +75,13 @@ static struct mapping_node *take_node(void)
     return node;
 }
 
-bool mapping_list_insert(struct mapping_node *head, const struct mapping *mapping, uint64_t serial)
+bool mapping_list_insert(const struct mapping *mapping, uint64_t serial)
 {
     struct mapping_node *node = take_node();
     if (!node)
         return false;
     struct mapping_node *path[MAPPING_LEVELS];
-    find_path(head, mapping->start, path);
+    find_path(mapping->start, path);
     node->mapping = *mapping;
     node->serial = serial;
     for (int level = 0, height = height_for(mapping->start); level < height; level++) {
@@ -62,10 +91,10 @@ bool mapping_list_insert(struct mapping_node *head, const struct mapping *mappin
     return true;
 }
 
-void mapping_list_remove(struct mapping_node *head, struct mapping_node *node)
+void mapping_list_remove(struct mapping_node *node)
 {
     struct mapping_node *path[MAPPING_LEVELS];
-    find_path(head, node->mapping.start, path);
+    find_path(node->mapping.start, path);
     for (int level = MAPPING_LEVELS - 1; level >= 0; level--) {
         if (path[level]->next[level] == node)
             PUBLISH(path[level]->next[level], node->next[level]);

@@ -3,41 +3,9 @@
 #include "runtime/tracker/accounts.h"
 #include "runtime/tracker/controls.h"
 #include "runtime/tracker/events.h"
-#include "runtime/tracker/mapping_list.h"
 #include "runtime/tracker/stacks.h"
 
-#include <dlfcn.h>
-#include <link.h>
-
-struct address_space address_space = {.layout = ADDRESS_SPACE_LAYOUT};
-
-static bool has_hooks, are_wanted;
 static uint64_t latest_serial;
-
-void mappings_note_hooks(void)
-{
-    has_hooks = true;
-}
-
-void mappings_start(struct tracker *tracker)
-{
-    struct dl_find_object library;
-    if (_dl_find_object(&address_space, &library) == 0 && *library.dlfo_link_map->l_name) {
-        address_space.library_start = (uintptr_t)library.dlfo_map_start;
-        address_space.library_end = (uintptr_t)library.dlfo_map_end;
-    }
-    address_space.memory_lists = (uintptr_t)&memory_all_lists;
-    tracker->blocks->address_space = (uintptr_t)&address_space;
-    if (has_hooks && tracker->options.mmap) {
-        SET_BITS(tracker->process->flags, FORMAT_TRACKS_MAPPINGS);
-        STORE(are_wanted, true);
-    }
-}
-
-bool mappings_are_wanted(void)
-{
-    return LOAD(are_wanted);
-}
 
 uint64_t mappings_moment(void)
 {
@@ -51,7 +19,7 @@ static void note_gap(enum format_gap gap)
         store_note_gap(&tracker->store, gap, 0);
 }
 
-/* NULL if it stayed taken. */
+/* Returns NULL if the lock could not be taken. */
 static struct lock *lock_table(void)
 {
     struct lock *lock = &LOAD_ACQUIRE(this_process)->mappings_lock;
@@ -88,9 +56,8 @@ static void cut_node(struct mapping_node *node, uintptr_t start, uintptr_t end)
     else if (tail_bytes)
         STORE(node->mapping.start, end);
     else
-        mapping_list_remove(&address_space.head, node);
-    if (head_bytes && tail_bytes &&
-        !mapping_list_insert(&address_space.head, &tail, node->serial)) {
+        mapping_list_remove(node);
+    if (head_bytes && tail_bytes && !mapping_list_insert(&tail, node->serial)) {
         note_gap(FORMAT_GAP_MEMORY);
         tail_bytes = 0;
     }
@@ -101,7 +68,7 @@ static void cut_node(struct mapping_node *node, uintptr_t start, uintptr_t end)
 static void cut(uintptr_t start, size_t bytes, uint64_t moment)
 {
     uintptr_t end = start + sys_round_to_pages(bytes);
-    struct mapping_node *node = bytes ? mapping_list_from(&address_space.head, start) : NULL;
+    struct mapping_node *node = bytes ? mapping_list_from(start) : NULL;
     while (node && node->mapping.start < end) {
         struct mapping_node *next = node->next[0];
         if (node->serial <= moment)
@@ -115,7 +82,7 @@ static void add(const struct mapping *mapping, size_t new_bytes, int new_pieces)
 {
     size_t bytes = mapping->end - mapping->start;
     cut(mapping->start, bytes, UINT64_MAX);
-    if (!mapping_list_insert(&address_space.head, mapping, FETCH_ADD(latest_serial, 1) + 1)) {
+    if (!mapping_list_insert(mapping, FETCH_ADD(latest_serial, 1) + 1)) {
         note_gap(FORMAT_GAP_MEMORY);
         return;
     }
@@ -172,14 +139,15 @@ struct remapping mappings_remap_begin(uintptr_t old_start)
     struct lock *lock = lock_table();
     if (!lock)
         return remapping;
-    const struct mapping_node *node = mapping_list_from(&address_space.head, old_start);
+    const struct mapping_node *node = mapping_list_from(old_start);
     if (node && node->mapping.start <= old_start)
         remapping.old = node->mapping;
     lock_release(lock);
     return remapping;
 }
 
-/* As with realloc: one unmapping and one mapping, or with --realloc origin a change of size. */
+/* mremap counts as realloc does: as one unmapping and one mapping, or with --realloc origin as a
+ * change of size. */
 void mappings_remap_end(const struct remapping *remapping, uintptr_t old_start, size_t old_bytes,
                         uintptr_t start, size_t bytes, const struct caller *caller)
 {

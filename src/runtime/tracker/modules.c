@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Under module_lock: a thread's stack may be too small for it. */
+/* Guarded by module_lock. A thread's stack may be too small for a path. */
 static char path_buffer[PATH_MAX];
 
 /* The loader's name is relative to a directory that the host may have left; the kernel's is not. */

@@ -14,7 +14,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-/* A file that can be resized later gets a short hole ahead; one that cannot gets all at once. */
+/* The size of the hole after the contents. A file that cannot be resized later needs a large one.
+ */
 #define LEAD_BYTES (64ULL << 20)
 #define FIXED_LEAD_BYTES (4ULL << 30)
 
@@ -80,7 +81,7 @@ static struct text side_name(char *buffer, const char *program, uint32_t pid, un
     return path;
 }
 
-/* Never replaces anything, a symbolic link included. */
+/* Renames a file. Fails if anything exists under the new name, even a symbolic link. */
 static int move(const char *from, const struct text *to)
 {
     if (to->overflowed)
@@ -149,19 +150,19 @@ static int give_name(const char *temporary, const struct format_process *process
     return move_to_side(temporary, output.path, host.program, process->pid);
 }
 
-/* Takes the descriptor, or the error that came in its place. */
-static int open_on(struct tracker *tracker, int fd, uint64_t lead_bytes, output_describer *describe)
+/* Opens the store on the descriptor, and closes that. A negative `fd` is an error to pass on. */
+static int open_on(const struct output_request *request, int fd, uint64_t lead_bytes)
 {
     if (fd < 0)
         return fd;
-    int result = store_open(&tracker->store, &tracker->memory, fd, lead_bytes);
+    int result = store_open(request->store, request->memory, fd, lead_bytes);
     sys_close(fd);
     if (result == 0)
-        describe(tracker);
+        request->describe(request->context);
     return result;
 }
 
-static int open_named(struct tracker *tracker, bool is_forked, output_describer *describe)
+static int open_named(const struct output_request *request)
 {
     static char buffer[PATH_MAX];
     if (output.error_code)
@@ -169,26 +170,26 @@ static int open_named(struct tracker *tracker, bool is_forked, output_describer 
     /* After chroot, the path would lead into the host's own files. */
     if (!file_identity_equals(output.root, sys_identify_path("/")))
         return -ENOENT;
-    struct text temporary = in_directory(buffer, ".heaptally-", tracker->pid);
+    struct text temporary = in_directory(buffer, ".heaptally-", request->pid);
     text_add_hex(&temporary, sys_random());
     int fd = sys_open(temporary.data, O_RDWR | O_CREAT | O_EXCL);
     if (fd < 0)
         return fd;
-    int result = open_on(tracker, fd, LEAD_BYTES, describe);
+    int result = open_on(request, fd, LEAD_BYTES);
     if (result == 0) {
-        result = give_name(temporary.data, tracker->process, is_forked);
+        result = give_name(temporary.data, request->store->process, request->is_forked);
         if (result < 0)
-            store_discard(&tracker->store);
+            store_discard(request->store);
     }
     if (result == 0)
-        tracker->store.path = output.path;
+        request->store->path = output.path;
     else
         SYS_CALL(unlinkat, AT_FDCWD, temporary.data, 0);
     return result;
 }
 
 /* The descriptor stays open so that --pid finds it, on a number that is out of the host's way. */
-static int open_in_memory(struct tracker *tracker, output_describer *describe)
+static int open_in_memory(const struct output_request *request)
 {
     int fd = (int)SYS_CALL(memfd_create, FORMAT_MEMFD_NAME, MFD_CLOEXEC);
     if (fd < 0)
@@ -198,7 +199,7 @@ static int open_in_memory(struct tracker *tracker, output_describer *describe)
     output.memfd = (int)SYS_CALL(fcntl, fd, F_DUPFD_CLOEXEC,
                                  limit > HIGH_DESCRIPTOR ? HIGH_DESCRIPTOR : limit - limit / 8 - 1);
     output.memfd_identity = sys_identify_fd(fd);
-    int result = open_on(tracker, fd, FIXED_LEAD_BYTES, describe);
+    int result = open_on(request, fd, FIXED_LEAD_BYTES);
     if (result < 0)
         output_leave_to_parent();
     return result;
@@ -215,24 +216,24 @@ static void warn_of_no_file(uint32_t pid, int error_code)
     log_warning(message.data, error_code);
 }
 
-int output_open(struct tracker *tracker, bool is_forked, output_describer *describe)
+int output_open(const struct output_request *request)
 {
     if (!output.wants_file)
-        return open_in_memory(tracker, describe);
-    int file_result = open_named(tracker, is_forked, describe);
-    if (file_result == 0 || (host.run_id && open_on(tracker, run_link_request_file(tracker->pid),
-                                                    FIXED_LEAD_BYTES, describe) == 0))
+        return open_in_memory(request);
+    int file_result = open_named(request);
+    if (file_result == 0 || (host.run_id && open_on(request, run_link_request_file(request->pid),
+                                                    FIXED_LEAD_BYTES) == 0))
         return 0;
-    int result = open_in_memory(tracker, describe);
+    int result = open_in_memory(request);
     /* `run` says itself what became of its profiles. */
     if (result == 0 && !host.run_id)
-        warn_of_no_file(tracker->pid, -file_result);
+        warn_of_no_file(request->pid, -file_result);
     return result;
 }
 
-int output_open_given(struct tracker *tracker, int fd, output_describer *describe)
+int output_open_given(const struct output_request *request, int fd)
 {
-    return open_on(tracker, (int)SYS_CALL(fcntl, fd, F_DUPFD_CLOEXEC), FIXED_LEAD_BYTES, describe);
+    return open_on(request, (int)SYS_CALL(fcntl, fd, F_DUPFD_CLOEXEC), FIXED_LEAD_BYTES);
 }
 
 void output_leave_to_parent(void)
@@ -243,9 +244,8 @@ void output_leave_to_parent(void)
     output.memfd = 0;
 }
 
-void output_check_at_exit(struct tracker *tracker)
+void output_check_at_exit(struct store *store)
 {
-    struct store *store = &tracker->store;
     if (!store->path || host.run_id || !file_identity_equals(output.root, sys_identify_path("/")))
         return;
     struct stat status = {0};

@@ -5,8 +5,8 @@
 
 enum {
     EAGER_EVENTS = 4096,
-    /* A thread counts as alone after publishing so often with no other in between. */
-    CALM_PUBLISHES = 4,
+    /* A thread counts as alone once it has published this often with no other thread in between. */
+    PUBLISHES_WHEN_ALONE = 4,
 };
 
 void peak_init_thread(struct thread *thread)
@@ -14,11 +14,11 @@ void peak_init_thread(struct thread *thread)
     thread->freed_for_others = thread->published_balance = 0;
     thread->balance_floor = thread->balance_ceiling = 0;
     thread->recent_peak_bytes = thread->seen_remote_freed_bytes = 0;
-    thread->is_being_drained = false;
+    thread->has_remote_frees = false;
     uint64_t step = thread->tracker->options.warn_every;
     thread->next_warning_bytes = step ? (int64_t)step : INT64_MAX;
     thread->eager_events_left = EAGER_EVENTS;
-    thread->calm_publishes = CALM_PUBLISHES;
+    thread->publishes_in_a_row = PUBLISHES_WHEN_ALONE;
     this_thread.kept_floor = this_thread.kept_ceiling = 0;
 }
 
@@ -44,11 +44,11 @@ static bool is_alone(struct thread *thread)
     uint32_t *last_publisher = &thread->tracker->last_publisher;
     if (LOAD(*last_publisher) != thread->id) {
         STORE(*last_publisher, thread->id);
-        thread->calm_publishes = 0;
-    } else if (thread->calm_publishes < CALM_PUBLISHES) {
-        thread->calm_publishes++;
+        thread->publishes_in_a_row = 0;
+    } else if (thread->publishes_in_a_row < PUBLISHES_WHEN_ALONE) {
+        thread->publishes_in_a_row++;
     }
-    return thread->calm_publishes == CALM_PUBLISHES;
+    return thread->publishes_in_a_row == PUBLISHES_WHEN_ALONE;
 }
 
 static void publish_and_plan(struct thread *thread, int64_t balance)
@@ -78,11 +78,12 @@ void peak_settle(struct thread *thread, const struct caller *caller)
     if (balance < thread->balance_floor || balance > thread->balance_ceiling)
         publish_and_plan(thread, balance);
 
-    /* Following its peak to the byte would pull the freeing thread's cache line on every event. */
-    thread->is_being_drained =
+    /* While others free this thread's blocks, an exact peak would have to read their cache line on
+     * every event. So the peak is then followed in batches. */
+    thread->has_remote_frees =
         remote_freed_bytes != thread->seen_remote_freed_bytes && !thread->eager_events_left;
     thread->seen_remote_freed_bytes = remote_freed_bytes;
-    int64_t leeway = thread->is_being_drained ? FORMAT_PEAK_BATCH_BYTES : 0;
+    int64_t leeway = thread->has_remote_frees ? FORMAT_PEAK_BATCH_BYTES : 0;
     int64_t own_ceiling =
         least(LOAD(thread->recent_peak_bytes) + leeway, thread->next_warning_bytes - 1);
     this_thread.kept_floor = thread->balance_floor + thread->freed_for_others;

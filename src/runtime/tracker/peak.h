@@ -8,7 +8,7 @@
  * - when it has moved by FORMAT_PEAK_BATCH_BYTES, which bounds the error for each thread;
  * - when it passes the peak while no other thread publishes, which makes one thread exact.
  *
- * The fast paths only compare kept_bytes with a floor and a ceiling that sum up all of these. */
+ * The fast paths only compare kept_bytes with a floor and a ceiling that stand for all three. */
 #pragma once
 
 #include "runtime/tracker/state.h"
@@ -28,16 +28,15 @@ static ALWAYS_INLINE bool peak_is_under_floor(const struct format_thread *record
     return record->kept_bytes < this_thread.kept_floor;
 }
 
-/* The calling thread has freed another's bytes, which lowers its balance as a free of its own does.
- */
+/* Freeing another thread's block lowers the calling thread's balance, as its own frees do. */
 static ALWAYS_INLINE void peak_note_remote_free(struct thread *thread, int64_t bytes)
 {
     arch_local_add(&thread->freed_for_others, bytes);
     arch_local_add(&this_thread.kept_floor, bytes);
 }
 
-/* On the calling thread, after the peak has been lowered. */
+/* Publishes the calling thread's balance now, and sets its floor and ceiling anew. */
 void peak_replan(struct thread *thread);
 
-/* Publishes what a thread has held back: the calling one, or one that has gone. */
+/* Publishes what a thread has held back: the calling thread, or a dead one. */
 void peak_flush(struct thread *thread);

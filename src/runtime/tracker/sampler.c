@@ -1,6 +1,6 @@
 #include "runtime/tracker/sampler.h"
 
-/* The fast paths stop at least this often, which also drives the history. */
+/* A thread takes the general path at least this often, which lets the history tick. */
 enum { LONGEST_COUNTDOWN_BYTES = 1 << 20 };
 _Static_assert((int)LONGEST_COUNTDOWN_BYTES <= BLOCK_ENTRY_MAX_BYTES, "sizes must fit an entry");
 

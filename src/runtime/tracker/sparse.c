@@ -4,24 +4,23 @@
 
 uint8_t sparse_filter[1 << SPARSE_FILTER_BITS];
 
-/* The way through the table to an address: the hash's top bits pick the tree, the next the turns.
- */
-struct way {
+/* A search for an address. The hash's top bits pick the tree, and each later bit picks a child. */
+struct search {
     struct sparse_block **link;
     uint64_t turns;
 };
 
-static struct way way_to(const struct tracker *tracker, uintptr_t address)
+static struct search search_for(const struct tracker *tracker, uintptr_t address)
 {
     uint64_t hash = address * 0x9e3779b97f4a7c15;
-    return (struct way){&tracker->blocks->sparse[hash >> (64 - BLOCK_SPARSE_BUCKET_BITS)],
-                        hash << BLOCK_SPARSE_BUCKET_BITS};
+    return (struct search){&tracker->blocks->sparse[hash >> (64 - BLOCK_SPARSE_BUCKET_BITS)],
+                           hash << BLOCK_SPARSE_BUCKET_BITS};
 }
 
-static void go_past(struct way *way, struct sparse_block *node)
+static void go_past(struct search *search, struct sparse_block *node)
 {
-    way->link = &node->children[way->turns >> 63];
-    way->turns <<= 1;
+    search->link = &node->children[search->turns >> 63];
+    search->turns <<= 1;
 }
 
 static void count_in_filter(uintptr_t address, int change)
@@ -36,20 +35,20 @@ static void count_in_filter(uintptr_t address, int change)
 static struct sparse_block *claim_node(struct tracker *tracker, uintptr_t address)
 {
     struct sparse_block *spare = NULL;
-    for (struct way way = way_to(tracker, address);;) {
-        struct sparse_block *node = LOAD_ACQUIRE(*way.link);
+    for (struct search search = search_for(tracker, address);;) {
+        struct sparse_block *node = LOAD_ACQUIRE(*search.link);
         if (!node) {
             spare = spare ? spare : arena_allocate(&tracker->sparse_blocks, sizeof *spare);
             if (!spare)
                 return NULL;
             spare->address = BEING_FILLED;
-            if (REPLACE(*way.link, node, spare))
+            if (REPLACE(*search.link, node, spare))
                 return spare;
         }
         uintptr_t unused = 0;
         if (!LOAD(node->address) && REPLACE(node->address, unused, BEING_FILLED))
             return node;
-        go_past(&way, node);
+        go_past(&search, node);
     }
 }
 
@@ -69,10 +68,10 @@ bool sparse_insert(struct tracker *tracker, uintptr_t address, const struct bloc
 
 static struct sparse_block *find(const struct tracker *tracker, uintptr_t address)
 {
-    struct way way = way_to(tracker, address);
-    struct sparse_block *node = address == BEING_FILLED ? NULL : LOAD_ACQUIRE(*way.link);
-    for (; node && LOAD_ACQUIRE(node->address) != address; node = LOAD_ACQUIRE(*way.link))
-        go_past(&way, node);
+    struct search search = search_for(tracker, address);
+    struct sparse_block *node = address == BEING_FILLED ? NULL : LOAD_ACQUIRE(*search.link);
+    for (; node && LOAD_ACQUIRE(node->address) != address; node = LOAD_ACQUIRE(*search.link))
+        go_past(&search, node);
     return node;
 }
 

@@ -28,7 +28,8 @@ void stacks_reset_cache(const struct tracker *tracker, struct stack_cache *cache
     unwinder_init(cache->unwinder, frames_to_walk(tracker), is_first_thread);
 }
 
-/* A hook is on the stack when a signal interrupted it, or a callback runs under it. */
+/* Marks a frame of heaptally's own, which stacks leave out. One appears when a signal has
+ * interrupted a hook, or when a callback runs under a hook. */
 #define OWN_FRAME UINT32_MAX
 
 static bool is_own_library(const struct module *module)

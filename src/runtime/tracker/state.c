@@ -2,7 +2,8 @@
 
 #include "runtime/tracker/controls.h"
 
-/* Only a null pointer has an offset in this region, and its word stays empty. */
+/* A region that makes the fast paths refuse every block. Only a null pointer lies in it, and the
+ * word for that stays empty. */
 static union {
     struct block_region region;
     char first_word[sizeof(struct block_region) + sizeof(uint64_t)];

@@ -1,8 +1,12 @@
-/* The tracker's state: one struct for the process, one for each thread, and a few thread-local
- * words for the fast paths. A child of fork abandons all three and starts anew.
+/* The tracker turns allocations and frees into the running sums of the profile. It may use the
+ * unwinder, the store, the output and runtime/os. The hooks and the API enter it through events.h
+ * and fast.h, and start it through start.h.
  *
- * Locks, outermost first: the start lock, threads.lock, module_lock or name_lock, store.lock. None
- * is taken on an event at a known stack. */
+ * This header holds its state: one struct for the process, one for each thread, and a few
+ * thread-local words for the fast paths. A child of fork abandons all three and starts anew.
+ *
+ * Locks, outermost first: the start lock, threads.lock, module_lock or name_lock, store.lock. An
+ * event at a known stack takes none of them. */
 #pragma once
 
 #include "heaptally.h"
@@ -11,8 +15,7 @@
 #include "runtime/unwind/unwind.h"
 #include "shared/heap/block_table.h"
 
-/* A node of the private tree that finds stacks, accounts and totals: see runtime/tracker/branch.h.
- */
+/* A node of the private tree that finds stacks, accounts and totals. See branch.h. */
 struct branch {
     uint32_t key;
     uint32_t value; /* An ID in the file. */
@@ -20,13 +23,13 @@ struct branch {
     uint32_t siblings[2];
 };
 
-/* What a thread needs to file its blocks. A later thread takes it over when this one has gone. */
+/* A thread's memory for capturing stacks. A later thread reuses it when this one has ended. */
 struct stack_cache {
     struct stack_cache *next_free;
     uintptr_t spare_words; /* The next unused word of a page, for splitting the block table. */
     struct unwinder *unwinder;
     uint32_t path_length;
-    struct branch *path[]; /* The latest stack's, from its root inward. */
+    struct branch *path[]; /* The branches of the latest stack, from its root inward. */
 };
 
 /* Each field belongs to the thread itself while it lives, and then to threads.lock. */
@@ -34,50 +37,50 @@ struct thread {
     struct tracker *tracker;
     struct format_thread *record;
     uint32_t id;
-    uint32_t label;          /* The current one; 0: none. */
-    uint32_t newest_account; /* A branch. Its first child link leads to the account before it. */
+    uint32_t label;          /* The current label, or 0. */
+    uint32_t newest_account; /* Heads a list of account branches, linked through children[0]. */
     struct stack_cache *stacks;
     /* The latest answer of accounts_find_heap. */
     const struct branch *account_stack;
     uint32_t account_label, account;
 
-    int64_t next_tick_bytes; /* Of allocated_bytes; then it looks whether history is due. */
+    int64_t next_tick_bytes; /* At this allocated_bytes, the thread checks if a tick is due. */
     uint64_t random;
-    uint64_t deferred_bytes;   /* Until the next sample, beyond this_thread.countdown. */
+    uint64_t deferred_bytes;   /* The distance to the next sample, less this_thread.countdown. */
     uint64_t countdown_at_set; /* Tells whether the fast path has allocated since. */
 
     /* See runtime/tracker/peak.h. A thread's balance is kept_bytes - freed_for_others. */
     int64_t freed_for_others, published_balance, balance_floor, balance_ceiling;
     int64_t recent_peak_bytes; /* Since heaptally_thread_reset_peak. */
     int64_t next_warning_bytes;
-    uint32_t eager_events_left, calm_publishes;
+    uint32_t eager_events_left, publishes_in_a_row;
     int64_t seen_remote_freed_bytes;
-    bool is_being_drained; /* Other threads are busy freeing its blocks. */
+    bool has_remote_frees; /* Other threads have lately freed this one's blocks. */
 
     struct api_thread *api_state; /* See runtime/api/thread_state.h. */
-    bool api_state_is_own;        /* Not left by an earlier thread. */
+    bool api_state_is_own;        /* False while api_state is left over from an earlier thread. */
 
     uintptr_t handle;    /* pthread_self() */
-    struct thread *next; /* Among the present threads, or the unused. */
+    struct thread *next; /* In the list `present` or `unused`. */
 };
 
 struct thread_list {
     struct lock lock;
     struct table records;   /* struct format_thread */
     struct table states;    /* struct thread *; NULL for a folded record. */
-    struct thread *present; /* Those not known to have gone, newest first. */
+    struct thread *present; /* The threads that are not known to be dead, newest first. */
     struct thread **present_cursor;
     struct thread *unused;
     struct stack_cache *free_caches;
     uint32_t sweep_cursor;
     uint32_t folded_count;
     uint32_t folded[256];
-    uint64_t admitted;
+    uint64_t registered;
 };
 
 struct history {
     struct table series, points;
-    struct table trends; /* Private, beside the totals. */
+    struct table trends; /* Private, and indexed like the totals. */
     uint32_t is_ticking;
     uint64_t next_tick_ns;
     uint64_t peak_number_seen;
@@ -110,21 +113,21 @@ struct tracker {
     struct history history;
 
     /* For the scan of --find-lost. */
-    const struct tracker *parent; /* Whose blocks a child of fork inherited. */
-    struct gate moves;            /* Those inside hold a block that is out of the table. */
+    const struct tracker *parent; /* In a child of fork, the tracker that knows the older blocks. */
+    struct gate moves; /* A thread is inside while realloc has a block out of the table. */
     uint32_t scan_state;
 
     OWN_CACHE_LINE int64_t published_live_bytes;
     uint32_t last_publisher;
-    OWN_CACHE_LINE int64_t highest_read_bytes; /* By heaptally_process_usage. */
+    OWN_CACHE_LINE int64_t highest_read_bytes; /* The most that heaptally_process_usage has seen. */
 };
 
 /* The fast paths read only this. It stays small, so that a late dlopen finds room for it. */
 struct thread_local_state {
     /* Bytes that the fast paths may still allocate, counting one more for each block. */
     uint64_t countdown;
-    struct block_region *region; /* The latest one used; never NULL. */
-    uint64_t owner;              /* Of the entries of this thread's blocks without an account. */
+    struct block_region *region; /* The region that was used last. Never NULL. */
+    uint64_t owner;              /* The owner bits for this thread's blocks that have no account. */
     struct format_thread *record;
     uintptr_t last_block; /* The latest allocation, until this thread frees it. */
     /* tracker_settle is due when record->kept_bytes leaves this range. */
@@ -138,7 +141,7 @@ struct thread_local_state {
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec"), visibility("hidden")))
 extern THREAD_LOCAL struct thread_local_state this_thread;
 
-/* A page that fork wipes, however it was called. */
+/* This lives in a page that the kernel wipes in a child, however the child was forked. */
 struct process_local_state {
     struct tracker *tracker;
     struct lock start_lock, mappings_lock;

@@ -4,56 +4,18 @@
 #include "runtime/tracker/host.h"
 #include "runtime/tracker/peak.h"
 #include "runtime/tracker/stacks.h"
-#include "shared/base/text.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/prctl.h>
 
 enum {
-    /* Up to so many records, every thread keeps its own. */
+    /* No thread is folded until the table holds this many records. */
     UNFOLDED_RECORDS = 128,
-    SWEPT_PER_ADMISSION = 4,
+    CHECKED_PER_REGISTRATION = 4,
 };
 
 static pthread_key_t exit_key;
-
-static void set_name(struct format_thread *record, const char *name)
-{
-    uint64_t words[FORMAT_THREAD_NAME_BYTES / sizeof(uint64_t)] = {0};
-    memcpy(words, name, strnlen(name, sizeof words - 1));
-    uint64_t *stored = (uint64_t *)record->name;
-    STORE(stored[0], words[0]);
-    STORE(stored[1], words[1]);
-}
-
-void threads_refresh_name(struct thread *thread)
-{
-    char name[FORMAT_THREAD_NAME_BYTES] = "";
-    if (SYS_CALL(prctl, PR_GET_NAME, name) == 0)
-        set_name(thread->record, name);
-}
-
-void threads_refresh_all_names(struct tracker *tracker)
-{
-    for (uint32_t id = 1; id < table_end(&tracker->threads.records); id++) {
-        struct format_thread *record = tracker_thread(tracker, id);
-        if (LOAD_ACQUIRE(record->state) != FORMAT_THREAD_RUNNING)
-            continue;
-        char buffer[48];
-        struct text path = TEXT_IN(buffer);
-        text_add(&path, "/proc/self/task/");
-        text_add_decimal(&path, LOAD(record->tid));
-        text_add(&path, "/comm");
-        char line[FORMAT_THREAD_NAME_BYTES + 1];
-        long bytes = sys_read_file(path.data, line, sizeof line);
-        if (bytes > 0) {
-            line[bytes - 1] = '\0';
-            set_name(record, line);
-        }
-    }
-}
 
 void threads_rename(struct tracker *tracker, uintptr_t handle, const char *name)
 {
@@ -63,7 +25,7 @@ void threads_rename(struct tracker *tracker, uintptr_t handle, const char *name)
     while (thread && thread->handle != handle)
         thread = thread->next;
     if (thread && LOAD_ACQUIRE(thread->record->state) == FORMAT_THREAD_RUNNING)
-        set_name(thread->record, name);
+        threads_set_name(thread->record, name);
     lock_release(&tracker->threads.lock);
 }
 
@@ -93,39 +55,8 @@ void threads_init(struct thread_list *threads)
     table_init(&threads->states, TABLE_PRIVATE, sizeof(struct thread *), 256);
 }
 
-struct thread_sums threads_sums_of(const struct format_thread *record)
-{
-    /* What was freed is read before what was allocated, so that blocks are never negative. */
-    int64_t freed_blocks = LOAD_ACQUIRE(record->remote_freed_blocks);
-    freed_blocks += LOAD_ACQUIRE(record->freed_blocks);
-    int64_t remote_freed_bytes = LOAD_ACQUIRE(record->remote_freed_bytes);
-    int64_t temporary_blocks = LOAD_ACQUIRE(record->temporary_blocks);
-    int64_t allocated_blocks = LOAD(record->allocated_blocks);
-    return (struct thread_sums){.live_bytes = LOAD(record->kept_bytes) - remote_freed_bytes,
-                                .live_blocks = allocated_blocks - freed_blocks,
-                                .allocated_bytes = LOAD(record->allocated_bytes),
-                                .allocated_blocks = allocated_blocks,
-                                .temporary_blocks = temporary_blocks};
-}
-
-struct thread_sums threads_sum_all(const struct tracker *tracker)
-{
-    struct thread_sums all = {0};
-    for (uint32_t id = 1; id < table_end(&tracker->threads.records); id++) {
-        const struct format_thread *record = tracker_thread(tracker, id);
-        if (LOAD_ACQUIRE(record->state) == FORMAT_THREAD_UNUSED)
-            continue;
-        struct thread_sums one = threads_sums_of(record);
-        all.live_bytes += one.live_bytes;
-        all.live_blocks += one.live_blocks;
-        all.allocated_bytes += one.allocated_bytes;
-        all.allocated_blocks += one.allocated_blocks;
-        all.temporary_blocks += one.temporary_blocks;
-    }
-    return all;
-}
-
-/* The last record takes all the names for which there was no room. */
+/* Finds or adds the folded record for a name. When the list is full, all further names share its
+ * last record. */
 static uint32_t folded_record_for(struct tracker *tracker, const char *name)
 {
     struct thread_list *threads = &tracker->threads;
@@ -138,7 +69,7 @@ static uint32_t folded_record_for(struct tracker *tracker, const char *name)
     if (!id)
         return 0;
     struct format_thread *record = tracker_thread(tracker, id);
-    set_name(record, threads->folded_count == capacity - 1 ? "(other)" : name);
+    threads_set_name(record, threads->folded_count == capacity - 1 ? "(other)" : name);
     PUBLISH(record->state, FORMAT_THREAD_FOLDED);
     threads->folded[threads->folded_count++] = id;
     return id;
@@ -171,11 +102,11 @@ static void fold(struct thread *thread)
     tracker->threads.unused = thread;
 }
 
-/* Takes its stack cache, so having none means having gone. */
-static void dismiss(struct thread *thread)
+/* Recycles a dead thread's cache. `stacks == NULL` marks a thread as dead. */
+static void note_death(struct thread *thread)
 {
     struct thread_list *threads = &thread->tracker->threads;
-    /* A thread that first came in after its destructors never noted its exit. */
+    /* A thread whose first event came after its destructors has not noted its exit. */
     EXCHANGE(thread->record->state, FORMAT_THREAD_EXITED);
     peak_flush(thread);
     thread->stacks->next_free = threads->free_caches;
@@ -183,18 +114,17 @@ static void dismiss(struct thread *thread)
     thread->stacks = NULL;
 }
 
-/* This goes round the present threads alone, so it keeps up however many records are still held by
- * live blocks. */
-static void dismiss_some(struct tracker *tracker)
+/* Asks the kernel whether a few of the present threads still exist. */
+static void find_dead_threads(struct tracker *tracker)
 {
     struct thread_list *threads = &tracker->threads;
-    for (int i = 0; i < SWEPT_PER_ADMISSION && threads->present; i++) {
+    for (int i = 0; i < CHECKED_PER_REGISTRATION && threads->present; i++) {
         struct thread **link = threads->present_cursor;
         link = link && *link ? link : &threads->present;
         struct thread *thread = *link;
         if (SYS_CALL(tgkill, tracker->pid, thread->record->tid, 0) == -ESRCH) {
             *link = thread->next;
-            dismiss(thread);
+            note_death(thread);
         } else {
             link = &thread->next;
         }
@@ -206,12 +136,12 @@ static void fold_some(struct tracker *tracker)
 {
     struct thread_list *threads = &tracker->threads;
     uint32_t end = table_end(&threads->records);
-    for (int i = 0; i < SWEPT_PER_ADMISSION; i++) {
+    for (int i = 0; i < CHECKED_PER_REGISTRATION; i++) {
         threads->sweep_cursor = threads->sweep_cursor % (end - 1) + 1;
         struct thread *thread = threads_state(tracker, threads->sweep_cursor);
         if (!thread || thread->stacks || thread->record->state == FORMAT_THREAD_UNUSED)
             continue;
-        struct thread_sums sums = threads_sums_of(thread->record);
+        struct profile_figures sums = figures_of_thread_ever(thread->record);
         if (sums.live_blocks == 0 && sums.live_bytes == 0 && accounts_are_empty(thread))
             fold(thread);
     }
@@ -236,7 +166,7 @@ static struct thread *take_thread(struct tracker *tracker)
     struct thread_list *threads = &tracker->threads;
     /* A child of vfork may be in another PID namespace, where every thread seems to have gone. */
     if (table_end(&threads->records) > UNFOLDED_RECORDS && SYS_CALL(getpid) == tracker->pid) {
-        dismiss_some(tracker);
+        find_dead_threads(tracker);
         fold_some(tracker);
     }
     if (!threads->free_caches)
@@ -256,12 +186,12 @@ static struct thread *take_thread(struct tracker *tracker)
     return thread;
 }
 
-static void move_in(struct thread *thread)
+static void bind_to_caller(struct thread *thread)
 {
     struct tracker *tracker = thread->tracker;
     /* The child of vfork runs as its parent's thread, which is most often the first. */
-    bool is_borrowed = SYS_CALL(getpid) != tracker->pid;
-    uint32_t tid = is_borrowed ? tracker->pid : (uint32_t)SYS_CALL(gettid);
+    bool is_vfork_child = SYS_CALL(getpid) != tracker->pid;
+    uint32_t tid = is_vfork_child ? tracker->pid : (uint32_t)SYS_CALL(gettid);
     thread->handle = (uintptr_t)pthread_self();
     thread->label = 0;
     thread->api_state_is_own = false;
@@ -277,10 +207,12 @@ static void move_in(struct thread *thread)
     this_thread.record = thread->record;
     this_thread.last_block = 0;
     this_thread.thread = thread;
-    sampler_init(thread, tracker->options.seed * 0x9e3779b97f4a7c15 + tracker->threads.admitted++);
+    sampler_init(thread,
+                 tracker->options.seed * 0x9e3779b97f4a7c15 + tracker->threads.registered++);
 }
 
-/* With many keys in use, libc allocates here. */
+/* pthread_setspecific allocates when many keys are in use. That block is left out of the profile.
+ */
 static void watch_for_exit(struct thread *thread)
 {
     int host_errno = errno;
@@ -292,13 +224,13 @@ static void watch_for_exit(struct thread *thread)
     errno = host_errno;
 }
 
-struct thread *threads_admit(struct tracker *tracker)
+struct thread *threads_register(struct tracker *tracker)
 {
     struct thread *thread = NULL;
     if (lock_acquire(&tracker->threads.lock)) {
         thread = take_thread(tracker);
         if (thread)
-            move_in(thread);
+            bind_to_caller(thread);
         lock_release(&tracker->threads.lock);
     }
     if (thread)

@@ -100,7 +100,7 @@ int main(void)
 
     for (size_t i = 0; i < COUNT_OF(slots); i++)
         release(slots[i]);
-    struct thread_sums sums = threads_sum_all(tracker);
+    struct profile_figures sums = threads_sum_all(tracker);
     REQUIRE(sums.allocated_bytes > 0 && sums.live_bytes == 0 && sums.live_blocks == 0);
     REQUIRE(tracker->process->unknown_frees == 0 && tracker->process->gaps == 0);
 }

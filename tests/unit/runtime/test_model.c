@@ -156,7 +156,7 @@ static void do_random_event(uint64_t *random)
 
 static void check_totals(const struct tracker *tracker)
 {
-    struct thread_sums sums = threads_sum_all(tracker);
+    struct profile_figures sums = threads_sum_all(tracker);
     assert_int_equal(sums.live_bytes, model.all.live_bytes);
     assert_int_equal(sums.live_blocks, model.all.live_blocks * FORMAT_ONE_BLOCK);
     assert_int_equal(sums.allocated_bytes, model.all.allocated_bytes);

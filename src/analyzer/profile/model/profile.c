@@ -55,12 +55,6 @@ bool profile_add_warning(struct profile *profile, const char *warning)
     return true;
 }
 
-/* The reader adds figures before it has checked them. */
-static int64_t add_wrapping(int64_t first, int64_t second)
-{
-    return (int64_t)((uint64_t)first + (uint64_t)second);
-}
-
 int64_t profile_last_resident_bytes(const struct profile *profile)
 {
     for (uint32_t i = profile->history.point_count; i-- > 0;) {
@@ -68,18 +62,6 @@ int64_t profile_last_resident_bytes(const struct profile *profile)
             return profile->history.points[i].resident_bytes;
     }
     return 0;
-}
-
-void profile_add_figures(struct profile_figures *sum, const struct profile_figures *part)
-{
-    sum->live_bytes = add_wrapping(sum->live_bytes, part->live_bytes);
-    sum->live_blocks = add_wrapping(sum->live_blocks, part->live_blocks);
-    sum->bytes_at_peak = add_wrapping(sum->bytes_at_peak, part->bytes_at_peak);
-    sum->allocated_bytes = add_wrapping(sum->allocated_bytes, part->allocated_bytes);
-    sum->allocated_blocks = add_wrapping(sum->allocated_blocks, part->allocated_blocks);
-    sum->temporary_blocks = add_wrapping(sum->temporary_blocks, part->temporary_blocks);
-    if (sum->max_bytes < part->max_bytes)
-        sum->max_bytes = part->max_bytes;
 }
 
 void profile_add_variances(struct format_variances *sum, const struct format_variances *part)

@@ -5,22 +5,11 @@
  * The reader has checked every ID, so users of the model need not. */
 #pragma once
 
-#include "shared/format/format.h"
+#include "shared/format/figures.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-/* Bytes are whole. Blocks are in units of 1/FORMAT_ONE_BLOCK, so that estimates round only once. */
-struct profile_figures {
-    int64_t live_bytes;
-    int64_t live_blocks;
-    int64_t bytes_at_peak;
-    int64_t max_bytes; /* The highest live_bytes of this stack, thread, label or process. */
-    int64_t allocated_bytes;
-    int64_t allocated_blocks;
-    int64_t temporary_blocks;
-};
 
 struct profile_module {
     const char *path;
@@ -175,6 +164,4 @@ bool profile_add_warning(struct profile *profile, const char *warning);
 /* The resident memory at the latest point of the history that has it, or else 0. */
 int64_t profile_last_resident_bytes(const struct profile *profile);
 
-/* Maxima do not add up: the sum gets the greater, which is a lower bound. */
-void profile_add_figures(struct profile_figures *sum, const struct profile_figures *part);
 void profile_add_variances(struct format_variances *sum, const struct format_variances *part);

@@ -144,24 +144,6 @@ static int convert_frames(struct unfinished *load)
     return 0;
 }
 
-static int64_t since_reset(int64_t sum, int64_t sum_at_reset)
-{
-    return sum < 0 ? sum : unfinished_clamp(unfinished_subtract(sum, sum_at_reset));
-}
-
-static struct profile_figures thread_figures(const struct format_thread *record)
-{
-    int64_t kept_blocks = unfinished_subtract(record->allocated_blocks, record->freed_blocks);
-    return (struct profile_figures){
-        .live_bytes = unfinished_subtract(record->kept_bytes, record->remote_freed_bytes),
-        .live_blocks = unfinished_subtract(kept_blocks, record->remote_freed_blocks),
-        .max_bytes = record->peak_bytes,
-        .allocated_bytes = since_reset(record->allocated_bytes, record->reset_allocated_bytes),
-        .allocated_blocks = since_reset(record->allocated_blocks, record->reset_allocated_blocks),
-        .temporary_blocks = since_reset(record->temporary_blocks, record->reset_temporary_blocks),
-    };
-}
-
 static int convert_threads(struct unfinished *load)
 {
     struct profile *profile = load->profile;
@@ -177,7 +159,7 @@ static int convert_threads(struct unfinished *load)
             .state = record->state,
             .folded_threads = record->folded_threads,
             .name = string_pool_add_bytes(profile->strings, record->name, name_bytes),
-            .figures = thread_figures(record),
+            .figures = figures_of_thread(record),
         };
         if (!profile->threads[id].name)
             return no_memory(load);
@@ -198,13 +180,6 @@ static int convert_labels(struct unfinished *load)
     return result;
 }
 
-/* A count that is too large for fixed point becomes one that validation refuses. */
-static int64_t fixed_point(int64_t whole_blocks)
-{
-    int64_t blocks;
-    return __builtin_mul_overflow(whole_blocks, FORMAT_ONE_BLOCK, &blocks) ? INT64_MAX : blocks;
-}
-
 static int convert_pools(struct unfinished *load)
 {
     struct profile *profile = load->profile;
@@ -219,14 +194,7 @@ static int convert_pools(struct unfinished *load)
             continue;
         struct profile_pool *pool = &profile->pools[profile->pool_count++];
         pool->node = record->node;
-        pool->figures = (struct profile_figures){
-            .live_bytes = unfinished_clamp(record->live_bytes),
-            .live_blocks = fixed_point(unfinished_clamp(record->live_blocks)),
-            .max_bytes = record->peak_bytes,
-            .allocated_bytes = record->allocated_bytes,
-            .allocated_blocks = fixed_point(record->allocated_blocks),
-        };
-        unfinished_raise(&pool->figures.max_bytes, pool->figures.live_bytes);
+        pool->figures = figures_of_pool(record);
         result = get_text(load, record->name, &pool->name);
     }
     return result;
@@ -266,7 +234,7 @@ static int convert_lost(struct unfinished *load)
             return source_damaged(load->source, "lost blocks belong to no account");
         if (load->account_ids[lost->account])
             profile->lost[profile->lost_count++] = (struct profile_lost){
-                load->account_ids[lost->account], lost->bytes, fixed_point(lost->blocks)};
+                load->account_ids[lost->account], lost->bytes, figure_of_blocks(lost->blocks)};
     }
     return 0;
 }

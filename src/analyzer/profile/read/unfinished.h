@@ -31,27 +31,3 @@ int unfinished_sum_accounts(struct unfinished *load);
 /* unfinished_history.c */
 int unfinished_copy_points(struct unfinished *load);
 int unfinished_make_history(struct unfinished *load);
-
-/* A live figure can be seen a little below 0 while events are in flight. Far below is damage, and
- * stays for validation to find. */
-static inline int64_t unfinished_clamp(int64_t live)
-{
-    return live < 0 && live > -((int64_t)1 << 44) ? 0 : live;
-}
-
-/* Wraps where the file's figures are absurd; validation refuses those. */
-static inline int64_t unfinished_add(int64_t first, int64_t second)
-{
-    return (int64_t)((uint64_t)first + (uint64_t)second);
-}
-
-static inline int64_t unfinished_subtract(int64_t first, int64_t second)
-{
-    return (int64_t)((uint64_t)first - (uint64_t)second);
-}
-
-static inline void unfinished_raise(int64_t *maximum, int64_t value)
-{
-    if (*maximum < value)
-        *maximum = value;
-}

@@ -43,22 +43,8 @@ static uint32_t add_account(struct unfinished *load, const struct batch *batch, 
 {
     const struct format_account *record = &batch->accounts[index];
     const struct format_sums *sums = &batch->sums[index];
-    /* A running process may have passed further peaks since its number was read. */
-    bool saved_at_peak = sums->peak_number >= load->process.peak_number;
-    struct profile_figures figures = {
-        .live_bytes = unfinished_clamp(sums->live_bytes),
-        .live_blocks = unfinished_clamp(sums->live_blocks),
-        .bytes_at_peak = unfinished_clamp(saved_at_peak ? sums->bytes_at_peak : sums->live_bytes),
-        .max_bytes = sums->max_bytes,
-        .allocated_bytes = sums->allocated_bytes,
-        .allocated_blocks = sums->allocated_blocks,
-        .temporary_blocks = sums->temporary_blocks,
-    };
-    unfinished_raise(&figures.max_bytes, figures.live_bytes);
-    bool is_empty =
-        !(figures.live_bytes | figures.live_blocks | figures.bytes_at_peak | figures.max_bytes |
-          figures.allocated_bytes | figures.allocated_blocks | figures.temporary_blocks);
-    if (!record->thread || is_empty || record->kind > FORMAT_ACCOUNT_MAPPED)
+    struct profile_figures figures = figures_of_account(sums, load->process.peak_number);
+    if (!record->thread || figures_are_empty(&figures) || record->kind > FORMAT_ACCOUNT_MAPPED)
         return 0;
 
     struct profile *profile = load->profile;
@@ -66,8 +52,8 @@ static uint32_t add_account(struct unfinished *load, const struct batch *batch, 
     profile->accounts[id] = (struct profile_account){record->node, record->thread, record->label,
                                                      record->kind, figures,        runtime_id};
     if (profile->account_variances)
-        profile->account_variances[id] =
-            convert_variances(&batch->variances[index], &figures, saved_at_peak);
+        profile->account_variances[id] = convert_variances(
+            &batch->variances[index], &figures, sums->peak_number >= load->process.peak_number);
     return id;
 }
 
@@ -176,25 +162,15 @@ static void fit_counts(struct unfinished *load)
         shift_counts(&profile->accounts[id].figures, load->count_shift);
 }
 
-static void clamp_figures(struct profile_figures *figures)
-{
-    figures->live_bytes = unfinished_clamp(figures->live_bytes);
-    figures->live_blocks = unfinished_clamp(figures->live_blocks);
-    unfinished_raise(&figures->max_bytes, figures->live_bytes);
-}
-
-/* Threads report to the peak in batches, so the present can be above the recorded peak. Then the
- * present is the peak, and this returns true. */
+/* Returns true if the present is the peak. */
 static bool sum_threads(struct profile *profile)
 {
     struct profile_figures *totals = &profile->totals;
     for (uint32_t id = 1; id < profile->thread_count; id++) {
         profile_add_figures(totals, &profile->threads[id].figures);
-        clamp_figures(&profile->threads[id].figures);
+        figures_clamp(&profile->threads[id].figures);
     }
-    bool peak_is_now = totals->live_bytes > totals->max_bytes;
-    clamp_figures(totals);
-    totals->bytes_at_peak = totals->max_bytes;
+    bool peak_is_now = figures_clamp_totals(totals);
     if (peak_is_now)
         profile->process.peak_ns = profile->process.duration_ns;
     return peak_is_now;
@@ -205,7 +181,7 @@ static void charge_thread(struct profile *profile, const struct profile_account 
 {
     struct profile_thread *thread = &profile->threads[account->thread];
     thread->figures.bytes_at_peak =
-        unfinished_add(thread->figures.bytes_at_peak, account->figures.bytes_at_peak);
+        figure_add(thread->figures.bytes_at_peak, account->figures.bytes_at_peak);
     if (!variances)
         return;
     if (profile->process.mode == FORMAT_MODE_SAMPLE) {
@@ -221,8 +197,8 @@ static void charge_label(struct profile *profile, const struct profile_account *
 {
     struct profile_label *label = &profile->labels[account->label];
     profile_add_figures(&label->figures, &account->figures);
-    unfinished_raise(&label->figures.max_bytes, label->figures.live_bytes);
-    unfinished_raise(&label->figures.max_bytes, label->figures.bytes_at_peak);
+    figure_raise(&label->figures.max_bytes, label->figures.live_bytes);
+    figure_raise(&label->figures.max_bytes, label->figures.bytes_at_peak);
     if (variances && profile->process.mode == FORMAT_MODE_SAMPLE)
         profile_add_variances(&label->variances, variances);
 }
