@@ -1,6 +1,6 @@
 #include "analyzer/serve/digest.h"
 
-#include "analyzer/analysis/queries/rows.h"
+#include "analyzer/analysis/queries/site_sums.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/util/map.h"
 #include "analyzer/util/string_pool.h"
@@ -76,14 +76,15 @@ static void add_site(struct candidates *candidates, const struct analysis *analy
 
 /* Naming is slow, so only the largest sites are candidates. A smaller one may still be shown under
  * the same name, as instances of a template are, but only if it has the same line. */
-static void add_sites(struct candidates *candidates, const struct analysis *analysis,
+static void add_sites(struct candidates *candidates, const struct site_sums *sums,
                       enum view_id view, size_t most_parts)
 {
-    struct rows_query query = {.view = view, .keep_zeros = true, .brief = true};
+    const struct analysis *analysis = sums->analysis;
+    struct rows_query query = {.view = view, .keep_zeros = true};
     struct rows rows;
     struct error ignored;
     struct map lines = {0};
-    candidates->out_of_memory |= rows_select(analysis, &query, &rows, &ignored) < 0;
+    candidates->out_of_memory |= site_sums_rank(sums, &query, &rows, &ignored) < 0;
     for (size_t i = 0; i < rows.count; i++) {
         const struct row *row = &rows.items[i];
         uint32_t line = analysis->locations[row->subject].line;
@@ -98,15 +99,16 @@ static void add_sites(struct candidates *candidates, const struct analysis *anal
     rows_free(&rows);
 }
 
-static void add_candidates(struct candidates *candidates, const struct analysis *analysis,
+static void add_candidates(struct candidates *candidates, const struct site_sums *sums,
                            enum breakdown_id breakdown, size_t most_parts)
 {
+    const struct analysis *analysis = sums->analysis;
     switch (breakdown) {
     case BREAKDOWN_SITE_LIVE:
-        add_sites(candidates, analysis, VIEW_LIVE, most_parts);
+        add_sites(candidates, sums, VIEW_LIVE, most_parts);
         break;
     case BREAKDOWN_SITE_ALLOCATED:
-        add_sites(candidates, analysis, VIEW_ALLOCATED, most_parts);
+        add_sites(candidates, sums, VIEW_ALLOCATED, most_parts);
         break;
     case BREAKDOWN_THREAD_LIVE:
         for (uint32_t id = 1; id < analysis->thread_count; id++)
@@ -160,13 +162,13 @@ static void rank_candidates(struct candidates *candidates, const struct digest *
 }
 
 static bool fill_breakdown(struct digest *digest, const struct digest *previous,
-                           const struct analysis *analysis, enum breakdown_id id, size_t most_parts)
+                           const struct site_sums *sums, enum breakdown_id id, size_t most_parts)
 {
     struct candidates candidates = {.strings = string_pool_create()};
     if (!candidates.strings)
         return false;
-    add_candidates(&candidates, analysis, id, most_parts);
-    rank_candidates(&candidates, previous, analysis, id);
+    add_candidates(&candidates, sums, id, most_parts);
+    rank_candidates(&candidates, previous, sums->analysis, id);
     bool ok = !candidates.out_of_memory;
     for (size_t i = 0; ok && i < MIN(most_parts, candidates.parts.count); i++) {
         struct part part = candidates.parts.items[i];
@@ -183,12 +185,11 @@ static bool fill_breakdown(struct digest *digest, const struct digest *previous,
 int digest_update(struct digest *digest, const struct profile *profile,
                   const struct analysis_options *options, size_t most_parts, struct error *error)
 {
-    struct analysis_options by_site = *options;
-    by_site.sites_only = true;
-    struct analysis *analysis;
-    int result = analysis_create(&profile, 1, &by_site, &analysis, error);
+    struct site_sums sums;
+    int result = site_sums_create(profile, options, &sums, error);
     if (result < 0)
         return result;
+    const struct analysis *analysis = sums.analysis;
     struct digest next = {
         .totals = analysis->totals,
         .own_bytes = analysis->own_bytes,
@@ -199,8 +200,8 @@ int digest_update(struct digest *digest, const struct profile *profile,
         hold_counter(analysis, &next.totals.value[id], digest->totals.value[id]);
     bool ok = next.strings;
     for (enum breakdown_id id = 0; ok && id < BREAKDOWN_COUNT; id++)
-        ok = fill_breakdown(&next, digest, analysis, id, most_parts);
-    analysis_destroy(analysis);
+        ok = fill_breakdown(&next, digest, &sums, id, most_parts);
+    site_sums_free(&sums);
     if (!ok) {
         digest_free(&next);
         return error_no_memory(error);

@@ -1,7 +1,7 @@
 /* Random profiles, with answers that are worked out the slow way. */
 #include "../unit.h"
 
-#include "analyzer/analysis/queries/rows.h"
+#include "analyzer/analysis/queries/site_sums.h"
 #include "analyzer/report/common/report.h"
 #include "analyzer/util/string_pool.h"
 
@@ -196,14 +196,42 @@ static void assert_answers(struct analysis *analysis, const struct profile *firs
     analysis_destroy(analysis);
 }
 
+static void assert_site_sums_match_rows(const struct profile *profile)
+{
+    static const enum view_id checked[] = {VIEW_LIVE, VIEW_LOST, VIEW_MAPPED};
+    struct analysis *analysis = analyse(profile, NULL, (struct analysis_options){0});
+    struct site_sums sums;
+    struct error error;
+    assert_int_equal(site_sums_create(profile, &(struct analysis_options){0}, &sums, &error), 0);
+    for (size_t i = 0; i < sizeof checked / sizeof *checked; i++) {
+        enum measure measure = views[checked[i]].measure;
+        struct rows expected = rows_of(analysis, checked[i], GROUPING_SITE, 3), rows;
+        struct rows_query query = {.view = checked[i], .limit = 3};
+        assert_int_equal(site_sums_rank(&sums, &query, &rows, &error), 0);
+        assert_int_equal(sums.analysis->totals.value[measure], slow_sum(profile, checked[i], NULL));
+        assert_int_equal(rows.total_value, expected.total_value);
+        assert_int_equal(rows.omitted_value, expected.omitted_value);
+        assert_int_equal(rows.omitted_count, expected.omitted_count);
+        for (size_t row = 0; row < expected.count; row++) {
+            assert_int_equal(rows.items[row].figures.value[measure],
+                             expected.items[row].figures.value[measure]);
+            assert_int_equal(analysis->locations[rows.items[row].subject].site,
+                             analysis->locations[expected.items[row].subject].site);
+        }
+        rows_free(&rows);
+        rows_free(&expected);
+    }
+    site_sums_free(&sums);
+    analysis_destroy(analysis);
+}
+
 static void every_table_agrees_with_the_accounts(void **state)
 {
     (void)state;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         struct profile *old = random_profile(seed), *new = random_profile(seed + SEEDS);
         assert_answers(analyse(old, NULL, (struct analysis_options){0}), old, 1, NULL);
-        assert_answers(analyse(old, NULL, (struct analysis_options){.sites_only = true}), old, 1,
-                       NULL);
+        assert_site_sums_match_rows(old);
         assert_answers(analyse(old, new, (struct analysis_options){0}), old, 1, new);
         assert_answers(analyse(old, new, (struct analysis_options){.diff = true}), old, -1, new);
         profile_free(old);

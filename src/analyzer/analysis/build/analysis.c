@@ -70,8 +70,7 @@ static bool build(struct analysis *analysis, const struct profile *const *profil
     for (uint32_t i = 0; ok && i < count; i++)
         ok = add_source(analysis, profiles[i], options->strip_home);
     if (!ok || !add_warnings(analysis, options->strip_home) || !tree_build(analysis, options) ||
-        (options->sites_only && count == 1 && !condense_source(analysis)) ||
-        !owners_build(analysis, options) || !stacks_build(analysis) ||
+        !owners_build(analysis, options) || !stacks_build(analysis, options) ||
         !stacks_select(analysis, options))
         return false;
     owners_complete(analysis);
@@ -122,7 +121,6 @@ void analysis_destroy(struct analysis *analysis)
     free(analysis->locations);
     free(analysis->frames);
     free(analysis->merged_nodes);
-    condensed_free(analysis->condensed);
     free(analysis->stacks);
     free(analysis->shares);
     free(analysis->threads);

@@ -12,15 +12,11 @@ bool tree_build(struct analysis *analysis, const struct analysis_options *option
 /* The part of tree_build() that matches several profiles by symbol. Each has an importer. */
 bool merge_trees(struct analysis *analysis, struct importer *importers);
 
-/* Replaces the one source's profile by one with few accounts: see analysis_options.sites_only. */
-bool condense_source(struct analysis *analysis);
-void condensed_free(struct profile *condensed);
-
 /* Builds the threads, labels and pools, with the figures that the profiles give for them. */
 bool owners_build(struct analysis *analysis, const struct analysis_options *options);
 
 /* Builds the stacks and shares, and each source's columns and totals. */
-bool stacks_build(struct analysis *analysis);
+bool stacks_build(struct analysis *analysis, const struct analysis_options *options);
 
 /* Applies the filters, joins equal stacks, and finds their sites. */
 bool stacks_select(struct analysis *analysis, const struct analysis_options *options);

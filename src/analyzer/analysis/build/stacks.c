@@ -12,7 +12,7 @@ struct gatherer {
     struct analysis *analysis;
     struct analysis_source *source;
     uint32_t first_stack;
-    bool has_special_accounts; /* Of mappings, or without a stack. */
+    bool has_special_accounts; /* Some account may hold mappings, or lack a stack. */
     /* By the profile's node. Mappings and heap blocks never share a stack. */
     uint32_t *heap_stacks, *mapping_stacks;
 };
@@ -187,20 +187,23 @@ static void add_up_totals(const struct gatherer *gatherer)
         find_stackless_by_difference(source);
 }
 
-static bool gather_source(struct analysis *analysis, struct analysis_source *source)
+static bool gather_source(struct analysis *analysis, struct analysis_source *source,
+                          bool without_stacks)
 {
     size_t node_count = (size_t)source->profile->node_count + FORMAT_FIRST_NODE;
     struct gatherer gatherer = {
         .analysis = analysis,
         .source = source,
         .first_stack = analysis->stack_count,
-        .heap_stacks = array_allocate(node_count, sizeof(uint32_t)),
+        .has_special_accounts = without_stacks,
+        .heap_stacks = (without_stacks ? calloc : array_allocate)(node_count, sizeof(uint32_t)),
         .mapping_stacks = calloc(node_count, sizeof(uint32_t)),
     };
     bool ok = gatherer.heap_stacks && gatherer.mapping_stacks;
-    if (ok)
+    if (ok && !without_stacks)
         chain_accounts(&gatherer);
-    ok = ok && correct_maxima(&gatherer) && add_lost(source) && add_growth(&gatherer);
+    ok = ok && correct_maxima(&gatherer) && add_lost(source) &&
+         (without_stacks || add_growth(&gatherer));
     if (ok)
         add_up_totals(&gatherer);
     free(gatherer.heap_stacks);
@@ -208,10 +211,10 @@ static bool gather_source(struct analysis *analysis, struct analysis_source *sou
     return ok;
 }
 
-bool stacks_build(struct analysis *analysis)
+bool stacks_build(struct analysis *analysis, const struct analysis_options *options)
 {
     size_t capacity = 1;
-    for (uint32_t i = 0; i < analysis->source_count; i++)
+    for (uint32_t i = 0; !options->without_stacks && i < analysis->source_count; i++)
         capacity += analysis->sources[i].profile->account_count;
     if (capacity > UINT32_MAX)
         return false;
@@ -220,6 +223,6 @@ bool stacks_build(struct analysis *analysis)
     analysis->stack_count = analysis->share_count = 1;
     bool ok = analysis->stacks && analysis->shares;
     for (uint32_t i = 0; ok && i < analysis->source_count; i++)
-        ok = gather_source(analysis, &analysis->sources[i]);
+        ok = gather_source(analysis, &analysis->sources[i], options->without_stacks);
     return ok;
 }

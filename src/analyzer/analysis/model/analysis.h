@@ -20,9 +20,7 @@ struct analysis_options {
     const char *thread;            /* Keep the blocks of this thread: a TID, a name or a glob. */
     bool strip_home;               /* Paths in home directories start with "~". */
     bool diff;                     /* There are two profiles, and figures are new minus old. */
-    /* For one profile: stacks with the same site and innermost frame are summed at once, which is
-     * much faster. Callers, threads, labels, maxima and growth of stacks then mean nothing. */
-    bool sites_only;
+    bool without_stacks;           /* Leaves out stacks and growth, for queries/site_sums.h. */
 };
 
 struct analysis_module {
@@ -148,7 +146,6 @@ struct analysis {
     uint32_t warning_count;
 
     struct format_node *merged_nodes; /* Owned; nodes points here after a merge. */
-    struct profile *condensed;        /* Owned; the source's profile under sites_only. */
     struct string_pool *strings;
 };
 

@@ -64,10 +64,14 @@ int64_t measure_whole(enum measure measure, int64_t value)
     return value / FORMAT_ONE_BLOCK + value % FORMAT_ONE_BLOCK / (FORMAT_ONE_BLOCK / 2);
 }
 
+double standard_error(double variance)
+{
+    return variance > 0 ? fmin(sqrt(variance), 0x1p62) : 0;
+}
+
 double figures_error(const struct figures *figures, enum measure measure)
 {
-    double variance = figures->variance[measure];
-    return variance > 0 ? fmin(sqrt(variance), 0x1p62) : 0;
+    return standard_error(figures->variance[measure]);
 }
 
 bool figures_within_error(const struct figures *change, enum measure measure)

@@ -63,6 +63,8 @@ static inline bool measure_is_maximum(enum measure measure)
 
 /* A value as it is shown: blocks are rounded to whole ones. */
 int64_t measure_whole(enum measure measure, int64_t value);
+/* The square root, limited to what an int64_t can hold. */
+double standard_error(double variance);
 /* The standard error, in bytes or whole blocks. */
 double figures_error(const struct figures *figures, enum measure measure);
 /* Whether sampling alone may explain a change: it is at most two standard errors. */

@@ -32,7 +32,7 @@ static bool find_exemptions(const struct analysis *analysis, const struct patter
     for (uint32_t id = 1; ok && id < analysis->stack_count; id++) {
         if (!analysis_stack_value(analysis, id, measure, SIDE_NET))
             continue;
-        bool is_kept = kind->spares_kept && plumbing_keeps_stack(analysis, id);
+        bool is_kept = kind->spares_kept && plumbing_keeps(analysis, analysis->stacks[id].node);
         exemptions->stacks[id] = is_kept || is_suppressed[analysis->stacks[id].node];
         if (exemptions->stacks[id]) {
             struct figures figures;

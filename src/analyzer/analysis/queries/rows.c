@@ -90,8 +90,8 @@ static void add_stack(const struct ranker *ranker, struct tally *tally, uint32_t
         row->before = saturating_add(
             row->before, analysis_stack_value(analysis, stack, ranker->measure, SIDE_BEFORE));
     if (value && ranker->query->view != VIEW_MAPPED)
-        row->is_kept =
-            (row->is_kept || !tally->heaviest_value) && plumbing_keeps_stack(analysis, stack);
+        row->is_kept = (row->is_kept || !tally->heaviest_value) &&
+                       plumbing_keeps(analysis, analysis->stacks[stack].node);
     note_stack(tally, stack, value);
     row->contributing_count += value != 0;
     row->max_is_bound |= row->stack_count > 1 || analysis->stacks[stack].max_is_bound;

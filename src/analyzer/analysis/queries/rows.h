@@ -35,7 +35,7 @@ struct row {
     uint32_t stack_count;
     uint32_t contributing_count; /* The number of its stacks whose figure in the view is not 0. */
     bool max_is_bound;           /* MEASURE_MAX_BYTES is a sum of maxima. */
-    bool is_kept;                /* plumbing_keeps_stack() holds for all contributing stacks. */
+    bool is_kept;                /* plumbing_keeps() holds for all contributing stacks. */
     int64_t before;              /* In a diff, the view's figure in the old profile. */
     struct figures figures;
 };

@@ -206,9 +206,9 @@ uint32_t plumbing_stand_in(const struct analysis *analysis, uint32_t node)
     return innermost;
 }
 
-bool plumbing_keeps_stack(const struct analysis *analysis, uint32_t stack)
+bool plumbing_keeps(const struct analysis *analysis, uint32_t node)
 {
-    struct stack_walk walk = stack_walk_from(analysis, analysis->stacks[stack].node);
+    struct stack_walk walk = stack_walk_from(analysis, node);
     for (uint32_t id; (id = stack_walk_next(&walk)) && analysis->locations[id].library;) {
         const struct analysis_location *location = &analysis->locations[id];
         if (is_loader(analysis->modules[location->module].path))

@@ -18,6 +18,6 @@ bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore);
  * except that Rust's containers are skipped in favour of the library code that uses them. */
 uint32_t plumbing_stand_in(const struct analysis *analysis, uint32_t node);
 
-/* Whether libc, the loader or a standard library allocated these blocks for its own use, as with
- * the buffer of stdout, so that the program cannot free them. */
-bool plumbing_keeps_stack(const struct analysis *analysis, uint32_t stack);
+/* Whether libc, the loader or a standard library allocated the blocks of a stack for its own use,
+ * as with the buffer of stdout, so that the program cannot free them. */
+bool plumbing_keeps(const struct analysis *analysis, uint32_t node);

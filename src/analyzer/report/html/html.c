@@ -6,7 +6,6 @@
 #include "analyzer/report/html/page.h"
 #include "analyzer/report/html/page_shell.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum {
@@ -21,53 +20,59 @@ static void write_process(const struct page *page, const struct analysis_source 
     const char *role = !page->analysis->is_diff ? "" : source->sign < 0 ? "old" : "new";
     const char *state =
         process->flags & FORMAT_DETACHED ? "detached" : notes_state_name(process->state);
-    fprintf(page->stream,
-            "{\"role\":\"%s\",\"pid\":%u,\"mode\":\"%s\",\"state\":\"%s\",\"startUnixNs\":%" PRIu64
-            ",\"durationNs\":%" PRIu64,
-            role, process->pid, notes_mode_name(process->mode), state, process->start_unix_ns,
-            process->duration_ns);
+    struct json_stream *json = page->json;
+    json_stream_open(json, NULL, '{');
+    json_stream_string(json, "role", role);
+    json_stream_integer(json, "pid", process->pid);
+    json_stream_string(json, "mode", notes_mode_name(process->mode));
+    json_stream_string(json, "state", state);
+    json_stream_integer(json, "startUnixNs", (int64_t)process->start_unix_ns);
+    json_stream_integer(json, "durationNs", (int64_t)process->duration_ns);
     if (process->flags & FORMAT_HAS_EXIT_CODE)
-        fprintf(page->stream, ",\"exitCode\":%d", process->exit_code);
-    if (process->exit_signal && sigabbrev_np(process->exit_signal))
-        fprintf(page->stream, ",\"signal\":\"SIG%s\"", sigabbrev_np(process->exit_signal));
-
+        json_stream_integer(json, "exitCode", process->exit_code);
+    if (process->exit_signal && sigabbrev_np(process->exit_signal)) {
+        char name[16];
+        snprintf(name, sizeof name, "SIG%s", sigabbrev_np(process->exit_signal));
+        json_stream_string(json, "signal", name);
+    }
     char command[4 * COMMAND_COLUMNS];
     struct text text = TEXT_IN(command);
     name_add_command(&text, source->arguments, process->argument_count, COMMAND_COLUMNS);
-    fputs(",\"command\":", page->stream);
-    page_write_text(page, command);
-    fputs(",\"program\":", page->stream);
-    page_write_text(page, process->program);
-    fputs("}", page->stream);
+    page_write_text(page, "command", command);
+    page_write_text(page, "program", process->program);
+    json_stream_close(json, '}');
 }
 
 static void write_processes(struct page *page)
 {
-    fprintf(page->stream, "\"version\":\"%s\",\"isDiff\":%s,\"isFiltered\":%s,", HEAPTALLY_VERSION,
-            page_boolean(page->analysis->is_diff), page_boolean(page->analysis->is_filtered));
-    fprintf(page->stream, "\"ownBytes\":%" PRId64 ",\"processes\":[", page->analysis->own_bytes);
-    for (uint32_t i = 0; i < page->analysis->source_count; i++) {
-        page_separate(page, i);
+    struct json_stream *json = page->json;
+    json_stream_string(json, "version", HEAPTALLY_VERSION);
+    json_stream_bool(json, "isDiff", page->analysis->is_diff);
+    json_stream_bool(json, "isFiltered", page->analysis->is_filtered);
+    json_stream_integer(json, "ownBytes", page->analysis->own_bytes);
+    json_stream_open(json, "processes", '[');
+    for (uint32_t i = 0; i < page->analysis->source_count; i++)
         write_process(page, &page->analysis->sources[i]);
-    }
-    fputs("]", page->stream);
+    json_stream_close(json, ']');
 }
 
 static void write_views(struct page *page)
 {
     static const char *const unit_names[] = {
         [UNIT_BYTES] = "bytes", [UNIT_BLOCKS] = "blocks", [UNIT_BYTES_PER_SECOND] = "rate"};
-    fprintf(page->stream, "\"firstView\":\"%s\",\"firstTable\":\"%s\",\"views\":[",
-            views[page->options->view].name, groupings[page->options->grouping].plural);
+    struct json_stream *json = page->json;
+    json_stream_string(json, "firstView", views[page->options->view].name);
+    json_stream_string(json, "firstTable", groupings[page->options->grouping].plural);
+    json_stream_open(json, "views", '[');
     for (size_t i = 0; i < page->view_count; i++) {
         const struct view *view = &views[page->views[i]];
-        page_separate(page, i);
-        fprintf(page->stream, "{\"name\":\"%s\",\"unit\":\"%s\",\"meaning\":", view->name,
-                unit_names[measures[view->measure].unit]);
-        page_write_text(page, view->title);
-        fputs("}", page->stream);
+        json_stream_open(json, NULL, '{');
+        json_stream_string(json, "name", view->name);
+        json_stream_string(json, "unit", unit_names[measures[view->measure].unit]);
+        json_stream_string(json, "meaning", view->title);
+        json_stream_close(json, '}');
     }
-    fputs("]", page->stream);
+    json_stream_close(json, ']');
 }
 
 static void write_notes(struct page *page)
@@ -75,15 +80,14 @@ static void write_notes(struct page *page)
     struct notes notes;
     /* The page's footer explains the bounds of the max view. */
     notes_collect(page->analysis, NOTES_ALL_VIEWS & ~(1U << VIEW_MAX), &notes);
-    fputs("\"notes\":[", page->stream);
+    json_stream_open(page->json, "notes", '[');
     for (size_t i = 0; i < notes.count; i++) {
-        page_separate(page, i);
-        fprintf(page->stream,
-                "{\"isWarning\":%s,\"text\":", page_boolean(notes.items[i].level == NOTE_WARNING));
-        page_write_text(page, notes.items[i].text);
-        fputs("}", page->stream);
+        json_stream_open(page->json, NULL, '{');
+        json_stream_bool(page->json, "isWarning", notes.items[i].level == NOTE_WARNING);
+        page_write_text(page, "text", notes.items[i].text);
+        json_stream_close(page->json, '}');
     }
-    fputs("]", page->stream);
+    json_stream_close(page->json, ']');
 }
 
 static void write_totals(struct page *page)
@@ -100,29 +104,29 @@ static void write_totals(struct page *page)
     };
     struct page_row row = {&analysis->totals, &analysis->totals_before,
                            analysis_is_merge(analysis)};
-    fputs("\"totals\":{", page->stream);
+    json_stream_open(page->json, "totals", '{');
     page_write_row_columns(page, &row, 1, choices, sizeof(choices) / sizeof(*choices));
-    fputs("}", page->stream);
+    json_stream_close(page->json, '}');
 }
 
-static void write_flame(struct page *page, const struct call_tree *flame)
+static void write_flame(struct page *page, const char *key, const struct call_tree *flame)
 {
-    fputs("{\"parents\":[", page->stream);
-    for (size_t call = 0; call < flame->calls.count; call++) {
-        page_separate(page, call);
-        fprintf(page->stream, "%u", flame->calls.items[call].parent);
-    }
-    fputs("],\"functions\":[", page->stream);
-    for (size_t call = 0; call < flame->calls.count; call++) {
-        page_separate(page, call);
-        fprintf(page->stream, "%u", page_function_row(page, flame->calls.items[call].function));
-    }
-    fputs("],", page->stream);
+    struct json_stream *json = page->json;
+    json_stream_open(json, key, '{');
+    json_stream_open(json, "parents", '[');
+    for (size_t call = 0; call < flame->calls.count; call++)
+        json_stream_integer(json, NULL, flame->calls.items[call].parent);
+    json_stream_close(json, ']');
+    json_stream_open(json, "functions", '[');
+    for (size_t call = 0; call < flame->calls.count; call++)
+        json_stream_integer(json, NULL, page_function_row(page, flame->calls.items[call].function));
+    json_stream_close(json, ']');
     page_write_stack_columns(page, flame->of_stack, flame->calls.count);
-    fputs("}", page->stream);
+    json_stream_close(json, '}');
 }
 
-static void write_order(struct page *page, const struct call_tree *tree, flame_builder *build)
+static void write_order(struct page *page, const char *key, const struct call_tree *tree,
+                        flame_builder *build)
 {
     struct flame_input input = {
         .tree = tree,
@@ -133,21 +137,20 @@ static void write_order(struct page *page, const struct call_tree *tree, flame_b
     };
     struct call_tree flame;
     if (build(&flame, &input))
-        write_flame(page, &flame);
+        write_flame(page, key, &flame);
     else
         page->out_of_memory = true;
     call_tree_free(&flame);
 }
 
-static void write_both_orders(struct page *page, enum call_plumbing plumbing)
+static void write_both_orders(struct page *page, const char *key, enum call_plumbing plumbing)
 {
     struct call_tree tree;
     if (call_tree_build(&tree, page->analysis, &page->functions, plumbing)) {
-        fputs("{\"callers\":", page->stream);
-        write_order(page, &tree, flame_callers_first);
-        fputs(",\n\"callees\":", page->stream);
-        write_order(page, &tree, flame_callees_first);
-        fputs("}", page->stream);
+        json_stream_open(page->json, key, '{');
+        write_order(page, "callers", &tree, flame_callers_first);
+        write_order(page, "callees", &tree, flame_callees_first);
+        json_stream_close(page->json, '}');
     } else {
         page->out_of_memory = true;
     }
@@ -158,48 +161,48 @@ static void write_both_orders(struct page *page, enum call_plumbing plumbing)
  * would lack the stacks that pruning had moved into "(other)". */
 static void write_trees(struct page *page)
 {
-    fputs("\"trees\":{\"folded\":", page->stream);
-    write_both_orders(page, CALLS_WITHOUT_PLUMBING);
-    fputs(",\n\"shown\":", page->stream);
-    write_both_orders(page, CALLS_WITH_PLUMBING);
-    fputs("}", page->stream);
+    json_stream_open(page->json, "trees", '{');
+    write_both_orders(page, "folded", CALLS_WITHOUT_PLUMBING);
+    write_both_orders(page, "shown", CALLS_WITH_PLUMBING);
+    json_stream_close(page->json, '}');
 }
 
 static void write_bands(const struct page *page, const struct timeline *timeline)
 {
-    size_t written = 0;
+    struct json_stream *json = page->json;
+    json_stream_open(json, "series", '[');
     for (uint32_t i = 0; i < timeline->band_count; i++) {
         const struct timeline_band *band = &timeline->bands[i];
-        uint64_t site_number = map_get(&page->site_rows, band->site, 0);
+        uint32_t site_number = map_get(&page->site_rows, band->site, 0);
         if (!site_number)
             continue;
-        page_separate(page, written++);
-        fprintf(page->stream, "{\"site\":%" PRIu64 ",\"bytes\":[", site_number - 1);
-        for (uint32_t point = 0; point < timeline->point_count; point++) {
-            page_separate(page, point);
-            fprintf(page->stream, "%" PRId64, band->live_bytes[point]);
-        }
-        fputs("]}", page->stream);
+        json_stream_open(json, NULL, '{');
+        json_stream_integer(json, "site", site_number - 1);
+        json_stream_integers(json, "bytes", band->live_bytes, timeline->point_count);
+        json_stream_close(json, '}');
     }
+    json_stream_close(json, ']');
 }
 
 static void write_history(struct page *page)
 {
+    struct json_stream *json = page->json;
     struct timeline timeline = {0};
     struct error ignored;
     page->out_of_memory |=
         timeline_create(page->analysis, TIMELINE_BAND_LIMIT, &timeline, &ignored) < 0;
-    fprintf(page->stream, "\"history\":{\"peakNs\":%" PRIu64 ",\"points\":[",
-            page->analysis->sources[0].profile->process.peak_ns);
+    json_stream_open(json, "history", '{');
+    json_stream_integer(json, "peakNs",
+                        (int64_t)page->analysis->sources[0].profile->process.peak_ns);
+    json_stream_open(json, "points", '[');
     for (uint32_t i = 0; i < timeline.point_count; i++) {
         const struct profile_point *point = &timeline.points[i];
-        page_separate(page, i);
-        fprintf(page->stream, "[%" PRIu64 ",%" PRId64 ",%" PRId64 "]", point->time_ns,
-                point->live_bytes, point->resident_bytes);
+        int64_t fields[] = {(int64_t)point->time_ns, point->live_bytes, point->resident_bytes};
+        json_stream_integers(json, NULL, fields, sizeof fields / sizeof *fields);
     }
-    fputs("],\"series\":[", page->stream);
+    json_stream_close(json, ']');
     write_bands(page, &timeline);
-    fputs("]}", page->stream);
+    json_stream_close(json, '}');
     timeline_free(&timeline);
 }
 
@@ -210,21 +213,23 @@ static void write_page(struct page *page)
         write_processes,   write_views, write_notes,   write_totals,     page_write_sites,
         page_write_owners, write_trees, write_history, page_write_names,
     };
-    fputs(page_before_data, page->stream);
+    FILE *stream = page->json->stream;
+    fputs(page_before_data, stream);
+    json_stream_open(page->json, NULL, '{');
     for (size_t i = 0; i < sizeof(parts) / sizeof(*parts); i++) {
-        if (page->out_of_memory || ferror(page->stream))
+        if (page->out_of_memory || ferror(stream))
             return;
-        fputs(i ? ",\n" : "{", page->stream);
         parts[i](page);
     }
-    fputs("}", page->stream);
-    fputs(page_after_data, page->stream);
+    json_stream_close(page->json, '}');
+    fputs(page_after_data, stream);
 }
 
 int report_write_html(FILE *stream, const struct analysis *analysis,
                       const struct report_options *options, struct error *error)
 {
-    struct page page = {.stream = stream, .analysis = analysis, .options = options};
+    struct json_stream json = {.stream = stream, .is_one_line = true, .is_dense = true};
+    struct page page = {.json = &json, .analysis = analysis, .options = options};
     page.out_of_memory = !functions_collect(&page.functions, analysis);
     page_measure_stacks(&page);
     if (!page.out_of_memory)

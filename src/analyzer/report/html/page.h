@@ -7,6 +7,7 @@
 
 #include "analyzer/report/common/calls.h"
 #include "analyzer/report/common/report.h"
+#include "analyzer/report/json/json_stream.h"
 #include "analyzer/util/map.h"
 
 /* One measure for each row of a table. */
@@ -28,7 +29,7 @@ struct page_location {
 };
 
 struct page {
-    FILE *stream;
+    struct json_stream *json;
     const struct analysis *analysis;
     const struct report_options *options;
     struct functions functions;
@@ -51,18 +52,6 @@ struct page {
 
 /* calloc that notes a failure in the page. */
 void *page_allocate(struct page *page, size_t count, size_t item_bytes);
-
-/* Writes the comma that comes before every item of a list but the first. */
-static inline void page_separate(const struct page *page, size_t index)
-{
-    if (index)
-        putc_unlocked(',', page->stream);
-}
-
-static inline const char *page_boolean(bool value)
-{
-    return value ? "true" : "false";
-}
 
 /* page_columns.c */
 
@@ -94,7 +83,7 @@ void page_write_row_columns(struct page *page, const struct page_row *rows, size
 /* page_names.c */
 
 /* Writes a JSON string in which control characters and invalid bytes are visible. */
-void page_write_text(const struct page *page, const char *string);
+void page_write_text(const struct page *page, const char *key, const char *string);
 uint32_t page_function_row(struct page *page, uint32_t function);
 uint32_t page_location_row(struct page *page, uint32_t location);
 /* The row of a location that has only one of the stand-in functions. */

@@ -1,7 +1,6 @@
 /* The page's figures: one column for each view of each table. */
 #include "analyzer/report/html/page.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -60,47 +59,46 @@ static void column_add(struct page_column *sums, size_t row, const struct page_c
 static void write_numbers(const struct page *page, const char *key, const int64_t *numbers,
                           size_t count, enum unit unit)
 {
-    enum { DECIMALS = 1000 };
     int64_t one = unit == UNIT_BLOCKS ? FORMAT_ONE_BLOCK : 1;
-    fprintf(page->stream, ",\"%s\":[", key);
+    json_stream_open(page->json, key, '[');
     for (size_t i = 0; i < count; i++) {
-        page_separate(page, i);
         if (numbers[i] % one == 0) {
-            fprintf(page->stream, "%" PRId64, numbers[i] / one);
+            json_stream_integer(page->json, NULL, numbers[i] / one);
             continue;
         }
         /* With an exponent, because a decimal point would depend on the locale. */
-        fprintf(page->stream, "%.0fe-3", (double)numbers[i] / (double)one * DECIMALS);
+        char thousandths[32];
+        snprintf(thousandths, sizeof thousandths, "%.0fe-3",
+                 (double)numbers[i] / (double)one * 1e3);
+        json_stream_literal(page->json, NULL, thousandths);
     }
-    fputs("]", page->stream);
+    json_stream_close(page->json, ']');
 }
 
 static void column_write(const struct page *page, const struct page_column *column,
                          size_t row_count)
 {
+    struct json_stream *json = page->json;
     enum unit unit = measures[column->measure].unit;
-    fprintf(page->stream, "\"%s\":{\"isEstimate\":%s", column->name,
-            page_boolean(column->is_estimate));
+    json_stream_open(json, column->name, '{');
+    json_stream_bool(json, "isEstimate", column->is_estimate);
     write_numbers(page, "values", column->values, row_count, unit);
     if (column->before)
         write_numbers(page, "before", column->before, row_count, unit);
     if (column->maxima)
-        write_numbers(page, "maxima", column->maxima, row_count, UNIT_BYTES);
+        json_stream_integers(json, "maxima", column->maxima, row_count);
     if (column->variances) {
-        fputs(",\"errors\":[", page->stream);
-        for (size_t row = 0; row < row_count; row++) {
-            double variance = column->variances[row];
-            page_separate(page, row);
-            fprintf(page->stream, "%.0f", isfinite(variance) && variance > 0 ? sqrt(variance) : 0);
-        }
-        fputs("]", page->stream);
+        json_stream_open(json, "errors", '[');
+        for (size_t row = 0; row < row_count; row++)
+            json_stream_integer(json, NULL, llround(standard_error(column->variances[row])));
+        json_stream_close(json, ']');
     }
-    fputs("}", page->stream);
+    json_stream_close(json, '}');
 }
 
 void page_write_stack_columns(struct page *page, const uint32_t *row_of_stack, size_t row_count)
 {
-    fputs("\"columns\":{", page->stream);
+    json_stream_open(page->json, "columns", '{');
     for (size_t view = 0; view < page->view_count; view++) {
         const struct page_column *stacks = &page->columns[view];
         struct page_column sums = {
@@ -109,18 +107,17 @@ void page_write_stack_columns(struct page *page, const uint32_t *row_of_stack, s
             for (uint32_t stack = 0; stack < page->analysis->stack_count; stack++)
                 if (row_of_stack[stack] != PAGE_NO_ROW)
                     column_add(&sums, row_of_stack[stack], stacks, stack);
-            page_separate(page, view);
             column_write(page, &sums, row_count);
         }
         column_free(&sums);
     }
-    fputs("}", page->stream);
+    json_stream_close(page->json, '}');
 }
 
 void page_write_row_columns(struct page *page, const struct page_row *rows, size_t row_count,
                             const struct page_column_choice *choices, size_t choice_count)
 {
-    fputs("\"columns\":{", page->stream);
+    json_stream_open(page->json, "columns", '{');
     for (size_t i = 0; i < choice_count; i++) {
         struct page_column column = {.name = choices[i].name,
                                      .measure = choices[i].measure,
@@ -128,12 +125,11 @@ void page_write_row_columns(struct page *page, const struct page_row *rows, size
         if (column_allocate(page, &column, row_count)) {
             for (size_t row = 0; row < row_count; row++)
                 column_set(&column, row, &rows[row]);
-            page_separate(page, i);
             column_write(page, &column, row_count);
         }
         column_free(&column);
     }
-    fputs("}", page->stream);
+    json_stream_close(page->json, '}');
 }
 
 static void measure_stack(struct page *page, uint32_t stack)

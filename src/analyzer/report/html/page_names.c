@@ -8,12 +8,12 @@
 
 enum { FULL_NAME_COLUMNS = 500, SHORT_NAME_COLUMNS = 72, LONGEST_TEXT_BYTES = 4096 };
 
-void page_write_text(const struct page *page, const char *string)
+void page_write_text(const struct page *page, const char *key, const char *string)
 {
     char buffer[LONGEST_TEXT_BYTES];
     struct text text = TEXT_IN(buffer);
     escape_add_terminal(&text, string ? string : "");
-    escape_write_json(page->stream, buffer);
+    json_stream_string(page->json, key, buffer);
 }
 
 /* The row of a key. A new key gets `row_count`, and the caller appends its row. */
@@ -82,36 +82,35 @@ static void write_function(struct page *page, uint32_t id)
     if (location->function)
         name_add_function(&short_name, function->name, SHORT_NAME_COLUMNS);
 
-    fprintf(page->stream, "{\"kind\":\"%s\",\"module\":%u,\"name\":", kind,
-            path_row(page, page->analysis->modules[location->module].path));
-    escape_write_json(page->stream, full_buffer);
-    if (short_name.length && strcmp(short_buffer, full_buffer) != 0) {
-        fputs(",\"short\":", page->stream);
-        escape_write_json(page->stream, short_buffer);
-    }
-    fputs("}", page->stream);
+    struct json_stream *json = page->json;
+    json_stream_open(json, NULL, '{');
+    json_stream_string(json, "kind", kind);
+    json_stream_integer(json, "module",
+                        path_row(page, page->analysis->modules[location->module].path));
+    json_stream_string(json, "name", full_buffer);
+    if (short_name.length && strcmp(short_buffer, full_buffer) != 0)
+        json_stream_string(json, "short", short_buffer);
+    json_stream_close(json, '}');
 }
 
 void page_write_names(struct page *page)
 {
-    fputs("\"locations\":[", page->stream);
+    struct json_stream *json = page->json;
+    json_stream_open(json, "locations", '[');
     for (size_t i = 0; i < page->used_locations.count; i++) {
         const struct page_location *location = &page->used_locations.items[i];
-        page_separate(page, i);
-        fprintf(page->stream, "[%u,%u,%u,%d]", location->function, location->file, location->line,
-                location->inlined);
+        int64_t fields[] = {location->function, location->file, location->line, location->inlined};
+        json_stream_integers(json, NULL, fields, sizeof fields / sizeof *fields);
     }
-    fputs("],\n\"functions\":[", page->stream);
-    for (size_t i = 0; i < page->used_functions.count; i++) {
-        page_separate(page, i);
+    json_stream_close(json, ']');
+    json_stream_open(json, "functions", '[');
+    for (size_t i = 0; i < page->used_functions.count; i++)
         write_function(page, page->used_functions.items[i]);
-    }
-    fputs("],\n\"paths\":[", page->stream);
-    for (size_t i = 0; i < page->used_paths.count; i++) {
-        page_separate(page, i);
-        page_write_text(page, page->used_paths.items[i]);
-    }
-    fputs("]", page->stream);
+    json_stream_close(json, ']');
+    json_stream_open(json, "paths", '[');
+    for (size_t i = 0; i < page->used_paths.count; i++)
+        page_write_text(page, NULL, page->used_paths.items[i]);
+    json_stream_close(json, ']');
 }
 
 void page_free_names(struct page *page)

@@ -88,21 +88,22 @@ static void write_owners(struct page *page, const struct owner_table *table)
 {
     struct page_row *rows = page_allocate(page, table->id_count, sizeof(*rows));
     size_t row_count = 0;
-    fprintf(page->stream, "\"%s\":{\"rows\":[", table->key);
+    json_stream_open(page->json, table->key, '{');
+    json_stream_open(page->json, "rows", '[');
     for (uint32_t id = 0; rows && id < table->id_count; id++) {
         struct page_owner owner = {0};
         if (!table->describe(page->analysis, id, &owner))
             continue;
-        page_separate(page, row_count);
         rows[row_count++] = owner.row;
-        fputs("{\"name\":", page->stream);
-        page_write_text(page, owner.name);
-        fprintf(page->stream, ",\"detail\":\"%s\"}", owner.detail);
+        json_stream_open(page->json, NULL, '{');
+        page_write_text(page, "name", owner.name);
+        json_stream_string(page->json, "detail", owner.detail);
+        json_stream_close(page->json, '}');
     }
-    fputs("],", page->stream);
+    json_stream_close(page->json, ']');
     struct page_column_choice choices[VIEW_COUNT];
     page_write_row_columns(page, rows, row_count, choices, choose_columns(page, table, choices));
-    fputs("}", page->stream);
+    json_stream_close(page->json, '}');
     free(rows);
 }
 
@@ -114,8 +115,6 @@ void page_write_owners(struct page *page)
         {"labels", analysis->label_count, ALL_VIEWS, analysis->totals_estimated, describe_label},
         {"pools", analysis->pool_count, POOL_VIEWS, false, describe_pool},
     };
-    for (size_t i = 0; i < sizeof(tables) / sizeof(*tables); i++) {
-        page_separate(page, i);
+    for (size_t i = 0; i < sizeof(tables) / sizeof(*tables); i++)
         write_owners(page, &tables[i]);
-    }
 }

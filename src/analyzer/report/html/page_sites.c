@@ -155,7 +155,6 @@ static size_t depth_of(const struct analysis *analysis, uint32_t stack)
 static void write_stack_rows(struct site_table *table, size_t site)
 {
     struct page *page = table->page;
-    size_t first_row = table->listed_stacks.count;
     size_t allowed_frames = table->frames_left / FRAME_BUDGET_PARTS, used_frames = 0;
     size_t turn_count = STACKS_PER_VIEW * page->view_count;
     for (size_t turn = 0; turn < turn_count && used_frames <= allowed_frames; turn++) {
@@ -166,8 +165,7 @@ static void write_stack_rows(struct site_table *table, size_t site)
             continue;
         table->row_of_stack[stack] = table->listed_stacks.count;
         page->out_of_memory |= !ARRAY_APPEND(&table->listed_stacks, stack);
-        page_separate(page, table->row_of_stack[stack] - first_row);
-        fprintf(page->stream, "%u", table->row_of_stack[stack]);
+        json_stream_integer(page->json, NULL, table->row_of_stack[stack]);
         used_frames += depth_of(page->analysis, stack);
     }
     table->frames_left -= MIN(used_frames, table->frames_left);
@@ -184,13 +182,14 @@ static void write_source(struct site_table *table, const struct analysis_locatio
     for (uint32_t i = 0; i < page->analysis->source_count; i++)
         is_newer |=
             excerpt.modified_unix_ns > page->analysis->sources[i].profile->process.start_unix_ns;
-    fprintf(page->stream, ",\"source\":{\"firstLine\":%u,\"isNewer\":%s,\"lines\":[",
-            excerpt.first_line, page_boolean(is_newer));
-    for (uint32_t i = 0; i < excerpt.line_count; i++) {
-        page_separate(page, i);
-        page_write_text(page, excerpt.lines[i]);
-    }
-    fputs("]}", page->stream);
+    json_stream_open(page->json, "source", '{');
+    json_stream_integer(page->json, "firstLine", excerpt.first_line);
+    json_stream_bool(page->json, "isNewer", is_newer);
+    json_stream_open(page->json, "lines", '[');
+    for (uint32_t i = 0; i < excerpt.line_count; i++)
+        page_write_text(page, NULL, excerpt.lines[i]);
+    json_stream_close(page->json, ']');
+    json_stream_close(page->json, '}');
 }
 
 static void write_site(struct site_table *table, size_t row)
@@ -199,50 +198,47 @@ static void write_site(struct site_table *table, size_t row)
     const struct site *site = &table->sites.items[row];
     uint32_t location = site->stand_in ? page_stand_in_row(page, site->stand_in)
                                        : page_location_row(page, site->location);
-    fprintf(page->stream, "{\"location\":%u,\"stackCount\":%u,\"stacks\":[", location,
-            site->stand_in ? 0 : site->stack_count);
+    json_stream_open(page->json, NULL, '{');
+    json_stream_integer(page->json, "location", location);
+    json_stream_integer(page->json, "stackCount", site->stand_in ? 0 : site->stack_count);
+    json_stream_open(page->json, "stacks", '[');
     write_stack_rows(table, row);
-    fputs("]", page->stream);
+    json_stream_close(page->json, ']');
     if (!site->stand_in)
         write_source(table, &page->analysis->locations[site->location]);
-    fputs("}", page->stream);
+    json_stream_close(page->json, '}');
 }
 
 static void write_frames(struct page *page, uint32_t stack)
 {
     struct stack_walk walk = stack_walk_from(page->analysis, page->analysis->stacks[stack].node);
-    size_t depth = 0;
-    fputs("[", page->stream);
-    for (uint32_t location; (location = stack_walk_next(&walk));) {
-        page_separate(page, depth++);
-        fprintf(page->stream, "%u", page_location_row(page, location));
-    }
-    if (function_of_root(walk.node) != FUNCTION_ALL) {
-        page_separate(page, depth);
-        fprintf(page->stream, "%u", page_stand_in_row(page, function_of_root(walk.node)));
-    }
-    fputs("]", page->stream);
+    json_stream_open(page->json, NULL, '[');
+    for (uint32_t location; (location = stack_walk_next(&walk));)
+        json_stream_integer(page->json, NULL, page_location_row(page, location));
+    if (function_of_root(walk.node) != FUNCTION_ALL)
+        json_stream_integer(page->json, NULL, page_stand_in_row(page, function_of_root(walk.node)));
+    json_stream_close(page->json, ']');
 }
 
 static void write_tables(struct site_table *table)
 {
     struct page *page = table->page;
-    fputs("\"sites\":{\"rows\":[", page->stream);
-    for (size_t row = 0; row < table->sites.count; row++) {
-        page_separate(page, row);
+    struct json_stream *json = page->json;
+    json_stream_open(json, "sites", '{');
+    json_stream_open(json, "rows", '[');
+    for (size_t row = 0; row < table->sites.count; row++)
         write_site(table, row);
-    }
-    fputs("],", page->stream);
+    json_stream_close(json, ']');
     page_write_stack_columns(page, table->site_of_stack, table->sites.count);
+    json_stream_close(json, '}');
 
-    fputs("},\n\"stacks\":{\"rows\":[", page->stream);
-    for (size_t row = 0; row < table->listed_stacks.count; row++) {
-        page_separate(page, row);
+    json_stream_open(json, "stacks", '{');
+    json_stream_open(json, "rows", '[');
+    for (size_t row = 0; row < table->listed_stacks.count; row++)
         write_frames(page, table->listed_stacks.items[row]);
-    }
-    fputs("],", page->stream);
+    json_stream_close(json, ']');
     page_write_stack_columns(page, table->row_of_stack, table->listed_stacks.count);
-    fputs("}", page->stream);
+    json_stream_close(json, '}');
 }
 
 void page_write_sites(struct page *page)

@@ -10,13 +10,13 @@ enum { LINE_DEPTH = 2 };
 static void start_value(struct json_stream *json, const char *key)
 {
     if (json->is_one_line || json->depth > LINE_DEPTH)
-        fputs(json->needs_comma ? ", " : "", json->stream);
+        fputs(!json->needs_comma ? "" : json->is_dense ? "," : ", ", json->stream);
     else if (json->depth)
         fprintf(json->stream, "%s\n%*s", json->needs_comma ? "," : "", 2 * json->depth, "");
     if (key) {
         fputc('"', json->stream);
         fputs(key, json->stream);
-        fputs("\": ", json->stream);
+        fputs(json->is_dense ? "\":" : "\": ", json->stream);
     }
     json->needs_comma = true;
 }
@@ -49,6 +49,15 @@ void json_stream_integer(struct json_stream *json, const char *key, int64_t valu
 {
     start_value(json, key);
     fprintf(json->stream, "%" PRId64, value);
+}
+
+void json_stream_integers(struct json_stream *json, const char *key, const int64_t *values,
+                          size_t count)
+{
+    json_stream_open(json, key, '[');
+    for (size_t i = 0; i < count; i++)
+        json_stream_integer(json, NULL, values[i]);
+    json_stream_close(json, ']');
 }
 
 void json_stream_optional(struct json_stream *json, const char *key, bool is_known, int64_t value)

@@ -1,5 +1,6 @@
 #include "analyzer/report/text/summary.h"
 
+#include "analyzer/analysis/queries/site_sums.h"
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
@@ -30,7 +31,7 @@ struct summary {
     const struct summary_profile *profiles;
     size_t count, subject;
     struct report_style style;
-    struct analysis *analysis;
+    struct site_sums sums;
     struct section sections[MOST_SECTIONS];
     size_t section_count;
     struct notes notes;
@@ -54,12 +55,11 @@ static void put_kept_rows_last(struct rows *rows)
 static int add_sections(struct summary *summary, struct error *error)
 {
     for (size_t i = 0; i < MOST_SECTIONS; i++) {
-        if (!analysis_has_view(summary->analysis, section_views[i], NULL))
+        if (!analysis_has_view(summary->sums.analysis, section_views[i], NULL))
             continue;
         struct section *section = &summary->sections[summary->section_count++];
-        section->query =
-            (struct rows_query){.view = section_views[i], .limit = 2 * MOST_ROWS, .brief = true};
-        int status = rows_select(summary->analysis, &section->query, &section->rows, error);
+        section->query = (struct rows_query){.view = section_views[i], .limit = 2 * MOST_ROWS};
+        int status = site_sums_rank(&summary->sums, &section->query, &section->rows, error);
         if (status < 0)
             return status;
         if (section_views[i] == VIEW_LIVE || section_views[i] == VIEW_LOST)
@@ -72,7 +72,7 @@ static int add_sections(struct summary *summary, struct error *error)
 static void collect_notes(struct summary *summary)
 {
     struct notes *notes = &summary->notes;
-    notes_collect(summary->analysis, 1U << VIEW_PEAK, notes);
+    notes_collect(summary->sums.analysis, 1U << VIEW_PEAK, notes);
     size_t kept = 0;
     for (size_t i = 0; i < notes->count; i++)
         if (i < MOST_WARNINGS || notes->items[i].level != NOTE_WARNING)
@@ -84,7 +84,7 @@ static bool write_processes(const struct layout *layout, const struct summary *s
                             size_t row_count)
 {
     if (summary->count == 1) {
-        layout_write_process(layout, "heaptally: ", &summary->analysis->sources[0]);
+        layout_write_process(layout, "heaptally: ", &summary->sums.analysis->sources[0]);
         return true;
     }
     const struct profile *started = summary->profiles[0].profile;
@@ -96,7 +96,7 @@ static bool write_processes(const struct layout *layout, const struct summary *s
         return false;
     fputc('\n', layout->stream);
     if (summary->subject)
-        layout_write_process(layout, "Highest: ", &summary->analysis->sources[0]);
+        layout_write_process(layout, "Highest: ", &summary->sums.analysis->sources[0]);
     else
         fputs("The started process had the highest peak:\n", layout->stream);
     return true;
@@ -141,7 +141,7 @@ static char *render(const struct summary *summary, size_t row_count)
     FILE *stream = open_memstream(&screen, &bytes);
     if (!stream)
         return NULL;
-    struct layout layout = layout_for(stream, summary->analysis, summary->style);
+    struct layout layout = layout_for(stream, summary->sums.analysis, summary->style);
     const char *gap = summary->count == 1 ? "\n" : "";
     bool ok = write_processes(&layout, summary, row_count);
     layout_write_totals(&layout);
@@ -196,9 +196,8 @@ int summary_write(FILE *stream, const struct summary_profile *profiles, size_t c
         .subject = summary_subject(profiles, count),
         .style = style,
     };
-    int status =
-        analysis_create(&profiles[summary.subject].profile, 1,
-                        &(struct analysis_options){.sites_only = true}, &summary.analysis, error);
+    int status = site_sums_create(profiles[summary.subject].profile, &(struct analysis_options){0},
+                                  &summary.sums, error);
     if (status == 0)
         status = add_sections(&summary, error);
     if (status == 0) {
@@ -207,6 +206,6 @@ int summary_write(FILE *stream, const struct summary_profile *profiles, size_t c
     }
     for (size_t i = 0; i < summary.section_count; i++)
         rows_free(&summary.sections[i].rows);
-    analysis_destroy(summary.analysis);
+    site_sums_free(&summary.sums);
     return status;
 }
