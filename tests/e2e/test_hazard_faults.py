@@ -48,12 +48,29 @@ def meddle_in_turn(directory, setup, action, stride=1):
         ) if profile.exists() else None
 
 
+def assert_claims_no_more_than(document, whole):
+    """An incomplete profile warns, and its figures are those of a part of the run."""
+    assert any("incomplete" in warning for warning in document["warnings"])
+    totals = document["totals"]
+    assert 0 <= totals["live_bytes"] <= totals["peak_bytes"] <= totals["allocated_bytes"]
+    if document["process"]["mode"] == "sample":
+        return
+    for name in FIGURES:
+        assert 0 <= totals[name] <= whole["totals"][name], name
+    for group in document["groups"]:
+        assert group["name"] != "leaf" or group["allocated_blocks"] <= 512
+
+
 @pytest.mark.parametrize(
     "setup, action, stride",
     [(WITH_EVERY_STACK[1], "fail", 1), (EXACT, "keep_failing", 5), (SAMPLE, "fail", 5)],
     ids=str,
 )
 def test_each_system_call_of_the_runtime_fails_in_turn(tmp_path, setup, action, stride):
+    shutil.copy(build_library("plugin.c"), tmp_path / "plugin.so")
+    host = [build("every_system_call.c"), "./plugin.so"]
+    whole = track(tmp_path, setup, *host, cwd=tmp_path, status=7).document
+    incomplete_count = 0
     for result, document in meddle_in_turn(tmp_path, setup, action, stride):
         assert result.returncode == 7 and "done\n" in result.stdout, result
         is_whole = document and document["process"]["complete"]
@@ -63,6 +80,10 @@ def test_each_system_call_of_the_runtime_fails_in_turn(tmp_path, setup, action, 
         if is_whole and setup.has_every_stack:
             leaf = [group for group in document["groups"] if group["name"] == "leaf"]
             assert [group["allocated_blocks"] for group in leaf] == [512], result
+        if document and not is_whole:
+            assert_claims_no_more_than(document, whole)
+            incomplete_count += 1
+    assert incomplete_count
 
 
 def test_a_kill_at_a_system_call_leaves_no_broken_profile(tmp_path):

@@ -118,8 +118,8 @@ pid nginx.pid;
 events {}
 http {
     access_log off;
-    client_body_temp_path .;  proxy_temp_path .;  fastcgi_temp_path .;
-    uwsgi_temp_path .;  scgi_temp_path .;
+    client_body_temp_path temp;  proxy_temp_path temp;  fastcgi_temp_path temp;
+    uwsgi_temp_path temp;  scgi_temp_path temp;
     server { listen 127.0.0.1:PORT; return 200 "$pid $uri"; }
 }
 """
@@ -138,14 +138,15 @@ def test_nginx_with_workers_that_drop_their_rights(tmp_path, mode):
     (tmp_path / "nginx.conf").write_text(NGINX.replace("PORT", str(port)))
     nginx = [tool("nginx"), "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
     client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with started(*tracked(profiles, mode), *nginx) as process:
+    # Only root can drop its rights. Anyone else becomes root among their subordinate user IDs.
+    as_root = [] if os.getuid() == 0 else [tool("unshare"), "--map-auto", "--map-root-user"]
+    with started(*as_root, *tracked(profiles, mode), *nginx) as process:
         wait_until(lambda: is_listening(port))
         for number in range(50):
             with client.open(f"http://127.0.0.1:{port}/{number}", timeout=30) as response:
                 worker, path = response.read().decode().split()
             assert path == f"/{number}"
-        if os.getuid() == 0:
-            assert "Uid:\t0" not in open(f"/proc/{worker}/status").read()
+        assert f"Uid:\t{os.getuid()}\t" not in open(f"/proc/{worker}/status").read()
         wait_until(lambda: len(os.listdir(profiles)) == 3)
         heaptally("top", profiles / f"nginx.{worker}.tally", "--every", "1ms", "--count", 1)
         process.send_signal(signal.SIGQUIT)
