@@ -9,12 +9,12 @@ function(heaptally_configure_runtime target)
         -fno-tree-vectorize -fno-strict-aliasing -fno-stack-protector -fno-sanitize=all -U_FORTIFY_SOURCE)
 endfunction()
 
-heaptally_sources(tracker_sources shared runtime/os runtime/unwind runtime/store runtime/tracker)
+heaptally_sources(tracker_sources
+    shared runtime/os runtime/loader runtime/unwind runtime/store runtime/tracker)
 add_library(heaptally-tracker-objects OBJECT ${tracker_sources})
 heaptally_configure_runtime(heaptally-tracker-objects)
 
-heaptally_sources(hook_sources
-    runtime/loader runtime/lost runtime/interpose/common runtime/interpose/preload)
+heaptally_sources(hook_sources runtime/lost runtime/interpose/common runtime/interpose/preload)
 add_library(heaptally-hook-objects OBJECT ${hook_sources})
 heaptally_configure_runtime(heaptally-hook-objects)
 

@@ -5,6 +5,7 @@ import re
 from support import ROOT, build
 
 SOURCES = sorted(ROOT.glob("src/runtime/unwind/*.c")) + [
+    ROOT / "src/runtime/loader/generation.c",
     ROOT / "src/runtime/os/sys.c",
     ROOT / "src/runtime/os/memory.c",
 ]

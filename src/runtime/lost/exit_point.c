@@ -35,7 +35,7 @@ static uintptr_t outermost_sp_after_main(const struct caller *caller, uintptr_t 
         const struct module *module = stack.frames[i].site->module;
         if (!module->number || libc_exit < module->start || libc_exit >= module->end)
             break;
-        if (stack.frames[i].pc - libc_exit <= EXIT_CODE_BYTES)
+        if (stack.frames[i].site->return_address - libc_exit <= EXIT_CODE_BYTES)
             return stack.frames[0].sp;
     }
     return 0;

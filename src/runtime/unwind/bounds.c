@@ -5,46 +5,87 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 
-/* No frame is larger; a longer step is taken for a jump to another stack, or for garbage. */
-enum { LONGEST_STEP_BYTES = 64 << 20, LONGEST_PROBE_BYTES = 8 << 20 };
+enum {
+    /* No frame is larger; a longer step is taken for a jump to another stack, or for garbage. */
+    LONGEST_STEP_BYTES = 64 << 20,
+    LONGEST_GROWTH_BYTES = 8 << 20,
+    LARGEST_THREAD_RECORD_BYTES = 2304,
+    MOST_BYTES_ABOVE_THREAD_RECORD = 1 << 20,
+};
+
+/* One bit for each page that has passed a probe. Pages that are 1 GiB apart share a bit. */
+static uint64_t probed_pages[4096];
+
+/* glibc and musl keep a thread's record at the top of the block that holds its stack, and the
+ * block's start and size in two adjacent words of the record. pthread_getattr_np would report the
+ * same, but it allocates under a lock, which the thread may hold already. If no such words are
+ * found, the range is empty, and the stack is treated like a fiber's. */
+static struct address_range stack_from_libc(void)
+{
+    uintptr_t record = (uintptr_t)pthread_self();
+    uintptr_t end = record + LARGEST_THREAD_RECORD_BYTES;
+    for (const uintptr_t *word = (const uintptr_t *)record; (uintptr_t)(word + 1) < end; word++) {
+        if ((uintptr_t)(word + 1) % BOUNDS_PAGE_BYTES == 0 &&
+            !sys_is_readable((uintptr_t)(word + 1)))
+            break;
+        uintptr_t start = word[0], bytes = word[1];
+        if (start < record && bytes < start &&
+            start + bytes - record - 1 < MOST_BYTES_ABOVE_THREAD_RECORD)
+            return (struct address_range){start, record};
+    }
+    return (struct address_range){0};
+}
 
 void bounds_init(struct stack_bounds *bounds, bool is_first_thread)
 {
-    /* Both lie above the outermost frame: the kernel's random bytes, and libc's thread record. */
-    uintptr_t top = is_first_thread ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
-    top -= top % sizeof(uintptr_t);
-    *bounds = (struct stack_bounds){.own = {top, top}};
+    if (!is_first_thread) {
+        *bounds = (struct stack_bounds){stack_from_libc(), .growth_limit = UINTPTR_MAX};
+        return;
+    }
+    /* The kernel's random bytes lie above the outermost frame. */
+    uintptr_t top = getauxval(AT_RANDOM) & -sizeof(uintptr_t);
+    *bounds = (struct stack_bounds){{top, top}, .growth_limit = top - LONGEST_GROWTH_BYTES};
 }
 
-/* Probes upward, because a read below the first thread's stack would grow it. */
-static bool joins_own_stack(struct stack_bounds *bounds, uintptr_t sp)
+/* The kernel keeps a gap below the first thread's stack, so all that adjoins the stack is part of
+ * it. Probes upward, because a read below the stack would grow it. */
+bool bounds_grow(struct stack_bounds *bounds, uintptr_t sp)
 {
-    if (sp <= bounds->unreadable || bounds->own.start - sp > LONGEST_PROBE_BYTES)
-        return false;
     for (uintptr_t page = sys_page_of(sp); page < bounds->own.start; page += sys_page_bytes()) {
         if (!sys_is_readable(page)) {
-            bounds->unreadable = page;
+            bounds->growth_limit = page;
             return false;
         }
     }
     bounds->own.start = sys_page_of(sp);
+    if (bounds->own.start > LONGEST_GROWTH_BYTES)
+        bounds->growth_limit = bounds->own.start - LONGEST_GROWTH_BYTES;
     return true;
 }
 
-uintptr_t bounds_search(struct stack_bounds *bounds, uintptr_t sp)
+static bool allow_on_other_stack(struct stack_reach *reach, uintptr_t sp, uintptr_t address)
 {
-    return joins_own_stack(bounds, sp) ? bounds->own.end : sp;
+    uintptr_t page = address / BOUNDS_PAGE_BYTES;
+    uint64_t *bits = &probed_pages[page / 64 % (sizeof probed_pages / sizeof *probed_pages)];
+    uint64_t bit = 1ULL << page % 64;
+    if (address - sp < reach->trusted_bytes && LOAD(*bits) & bit)
+        return true;
+    if (address - sp > LONGEST_STEP_BYTES || !sys_is_readable(address))
+        return false;
+    reach->has_probed = true;
+    SET_BITS(*bits, bit);
+    return true;
 }
 
-bool bounds_allow(const struct stack_bounds *bounds, uintptr_t sp, uintptr_t *end,
-                  uintptr_t address)
+bool bounds_allow(struct stack_reach *reach, uintptr_t sp, uintptr_t *end, uintptr_t address)
 {
-    if (address < sp || address - sp > LONGEST_STEP_BYTES || address % sizeof(uintptr_t) != 0)
+    const struct address_range *own = &reach->bounds->own;
+    if (address < sp || address % sizeof(uintptr_t) != 0)
         return false;
-    if (address + sizeof(uintptr_t) <= *end)
+    if (address < *end)
         return true;
-    if (*end == bounds->own.end || !sys_is_readable(address))
+    if (*end == own->end || !allow_on_other_stack(reach, sp, address))
         return false;
-    *end = sys_page_of(address) + sys_page_bytes();
+    *end = (address | (BOUNDS_PAGE_BYTES - 1)) + 1;
     return true;
 }

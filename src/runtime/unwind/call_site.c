@@ -1,5 +1,6 @@
 #include "runtime/unwind/call_site.h"
 
+#include "runtime/loader/generation.h"
 #include "runtime/unwind/arch.h"
 
 #include <link.h>
@@ -8,7 +9,7 @@
 const struct call_site *call_site_buckets[1 << CALL_SITE_BUCKET_BITS];
 
 static struct memory memory;
-static struct arena arena = {.memory = &memory, .alignment = 16};
+static struct arena arena = {.memory = &memory, .alignment = CACHE_LINE_BYTES};
 static uint32_t site_count;
 
 const struct memory *call_site_memory(void)
@@ -25,6 +26,14 @@ static bool is_loader_entry(const struct module *module, uintptr_t address)
            address - (loader + ((const ElfW(Ehdr) *)loader)->e_entry) < ENTRY_CODE_BYTES;
 }
 
+static void confirm(const struct call_site *site, uint64_t generation)
+{
+    struct call_site *changed = (struct call_site *)site;
+    STORE(changed->valid_until, generation);
+    if (rule_is_simple(&site->rule))
+        STORE(changed->simple_until, generation);
+}
+
 static struct call_site *describe(uintptr_t return_address)
 {
     const struct module *module = module_at(&arena, return_address - 1);
@@ -35,31 +44,46 @@ static struct call_site *describe(uintptr_t return_address)
         .return_address = return_address,
         .rule = rule_for(&module->eh_frame, return_address - 1),
         .number = FETCH_ADD(site_count, 1) + 1,
-        .may_unload = module->may_unload,
         .module = module,
     };
     if (arch_is_signal_return(return_address))
         site->rule.kind = RULE_SIGNAL;
     if (site->rule.kind == RULE_UNKNOWN && is_loader_entry(module, return_address))
         site->rule.kind = RULE_OUTERMOST;
-    site->is_simple = site->rule.kind == RULE_FROM_SP && !site->rule.loses_fp && !site->may_unload;
+    if (!module->may_unload)
+        confirm(site, UINT64_MAX);
     return site;
 }
 
-static bool is_current(const struct call_site *site, uintptr_t return_address)
+static bool is_current(const struct call_site *site, uint64_t generation,
+                       const struct module *confirmed)
 {
-    return site->return_address == return_address &&
-           (!site->may_unload || module_is_at(site->module, return_address - 1));
+    if (call_site_lasts(site, generation))
+        return true;
+    const struct module *module = site->module;
+    if ((module != confirmed || !module->number) && !module_is_at(module, site->return_address - 1))
+        return false;
+    /* Code in no file has no rule, so an outdated record could only end a stack, with a mark. */
+    if (LOAD(loader_generation.is_watched) || !module->number)
+        confirm(site, generation);
+    return true;
 }
 
-const struct call_site *call_site_at(uintptr_t return_address)
+void call_site_prove(const struct call_site *site, uintptr_t frame_bytes)
+{
+    if (frame_bytes > LOAD(site->proven_frame_bytes))
+        STORE(((struct call_site *)site)->proven_frame_bytes, frame_bytes);
+}
+
+const struct call_site *call_site_at(uintptr_t return_address, uint64_t generation,
+                                     const struct module *confirmed)
 {
     const struct call_site **bucket = call_site_bucket(return_address);
     const struct call_site *first = LOAD_ACQUIRE(*bucket);
     struct call_site *added = NULL;
     do {
         for (const struct call_site *site = first; site; site = site->next) {
-            if (is_current(site, return_address))
+            if (site->return_address == return_address && is_current(site, generation, confirmed))
                 return site;
         }
         added = added ? added : describe(return_address);

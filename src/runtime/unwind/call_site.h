@@ -6,15 +6,17 @@
 #include "runtime/unwind/module.h"
 #include "runtime/unwind/rule.h"
 
-/* Never changed or freed. */
+/* Never freed. Only the last three fields change. */
 struct call_site {
     uintptr_t return_address;
     struct rule rule;
     uint32_t number; /* From 1. */
-    bool is_simple;  /* RULE_FROM_SP, keeping track of fp, in a module that stays. */
-    bool may_unload; /* A copy of the module's. */
     const struct call_site *next;
     const struct module *module;
+    /* The last generation of the loader in which the module is known to be at this address. */
+    uint64_t valid_until;
+    uint64_t simple_until;        /* The same if the rule is simple, and otherwise 0. */
+    uintptr_t proven_frame_bytes; /* See runtime/unwind/bounds.h. */
 };
 
 enum { CALL_SITE_BUCKET_BITS = 15 };
@@ -26,7 +28,7 @@ static ALWAYS_INLINE const struct call_site **call_site_bucket(uintptr_t return_
     return &call_site_buckets[return_address % (1 << CALL_SITE_BUCKET_BITS)];
 }
 
-/* The newest record for the address, or NULL. If it may_unload, it may be out of date. */
+/* The newest record for the address, or NULL. It may be out of date. */
 static ALWAYS_INLINE const struct call_site *call_site_cached(uintptr_t return_address)
 {
     const struct call_site *site = LOAD_ACQUIRE(*call_site_bucket(return_address));
@@ -35,7 +37,18 @@ static ALWAYS_INLINE const struct call_site *call_site_cached(uintptr_t return_a
     return site;
 }
 
-/* The record for the code that is at the address now. NULL if there is no memory. */
-const struct call_site *call_site_at(uintptr_t return_address);
+/* The record for the code that is at the address now. NULL if there is no memory. `confirmed` is
+ * NULL, or a module that is known to be loaded. */
+const struct call_site *call_site_at(uintptr_t return_address, uint64_t generation,
+                                     const struct module *confirmed);
+
+/* Whether the record needs no further check while the loader is in this generation. */
+static inline bool call_site_lasts(const struct call_site *site, uint64_t generation)
+{
+    return LOAD(site->valid_until) >= generation;
+}
+
+/* The site's rule has led across a frame of this size to a real return address. */
+void call_site_prove(const struct call_site *site, uintptr_t frame_bytes);
 
 const struct memory *call_site_memory(void);

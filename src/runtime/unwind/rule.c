@@ -268,6 +268,7 @@ static struct rule rule_from(const struct row *row)
         if ((int64_t)rule.cfa_offset + rule.fp_offset < 0)
             rule.fp_offset = 0;
     }
+    rule.changes_fp = rule.fp_offset || rule.loses_fp;
     return is_sound ? rule : (struct rule){.kind = RULE_UNKNOWN};
 }
 

@@ -20,11 +20,19 @@ enum rule_kind {
 struct rule {
     int32_t cfa_offset;
     int32_t pc_offset; /* Where the return address is, from the CFA. */
-    int32_t
-        fp_offset; /* Where the caller's frame pointer is, from the CFA; 0 if it is not saved. */
+    int32_t fp_offset; /* The same for the caller's frame pointer; 0 if it is not saved. */
     uint8_t kind;
-    bool loses_fp; /* The caller's frame pointer is somewhere that we do not follow. */
+    bool loses_fp;   /* The caller's frame pointer is somewhere that we do not follow. */
+    bool changes_fp; /* The caller's frame pointer is saved or lost, and so not the frame's own. */
 };
+
+/* Whether all that a step reads lies between the register that the rule starts from and the CFA. */
+static inline bool rule_is_simple(const struct rule *rule)
+{
+    return rule->kind <= RULE_FROM_FP && !rule->loses_fp &&
+           (int64_t)rule->cfa_offset + rule->pc_offset >= 0 &&
+           (int64_t)rule->cfa_offset + rule->fp_offset >= 0;
+}
 
 /* `address` lies within the instruction: for a return address, pass one less. */
 struct rule rule_for(const struct eh_frame *eh_frame, uintptr_t address);

@@ -5,7 +5,7 @@
 #include "runtime/unwind/bounds.h"
 #include "runtime/unwind/call_site.h"
 
-/* Where a walk stands. pc and fp are held by the place where they were found. */
+/* The registers of the frame that a walk has reached, and the places where pc and fp were read. */
 struct position {
     const uintptr_t *pc_source, *fp_source;
     uintptr_t pc, sp;
@@ -14,4 +14,4 @@ struct position {
 };
 
 /* False if there is no caller, or none that can be found. */
-bool step_outward(struct stack_bounds *bounds, const struct rule *rule, struct position *position);
+bool step_outward(struct stack_reach *reach, const struct rule *rule, struct position *position);

@@ -1,17 +1,18 @@
 #include "runtime/unwind/unwind.h"
 
+#include "runtime/loader/generation.h"
 #include "runtime/unwind/arch.h"
 #include "runtime/unwind/step.h"
 
 enum {
-    /* A deep stack is walked this far past max_frames, so that a shallower one can still join it.
-     */
-    SPARE_FRAMES = 32,
-    CONDITIONS_PER_FRAME = 2,
+    /* A deep stack is walked this far past max_frames, so that a shallower one can still join it,
+     * and may grow as far again by joining. */
+    SPARE_FRAMES = 16,
+    MOST_CHECKS_PER_FRAME = 3,
 };
 
-static const uintptr_t zero;
-static const struct unwind_frame never_matching = {.pc_source = &zero, .pc = 1};
+const uintptr_t check_zero;
+static const struct word_check always_passing = {&check_zero, 0}, always_failing = {&check_zero, 1};
 
 static uint32_t capacity_for(uint32_t max_frames)
 {
@@ -21,275 +22,209 @@ static uint32_t capacity_for(uint32_t max_frames)
 size_t unwinder_bytes(uint32_t max_frames)
 {
     size_t frame_bytes = sizeof(struct unwind_frame) + sizeof(struct unwind_step) +
-                         CONDITIONS_PER_FRAME * sizeof(struct unwind_condition);
+                         MOST_CHECKS_PER_FRAME * sizeof(struct word_check);
     return sizeof(struct unwinder) + (capacity_for(max_frames) + 1) * frame_bytes;
 }
 
+/* The checks grow down and the steps up from one place, so a shallow stack touches few pages. */
 void unwinder_init(struct unwinder *unwinder, uint32_t max_frames, bool is_first_thread)
 {
-    uint32_t capacity = capacity_for(max_frames);
-    *unwinder = (struct unwinder){.max_frames = max_frames, .capacity = capacity};
-    unwinder->steps = (struct unwind_step *)(unwinder->frames + capacity + 1);
-    unwinder->conditions = (struct unwind_condition *)(unwinder->steps + capacity + 1);
-    unwinder->frames[0] = never_matching;
+    size_t capacity = capacity_for(max_frames);
+    struct word_check *checks = (struct word_check *)(unwinder->frames + capacity + 1);
+    *unwinder = (struct unwinder){.max_frames = max_frames,
+                                  .last_check = checks + MOST_CHECKS_PER_FRAME * capacity};
+    unwinder->steps = (struct unwind_step *)(unwinder->last_check + 1);
+    unwinder->last_step = unwinder->steps + max_frames + SPARE_FRAMES;
+    unwinder->frames[0] = (struct unwind_frame){.sp = UINTPTR_MAX, .checks = unwinder->last_check};
+    *unwinder->last_check = always_failing;
     bounds_init(&unwinder->bounds, is_first_thread);
-}
-
-static bool holds(const struct unwinder *unwinder, const struct unwind_condition *condition)
-{
-    if (condition->kind == UNWIND_NEEDS_FP)
-        return !condition->fp_source || *condition->fp_source == condition->fp;
-    const struct call_site *site = unwinder->frames[condition->frame].site;
-    return module_is_at(site->module, site->return_address - 1);
-}
-
-static ALWAYS_INLINE bool is_intact(const struct unwind_frame *frame)
-{
-    return *frame->pc_source == frame->pc;
-}
-
-/* How many of the previous frames, from the outermost, still look the same. They all lie in the
- * thread's own stack, so reading them is safe even where they have ended. */
-static ALWAYS_INLINE uint32_t count_intact(const struct unwinder *unwinder)
-{
-    const struct unwind_frame *frame = unwinder->frames;
-    while (is_intact(frame) && is_intact(++frame) && is_intact(++frame) && is_intact(++frame))
-        frame++;
-    uint32_t count = (uint32_t)(frame - unwinder->frames);
-    for (uint32_t i = 0; i < unwinder->condition_count; i++) {
-        const struct unwind_condition *condition = &unwinder->conditions[i];
-        if (condition->frame >= count)
-            break;
-        if (!holds(unwinder, condition))
-            return condition->frame;
-    }
-    return count;
-}
-
-/* The frame's condition on fp, or NULL. Drops the conditions of all frames inward of it. */
-static ALWAYS_INLINE struct unwind_condition *keep_conditions_to(struct unwinder *unwinder,
-                                                                 uint32_t frame)
-{
-    struct unwind_condition *end = unwinder->conditions + unwinder->condition_count;
-    for (; end != unwinder->conditions && end[-1].frame > frame; end--)
-        unwinder->condition_count--;
-    bool has_one =
-        end != unwinder->conditions && end[-1].frame == frame && end[-1].kind == UNWIND_NEEDS_FP;
-    return has_one ? end - 1 : NULL;
 }
 
 /* The state of one capture. */
 struct walk {
-    struct position position;
-    struct unwind_step *step; /* The next to fill. */
-    uint32_t intact;          /* Previous frames that it may still join. */
-    bool is_simple;           /* All sites so far were. */
-    const struct module *checked_module;
+    struct position at;
+    struct unwind_step *step;       /* The next to fill. */
+    struct unwind_frame *candidate; /* The innermost previous frame that the walk may still join. */
 };
 
-static ALWAYS_INLINE bool may_join(struct unwinder *unwinder, const struct walk *walk)
+static ALWAYS_INLINE bool has_room_to_join(const struct unwinder *unwinder, const struct walk *walk)
 {
-    uint32_t total = walk->intact + (uint32_t)(walk->step - unwinder->steps);
-    if (UNLIKELY(total > unwinder->capacity ||
-                 (unwinder->end == UNWIND_TRUNCATED && total <= unwinder->max_frames)))
-        return false;
-    const struct unwind_condition *condition = keep_conditions_to(unwinder, walk->intact - 1);
-    return !condition || condition->fp == *walk->position.fp_source;
+    size_t count = (size_t)((walk->candidate - unwinder->frames) + (walk->step - unwinder->steps));
+    return count <= unwinder->max_frames ? unwinder->end != UNWIND_TRUNCATED
+                                         : count <= capacity_for(unwinder->max_frames);
 }
 
-/* Returns whether the walk is at the last intact frame, and gives up those that it has passed. */
-static ALWAYS_INLINE bool joins(struct unwinder *unwinder, struct walk *walk)
+/* Whether the previous stack continues this walk. Gives up the candidates that cannot. */
+static ALWAYS_INLINE bool joins(const struct unwinder *unwinder, struct walk *walk)
 {
-    for (const struct position *at = &walk->position; walk->intact; walk->intact--) {
-        const struct unwind_frame *old = &unwinder->frames[walk->intact - 1];
-        if (old->sp > at->sp)
-            break;
-        if (old->sp == at->sp && old->pc == at->pc && may_join(unwinder, walk))
-            return true;
-    }
+    while (walk->candidate->sp < walk->at.sp)
+        walk->candidate--;
+    const struct unwind_frame *old = walk->candidate;
+    if (old->sp != walk->at.sp || UNLIKELY(old == unwinder->frames) ||
+        old->site->return_address != arch_code_address(walk->at.pc) ||
+        UNLIKELY(!has_room_to_join(unwinder, walk)))
+        return false;
+    if (old->fp_check)
+        old->fp_check->address = walk->at.fp_source;
+    const struct word_check *failing = check_first_failing(old->checks);
+    if (LIKELY(failing == unwinder->last_check))
+        return true;
+    while (walk->candidate->checks <= failing)
+        walk->candidate--;
     return false;
 }
 
-static ALWAYS_INLINE void add_step(struct walk *walk, const struct call_site *site)
+/* The step for the usual frame: its rule is cached and simple, and it lies in memory that is known
+ * to be readable. For any other frame, changes nothing and returns false. */
+static ALWAYS_INLINE bool step_quickly(const struct unwinder *unwinder, struct walk *walk)
 {
-    const struct position *at = &walk->position;
-    *walk->step++ = (struct unwind_step){{at->pc_source, at->pc, at->sp, site}, at->fp_source};
-}
-
-/* Takes the steps that need no check but one, for as long as the stack pointer is below the goal.
- */
-static ALWAYS_INLINE void walk_simply(struct walk *walk, uintptr_t goal_sp,
-                                      const struct unwind_step *last_step)
-{
-    struct position *at = &walk->position;
-    while (at->sp < goal_sp && LIKELY(walk->step != last_step)) {
-        const struct call_site *site = call_site_cached(arch_code_address(at->pc));
-        if (UNLIKELY(!site || !site->is_simple))
-            return;
-        uintptr_t cfa = at->sp + (uintptr_t)site->rule.cfa_offset;
-        if (UNLIKELY(cfa > at->readable_end))
-            return;
-        add_step(walk, site);
-        const uintptr_t *saved_fp = (const uintptr_t *)(cfa + (uintptr_t)site->rule.fp_offset);
-        at->fp_source = site->rule.fp_offset ? saved_fp : at->fp_source;
-        at->pc_source = (const uintptr_t *)(cfa + (uintptr_t)site->rule.pc_offset);
-        at->pc = *at->pc_source;
-        at->sp = cfa;
-    }
-}
-
-static ALWAYS_INLINE const struct call_site *find_site(struct walk *walk, uintptr_t pc)
-{
-    const struct call_site *site = call_site_cached(pc);
-    if (site && (!site->may_unload || site->module == walk->checked_module))
-        return site;
-    site = call_site_at(pc);
-    if (site && site->module->number)
-        walk->checked_module = site->module;
-    return site;
-}
-
-/* Takes one step of any kind. Returns false, with the reason, where the stack ends. */
-static ALWAYS_INLINE bool walk_carefully(struct unwinder *unwinder, struct walk *walk,
-                                         enum unwind_end *end)
-{
-    uintptr_t pc = arch_code_address(walk->position.pc);
-    const struct call_site *site = pc ? find_site(walk, pc) : NULL;
-    *end = !pc || (site && site->rule.kind == RULE_OUTERMOST) ? UNWIND_COMPLETE : UNWIND_BROKEN;
-    if (!site)
+    struct position *at = &walk->at;
+    const struct call_site *site = call_site_cached(arch_code_address(at->pc));
+    if (UNLIKELY(!site || LOAD(site->simple_until) < unwinder->generation))
         return false;
-    add_step(walk, site);
-    walk->is_simple &= site->is_simple;
-    struct position position = walk->position; /* A copy, so that the walk stays in registers. */
-    bool has_caller = step_outward(&unwinder->bounds, &site->rule, &position);
-    walk->position = position;
-    return has_caller;
+    uintptr_t base = at->sp;
+    if (site->rule.kind == RULE_FROM_FP) {
+        base = *at->fp_source;
+        if (UNLIKELY(base < at->sp || base > at->readable_end))
+            return false;
+    }
+    uintptr_t cfa = base + (uintptr_t)site->rule.cfa_offset;
+    if (UNLIKELY(cfa > at->readable_end))
+        return false;
+    const uintptr_t *pc_source = (const uintptr_t *)(cfa + (uintptr_t)site->rule.pc_offset);
+    at->pc = *pc_source;
+    *walk->step++ = (struct unwind_step){at->sp, site, at->fp_source, {pc_source, at->pc}};
+    if (site->rule.fp_offset)
+        at->fp_source = (const uintptr_t *)(cfa + (uintptr_t)site->rule.fp_offset);
+    at->sp = cfa;
+    return true;
 }
 
-/* Afterwards, walk->intact previous frames and then the steps are the stack. */
+/* See runtime/unwind/bounds.h: how far above its stack pointer the step's frame is trusted. */
+static uintptr_t trusted_bytes(const struct unwinder *unwinder, const struct unwind_step *step)
+{
+    for (const struct unwind_step *inner = unwinder->steps; inner != step; inner++) {
+        if (!LOAD(inner->site->proven_frame_bytes))
+            return 0;
+    }
+    return LOAD(step->site->proven_frame_bytes);
+}
+
+/* The step for any frame. Returns the next step to fill. Where the stack ends, notes why, and
+ * clears at->sp. */
+static __attribute__((noinline)) struct unwind_step *
+step_carefully(struct unwinder *unwinder, struct unwind_step *step, struct position *at)
+{
+    uintptr_t pc = arch_code_address(at->pc);
+    const struct module *confirmed = step != unwinder->steps ? step[-1].site->module : NULL;
+    const struct call_site *site = pc ? call_site_at(pc, unwinder->generation, confirmed) : NULL;
+    if (!site) {
+        unwinder->end = pc ? UNWIND_BROKEN : UNWIND_COMPLETE;
+        at->sp = 0;
+        return step;
+    }
+    *step = (struct unwind_step){at->sp, site, at->fp_source, always_passing};
+    enum rule_kind kind = site->rule.kind;
+    struct stack_reach reach = {.bounds = &unwinder->bounds};
+    if (at->readable_end != unwinder->bounds.own.end)
+        reach.trusted_bytes = trusted_bytes(unwinder, step);
+    bool has_caller = step_outward(&reach, &site->rule, at);
+    if (has_caller) {
+        step->way_out = (struct word_check){at->pc_source, at->pc};
+    } else {
+        unwinder->end = kind == RULE_OUTERMOST ? UNWIND_COMPLETE : UNWIND_BROKEN;
+        at->sp = 0;
+    }
+    unwinder->has_probed |= reach.has_probed;
+    if (reach.has_probed || kind == RULE_LEAF || kind == RULE_SIGNAL ||
+        (kind == RULE_REALIGNED && !has_caller) || !call_site_lasts(site, unwinder->generation)) {
+        step->way_out = always_failing;
+        unwinder->is_checkable = false;
+    }
+    return step + 1;
+}
+
+/* Afterwards the stack is the previous frames up to the candidate, and then the steps. */
 static ALWAYS_INLINE void walk_out(struct unwinder *unwinder, struct walk *walk)
 {
-    const struct unwind_step *last_step = unwinder->steps + unwinder->max_frames + SPARE_FRAMES;
-    enum unwind_end end;
-    for (;;) {
-        uintptr_t goal_sp = walk->intact ? unwinder->frames[walk->intact - 1].sp : UINTPTR_MAX;
-        walk_simply(walk, goal_sp, last_step);
-        if (LIKELY(walk->position.sp >= goal_sp && walk->intact)) {
-            if (joins(unwinder, walk))
-                return;
+    while (!joins(unwinder, walk)) {
+        if (UNLIKELY(walk->step == unwinder->last_step)) {
+            unwinder->end = UNWIND_TRUNCATED;
+        } else if (LIKELY(step_quickly(unwinder, walk))) {
             continue;
+        } else {
+            struct position at = walk->at; /* A copy, so that the walk stays in registers. */
+            walk->step = step_carefully(unwinder, walk->step, &at);
+            walk->at = at;
+            if (at.sp)
+                continue;
         }
-        end = UNWIND_TRUNCATED;
-        if (walk->step == last_step || !walk_carefully(unwinder, walk, &end))
-            break;
+        walk->candidate = unwinder->frames;
+        return;
     }
-    unwinder->end = end;
-    unwinder->condition_count = walk->intact = 0;
 }
 
-static void add_condition(struct unwinder *unwinder, struct unwind_condition condition)
+/* Puts a step on top of its caller's frame, with the checks of all that the step has read. */
+static ALWAYS_INLINE void add_frame(struct unwind_frame *frame, const struct unwind_step *step)
 {
-    unwinder->conditions[unwinder->condition_count++] = condition;
-}
-
-/* Where the step found fp, if it was in the frame next inward. */
-static const uintptr_t *own_fp_source(const struct unwinder *unwinder,
-                                      const struct unwind_step *step)
-{
-    return step != unwinder->steps && step[-1].frame.site->rule.fp_offset ? step->fp_source : NULL;
-}
-
-/* Notes what the new frames, from `first` inward, depend on beyond their return addresses. */
-static void add_conditions(struct unwinder *unwinder, uint32_t first, bool needs_fp)
-{
-    for (uint32_t i = first; i < unwinder->count; i++) {
-        const struct unwind_step *step = &unwinder->steps[unwinder->count - 1 - i];
-        const struct call_site *site = step->frame.site;
-        bool ends_by_rule = site->rule.kind >= RULE_OUTERMOST;
-        /* A rare step is not checked, so no walk may join inward of it. Nor may one join a stack
-         * that ended on something read beyond its last frame. */
-        if ((site->rule.kind > RULE_FROM_FP && !ends_by_rule) ||
-            (i == 0 && !ends_by_rule && unwinder->end != UNWIND_TRUNCATED)) {
-            unwinder->frames[i].pc_source = &zero;
-            return;
+    const struct rule *rule = &step->site->rule;
+    struct word_check *check = frame[-1].checks;
+    struct word_check *fp_check = rule->changes_fp ? NULL : frame[-1].fp_check;
+    *--check = step->way_out;
+    if (rule->kind == RULE_FROM_FP || UNLIKELY(rule->kind == RULE_REALIGNED)) {
+        uintptr_t fp = *step->fp_source;
+        if (UNLIKELY(rule->kind == RULE_REALIGNED) && check->address != &check_zero) {
+            const uintptr_t *saved_cfa = (const uintptr_t *)(fp + (uintptr_t)rule->cfa_offset);
+            *--check = (struct word_check){saved_cfa, *saved_cfa};
         }
-        if (site->may_unload && (i == 0 || unwinder->frames[i - 1].site->module != site->module))
-            add_condition(unwinder,
-                          (struct unwind_condition){.frame = i, .kind = UNWIND_NEEDS_MODULE});
-        needs_fp = site->rule.kind == RULE_FROM_FP || (needs_fp && !site->rule.fp_offset);
-        if (needs_fp)
-            add_condition(unwinder, (struct unwind_condition){i, UNWIND_NEEDS_FP, *step->fp_source,
-                                                              own_fp_source(unwinder, step)});
+        *--check = (struct word_check){step->fp_source, fp};
+        fp_check = check;
     }
+    *frame = (struct unwind_frame){step->sp, step->site, check, fp_check};
 }
 
-/* Puts the steps on top of the frames that remain of the previous stack. */
-static ALWAYS_INLINE void remember(struct unwinder *unwinder, const struct walk *walk)
+/* Notes the rules that have led to a return address in a file. */
+static __attribute__((noinline)) void prove_rules(const struct unwinder *unwinder)
 {
-    struct unwind_frame *frame = unwinder->frames + walk->intact;
-    struct unwind_condition *joined_fp = NULL;
-    if (LIKELY(walk->intact) && walk->step != unwinder->steps) {
-        frame[-1].pc_source = walk->position.pc_source;
-        joined_fp = keep_conditions_to(unwinder, walk->intact - 1);
+    for (const struct unwind_frame *frame = unwinder->frames + unwinder->count;
+         frame > unwinder->frames + 1; frame--) {
+        if (frame[-1].site->module->number)
+            call_site_prove(frame->site, frame[-1].sp - frame->sp);
     }
-    if (joined_fp)
-        joined_fp->fp_source =
-            walk->step[-1].frame.site->rule.fp_offset ? walk->position.fp_source : NULL;
-    for (const struct unwind_step *step = walk->step; step != unwinder->steps;)
-        *frame++ = (--step)->frame;
-    *frame = never_matching;
-    unwinder->count = (uint32_t)(frame - unwinder->frames);
-    if (!walk->is_simple || joined_fp || !walk->intact)
-        add_conditions(unwinder, walk->intact, joined_fp != NULL);
-}
-
-/* Returns how many previous frames remain. */
-static __attribute__((noinline)) uint32_t walk_and_remember(struct unwinder *unwinder,
-                                                            const struct caller *caller,
-                                                            uintptr_t readable_end, uint32_t intact)
-{
-    struct walk walk = {
-        .position = {&unwinder->innermost_pc, &caller->fp, caller->pc, caller->sp, readable_end, 0},
-        .step = unwinder->steps,
-        .intact = intact,
-        .is_simple = true,
-    };
-    walk_out(unwinder, &walk);
-    remember(unwinder, &walk);
-    if (UNLIKELY(readable_end != unwinder->bounds.own.end))
-        unwinder->frames[0].pc_source = &zero;
-    return walk.intact;
-}
-
-/* Whether the caller is the previous innermost frame, given that all frames are intact. */
-static ALWAYS_INLINE bool is_as_before(const struct unwinder *unwinder, const struct caller *caller)
-{
-    const struct unwind_frame *innermost = &unwinder->frames[unwinder->count - 1];
-    if (innermost->sp != caller->sp || innermost->pc != caller->pc)
-        return false;
-    if (LIKELY(!unwinder->condition_count))
-        return true;
-    const struct unwind_condition *last = &unwinder->conditions[unwinder->condition_count - 1];
-    return last->frame != unwinder->count - 1 || last->kind != UNWIND_NEEDS_FP ||
-           last->fp == caller->fp;
 }
 
 struct unwind_stack unwind(struct unwinder *unwinder, const struct caller *caller)
 {
-    uintptr_t readable_end = bounds_end_from(&unwinder->bounds, caller->sp);
-    uint32_t previous_count = unwinder->count;
-    unwinder->innermost_pc = caller->pc;
-    uint32_t kept = LIKELY(readable_end == unwinder->bounds.own.end) ? count_intact(unwinder) : 0;
-    if (kept != previous_count || !kept || !is_as_before(unwinder, caller))
-        kept = walk_and_remember(unwinder, caller, readable_end, kept);
+    uint64_t generation = LOAD(loader_generation.number);
+    uint32_t previous_count = generation == unwinder->generation ? unwinder->count : 0;
+    unwinder->generation = generation;
+    unwinder->innermost_fp = caller->fp;
+    unwinder->is_checkable = true;
+    unwinder->has_probed = false;
+    struct walk walk = {
+        .at = {.fp_source = &unwinder->innermost_fp,
+               .pc = caller->pc,
+               .sp = caller->sp,
+               .readable_end = bounds_end_from(&unwinder->bounds, caller->sp)},
+        .step = unwinder->steps,
+        .candidate = unwinder->frames + previous_count,
+    };
+    walk_out(unwinder, &walk);
+    struct unwind_frame *frame = walk.candidate;
+    while (walk.step != unwinder->steps)
+        add_frame(++frame, --walk.step);
+    uint32_t count = unwinder->count = (uint32_t)(frame - unwinder->frames);
+    if (UNLIKELY(unwinder->has_probed))
+        prove_rules(unwinder);
 
-    uint32_t count = unwinder->count;
+    uint32_t kept = (uint32_t)(walk.candidate - unwinder->frames);
     uint32_t max_frames = unwinder->max_frames;
     if (LIKELY(count <= max_frames)) {
         uint32_t unchanged = previous_count <= max_frames ? kept : 0;
-        return (struct unwind_stack){unwinder->frames, count, unchanged, unwinder->end};
+        return (struct unwind_stack){unwinder->frames + 1, count, unchanged, unwinder->end};
     }
     uint32_t cut = count - max_frames;
     uint32_t unchanged = count == previous_count && kept > cut ? kept - cut : 0;
-    return (struct unwind_stack){unwinder->frames + cut, max_frames, unchanged, UNWIND_TRUNCATED};
+    return (struct unwind_stack){unwinder->frames + 1 + cut, max_frames, unchanged,
+                                 UNWIND_TRUNCATED};
 }

@@ -1,13 +1,14 @@
-/* Captures the calling thread's stack, without frame pointers, locks or changes to the stack.
+/* The unwinder: captures the calling thread's stack from .eh_frame, without locks or changes to the
+ * stack. This folder may use runtime/loader and runtime/os.
  *
- * Successive stacks of a thread mostly share their outer frames. So a capture first compares the
- * words that the previous walk read, from the outermost in. Those loads do not depend on each
- * other, and cost a small part of a step. It then walks outward only until it meets a frame beyond
- * which no word has changed: walking on would give the same frames again. */
+ * Successive stacks of a thread mostly share their outer frames. So a capture walks outward only
+ * until it meets a frame of the previous stack whose checks (see check.h) all pass, and joins the
+ * previous stack there. memo.h recognizes whole stacks, with no walk at all. */
 #pragma once
 
 #include "runtime/unwind/bounds.h"
 #include "runtime/unwind/call_site.h"
+#include "runtime/unwind/check.h"
 
 /* The registers of a function at the moment that a call of its own returns. */
 struct caller {
@@ -20,37 +21,36 @@ struct caller {
                      *(uintptr_t *)__builtin_frame_address(0)})
 
 struct unwind_frame {
-    const uintptr_t *pc_source; /* Where pc was read. */
-    uintptr_t pc;
     uintptr_t sp;
     const struct call_site *site;
+    struct word_check *checks; /* Of the way from this frame to the end of the stack. */
+    /* The one among them that reads the frame pointer which this frame has, or NULL. */
+    struct word_check *fp_check;
 };
 
-/* What else the way outward from a frame depends on. Few frames have one. */
-struct unwind_condition {
-    uint32_t frame;
-    enum { UNWIND_NEEDS_FP, UNWIND_NEEDS_MODULE } kind;
-    uintptr_t fp;
-    const uintptr_t *fp_source; /* NULL if the frame has fp from the next one inward. */
-};
-
+/* A frame as a walk finds it. */
 struct unwind_step {
-    struct unwind_frame frame;
-    const uintptr_t *fp_source;
+    uintptr_t sp;
+    const struct call_site *site;
+    const uintptr_t *fp_source; /* Where the frame's frame pointer was found. */
+    struct word_check way_out;  /* The return address that leads to its caller. */
 };
 
 enum unwind_end { UNWIND_COMPLETE, UNWIND_TRUNCATED, UNWIND_BROKEN };
 
-/* One thread's state between walks. */
+/* One thread's state between captures. */
 struct unwinder {
+    uintptr_t innermost_fp; /* The caller's register, where a check can read it. */
+    uint64_t generation;    /* The loader's, at the previous capture. */
     struct stack_bounds bounds;
-    uint32_t max_frames, capacity;
-    uint32_t count, condition_count;
+    uint32_t max_frames, count;
     enum unwind_end end;
-    uintptr_t innermost_pc;              /* Stands for the place of the first return address. */
-    struct unwind_step *steps;           /* Scratch, innermost first. */
-    struct unwind_condition *conditions; /* In the order of their frames. */
-    struct unwind_frame frames[];        /* Outermost first, then one that never matches. */
+    bool is_checkable; /* The checks of the previous stack can pass. */
+    bool has_probed;   /* The previous walk had to ask the kernel what is readable. */
+    struct unwind_step *steps, *last_step; /* Scratch, innermost first. */
+    struct word_check *last_check;         /* Ends the checks, which grow downward from it. */
+    /* The previous stack, outermost first, after a frame that stops every search. */
+    struct unwind_frame frames[];
 };
 
 /* Valid until the next capture. */
@@ -62,7 +62,7 @@ struct unwind_stack {
 };
 
 size_t unwinder_bytes(uint32_t max_frames);
-/* Call this on the thread that will use it. */
+/* Call this on the thread that will use the unwinder. */
 void unwinder_init(struct unwinder *unwinder, uint32_t max_frames, bool is_first_thread);
 /* The innermost max_frames frames, from the caller's outward. */
 struct unwind_stack unwind(struct unwinder *unwinder, const struct caller *caller);

@@ -1,7 +1,8 @@
 /* A preload that runs heaptally's unwinder on every allocation of a real program, and compares one
- * stack in COMPARE_EVERY with libgcc's. It prints its counts to stderr at exit. */
+ * stack in COMPARE_EVERY with libgcc's, and every stack that the memo recognizes with the walk. It
+ * prints its counts to stderr at exit. */
 #include "runtime/unwind/arch.h"
-#include "runtime/unwind/unwind.h"
+#include "runtime/unwind/memo.h"
 #include "testing.h"
 
 #include <sys/mman.h>
@@ -21,6 +22,7 @@ void *__libc_realloc(void *block, size_t bytes);
 static long compared_stacks, compared_frames, differing_stacks;
 static __thread __attribute__((tls_model("initial-exec"))) struct {
     struct unwinder *unwinder;
+    struct stack_memo *memo;
     long calls;
     bool is_busy;
     /* The stack as a user of `unchanged` sees it. */
@@ -63,6 +65,14 @@ static void compare(const struct unwind_stack *stack, uintptr_t first_pc)
     }
 }
 
+static uint32_t digest_of(const struct unwind_stack *stack)
+{
+    uint64_t digest = stack->end;
+    for (uint32_t i = 0; i < stack->count; i++)
+        digest = (digest + self.path[i]) * 0x9e3779b97f4a7c15;
+    return (uint32_t)(digest >> 32) | 1;
+}
+
 static void *map(size_t bytes)
 {
     void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -78,12 +88,18 @@ static void check(struct caller caller)
     SIGNAL_FENCE();
     if (!self.unwinder) {
         self.unwinder = map(unwinder_bytes(MAX_FRAMES));
+        self.memo = map(sizeof *self.memo);
         self.path = map(MAX_FRAMES * sizeof *self.path);
         unwinder_init(self.unwinder, MAX_FRAMES, gettid() == getpid());
     }
+    uint32_t recognized = memo_find(self.memo, self.unwinder, &caller);
     struct unwind_stack stack = unwind(self.unwinder, &caller);
     for (uint32_t i = stack.unchanged; i < stack.count; i++)
         self.path[i] = stack.frames[i].site->return_address;
+    if (!recognized)
+        memo_add(self.memo, self.unwinder, &caller, digest_of(&stack));
+    else if (recognized != digest_of(&stack) && FETCH_ADD(differing_stacks, 1) == 0)
+        dprintf(2, "the memo took one stack for another\n");
     if (self.calls++ % COMPARE_EVERY == 0)
         compare(&stack, caller.pc);
     SIGNAL_FENCE();
@@ -98,6 +114,7 @@ void *malloc(size_t bytes)
 
 void *calloc(size_t count, size_t bytes)
 {
+    loader_note_calloc(bytes, __builtin_return_address(0));
     check(CALLER());
     return __libc_calloc(count, bytes);
 }
@@ -106,6 +123,11 @@ void *realloc(void *block, size_t bytes)
 {
     check(CALLER());
     return __libc_realloc(block, bytes);
+}
+
+__attribute__((constructor)) static void watch_loader(void)
+{
+    loader_watch();
 }
 
 __attribute__((destructor)) static void print_counts(void)

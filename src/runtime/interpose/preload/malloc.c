@@ -1,6 +1,7 @@
 /* The malloc family. malloc and free jump to their versions for the current path. */
 #include "runtime/interpose/preload/next.h"
 #include "runtime/interpose/preload/start.h"
+#include "runtime/loader/generation.h"
 
 #include <errno.h>
 
@@ -25,6 +26,7 @@ static OUT_OF_LINE void *calloc_in_general(size_t count, size_t each_bytes)
 /* If the product overflows, the call fails, and it does not matter what was counted down. */
 EXPORTED void *calloc(size_t count, size_t each_bytes)
 {
+    loader_note_calloc(each_bytes, __builtin_return_address(0));
     if (wrapper_skips_allocation(count * each_bytes))
         return next.calloc(count, each_bytes);
     return calloc_in_general(count, each_bytes);

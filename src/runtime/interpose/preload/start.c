@@ -2,6 +2,7 @@
 
 #include "runtime/api/copies.h"
 #include "runtime/interpose/preload/next.h"
+#include "runtime/loader/generation.h"
 #include "runtime/lost/fresh.h"
 #include "runtime/lost/lost.h"
 #include "runtime/tracker/host.h"
@@ -85,6 +86,8 @@ void hooks_start(void)
         follow_path(TRACKER_OFF);
         return;
     }
+    if (symbols_find_first("calloc").module == symbols_own_module())
+        loader_watch();
     awaits_first_malloc = symbols_find_first("malloc").module != symbols_own_module();
     tracker_start(
         &(struct tracker_start){.wants_file = is_preloaded(), .on_path_change = follow_path});
