@@ -3,6 +3,7 @@
 #include "runtime/api/reports.h"
 #include "runtime/api/thread_state.h"
 #include "runtime/tracker/controls.h"
+#include "runtime/tracker/lifecycle.h"
 #include "runtime/tracker/threads.h"
 #include "shared/base/options.h"
 #include "shared/base/sized.h"
@@ -64,7 +65,7 @@ static int set_paused(bool is_paused)
     /* Only count mode's fast paths record anything. */
     if (EXCHANGE(controls.is_paused, is_paused) != is_paused &&
         tracker->options.mode == HEAPTALLY_MODE_COUNT)
-        tracker_detour(is_paused ? +1 : -1);
+        tracker_require_general_path(is_paused ? +1 : -1);
     return 0;
 }
 

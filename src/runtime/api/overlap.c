@@ -14,7 +14,7 @@ static void begin_watching(struct tracker *tracker)
         return;
     /* Several threads may get here at once. That is harmless, because the requirement never ends.
      */
-    tracker_detour(+1);
+    tracker_require_general_path(+1);
     PUBLISH(is_watching, true);
 }
 

@@ -110,7 +110,7 @@ int scopes_begin(heaptally_scope **begun)
         scope->tracker = thread->tracker;
         scope->older = thread->api_state->scopes;
         thread->api_state->scopes = scope;
-        tracker_detour(+1);
+        tracker_require_general_path(+1);
     }
     tracker_leave();
     return scope ? 0 : -ENOMEM;
@@ -145,7 +145,7 @@ int api_scope_end(heaptally_scope *scope)
             *link = scope->older;
         tracker_leave();
     }
-    tracker_detour(-1);
+    tracker_require_general_path(-1);
     address_map_free(&scope->blocks);
     address_map_free(&scope->stack_of_node);
     scratch_free(scope->stacks);

@@ -57,7 +57,7 @@ static void remove_hooks(void)
 {
     if (!__atomic_exchange_n(&are_set, false, __ATOMIC_SEQ_CST))
         return;
-    tracker_detour(-1);
+    tracker_require_general_path(-1);
     const struct tracker *tracker = tracker_current();
     for (uint32_t id = 1; tracker && id < table_end(&tracker->threads.records); id++) {
         while (is_in_hook(threads_state(tracker, id)))
@@ -79,7 +79,7 @@ int user_hooks_set(const heaptally_hooks *given)
     remove_hooks();
     if (wanted.on_alloc || wanted.on_free) {
         hooks = wanted;
-        tracker_detour(+1);
+        tracker_require_general_path(+1);
         PUBLISH(are_set, true);
     }
     PUBLISH(setting_process, 0);

@@ -2,5 +2,5 @@
  * runtime/api/overlap.h. */
 #pragma once
 
-/* The watcher is never removed. To see every event, also call tracker_detour. */
+/* The watcher is never removed. To see every event, also call tracker_require_general_path. */
 void watcher_install(void);

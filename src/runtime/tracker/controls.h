@@ -4,7 +4,7 @@
 #include "runtime/tracker/state.h"
 
 /* These are called for each event on the general path, while the thread is outside the tracker. To
- * see every event, call tracker_detour as well. */
+ * see every event, call tracker_require_general_path as well. */
 struct watcher {
     /* Before a block leaves the table, to be freed or to be moved. */
     void (*releasing)(uintptr_t address, bool is_move);

@@ -160,7 +160,7 @@ static void choose_path(const struct tracker *tracker)
     set_path(LOAD(program.general_path_reasons) ? TRACKER_GENERAL : paths[tracker->options.mode]);
 }
 
-void tracker_detour(int change)
+void tracker_require_general_path(int change)
 {
     struct process_local_state *state = LOAD_ACQUIRE(this_process);
     bool is_locked = lock_acquire(&state->start_lock);

@@ -33,7 +33,7 @@ int tracker_attach(const heaptally_options *options, int fd, void (*on_thread_ex
 void tracker_detach(void);
 
 /* Adds (+1) or removes (-1) a reason for every event to take the general path. */
-void tracker_detour(int change);
+void tracker_require_general_path(int change);
 
 /* Starts the tracker of a child, at its first allocation. NULL if there is to be none. */
 struct tracker *tracker_start_in_child(void);
