@@ -60,7 +60,7 @@ typedef struct heaptally_frame {
     const char *module;
     uint64_t address; /* The return address within the module. */
     uint32_t line;
-    uint32_t inlined; /* 1: into the next frame. */
+    uint32_t inlined; /* 1: it was inlined into the next frame. */
     uint32_t is_site; /* 1: the innermost that is neither an allocator's nor ignored. */
     uint32_t reserved;
 } heaptally_frame;
@@ -90,8 +90,8 @@ typedef struct heaptally_export {
 int heaptally_report_print(const heaptally_report *report, const heaptally_export *how,
                            FILE *stream);
 
-/* The same for a file, which appears whole or not at all. A path that ends in .tally, with no
- * format given, gets the unfiltered profile with its names, which opens on any machine. */
+/* Writes to a file, which appears whole or not at all. A path that ends in .tally, with no format
+ * given, gets the unfiltered profile with its names, which opens on any machine. */
 int heaptally_report_write(const heaptally_report *report, const heaptally_export *how,
                            const char *path);
 

@@ -8,8 +8,8 @@
  * - It is thread-safe, never aborts, leaves errno alone, and does not call malloc for memory.
  * - An int result is 0 or a negative errno value. -EINVAL is a bad argument, such as NULL; -ENOMEM
  *   is a lack of memory; -ENODATA means that no tracker runs; -EBUSY is a call from a signal
- * handler that interrupted the tracker, or from a thread that has only ever been untracked, where
- * the thread's own state is needed. Other values are named below.
+ *   handler that interrupted the tracker, or a call that needs the thread's state from a thread
+ *   that has only ever been untracked. Other values are named below.
  * - A struct starts with its own size, so that it can grow: set `size` to its sizeof, and zero the
  *   rest. A zero field means the default. Results are zeroed on failure. -E2BIG means that a field
  *   is set which this version of the library does not know.
@@ -79,9 +79,9 @@ int heaptally_pause(void);
 int heaptally_resume(void);
 int heaptally_is_paused(void);
 
-/* Counts anew from now: what has been allocated becomes 0, and every peak becomes what is live.
- * Live blocks stay tracked, and pools are left alone. Peaks that other threads reach just after
- * this may be up to 32 KiB low for each of them. */
+/* Restarts the counts: the allocated totals become 0, and every peak becomes what is live now. Live
+ * blocks stay tracked, and pools are left alone. Peaks that other threads reach just after this may
+ * be up to 32 KiB low for each of them. */
 int heaptally_reset(void);
 
 /* Between these two, the calling thread's new blocks are not recorded. They nest. */
@@ -98,10 +98,10 @@ void heaptally_untracked_end(void);
  * Sample mode does not know every address, so there a block must not be reported twice. An
  * allocator that carves up larger blocks should use a pool. */
 
-/* After the real allocation. A NULL block is a failed allocation, and is ignored. */
+/* Call this after the real allocation. A NULL block is a failed allocation, and is ignored. */
 void heaptally_on_alloc(void *block, size_t bytes);
 
-/* Before the real free, on any thread. NULL and unknown blocks are ignored. */
+/* Call this before the real free, on any thread. NULL and unknown blocks are ignored. */
 void heaptally_on_free(void *block);
 
 /* Carries a block through a realloc. It needs no initializer. */
@@ -109,8 +109,8 @@ typedef struct heaptally_move {
     uint64_t opaque[16];
 } heaptally_move;
 
-/* Before and after the real realloc, on one thread. The old block may be NULL. A NULL result is a
- * failure that changes nothing, unless bytes is 0: then the old block was freed. */
+/* Call these before and after the real realloc, on one thread. The old block may be NULL. A NULL
+ * result is a failure that changes nothing, unless bytes is 0: then the old block was freed. */
 void heaptally_on_realloc_begin(void *block, heaptally_move *move);
 void heaptally_on_realloc_end(heaptally_move *move, void *block_or_null, size_t bytes);
 
@@ -176,8 +176,8 @@ int heaptally_label_push(const char *name);
 /* -ENOENT: the calling thread has no label. */
 int heaptally_label_pop(void);
 
-/* Over all threads. The peak is exact if one thread used the label, and otherwise up to 16 KiB low
- * for each. -ENOENT: the name was never pushed. */
+/* The label's usage, summed over all threads. The peak is exact if one thread used the label, and
+ * otherwise up to 16 KiB low for each. -ENOENT: the name was never pushed. */
 int heaptally_label_usage(const char *name, heaptally_usage *usage);
 
 /* ---- Pools ----
@@ -246,8 +246,8 @@ typedef struct heaptally_row {
     uint32_t stack;   /* For heaptally_snapshot_frames. A pool's is where it was made. */
     uint64_t live_bytes;
     uint64_t live_blocks;
-    uint64_t
-        peak_bytes; /* The row's own highest; up to 16 KiB low for each thread that shares it. */
+    /* The row's own highest live_bytes; up to 16 KiB low for each thread that shares the row. */
+    uint64_t peak_bytes;
     uint64_t allocated_bytes;
     uint64_t allocated_blocks;
     uint64_t bytes_at_peak; /* Live at the process's peak. Sampled, unless the mode is exact. */
@@ -260,7 +260,8 @@ int heaptally_snapshot_take(const heaptally_snapshot_options *options,
 /* NULL is ignored. */
 void heaptally_snapshot_free(heaptally_snapshot *snapshot);
 
-/* The number of rows; 0 for a bad argument. For the blocks, this is a leak check. */
+/* The number of rows, or 0 for a bad argument. The count of HEAPTALLY_TABLE_BLOCKS serves as a leak
+ * check. */
 size_t heaptally_snapshot_count(const heaptally_snapshot *snapshot, heaptally_table table);
 
 /* -ENOENT: the index is beyond the last row. */

@@ -199,7 +199,7 @@ public:
     {
     }
 
-    // One whose name is the caller's file and line.
+    // Makes an allocator that is named after the caller's file and line.
     static allocator here(const char *file = __builtin_FILE(), int line = __builtin_LINE())
     {
         return allocator(std::make_shared<pool>(file, line), Upstream());
@@ -265,7 +265,7 @@ public:
     {
     }
 
-    // One whose name is the caller's file and line.
+    // Makes a resource that is named after the caller's file and line.
     explicit memory_resource(std::pmr::memory_resource *upstream = std::pmr::get_default_resource(),
                              const char *file = __builtin_FILE(), int line = __builtin_LINE())
         : pool_(file, line), upstream_(upstream)
@@ -275,7 +275,7 @@ public:
     const char *name() const noexcept { return pool_.name(); }
     heaptally_usage usage() const noexcept { return pool_.usage(); }
 
-    // For when the upstream resource has released everything at once.
+    // Call this when the upstream resource has released everything at once.
     void clear() noexcept { heaptally_pool_clear(pool_.get()); }
 
 private:

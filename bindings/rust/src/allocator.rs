@@ -127,7 +127,7 @@ pub struct Heaptally<A = System> {
 }
 
 impl<A> Heaptally<A> {
-    /// With the options of the `HEAPTALLY_` variables, and count mode by default.
+    /// Wraps an allocator, with the options of the `HEAPTALLY_` variables; count mode by default.
     pub const fn new(inner: A) -> Self {
         Self {
             inner,
@@ -136,7 +136,7 @@ impl<A> Heaptally<A> {
         }
     }
 
-    /// With these options; the variables are ignored.
+    /// Wraps an allocator, with these options; the variables are ignored.
     pub const fn with_options(inner: A, options: Options) -> Self {
         Self {
             inner,
@@ -153,7 +153,7 @@ impl<A> Heaptally<A> {
     #[cold]
     #[inline(never)]
     fn start_tracker(&self) {
-        // An allocator has nobody to tell, and most often the tracker is already running.
+        // An allocator cannot report an error, and most often the tracker is already running.
         let _ = start(self.options.as_ref());
         self.has_started.store(true, Ordering::Release);
     }

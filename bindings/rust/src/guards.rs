@@ -1,4 +1,4 @@
-//! Each of these belongs to its thread, so none is `Send`: hold none across an `await`.
+//! Each of these guards belongs to its thread, so none is `Send`: hold none across an `await`.
 
 use crate::snapshot::take_with;
 use crate::usage::fetch;
@@ -32,7 +32,7 @@ impl Drop for Label {
 pub struct Untracked(PhantomData<*mut ()>);
 
 impl Untracked {
-    /// These nest.
+    /// Starts an untracked section. Sections nest.
     pub fn begin() -> Self {
         unsafe { sys::heaptally_untracked_begin() };
         Self(PhantomData)

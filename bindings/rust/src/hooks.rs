@@ -8,9 +8,9 @@ use std::ptr;
 /// Called on the thread of the event, for each block that is recorded. A hook runs untracked, so it
 /// may allocate. A panic ends that call of the hook, and goes no further.
 pub trait Hooks: Sync {
-    /// After the allocation.
+    /// Called after the allocation.
     fn on_alloc(&self, _address: usize, _bytes: usize) {}
-    /// Before the free.
+    /// Called before the free.
     fn on_free(&self, _address: usize, _bytes: usize) {}
 }
 

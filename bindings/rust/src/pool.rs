@@ -3,7 +3,7 @@ use crate::{check, sys, Name, Usage};
 use std::io::Result;
 use std::ptr;
 
-/// For an arena: its own addresses, which may be offsets, and totals that never enter the heap's.
+/// Tracks an arena. Its addresses may be offsets, and its totals never enter the heap's.
 #[derive(Debug)]
 pub struct Pool(*mut sys::Pool);
 
@@ -34,7 +34,7 @@ impl Pool {
         unsafe { sys::heaptally_pool_clear(self.0) };
     }
 
-    /// Always exact.
+    /// The pool's figures, which are always exact.
     pub fn usage(&self) -> Result<Usage> {
         fetch(|usage| unsafe { sys::heaptally_pool_usage(self.0, usage) })
     }

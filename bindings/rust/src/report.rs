@@ -190,17 +190,17 @@ impl Arguments {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Frame<'report> {
-    /// Demangled.
+    /// The demangled name.
     pub function: Option<&'report CStr>,
     /// The source file.
     pub file: Option<&'report CStr>,
-    /// In that file.
+    /// The line in that file.
     pub line: u32,
     /// The executable or library.
     pub module: Option<&'report CStr>,
     /// The return address within the module.
     pub address: u64,
-    /// Into the next frame.
+    /// Whether the function was inlined into the next frame.
     pub inlined: bool,
     /// The innermost frame that is neither the standard library's nor ignored.
     pub is_site: bool,
@@ -215,7 +215,7 @@ unsafe impl Send for Report {}
 unsafe impl Sync for Report {}
 
 impl Report {
-    /// Of a snapshot of this process.
+    /// Makes the report of a snapshot of this process.
     pub fn from_snapshot(snapshot: &Snapshot, options: &Options) -> Result<Self> {
         let mut arguments = Arguments::new();
         let mut report = ptr::null_mut();
@@ -224,7 +224,7 @@ impl Report {
         Ok(Self(report))
     }
 
-    /// Of any profile.
+    /// Makes the report of a profile file.
     pub fn from_file(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let mut arguments = Arguments::new();
         let mut report = ptr::null_mut();
@@ -256,7 +256,7 @@ impl Report {
         check(unsafe { heaptally_report_write(self.0, &how, path) })
     }
 
-    /// The same in memory.
+    /// Returns what [`Report::write`] would put in a file.
     pub fn to_bytes(&self, how: &Export) -> Result<Vec<u8>> {
         let (mut buffer, mut length) = (ptr::null_mut(), 0);
         let mut arguments = Arguments::new();

@@ -28,11 +28,11 @@ pub enum Table {
     Process,
     /// Estimates, unless the mode is exact.
     Stacks,
-    /// Those that have exited too.
+    /// Every thread, including those that have exited.
     Threads,
     /// Each name that was pushed.
     Labels,
-    /// Summed by name and stack.
+    /// The pools, summed by name and stack.
     Pools,
     /// Each live block, if the snapshot was taken with them.
     Blocks,
@@ -42,21 +42,21 @@ pub enum Table {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Row<'snapshot> {
-    /// Of the thread, label or pool; a block's label.
+    /// The name of the thread, label or pool, or a block's label.
     pub name: Option<&'snapshot CStr>,
-    /// Of the block.
+    /// The block's address.
     pub address: usize,
-    /// Of the thread or block.
+    /// The ID of the thread, or of the thread that allocated the block.
     pub tid: i32,
-    /// For [`Snapshot::frames`].
+    /// The number to pass to [`Snapshot::frames`].
     pub stack: u32,
     /// Allocated and not yet freed.
     pub live_bytes: u64,
     /// The number of those blocks.
     pub live_blocks: u64,
-    /// The row's own highest.
+    /// The row's own highest `live_bytes`.
     pub peak_bytes: u64,
-    /// Of all allocations, freed or not.
+    /// The bytes of all allocations, freed or not.
     pub allocated_bytes: u64,
     /// The number of all allocations.
     pub allocated_blocks: u64,
@@ -92,14 +92,14 @@ pub(crate) unsafe fn borrow_string<'owner>(string: *const c_char) -> Option<&'ow
 }
 
 impl Snapshot {
-    /// Of the process as it is now.
+    /// Takes a snapshot of the process as it is now.
     pub fn take(order: Order) -> Result<Self> {
         take_with(order, false, |options, snapshot| unsafe {
             sys::heaptally_snapshot_take(options, snapshot)
         })
     }
 
-    /// The same with [`Table::Blocks`], for a leak check.
+    /// Takes a snapshot that also fills [`Table::Blocks`], for a leak check.
     pub fn take_with_blocks(order: Order) -> Result<Self> {
         take_with(order, true, |options, snapshot| unsafe {
             sys::heaptally_snapshot_take(options, snapshot)

@@ -16,7 +16,7 @@ pub struct Usage {
     pub live_blocks: u64,
     /// The highest `live_bytes`.
     pub peak_bytes: u64,
-    /// Of all allocations, freed or not.
+    /// The bytes of all allocations, freed or not.
     pub allocated_bytes: u64,
     /// The number of all allocations.
     pub allocated_blocks: u64,
@@ -29,7 +29,7 @@ pub struct Footprint {
     size: usize,
     /// The process's `live_bytes`.
     pub counted_bytes: u64,
-    /// According to the kernel.
+    /// The resident size, according to the kernel.
     pub resident_bytes: u64,
     /// The part of that which is heaptally's.
     pub own_bytes: u64,
@@ -44,7 +44,7 @@ pub struct LimitStatus {
     pub limit_bytes: u64,
     /// The process's `live_bytes`; without a tracker, its resident bytes.
     pub used_bytes: u64,
-    /// Above the limit.
+    /// How far `used_bytes` is above the limit.
     pub excess_bytes: u64,
     /// The share of `used_bytes` to free in order to be within the limit, from 0 to 1.
     pub fraction_to_free: f64,
@@ -55,17 +55,17 @@ pub(crate) fn fetch<T: Versioned>(fill: impl FnOnce(*mut T) -> c_int) -> Result<
     check(fill(&mut value)).map(|()| value)
 }
 
-/// Of the whole process. Takes no lock.
+/// The usage of the whole process. Takes no lock.
 pub fn process_usage() -> Result<Usage> {
     fetch(|usage| unsafe { sys::heaptally_process_usage(usage) })
 }
 
-/// Of the blocks that the calling thread allocated, whoever frees them. Takes no lock.
+/// The usage of the blocks that this thread allocated, whoever frees them. Takes no lock.
 pub fn thread_usage() -> Result<Usage> {
     thread_usage_of(0)
 }
 
-/// Of any thread, by its ID in the kernel.
+/// The usage of any thread, by its ID in the kernel.
 pub fn thread_usage_of(tid: i32) -> Result<Usage> {
     fetch(|usage| unsafe { sys::heaptally_thread_usage(tid, usage) })
 }
@@ -75,7 +75,7 @@ pub fn thread_reset_peak() {
     unsafe { sys::heaptally_thread_reset_peak() }
 }
 
-/// Of the blocks that were allocated under a [`Label`](crate::Label), on any thread.
+/// The usage of the blocks that were allocated under a [`Label`](crate::Label), on any thread.
 pub fn label_usage(name: &str) -> Result<Usage> {
     let name = Name::new(name)?;
     fetch(|usage| unsafe { sys::heaptally_label_usage(name.as_ptr(), usage) })

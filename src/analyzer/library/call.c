@@ -8,14 +8,14 @@
 
 static __thread struct error latest_error;
 
-void call_begin(struct call *call)
+void call_begin(struct library_call *call)
 {
     call->host_errno = errno;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
     heaptally_untracked_begin();
 }
 
-int call_end(struct call *call, int result)
+int call_end(struct library_call *call, int result)
 {
     if (result < 0)
         latest_error = call->error;

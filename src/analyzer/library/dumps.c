@@ -19,16 +19,16 @@ struct dumps {
     sem_t stop;
     char *path; /* Absolute. */
     uint64_t period_ms;
-    struct recipe recipe;
+    struct report_settings settings;
     struct export_plan plan;
-    /* The thread's, until it is joined. */
+    /* Only the dump thread uses these until it has been joined. */
     uint64_t written;
     int first_failure;
     struct error first_error;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct dumps *running; /* Under the lock. */
+static struct dumps *running; /* Guarded by the lock. */
 
 static void dump(struct dumps *dumps)
 {
@@ -37,7 +37,7 @@ static void dump(struct dumps *dumps)
     heaptally_report *report = NULL;
     int result = output_number_path(dumps->path, dumps->written + 1, getpid(), path, &error);
     if (result == 0)
-        result = recipe_report_snapshot(&dumps->recipe, NULL, &report, &error);
+        result = settings_report_snapshot(&dumps->settings, NULL, &report, &error);
     if (result == 0)
         result = export_write(&dumps->plan, report, path, &error);
     heaptally_report_free(report);
@@ -65,8 +65,8 @@ static bool is_stopped_before(struct dumps *dumps, uint64_t time_ms)
     return result == 0;
 }
 
-/* A dump that takes longer than the period skips the times that it overran. The thread stays
- * untracked through its destructors. */
+/* If a dump takes longer than the period, the missed dumps are skipped. The thread never ends its
+ * untracked section, so its destructors are not recorded either. */
 static void *dump_periodically(void *context)
 {
     struct dumps *dumps = context;
@@ -80,7 +80,8 @@ static void *dump_periodically(void *context)
     return NULL;
 }
 
-/* Also tries the first name, so that a wrong one fails now and not in the background. */
+/* Also checks that the first dump can be written, so that a wrong path fails now and not in the
+ * background. */
 static int choose_path(struct dumps *dumps, const char *path, struct error *error)
 {
     char *directory = path[0] == '/' ? strdup("") : getcwd(NULL, 0);
@@ -123,7 +124,7 @@ static int start_thread(struct dumps *dumps, struct error *error)
 
 static void free_dumps(struct dumps *dumps)
 {
-    recipe_free(&dumps->recipe);
+    settings_free(&dumps->settings);
     free(dumps->path);
     free(dumps);
 }
@@ -156,7 +157,7 @@ static int check_start(const char *path, uint64_t period_ms, struct error *error
     return running ? error_set(error, EALREADY, "dumps are running already; stop them first") : 0;
 }
 
-/* Under the lock. */
+/* The caller holds the lock. */
 static int start(const char *path, uint64_t period_ms, const heaptally_report_options *options,
                  const heaptally_export *how, struct error *error)
 {
@@ -165,7 +166,7 @@ static int start(const char *path, uint64_t period_ms, const heaptally_report_op
     if (!dumps)
         return result < 0 ? result : error_no_memory(error);
     dumps->period_ms = period_ms;
-    if ((result = recipe_read(&dumps->recipe, options, error)) ||
+    if ((result = settings_read(&dumps->settings, options, error)) ||
         (result = choose_path(dumps, path, error)) || (result = choose_export(dumps, how, error)) ||
         (result = start_thread(dumps, error)))
         free_dumps(dumps);
@@ -174,7 +175,7 @@ static int start(const char *path, uint64_t period_ms, const heaptally_report_op
     return result;
 }
 
-/* Under the lock. */
+/* The caller holds the lock. */
 static int stop(struct error *error)
 {
     struct dumps *dumps = __atomic_exchange_n(&running, NULL, __ATOMIC_RELAXED);
@@ -193,7 +194,7 @@ int heaptally_report_dumps_start(const char *path, uint64_t period_ms,
                                  const heaptally_export *how)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct call call;
+    struct library_call call;
     call_begin(&call);
     pthread_once(&once, install_handlers);
     pthread_mutex_lock(&lock);
@@ -204,7 +205,7 @@ int heaptally_report_dumps_start(const char *path, uint64_t period_ms,
 
 int heaptally_report_dumps_stop(void)
 {
-    struct call call;
+    struct library_call call;
     call_begin(&call);
     pthread_mutex_lock(&lock);
     int result = stop(&call.error);

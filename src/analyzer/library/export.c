@@ -79,7 +79,7 @@ static int print(const heaptally_report *report, const heaptally_export *how, FI
 int heaptally_report_print(const heaptally_report *report, const heaptally_export *how,
                            FILE *stream)
 {
-    struct call call;
+    struct library_call call;
     call_begin(&call);
     return call_end(&call, print(report, how, stream, &call.error));
 }
@@ -87,7 +87,7 @@ int heaptally_report_print(const heaptally_report *report, const heaptally_expor
 int heaptally_report_write(const heaptally_report *report, const heaptally_export *how,
                            const char *path)
 {
-    struct call call;
+    struct library_call call;
     call_begin(&call);
     if (!report || !path)
         return call_end(&call, call_refuse_null(report ? "path" : "report", &call.error));

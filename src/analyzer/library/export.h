@@ -1,7 +1,7 @@
 /* A heaptally_export, checked and in the analyzer's terms. */
 #pragma once
 
-#include "analyzer/library/recipe.h"
+#include "analyzer/library/settings.h"
 
 struct export_plan {
     const struct report_format *format; /* NULL: a finished profile. */

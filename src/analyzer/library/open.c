@@ -1,6 +1,6 @@
-/* Making a report, and reading its names. */
+/* Makes a report, and reads its names. */
 #include "analyzer/library/call.h"
-#include "analyzer/library/recipe.h"
+#include "analyzer/library/settings.h"
 #include "analyzer/profile/read/reader.h"
 #include "analyzer/symbols/resolve/symbolizer.h"
 #include "shared/base/sized.h"
@@ -19,42 +19,43 @@ static int add_patterns(struct patterns *patterns, const char *const *list, stru
     return result;
 }
 
-int recipe_read(struct recipe *recipe, const heaptally_report_options *given, struct error *error)
+int settings_read(struct report_settings *settings, const heaptally_report_options *given,
+                  struct error *error)
 {
-    *recipe = (struct recipe){0};
+    *settings = (struct report_settings){0};
     heaptally_report_options options;
     int result;
     if ((result = call_read_struct(&options, sizeof options, given, "heaptally_report_options",
                                    error)) ||
-        (result = add_patterns(&recipe->ignore, options.ignore, error)) ||
-        (result = add_patterns(&recipe->focus, options.focus, error)))
+        (result = add_patterns(&settings->ignore, options.ignore, error)) ||
+        (result = add_patterns(&settings->focus, options.focus, error)))
         return result;
-    recipe->strip_home = options.strip_home;
-    if (options.thread && !(recipe->thread = strdup(options.thread)))
+    settings->strip_home = options.strip_home;
+    if (options.thread && !(settings->thread = strdup(options.thread)))
         return error_no_memory(error);
     struct symbolizer_options naming = {.directories = options.symbols};
     while (options.symbols && options.symbols[naming.directory_count])
         naming.directory_count++;
-    return options.no_names ? 0 : symbolizer_create(&naming, &recipe->symbolizer, error);
+    return options.no_names ? 0 : symbolizer_create(&naming, &settings->symbolizer, error);
 }
 
-void recipe_free(struct recipe *recipe)
+void settings_free(struct report_settings *settings)
 {
-    patterns_free(&recipe->ignore);
-    patterns_free(&recipe->focus);
-    free(recipe->thread);
-    if (recipe->symbolizer)
-        symbolizer_free(recipe->symbolizer);
+    patterns_free(&settings->ignore);
+    patterns_free(&settings->focus);
+    free(settings->thread);
+    if (settings->symbolizer)
+        symbolizer_free(settings->symbolizer);
 }
 
-/* Takes the profile over. */
-static int make_report(const struct recipe *recipe, struct profile *profile,
+/* Takes ownership of the profile. */
+static int make_report(const struct report_settings *settings, struct profile *profile,
                        heaptally_report **made, struct error *error)
 {
-    struct analysis_options options = {.ignore = &recipe->ignore,
-                                       .focus = &recipe->focus,
-                                       .thread = recipe->thread,
-                                       .strip_home = recipe->strip_home};
+    struct analysis_options options = {.ignore = &settings->ignore,
+                                       .focus = &settings->focus,
+                                       .thread = settings->thread,
+                                       .strip_home = settings->strip_home};
     heaptally_report *report = calloc(1, sizeof *report);
     if (!report) {
         profile_free(profile);
@@ -62,7 +63,7 @@ static int make_report(const struct recipe *recipe, struct profile *profile,
     }
     report->profile = profile;
     int result =
-        recipe->symbolizer ? symbolizer_name_frames(recipe->symbolizer, profile, 0, error) : 0;
+        settings->symbolizer ? symbolizer_name_frames(settings->symbolizer, profile, 0, error) : 0;
     if (result == 0)
         result = analysis_create((const struct profile *const *)&report->profile, 1, &options,
                                  &report->analysis, error);
@@ -73,7 +74,8 @@ static int make_report(const struct recipe *recipe, struct profile *profile,
     return result;
 }
 
-/* Through a file in memory, since that is all that the runtime and the analyzer share. */
+/* The snapshot passes through a file in memory, because the file format is all that the runtime and
+ * the analyzer share. */
 static int read_snapshot(const heaptally_snapshot *snapshot, struct profile **profile,
                          struct error *error)
 {
@@ -86,8 +88,9 @@ static int read_snapshot(const heaptally_snapshot *snapshot, struct profile **pr
     return result;
 }
 
-int recipe_report_snapshot(const struct recipe *recipe, const heaptally_snapshot *snapshot,
-                           heaptally_report **report, struct error *error)
+int settings_report_snapshot(const struct report_settings *settings,
+                             const heaptally_snapshot *snapshot, heaptally_report **report,
+                             struct error *error)
 {
     heaptally_snapshot *present = NULL;
     int result = snapshot ? 0 : heaptally_snapshot_take(NULL, &present);
@@ -98,10 +101,10 @@ int recipe_report_snapshot(const struct recipe *recipe, const heaptally_snapshot
     struct profile *profile = NULL;
     result = read_snapshot(snapshot ? snapshot : present, &profile, error);
     heaptally_snapshot_free(present);
-    return result < 0 ? result : make_report(recipe, profile, report, error);
+    return result < 0 ? result : make_report(settings, profile, report, error);
 }
 
-/* From the file if there is a path, else from the snapshot. */
+/* Reads the file if there is a path, and otherwise the snapshot. */
 static int open_report(const char *path, const heaptally_snapshot *snapshot,
                        const heaptally_report_options *options, heaptally_report **report,
                        struct error *error)
@@ -109,14 +112,14 @@ static int open_report(const char *path, const heaptally_snapshot *snapshot,
     if (!report)
         return call_refuse_null("report", error);
     *report = NULL;
-    struct recipe recipe;
+    struct report_settings settings;
     struct profile *profile;
-    int result = recipe_read(&recipe, options, error);
+    int result = settings_read(&settings, options, error);
     if (result == 0 && !path)
-        result = recipe_report_snapshot(&recipe, snapshot, report, error);
+        result = settings_report_snapshot(&settings, snapshot, report, error);
     else if (result == 0 && (result = profile_read(path, &profile, error)) == 0)
-        result = make_report(&recipe, profile, report, error);
-    recipe_free(&recipe);
+        result = make_report(&settings, profile, report, error);
+    settings_free(&settings);
     return result;
 }
 
@@ -124,7 +127,7 @@ int heaptally_report_from_snapshot(const heaptally_snapshot *snapshot,
                                    const heaptally_report_options *options,
                                    heaptally_report **report)
 {
-    struct call call;
+    struct library_call call;
     call_begin(&call);
     return call_end(&call, open_report(NULL, snapshot, options, report, &call.error));
 }
@@ -132,7 +135,7 @@ int heaptally_report_from_snapshot(const heaptally_snapshot *snapshot,
 int heaptally_report_from_file(const char *path, const heaptally_report_options *options,
                                heaptally_report **report)
 {
-    struct call call;
+    struct library_call call;
     call_begin(&call);
     if (report)
         *report = NULL;
@@ -144,7 +147,7 @@ void heaptally_report_free(heaptally_report *report)
 {
     if (!report)
         return;
-    struct call call;
+    struct library_call call;
     call_begin(&call);
     if (report->analysis)
         analysis_destroy(report->analysis);
@@ -179,7 +182,7 @@ static int find_frame(const struct analysis *analysis, uint32_t node, size_t ind
 int heaptally_report_frame(const heaptally_report *report, uint32_t stack, size_t index,
                            heaptally_frame *frame)
 {
-    struct call call;
+    struct library_call call;
     call_begin(&call);
     heaptally_frame ours = {0};
     int result = report ? find_frame(report->analysis, stack, index, &ours, &call.error)

@@ -111,8 +111,9 @@ int access_read_token(struct access *access, const char *path, struct error *err
     return 0;
 }
 
-/* A web page can reach a loopback server under a name of its own, by rebinding that in the DNS. It
- * cannot change or drop the Host header. Any port will do, since a tunnel has its own. */
+/* By DNS rebinding, a web page can reach a loopback server under the page's own host name. It
+ * cannot change or drop the Host header, so that is checked. Any port is accepted, because a tunnel
+ * has a port of its own. */
 bool access_allows_host(const struct access *access, const char *host)
 {
     if (!host || !address_is_loopback(&access->address))
@@ -124,7 +125,7 @@ bool access_allows_host(const struct access *access, const char *host)
     return parse_host(host, bytes, 0, &named) && address_is_loopback(&named);
 }
 
-/* The time that it takes depends on the guess alone. */
+/* Compares in a time that depends only on the guess, so that timing does not reveal the token. */
 static bool is_token(const char *token, const char *guess)
 {
     size_t bytes = strlen(guess);

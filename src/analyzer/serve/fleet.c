@@ -34,7 +34,7 @@ static uint64_t *path_slot(struct fleet *fleet, const char *path)
                     map_hash_bytes(2, path, strlen(path)));
 }
 
-/* Takes the member over, which may be NULL. False if there is no memory. */
+/* Takes ownership of the member, which may be NULL. Returns false if there is no memory. */
 static bool add_member(struct fleet *fleet, struct member *member)
 {
     if (member && ARRAY_APPEND(&fleet->members, member))
@@ -171,8 +171,9 @@ static void refresh_members(struct fleet *fleet)
 
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 
-/* Of several files of one process: the one it writes to, then its end, then a snapshot. */
-static int merit_of(const struct member *member)
+/* Ranks the files of one process: first the file that it is writing, then its final profile, then a
+ * snapshot. */
+static int preference_of(const struct member *member)
 {
     if (member_is_running(member))
         return 3;
@@ -184,7 +185,7 @@ static int compare_copies(const void *left_member, const void *right_member)
     const struct member *left = *(struct member *const *)left_member;
     const struct member *right = *(struct member *const *)right_member;
     int order = strcmp(left->id, right->id);
-    order = order ? order : COMPARE(merit_of(right), merit_of(left));
+    order = order ? order : COMPARE(preference_of(right), preference_of(left));
     order = order ? order : COMPARE(left->is_in_directory, right->is_in_directory);
     order = order ? order : COMPARE(right->ended_unix_ns, left->ended_unix_ns);
     return order ? order : strverscmp(right->name, left->name);
@@ -240,7 +241,7 @@ static bool has_expired(const struct fleet *fleet, const struct member *member)
            now_ns - member->ended_unix_ns >= fleet->options.keep_ended_ns;
 }
 
-/* The profile's own figure is as old as the process's last allocation. */
+/* Asks the kernel, because the profile's figure dates from the process's last allocation. */
 static void update_resident_bytes(struct member *member)
 {
     struct procfs_status status;
@@ -250,7 +251,7 @@ static void update_resident_bytes(struct member *member)
         member->digest.resident_bytes = (int64_t)status.resident_bytes;
 }
 
-/* A file that cannot be read is no failure: it is left without a current digest. */
+/* An unreadable file does not fail the call. Its member is left without a current digest. */
 static int digest_member(struct fleet *fleet, struct member *member, struct error *error)
 {
     const struct fleet_options *options = &fleet->options;

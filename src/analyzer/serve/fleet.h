@@ -1,7 +1,8 @@
-/* All that `serve` watches: PIDs, files, and directories in which processes come and go.
+/* The fleet is everything that `serve` watches: PIDs, files, and directories in which processes
+ * come and go. Each watched profile is a member of it.
  *
- * Once other threads exist, whoever uses a fleet holds its mutex. Members last until the next
- * refresh. */
+ * Once other threads exist, lock the fleet's mutex before using it. Pointers to members are valid
+ * until the next refresh. */
 #pragma once
 
 #include "analyzer/serve/member.h"
@@ -22,23 +23,25 @@ struct fleet {
     pthread_mutex_t mutex;
     struct fleet_options options;
     ARRAY(const char *) directories;
-    ARRAY(struct member *) members; /* Owned. Also those with a problem, and duplicates. */
-    struct map members_by_path;     /* During a scan. */
-    /* One member for each process: the running from the oldest, then the others from the latest. */
+    /* Owns every member, including unreadable ones and duplicates. */
+    ARRAY(struct member *) members;
+    struct map members_by_path; /* During a scan. */
+    /* One member for each process: the running ones, oldest first, then the ended ones, latest
+     * first. */
     ARRAY(struct member *) processes;
-    size_t omitted_count; /* Of processes that most_processes kept from having a digest. */
+    size_t omitted_count; /* The processes that have no digest because of most_processes. */
 };
 
 /* What the options point to, and every path that is added, must outlive the fleet. */
 void fleet_init(struct fleet *fleet, const struct fleet_options *options);
 void fleet_free(struct fleet *fleet);
 
-/* Both fail unless it can be read now. The path is a profile or a directory. */
+/* Both fail unless the path or process can be read now. The path is a profile or a directory. */
 int fleet_add_path(struct fleet *fleet, const char *path, struct error *error);
 int fleet_add_process(struct fleet *fleet, pid_t pid, struct error *error);
 
-/* To be called between requests too, since a profile in memory can be found only while its process
- * lives. It takes the mutex itself, and does nothing if that is busy. */
+/* Call this between requests too, since a profile in memory can be found only while its process
+ * lives. It locks the mutex itself, and does nothing if the mutex is busy. */
 void fleet_follow_processes(struct fleet *fleet);
 
 /* Scans the directories, and lists the processes anew. */

@@ -129,7 +129,7 @@ static void take_peek(struct member *member, const struct profile_peek *peek,
             peek->locked ? lock_owners_find(owners, member->status.st_ino, (pid_t)peek->pid) : 0;
 }
 
-/* Whoever may write to a watched directory must not get to publish files from elsewhere. */
+/* Someone who can write to a watched directory must not be able to publish files from elsewhere. */
 static int look_at_file(const struct member *member, struct stat *status, struct error *error)
 {
     int flags = member->is_in_directory ? AT_SYMLINK_NOFOLLOW : 0;
@@ -186,7 +186,7 @@ int member_read(struct member *member, struct symbolizer *symbolizer, struct pro
     *profile = NULL;
     if (result != -ESTALE)
         set_problem(member, error->message);
-    /* A damaged file stays so; a lack of memory or descriptors may pass. */
+    /* Damage is permanent, but a lack of memory or descriptors is worth another try. */
     member->is_settled &= result == -EBADMSG || result == -EFBIG;
     return result;
 }

@@ -12,13 +12,14 @@ enum { MEMBER_ID_BYTES = 32 };
 struct symbolizer;
 
 struct member {
-    char *name;            /* The file's path, or "process 4242". */
-    int descriptor;        /* Keeps a process's profile readable after its end. -1 for a file. */
-    int process_directory; /* /proc/PID, which no later process with that PID revives. Or -1. */
-    pid_t visible_pid;     /* As this process sees it. 0: unknown. */
-    bool is_in_directory;  /* It was found, not named. */
-    bool is_present;       /* The latest scan saw it. */
-    int listing_errno;     /* Not 0: this is a directory that the latest scan could not read. */
+    char *name;     /* The file's path, or "process 4242". */
+    int descriptor; /* Keeps a process's profile readable after its end. -1 for a file. */
+    /* An open /proc/PID, which never refers to a later process with that PID; or -1. */
+    int process_directory;
+    pid_t visible_pid;    /* The PID in the server's namespace, or 0. */
+    bool is_in_directory; /* A directory scan found it; the user did not name it. */
+    bool is_present;      /* The latest scan saw it. */
+    int listing_errno;    /* Not 0: this is a directory that the latest scan could not read. */
 
     /* "PID-START", START being the Unix time in nanoseconds. PIDs alone repeat, in containers all
      * the time. Empty until the file has proved to be a profile. */
@@ -26,9 +27,9 @@ struct member {
     struct profile_peek peek;
     struct stat status;     /* Of the file, at the time of the peek. */
     uint64_t ended_unix_ns; /* When it was found to have ended, or else the file's last change. */
-    bool is_settled;        /* Unless the file changes, neither peek nor problem will. */
+    bool is_settled;        /* The file need not be read again until it changes. */
     char *problem;          /* Why it is skipped, or NULL. */
-    uint64_t reported_problem; /* The hash of the last one that the user was told of. */
+    uint64_t reported_problem; /* The hash of the last problem that was printed. */
 
     struct digest digest;
     bool digest_is_current;
@@ -40,7 +41,7 @@ struct member *member_of_file(const char *path);
 int member_of_process(pid_t pid, struct member **member, struct error *error);
 void member_free(struct member *member);
 
-/* If the process has begun another profile, after exec or another attach, goes over to that. */
+/* Switches to the process's new profile if it has begun one, after exec or another attach. */
 void member_follow_process(struct member *member);
 
 /* Looks at the file again, and updates the peek or the problem. False if it is gone. */

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* Its type follows from its name: a counter ends in _total, and the rest are gauges. */
+/* A metric's type follows from its name: a counter ends in _total, and the rest are gauges. */
 struct family {
     const char *name; /* After "heaptally_". */
     const char *help;

@@ -11,7 +11,7 @@
 #define HTML_TYPE "text/html; charset=utf-8"
 #define PPROF_TYPE "application/octet-stream"
 
-/* Far fewer wait than the server has connections, so they never crowd out a scrape. */
+/* Far fewer requests may wait than the server has connections, so they never crowd out a scrape. */
 enum { MOST_RENDERERS = 2, MOST_WAITERS = 32, QUEUE_SECONDS = 30 };
 
 /* Either an overview of the fleet, or a report on some of its processes. */
@@ -62,14 +62,15 @@ static enum http_status render(const struct fleet *fleet, const struct route *ro
     if (analysis_create((const struct profile *const *)readings->profiles.items,
                         readings->profiles.count, &wanted, &analysis, &exchange->error) < 0)
         return HTTP_SERVER_ERROR;
-    /* A profile may name any file as its source, and this server may be allowed to read that. */
+    /* Source lines are left out: a profile can name any file as its source, and the server may be
+     * able to read files that the client must not see. */
     struct report_options options = {.view = route->view, .view_given = true, .no_source = true};
     int result = route->write_report(exchange->body, analysis, &options, &exchange->error);
     analysis_destroy(analysis);
     return result < 0 ? HTTP_SERVER_ERROR : HTTP_OK;
 }
 
-/* With readings from earlier, the report is the difference from those. */
+/* If there are earlier readings, the report shows the change since then. */
 static enum http_status read_and_render(struct routes *routes, const struct route *route,
                                         const struct selection *selection,
                                         struct readings *readings, struct http_exchange *exchange)

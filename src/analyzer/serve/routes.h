@@ -1,5 +1,8 @@
-/* What each URL gives. A request's path is only ever compared with this table's, and never opened.
- */
+/* The serve folder is the HTTP server behind `heaptally serve`: it watches profiles, and offers
+ * them as metrics, pages and pprof files. It may use the rest of the analyzer, except attach.
+ *
+ * This header maps URLs to replies. A request's path is only compared with a table, and never
+ * opened. */
 #pragma once
 
 #include "analyzer/serve/fleet.h"
@@ -9,7 +12,7 @@
 
 struct routes {
     struct fleet *fleet;
-    /* Whole profiles take much memory, so only so many requests hold some at a time. */
+    /* Whole profiles take much memory, so these limit how many requests hold one at a time. */
     sem_t free_renderers, free_waiters;
 };
 

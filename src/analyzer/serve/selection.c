@@ -18,7 +18,8 @@ static enum http_status parse_number(const struct http_parameter *parameter, uin
                      parameter->name, most);
 }
 
-/* A misspelt name must not pass for "every process". Go's gc and debug mean nothing here. */
+/* An unknown parameter is an error, so that a typing mistake does not select every process. Go's gc
+ * and debug parameters are ignored. */
 static enum http_status parse_parameter(struct selection *selection,
                                         const struct http_parameter *parameter,
                                         struct http_exchange *exchange)
@@ -102,7 +103,7 @@ static enum http_status read_chosen(struct fleet *fleet, struct member *const *c
         memcpy(readings->last_id, chosen[i]->id, MEMBER_ID_BYTES);
         read_count++;
     }
-    /* As in the metrics, one bad file does not take the others with it. */
+    /* As in the metrics, one bad file does not fail the request for the others. */
     return read_count ? HTTP_OK : result == -ESTALE ? HTTP_UNAVAILABLE : HTTP_SERVER_ERROR;
 }
 

@@ -4,7 +4,8 @@
 #include "analyzer/serve/fleet.h"
 #include "analyzer/serve/http.h"
 
-/* All that is set must match. Of the matches, those that run are meant, or else the latest. */
+/* A process must match every field that is set. The running matches are selected, or the latest one
+ * if none is running. */
 struct selection {
     const char *process; /* A member's ID. */
     const char *program;

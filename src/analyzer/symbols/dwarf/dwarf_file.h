@@ -1,4 +1,4 @@
-/* The DWARF of an ELF file, made ready for libdw. A zeroed one is closed. */
+/* Opens the DWARF of an ELF file with libdw. A zeroed struct is a closed file. */
 #pragma once
 
 #include "analyzer/symbols/files/elf_file.h"
@@ -11,6 +11,6 @@ struct dwarf_file {
     ARRAY(void *) unpacked_sections;
 };
 
-/* Works once for each ELF file, which has to stay open. On failure, dwarf_errmsg() says why. */
+/* Call this once for each ELF file, which must stay open. On failure, dwarf_errmsg() says why. */
 bool dwarf_file_open(struct dwarf_file *file, const struct elf_file *elf);
 void dwarf_file_close(struct dwarf_file *file);

@@ -12,8 +12,8 @@ struct walk {
 /* Moves to the next sibling. At the end of the list it returns false, and leaves in entry->addr the
  * list's closing null byte, if that is known.
  *
- * dwarf_siblingof() has to read all of an entry's descendants again unless the compiler left it a
- * short cut, which LLVM does not. `children_end` spares it that. */
+ * Without a DW_AT_sibling attribute, which LLVM omits, dwarf_siblingof() reads all of the entry's
+ * descendants again. Passing `children_end` avoids that. */
 static bool advance(Dwarf_Die *entry, unsigned char *children_end)
 {
     Dwarf_Die next = {0};

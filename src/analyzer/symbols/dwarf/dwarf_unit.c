@@ -22,7 +22,7 @@ struct search {
     struct names *names;
     Dwarf_Die *unit;
 
-    /* The wanted addresses within the unit, and two arrays beside them. */
+    /* The wanted addresses that lie in the unit. The next two arrays have an item for each. */
     ARRAY(uint64_t) addresses;
     size_t *innermost;
     struct line *lines;
@@ -30,7 +30,7 @@ struct search {
 
     Dwarf_Files *files;
     size_t file_count;
-    const char **paths; /* Of the files, once they were needed. */
+    const char **paths; /* The paths of the unit's files, each filled in at its first use. */
 };
 
 /* Steps through an entry's address ranges, leaving out discarded code. Starts zeroed. */
@@ -66,8 +66,8 @@ static void collect_addresses(struct search *search, struct lookup lookup)
               compare_addresses);
 }
 
-/* Makes the entry the innermost scope of the addresses that it holds, of those which so far had
- * `caller`. Returns its number, or 0 if it holds none. */
+/* Makes the entry the innermost scope of each address that lies in it and whose scope so far is
+ * `caller`. Returns the new scope's number, or 0 if there is no such address. */
 static size_t claim_addresses(struct search *search, Dwarf_Die *entry, size_t caller)
 {
     const uint64_t *addresses = search->addresses.items;
@@ -92,7 +92,8 @@ static bool visit_entry(void *context, Dwarf_Die *entry, uintptr_t *scope)
 {
     switch (dwarf_tag(entry)) {
     case DW_TAG_subprogram:
-        /* Even one without an address may hold a lambda or a local class that has one. */
+        /* A function with no wanted address may still contain a lambda or local class that has one.
+         */
         *scope = claim_addresses(context, entry, 0);
         return true;
     case DW_TAG_inlined_subroutine:
@@ -111,8 +112,8 @@ static bool is_special_file(const char *directory, int directory_length, const c
     return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
-/* libdw looks for a split unit beside the binary and where it was compiled, and checks its ID. It
- * would wait for ever on a FIFO. */
+/* libdw looks for a split unit beside the binary and where it was compiled, and checks its ID. The
+ * paths are checked first, because libdw would wait for ever on a FIFO. */
 static bool find_entries(Dwarf_Die *unit, const char *file_path, Dwarf_Die *root)
 {
     uint8_t type;
@@ -213,7 +214,7 @@ static bool search_unit(struct search *search, const Elf_Data *lines, const char
     if (!search->innermost || !search->lines)
         return names_check(search->names, false);
     Dwarf_Die root;
-    /* Without the entries, a line may be that of a function that was inlined, so none is given. */
+    /* Without the unit's entries, a line could belong to an inlined function, so none is given. */
     if (!find_entries(search->unit, file_path, &root))
         return false;
     dwarf_tree_walk(&root, visit_entry, search);

@@ -38,7 +38,8 @@ static bool note_scope(void *context, Dwarf_Die *entry, uintptr_t *scope)
     return true;
 }
 
-/* DWARF has no links to parents, so a unit is walked when the first of them is needed. */
+/* DWARF entries do not point to their parents, so the whole unit is walked when the first parent in
+ * it is needed. */
 static bool find_scope(struct function_namer *namer, Dwarf_Die *entry, Dwarf_Die *scope)
 {
     Dwarf_Die unit;
@@ -52,7 +53,7 @@ static bool find_scope(struct function_namer *namer, Dwarf_Die *entry, Dwarf_Die
     return address && dwarf_die_addr_die(dwarf_cu_getdwarf(entry->cu), address, scope);
 }
 
-/* Unnamed scopes are written as the demangler does. */
+/* Unnamed scopes are spelled as the demangler spells them. */
 static const char *own_name(Dwarf_Die *scope, const char *member)
 {
     Dwarf_Attribute attribute;

@@ -1,4 +1,5 @@
-/* Names the functions of one DWARF file, each the same wherever it was inlined or cloned. */
+/* Names the functions of one DWARF file. A function has the same name wherever it was inlined or
+ * cloned. */
 #pragma once
 
 #include "analyzer/symbols/names/lookup.h"
@@ -11,15 +12,17 @@
 struct function_namer {
     struct names *names;
     struct symbol_table *symbols;
-    struct map known;  /* Declaration to name. */
-    struct map code;   /* Declaration to the address of an instance that is not inlined. */
-    struct map scopes; /* Entry to the namespace, type or function around it; unit to 1. */
+    struct map known; /* Maps a declaration to its name. */
+    struct map code;  /* Maps a declaration to the address of an instance that is not inlined. */
+    /* Maps an entry to the namespace, type or function around it, and a walked unit to 1. */
+    struct map scopes;
 };
 
-/* Tells where a function has code, so that its symbol can supply what DWARF left out. */
+/* Records where a function has code, so that its symbol can supply what DWARF left out. */
 void function_namer_note_code(struct function_namer *namer, Dwarf_Die *function, uint64_t address);
 
-/* For a subprogram or an inlined subroutine: interned, demangled and with its scopes, or NULL. */
+/* The name of a subprogram or inlined subroutine, interned, demangled and with its scopes, or NULL.
+ */
 const char *function_namer_name(struct function_namer *namer, Dwarf_Die *function);
 
 void function_namer_free(struct function_namer *namer);

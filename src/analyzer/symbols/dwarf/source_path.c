@@ -6,13 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
-/* `clean` has room for `path`. */
+/* Copies the path without "." and "..". `clean` must be at least as large as `path`. */
 static void normalize(const char *path, char *clean)
 {
     char *end = clean;
     if (*path == '/')
         *end++ = '/';
-    const char *root = end, *floor = end; /* Nothing before the floor can be taken back. */
+    const char *root = end, *floor = end; /* ".." removes nothing before `floor`. */
     for (size_t length; *(path += strspn(path, "/")); path += length) {
         length = strcspn(path, "/");
         bool is_parent = length == 2 && path[0] == '.' && path[1] == '.';
@@ -31,7 +31,8 @@ static void normalize(const char *path, char *clean)
 
 const char *source_path(struct names *names, const char *directory, const char *name)
 {
-    /* libdw has already put a relative directory before the names of its own files. */
+    /* If the directory is relative, libdw has already put it before the names of the files in it.
+     */
     bool is_whole = name[0] == '/' || !directory || !directory[0] ||
                     (directory[0] != '/' && strncmp(name, directory, strlen(directory)) == 0);
     char joined[PATH_MAX], clean[PATH_MAX], resolved[PATH_MAX];
@@ -40,7 +41,7 @@ const char *source_path(struct names *names, const char *directory, const char *
     if (length < 0 || (size_t)length >= sizeof joined)
         return names_intern(names, name);
     normalize(joined, clean);
-    /* After a symbolic link, ".." leads elsewhere. */
+    /* Removing ".." gives the wrong path if it follows a symbolic link. */
     bool is_misled = joined[0] == '/' && strstr(joined, "/../") && access(clean, F_OK) != 0 &&
                      realpath(joined, resolved);
     return names_intern(names, is_misled ? resolved : clean);

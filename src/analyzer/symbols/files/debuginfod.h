@@ -1,5 +1,5 @@
-/* Fetches files from the servers in DEBUGINFOD_URLS. libdebuginfod and the many libraries that it
- * needs are loaded only then, and on first use. A zeroed client is ready. */
+/* Fetches files from the servers in DEBUGINFOD_URLS. libdebuginfod is optional and needs many other
+ * libraries, so it is loaded at the first fetch. A zeroed client is ready for use. */
 #pragma once
 
 #include "analyzer/symbols/files/elf_file.h"

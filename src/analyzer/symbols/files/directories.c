@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Keeps `--symbols /` quick. Files beyond it are still found by their usual names. */
+/* This limit keeps `--symbols /` quick. Files beyond it are still found by their usual names. */
 enum { MOST_ENTRIES = 50000 };
 
 int directories_add(struct directories *directories, const char *path, struct error *error)

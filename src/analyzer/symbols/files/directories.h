@@ -16,11 +16,12 @@ struct directories {
     bool is_indexed;
 };
 
-/* Fails if the path does not exist. A file stands for itself. */
+/* Adds a directory or a single file. Fails if the path does not exist. */
 int directories_add(struct directories *directories, const char *path, struct error *error);
 
-/* Gives the files with this build ID in turn, whatever their names, then NULL. *cursor starts at 0.
- * The first call looks into every file below the directories, up to a limit. */
+/* Each call returns the next file with this build ID, whatever its name, and NULL after the last.
+ * *cursor starts at 0. The first call reads the ID of every file below the directories, up to a
+ * limit. */
 const char *directories_next_file(struct directories *directories, struct build_id id,
                                   size_t *cursor);
 

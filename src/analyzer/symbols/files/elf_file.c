@@ -63,7 +63,7 @@ int elf_file_open(struct elf_file *file, const char *path)
     if (descriptor < 0)
         return descriptor;
     elf_version(EV_CURRENT);
-    /* Private, so that sections can be hidden from libdw. */
+    /* The mapping is private and writable, so that sections can be hidden from libdw. */
     Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
     char *copy = strdup(path);
     if (!copy || !is_usable(elf)) {

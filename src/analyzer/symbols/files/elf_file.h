@@ -1,4 +1,4 @@
-/* An ELF file that is open for reading. A zeroed one is closed. */
+/* An ELF file that is open for reading. A zeroed struct is a closed file. */
 #pragma once
 
 #include <gelf.h>
@@ -13,7 +13,7 @@ struct build_id {
 
 enum { BUILD_ID_TEXT_BYTES = 129 };
 
-/* Compares as much as a profile keeps. IDs that are absent are not equal. */
+/* Compares only as many bytes as a profile stores. A missing ID equals no other. */
 bool build_id_equals(struct build_id first, struct build_id second);
 void build_id_format(struct build_id id, char text[BUILD_ID_TEXT_BYTES]);
 

@@ -16,7 +16,7 @@ struct search {
     struct finder *finder;
     enum { WANT_BINARY, WANT_DEBUG_FILE, WANT_SHARED_DWARF } wanted;
     struct build_id id;
-    /* The proof where there is no build ID. 0: unknown. */
+    /* These identify a file that has no build ID. 0 means unknown. */
     uint64_t file_bytes, file_mtime_ns;
     uint32_t link_crc;
 
@@ -42,7 +42,7 @@ static bool is_wanted_file(const struct search *search, const struct elf_file *f
            (!search->file_mtime_ns || search->file_mtime_ns == mtime_ns(&file->status));
 }
 
-/* A debug file with symbols alone is kept, while the search for one with DWARF goes on. */
+/* A debug file that has only symbols is kept, while the search for one with DWARF goes on. */
 static void try_path(struct search *search, const char *path)
 {
     struct elf_file file = {0};
@@ -71,7 +71,7 @@ __attribute__((format(printf, 2, 3))) static void try_format(struct search *sear
         try_path(search, path);
 }
 
-/* The path as the caller sees it, and as the process does. */
+/* Tries the path in our own root directory and in that of the profiled process. */
 static void try_in_both_roots(struct search *search, const char *directory, const char *rest)
 {
     try_format(search, "%s%s", directory, rest);
@@ -89,7 +89,7 @@ static void try_build_id_directory(struct search *search, const char *directory)
     try_in_both_roots(search, directory, rest);
 }
 
-/* By the file's whole path, by its name, and by its build ID. */
+/* Searches the --symbols directories by the file's whole path, by its name and by its build ID. */
 static void try_given_directories(struct search *search, const char *path)
 {
     struct directories *directories = &search->finder->directories;
@@ -121,7 +121,7 @@ static void try_servers(struct search *search, enum debuginfod_kind kind)
     free(path);
 }
 
-/* These links reach a file even after it was deleted. Those of map_files need privileges. */
+/* The links in /proc reach a file even after it was deleted. Those in map_files need privileges. */
 static void try_process_mappings(struct search *search, const struct profile_module *module)
 {
     char directory[64];
@@ -154,10 +154,10 @@ static void find_binary(struct search search, const struct profile_module *modul
         try_process_mappings(&search, module);
     try_given_directories(&search, module->path);
     if (!search.is_over && !search.id.count) {
-        search.file_mtime_ns = 0; /* A copy usually has another. */
+        search.file_mtime_ns = 0; /* A copied file usually has a different time. */
         try_given_directories(&search, module->path);
     }
-    files->is_unproven = search.is_over && !search.id.count && !search.file_mtime_ns;
+    files->is_unverified = search.is_over && !search.id.count && !search.file_mtime_ns;
 }
 
 /* `path` is that of the binary, which is also tried with its symbolic links resolved. */

@@ -24,7 +24,7 @@ bool demangle_is_mangled(const char *name)
     return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 }
 
-/* `word` follows a dot. Dots also occur within the symbols of Go and Rust. */
+/* `word` is what follows a dot. Dots also occur inside the symbols of Go and Rust. */
 static bool is_clone_suffix(const char *word)
 {
     static const char *const words[] = {"cold",    "constprop",  "isra",     "part",

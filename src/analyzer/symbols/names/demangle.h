@@ -7,5 +7,5 @@
  * (without the hash) or C++. Any other name stays as it is. The result is interned. */
 const char *demangle(struct names *names, const char *symbol);
 
-/* Whether the name is, or still is, in the form of a Rust or C++ symbol. */
+/* Whether the name has the form of a mangled Rust or C++ symbol. */
 bool demangle_is_mangled(const char *name);

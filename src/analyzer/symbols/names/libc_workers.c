@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
-/* In glibc, each of these public functions ends in a jump to its worker, and has no other. */
+/* In glibc, each of these public functions ends in a tail call to its worker, and has no other. */
 static const struct {
     const char *public_name, *name;
 } workers[] = {
@@ -83,7 +83,8 @@ static uint64_t jump_target(struct section text, unsigned machine, uint64_t addr
     return 0;
 }
 
-/* Bytes that only look like a jump do not lead to the very start of a nameless function. */
+/* Tries every offset without decoding instructions. A match must lead to the exact start of a
+ * nameless function, which bytes that only look like a jump do not. */
 static bool find_worker(struct symbol_table *table, const struct elf_file *libc,
                         struct symbol caller, struct symbol *worker)
 {

@@ -1,5 +1,8 @@
-/* Names functions of a stripped libc that its public ones reach by a jump. Such a jump leaves no
- * frame, so nothing else would show that a block belongs to the environment or the time zone. */
+/* Names the internal functions of a stripped libc that setenv and localtime reach by a tail call. A
+ * tail call leaves no frame, so nothing else shows that libc keeps such a block for good.
+ *
+ * A rule about nameless frames cannot do this job. fopen, opendir and scandir leave just such a
+ * frame too, and their blocks are real leaks. */
 #pragma once
 
 #include "analyzer/symbols/names/symbol_table.h"

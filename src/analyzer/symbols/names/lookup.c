@@ -22,7 +22,7 @@ void names_extend_answer(struct names *names, struct answer *answer,
 {
     if (!answer->location_count)
         answer->first_location = (uint32_t)names->locations.count;
-    /* Past the limit, the innermost ones and the function that holds them all are kept. */
+    /* Past the limit, the innermost inlined calls and the outermost function are kept. */
     if (answer->location_count == LIMIT_LOCATIONS_OF_FRAME)
         names->locations.items[names->locations.count - 1] = location;
     else if (names_check(names, ARRAY_APPEND(&names->locations, location)))

@@ -1,11 +1,14 @@
-/* What the sources of names share: a batch of addresses to look up, and a store for the answers. */
+/* The names folder reads symbol tables and demangles their names. It may use symbols/files. This
+ * header has what all sources of names share: a batch of addresses to look up, and a store for the
+ * answers. */
 #pragma once
 
 #include "analyzer/profile/model/profile.h"
 #include "analyzer/util/array.h"
 #include "analyzer/util/string_pool.h"
 
-/* Running out of memory is remembered here, so that a search only needs to go on without harm. */
+/* The store of answers. It remembers a failed allocation, so a search can carry on and its caller
+ * checks once at the end. */
 struct names {
     struct string_pool *strings;
     ARRAY(struct profile_location) locations;
@@ -19,18 +22,18 @@ struct answer {
 };
 
 struct lookup {
-    const uint64_t *addresses; /* Ascending. Each lies within a call, not after it. */
+    const uint64_t *addresses; /* Ascending. Each points into a call instruction, not after it. */
     struct answer *answers;
     size_t count;
 };
 
-/* Notes a failed allocation. Returns `succeeded`. */
+/* Records a failed allocation if `succeeded` is false. Returns `succeeded`. */
 bool names_check(struct names *names, bool succeeded);
 
-/* NULL stays NULL. */
+/* Returns the store's copy of the string, or NULL for NULL. */
 const char *names_intern(struct names *names, const char *string);
 
-/* Adds the next location, outward. Answers are built one at a time. */
+/* Appends a location that encloses the previous one. Finish one answer before starting another. */
 void names_extend_answer(struct names *names, struct answer *answer,
                          struct profile_location location);
 

@@ -7,7 +7,7 @@
 struct symbol {
     uint64_t start, end;
     uint64_t reach;   /* The highest end of this symbol and all before it. */
-    const char *name; /* In the file, which has to stay open. */
+    const char *name; /* Points into the file, which must stay open. */
     bool is_local;
 };
 
@@ -19,8 +19,8 @@ struct symbol_table {
 /* Adds the file's full table, or else its dynamic one. False if there is no memory. */
 bool symbol_table_add(struct symbol_table *table, const struct elf_file *file);
 
-/* The symbol whose bytes include the address, never one that is merely near, or NULL. Of several
- * names for one function, the one that a programmer would call. */
+/* Returns the symbol whose bytes include the address, or NULL; never one that is merely near. If a
+ * function has several names, it returns the one that a programmer would call. */
 const char *symbol_table_find(struct symbol_table *table, uint64_t address);
 
 void symbol_table_free(struct symbol_table *table);

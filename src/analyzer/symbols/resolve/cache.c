@@ -29,7 +29,7 @@ bool symbol_cache_prepare(struct symbol_cache *cache)
     return (cache->names.strings = string_pool_create());
 }
 
-/* The path is part of it, because a stripped copy has the same build ID as its original. */
+/* The key includes the path, because a stripped copy has the same build ID as its original. */
 static uint64_t identify(struct symbol_cache *cache, const struct profile_module *module)
 {
     char id[BUILD_ID_TEXT_BYTES];
@@ -41,7 +41,7 @@ static uint64_t identify(struct symbol_cache *cache, const struct profile_module
     return (uintptr_t)identity;
 }
 
-/* The map cannot hold 0, which is a valid answer. */
+/* Packs an answer into a value other than 0, which the map cannot hold. */
 static uint64_t pack(struct answer answer)
 {
     return ((uint64_t)answer.first_location << 32 | answer.location_count) + 1;

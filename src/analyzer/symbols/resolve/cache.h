@@ -10,11 +10,11 @@ struct symbol_cache {
     struct map warnings; /* By binary. */
 };
 
-/* Call before each profile. A cache that has grown too large starts afresh, which ends the life of
- * all earlier answers. False if there is no memory. */
+/* Call this before each profile. A cache that has grown too large is emptied, which makes all
+ * earlier answers invalid. Returns false if there is no memory. */
 bool symbol_cache_prepare(struct symbol_cache *cache);
 
-/* Like module_look_up, which gets only the addresses that it has not answered before. */
+/* Like module_look_up, but only addresses that are not in the cache are looked up. */
 struct module_outcome symbol_cache_look_up(struct symbol_cache *cache, struct finder *finder,
                                            const struct profile_module *module,
                                            struct lookup lookup);

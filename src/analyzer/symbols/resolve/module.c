@@ -22,7 +22,7 @@ struct search {
     const char *warning;
 };
 
-/* The sentence starts with the module's path. */
+/* Sets the module's warning, which starts with the module's path. */
 __attribute__((format(printf, 2, 3))) static void warn(struct search *search, const char *format,
                                                        ...)
 {
@@ -62,7 +62,7 @@ static void look_in_units(struct search *search, const struct elf_file *file, Dw
                      "them back, or beside it");
 }
 
-/* Left alone, libdw would take any file of the right name for the shared one. */
+/* The shared DWARF file is found here, because libdw would accept any file of the right name. */
 static void look_in_dwarf(struct search *search, const struct elf_file *file)
 {
     struct dwarf_file own = {0}, shared = {0};
@@ -160,7 +160,7 @@ struct module_outcome module_look_up(struct finder *finder, const struct profile
         look_in_files(&search, &files);
     else
         explain_absence(&search, &files);
-    if (files.is_unproven)
+    if (files.is_unverified)
         warn(&search, "has no build ID, so nothing proves that its names are those of the binary "
                       "that ran; link it with -Wl,--build-id");
     module_files_close(&files);

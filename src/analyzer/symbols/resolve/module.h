@@ -1,12 +1,12 @@
-/* Looks a batch of addresses up in one module: in its DWARF, and then in its symbol tables.
- * Files are open only meanwhile, so a long-running caller holds on to none. */
+/* Looks a batch of addresses up in one module: in its DWARF, and then in its symbol tables. Files
+ * are closed again before it returns, so a long-running caller keeps none open. */
 #pragma once
 
 #include "analyzer/symbols/files/finder.h"
 #include "analyzer/symbols/names/lookup.h"
 
 struct module_outcome {
-    bool was_found;      /* If not, there are no answers, and a later try may have more luck. */
+    bool was_found;      /* If false, there are no answers, and a later try may succeed. */
     const char *warning; /* A sentence in the store, or NULL. */
 };
 

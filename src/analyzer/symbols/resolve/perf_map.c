@@ -14,7 +14,8 @@ enum {
     LATE_SECONDS = 60,
 };
 
-/* Maps are left behind in /tmp, where anyone can write, and PIDs are used again. */
+/* Checks the map's owner and time, because old maps stay in /tmp, anyone can write there, and PIDs
+ * are reused. */
 static bool belongs_to(const struct profile_process *process, const struct stat *status)
 {
     const uint64_t second_ns = 1000000000;

@@ -28,7 +28,8 @@ struct naming {
     struct names *names;
     struct profile *profile;
     ARRAY(struct wanted_frame) wanted; /* By module and address. */
-    struct answer *answers;            /* By frame. Only those that tell more than the profile. */
+    /* Indexed by frame. Set only where they add to what the profile has. */
+    struct answer *answers;
     bool has_news;
     ARRAY(const char *) warnings;
     ARRAY(const char *) stripped; /* Names of modules. */
@@ -69,8 +70,8 @@ void symbolizer_free(struct symbolizer *symbolizer)
 
 enum { KNOWS_FILE = 1, KNOWS_FUNCTION = 2, KNOWS_ALL = KNOWS_FILE | KNOWS_FUNCTION };
 
-/* How much a frame's locations tell, judged by the outermost. More is better. */
-static int knowledge(const struct profile_location *locations, uint32_t first, uint32_t count)
+/* Ranks how detailed a frame's locations are, by the outermost one. Higher is better. */
+static int detail_of(const struct profile_location *locations, uint32_t first, uint32_t count)
 {
     if (!count)
         return 0;
@@ -81,7 +82,7 @@ static int knowledge(const struct profile_location *locations, uint32_t first, u
 static int knowledge_of_frame(const struct profile *profile, uint32_t id)
 {
     const struct profile_frame *frame = &profile->frames[id];
-    return knowledge(profile->locations, frame->first_location, frame->location_count);
+    return detail_of(profile->locations, frame->first_location, frame->location_count);
 }
 
 static int compare_wanted(const void *left, const void *right)
@@ -105,7 +106,7 @@ static void list_wanted_frames(struct naming *naming)
               compare_wanted);
 }
 
-/* Keeps the answers that are news. Returns whether each frame has a function now. */
+/* Keeps the answers that add to the profile. Returns whether every frame now has a function. */
 static bool take_answers(struct naming *naming, const struct wanted_frame *frames, size_t count,
                          struct lookup lookup)
 {
@@ -115,7 +116,7 @@ static bool take_answers(struct naming *naming, const struct wanted_frame *frame
         struct answer answer = lookup.answers[index];
         int old = knowledge_of_frame(naming->profile, frames[i].id);
         int found =
-            knowledge(naming->names->locations.items, answer.first_location, answer.location_count);
+            detail_of(naming->names->locations.items, answer.first_location, answer.location_count);
         if (found > old) {
             naming->answers[frames[i].id] = answer;
             naming->has_news = true;
@@ -210,7 +211,7 @@ static uint32_t new_location_count(const struct naming *naming, uint32_t id)
     return found ? found : old ? old : 1;
 }
 
-/* The profile changes only if all went well. */
+/* Stores the new locations in the profile. On failure the profile is unchanged. */
 static bool replace_locations(struct naming *naming)
 {
     struct profile *profile = naming->profile;

@@ -1,4 +1,5 @@
-/* Gives a profile's frames their functions, files and lines.
+/* The resolve folder gives a profile's frames their functions, files and lines. It is the way into
+ * analyzer/symbols, and may use the folders beside it and profile/model.
  *
  * A symbolizer remembers what it found in each binary, so one that serves a process tree or a long
  * series of snapshots looks each address up once. Its memory is bounded. One thread uses it at a
@@ -29,8 +30,8 @@ int symbolizer_create(const struct symbolizer_options *options, struct symbolize
                       struct error *error);
 void symbolizer_free(struct symbolizer *symbolizer);
 
-/* Takes this directory for the root of the profiles' processes, which then need not be alive. The
- * descriptor stays the caller's. */
+/* Uses this directory as the root of the profiled processes, which then need not be alive. The
+ * caller still owns the descriptor. */
 void symbolizer_use_root(struct symbolizer *symbolizer, int directory);
 
 /* Gives every frame one location or more, and sets has_names. A binary that is missing, rebuilt or
