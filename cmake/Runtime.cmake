@@ -9,8 +9,10 @@ function(heaptally_configure_runtime target)
         -fno-tree-vectorize -fno-strict-aliasing -fno-stack-protector -fno-sanitize=all -U_FORTIFY_SOURCE)
 endfunction()
 
-heaptally_sources(tracker_sources
-    shared runtime/os runtime/loader runtime/unwind runtime/store runtime/tracker)
+set(core_list ${PROJECT_SOURCE_DIR}/src/runtime/core-folders.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${core_list})
+file(STRINGS ${core_list} core_folders REGEX "^[a-z]")
+heaptally_sources(tracker_sources ${core_folders})
 add_library(heaptally-tracker-objects OBJECT ${tracker_sources})
 heaptally_configure_runtime(heaptally-tracker-objects)
 
@@ -26,6 +28,10 @@ heaptally_sources(standalone_sources runtime/standalone)
 add_library(heaptally-standalone-objects OBJECT ${standalone_sources})
 heaptally_configure_runtime(heaptally-standalone-objects)
 
+heaptally_sources(compat_sources runtime/compat)
+add_library(heaptally-compat-objects OBJECT ${compat_sources})
+heaptally_configure_runtime(heaptally-compat-objects)
+
 heaptally_add_library(heaptally
     DESCRIPTION "Allocation tracker for the blocks that a program reports"
     OBJECTS heaptally-tracker-objects heaptally-api-objects heaptally-standalone-objects
@@ -38,6 +44,7 @@ heaptally_add_library(heaptally-malloc
     LOCALIZE --wildcard --localize-symbol=_Z*
     VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/runtime/api/heaptally.map)
 foreach(library heaptally heaptally-malloc)
+    target_sources(${library} PRIVATE $<TARGET_OBJECTS:heaptally-compat-objects>)
     target_link_options(${library} PRIVATE LINKER:-z,defs -static-libgcc)
 endforeach()
 # runtime/loader/exports.c needs the symbol table apart from the code.

@@ -6,17 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
 /// The folders and flags of the `heaptally` library in cmake/Runtime.cmake.
-const FOLDERS: [&str; 9] = [
-    "shared/base",
-    "shared/format",
-    "shared/heap",
-    "runtime/os",
-    "runtime/unwind",
-    "runtime/store",
-    "runtime/tracker",
-    "runtime/api",
-    "runtime/standalone",
-];
+const CORE_FOLDERS: &str = include_str!("../../src/runtime/core-folders.txt");
+const OTHER_FOLDERS: [&str; 2] = ["runtime/api", "runtime/standalone"];
 const FLAGS: &str = "-std=gnu11 -O2 -g -fPIC -fvisibility=hidden -D_GNU_SOURCE -U_FORTIFY_SOURCE \
     -fasynchronous-unwind-tables -fno-lto -fno-tree-vectorize -fno-strict-aliasing \
     -fno-stack-protector";
@@ -79,8 +70,11 @@ fn compile_folder(root: &Path, folder: &str, object: &Path) -> Child {
 /// The archive holds one object, whose internal names are local and so cannot meet the program's.
 fn build_runtime(root: &Path, out: &Path) {
     println!("cargo:rerun-if-changed={}", root.join("include").display());
-    let objects = FOLDERS.map(|folder| out.join(folder.replace('/', "-")).with_extension("o"));
-    let jobs = FOLDERS.iter().zip(&objects);
+    let core = CORE_FOLDERS.lines().filter(|line| !line.starts_with('#'));
+    let folders: Vec<&str> = core.chain(OTHER_FOLDERS).collect();
+    let object_of = |folder: &&str| out.join(folder.replace('/', "-")).with_extension("o");
+    let objects: Vec<PathBuf> = folders.iter().map(object_of).collect();
+    let jobs = folders.iter().zip(&objects);
     let children: Vec<Child> = jobs
         .map(|(folder, object)| compile_folder(root, folder, object))
         .collect();

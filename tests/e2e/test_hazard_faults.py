@@ -163,7 +163,8 @@ def test_reading_while_threads_allocate_and_are_folded(tmp_path, setup):
 @pytest.fixture(scope="module")
 def races(tmp_path_factory):
     program = tmp_path_factory.mktemp("races") / "races"
-    folders = ["shared", "runtime/os", "runtime/unwind", "runtime/store", "runtime/tracker"]
+    listing = (ROOT / "src/runtime/core-folders.txt").read_text().splitlines()
+    folders = [line for line in listing if not line.startswith("#")]
     sources = [path for folder in folders for path in (ROOT / "src" / folder).rglob("*.c")]
     includes = [f"-I{path}" for path in (ROOT / "src", ROOT / "include", PROGRAMS)]
     flags = ["-fsanitize=thread", "-O1", "-g1", "-D_GNU_SOURCE", "-fno-strict-aliasing", *includes]

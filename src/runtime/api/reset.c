@@ -19,7 +19,7 @@ static void lower_to(int64_t *maximum, const int64_t *figure)
 static void wait_for_stores_in_flight(void)
 {
     uint64_t end_ns = sys_clock_ns(CLOCK_MONOTONIC) + SETTLING_NS;
-    while (!__libc_single_threaded && sys_clock_ns(CLOCK_MONOTONIC) < end_ns) {
+    while (!is_single_threaded() && sys_clock_ns(CLOCK_MONOTONIC) < end_ns) {
     }
 }
 

@@ -3,7 +3,6 @@
 #include "runtime/loader/symbols.h"
 #include "runtime/os/sys.h"
 
-#include <dlfcn.h>
 #include <stdbool.h>
 #include <sys/mman.h>
 
@@ -23,9 +22,10 @@ static size_t index_of_export(const char *name)
 
 void exports_note_unbacked(const char *name)
 {
-    struct dl_find_object object;
-    if (!own.symbols && _dl_find_object(&own, &object) == 0)
-        own = symbols_table_of(symbols_own_module(), object.dlfo_link_map->l_addr);
+    struct loaded_object object;
+    if (!own.symbols && symbols_own_module() &&
+        loader_find((uintptr_t)symbols_own_module(), &object))
+        own = symbols_table_of(symbols_own_module(), object.link_map->l_addr);
     size_t index = index_of_export(name);
     is_unbacked[index] = index != 0;
 }
@@ -154,7 +154,7 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
             *symbol_segment = *segment;
     }
     finish_lazy_bindings(&importer);
-    if (info->dlpi_name[0] == '\0')
+    if (info->dlpi_addr == loader_get()->program->l_addr)
         clear_weak_references(&importer);
     return 0;
 }
@@ -162,7 +162,7 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
 void exports_withdraw_unbacked(void)
 {
     ElfW(Phdr) segment = {0};
-    symbols_visit_modules(visit_module, &segment);
+    loader_visit(visit_module, &segment);
     /* Where the linker has put the symbols beside code, they stay as they are. */
     if (segment.p_flags == PF_R)
         make_local(own.load_bias + segment.p_vaddr, segment.p_memsz);

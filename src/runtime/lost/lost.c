@@ -1,5 +1,6 @@
 #include "runtime/lost/lost.h"
 
+#include "runtime/loader/objects.h"
 #include "runtime/lost/roots.h"
 #include "runtime/os/log.h"
 #include "runtime/tracker/accounts.h"
@@ -128,8 +129,17 @@ static void stop_and_search(void)
     }
 }
 
+/* musl has none of these. */
+#pragma weak getcontext
+#pragma weak makecontext
+#pragma weak swapcontext
+
 static void scan_from(struct tracker *tracker, const struct exit_point *exit)
 {
+    if (!loader_get()->glibc) {
+        log_warning(NOT_SCANNED "that needs a program that is linked dynamically with glibc", 0);
+        return;
+    }
     workspace = memory_map(&tracker->memory, sizeof *workspace, MEMORY_WIPED_ON_FORK);
     if (!workspace || getcontext(&workspace->scan_context) != 0) {
         log_warning(NOT_SCANNED "the scan could not start", ENOMEM);

@@ -1,12 +1,11 @@
 #include "runtime/lost/roots.h"
 
+#include "runtime/loader/objects.h"
 #include "runtime/os/maps.h"
 #include "runtime/tracker/mappings.h"
 #include "shared/base/stat.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -218,10 +217,10 @@ static void keep_thread_storage(void *graph, const struct glibc_thread *thread)
 
 static struct address_range range_of_libc(void)
 {
-    struct dl_find_object object;
-    if (_dl_find_object(gnu_get_libc_version, &object) != 0)
+    struct loaded_object object;
+    if (!loader_find((uintptr_t)loader_get()->glibc->l_ld, &object))
         return (struct address_range){0, 0};
-    return (struct address_range){(uintptr_t)object.dlfo_map_start, (uintptr_t)object.dlfo_map_end};
+    return (struct address_range){object.start, object.end};
 }
 
 int roots_search(struct graph *graph, const struct tracker *tracker, const struct exit_point *exit,

@@ -3,7 +3,7 @@
 
 #include "runtime/os/arch.h"
 
-#include <sys/single_threaded.h>
+#include <stdbool.h>
 
 #define CACHE_LINE_BYTES 64
 #define OWN_CACHE_LINE __attribute__((aligned(CACHE_LINE_BYTES)))
@@ -26,18 +26,27 @@
 /* Orders this thread's accesses for its own signal handlers. */
 #define SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
+/* Points to glibc's __libc_single_threaded once the runtime has found it, and otherwise to 0. */
+extern __attribute__((visibility("hidden"))) const char *single_threaded_flag;
+
+/* False also where libc does not tell: with musl, and glibc before 2.32. */
+static ALWAYS_INLINE bool is_single_threaded(void)
+{
+    return *single_threaded_flag;
+}
+
 /* For counters that any thread may change. A locked instruction also drains the store buffer, which
  * stops cache misses from overlapping, so a process with one thread goes without. */
 static ALWAYS_INLINE int64_t shared_fetch_add(int64_t *counter, int64_t amount)
 {
-    if (__libc_single_threaded)
+    if (is_single_threaded())
         return arch_local_fetch_add(counter, amount);
     return FETCH_ADD(*counter, amount);
 }
 
 static ALWAYS_INLINE bool shared_replace(uint64_t *word, uint64_t expected, uint64_t desired)
 {
-    if (__libc_single_threaded)
+    if (is_single_threaded())
         return arch_local_replace(word, expected, desired);
     return REPLACE(*word, expected, desired);
 }

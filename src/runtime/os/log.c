@@ -1,11 +1,11 @@
 #include "runtime/os/log.h"
 
+#include "runtime/os/error_text.h"
 #include "runtime/os/sys.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -45,10 +45,9 @@ void log_warning(const char *message, int error_code)
     struct text line = text_in(buffer, sizeof buffer - 1);
     text_add(&line, LOG_PREFIX);
     text_add_printable(&line, message);
-    const char *cause = error_code ? strerrordesc_np(error_code) : NULL;
-    if (cause) {
+    if (error_code) {
         text_add(&line, ": ");
-        text_add(&line, cause);
+        error_text_add(&line, error_code);
     }
     line.capacity++; /* The byte that was kept for the newline. */
     text_add(&line, "\n");

@@ -111,6 +111,19 @@ static void note_exit(int status, void *unused)
     tracker_note_exit(status & 0xff);
 }
 
+/* musl lacks on_exit, and a static program may have left it out. glibc passes the status to these
+ * handlers too, and musl, which has no __register_atfork, does not. */
+#pragma weak on_exit
+extern __attribute__((weak)) int __register_atfork(void (*)(void), void (*)(void), void (*)(void),
+                                                   void *);
+int __cxa_atexit(void (*handler)(void *argument, int status), void *argument, void *library);
+
+static void note_exit_as_destructor(void *unused, int status)
+{
+    (void)unused;
+    tracker_note_exit(__register_atfork ? status & 0xff : -1);
+}
+
 static void note_quick_exit(void)
 {
     tracker_note_exit(-1);
@@ -123,7 +136,10 @@ void tracker_install_handlers(void)
         return;
     int host_errno = errno;
     pthread_atfork(NULL, NULL, tracker_after_fork_in_child);
-    on_exit(note_exit, NULL);
+    if (on_exit)
+        on_exit(note_exit, NULL);
+    else
+        __cxa_atexit(note_exit_as_destructor, NULL, NULL);
     at_quick_exit(note_quick_exit);
     errno = host_errno;
 }

@@ -1,6 +1,7 @@
 #include "runtime/tracker/mapping_list.h"
 
-#include <dlfcn.h>
+#include "runtime/loader/objects.h"
+
 #include <link.h>
 
 static struct memory memory;
@@ -20,10 +21,11 @@ void mappings_note_hooks(void)
 
 void mappings_start(struct tracker *tracker)
 {
-    struct dl_find_object library;
-    if (_dl_find_object(&address_space, &library) == 0 && *library.dlfo_link_map->l_name) {
-        address_space.library_start = (uintptr_t)library.dlfo_map_start;
-        address_space.library_end = (uintptr_t)library.dlfo_map_end;
+    struct loaded_object library;
+    if (loader_find((uintptr_t)mappings_start, &library) &&
+        library.link_map != loader_get()->program) {
+        address_space.library_start = library.start;
+        address_space.library_end = library.end;
     }
     address_space.memory_lists = (uintptr_t)&memory_all_lists;
     tracker->blocks->address_space = (uintptr_t)&address_space;

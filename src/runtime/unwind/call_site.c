@@ -40,9 +40,10 @@ static struct call_site *describe(uintptr_t return_address)
     struct call_site *site = module ? arena_allocate(&arena, sizeof *site) : NULL;
     if (!site)
         return NULL;
+    struct eh_frame eh_frame = {module->eh_frame_header, module->start, module->end};
     *site = (struct call_site){
         .return_address = return_address,
-        .rule = rule_for(&module->eh_frame, return_address - 1),
+        .rule = rule_for(&eh_frame, return_address - 1),
         .number = FETCH_ADD(site_count, 1) + 1,
         .module = module,
     };

@@ -2,8 +2,8 @@
  * without a lock or a write. It outlives a fork. */
 #pragma once
 
+#include "runtime/loader/module.h"
 #include "runtime/os/atomic.h"
-#include "runtime/unwind/module.h"
 #include "runtime/unwind/rule.h"
 
 /* Never freed. Only the last three fields change. */

@@ -1,41 +1,7 @@
-/* The executables and libraries that stacks pass through.
- *
- * No loader lock is taken and dlclose is not hooked. Instead, a module that could be unloaded is
- * checked against the loader whenever a stack enters it. That cannot race, because code stays
- * loaded while it is on the stack. */
+/* The old name of a function that runtime/interpose/agent/redirect.c still calls. */
 #pragma once
 
-#include "runtime/os/memory.h"
-#include "runtime/unwind/eh_frame.h"
+#include "runtime/loader/objects.h"
 
-#include <dlfcn.h>
-#include <link.h>
-
-enum { MODULE_BUILD_ID_BYTES = 32 };
-
-/* Never changed or freed. The same file at the same address is the same module, also after being
- * unloaded in between. */
-struct module {
-    const struct module *next;
-    uint32_t number; /* From 1; 0 for the module of all code that is in no file. */
-    bool may_unload;
-    const void *link_map;
-    uintptr_t load_bias, start, end;
-    struct eh_frame eh_frame;
-    const uint8_t *loaded_build_id; /* NULL unless it is in the first page. */
-    uint32_t build_id_bytes;
-    uint8_t build_id[MODULE_BUILD_ID_BYTES];
-    char name[]; /* The loader's: empty for the executable, and maybe relative. */
-};
-
-/* `address` must be in code that is on the calling thread's stack. NULL if there is no memory. */
-const struct module *module_at(struct arena *arena, uintptr_t address);
-bool module_is_at(const struct module *module, uintptr_t address);
-
-struct program_headers {
-    const ElfW(Phdr) *entries;
-    size_t count;
-};
-
-/* None if they are not in memory. */
-struct program_headers module_program_headers(const struct dl_find_object *object);
+#define module_program_headers(object)                                                             \
+    loader_program_headers((const struct loaded_object *)(object))

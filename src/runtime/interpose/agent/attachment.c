@@ -54,7 +54,7 @@ static void count_user(int change)
         attachment_user.counter = FETCH_ADD(user_count, 1) % ATTACHMENT_COUNTERS + 1;
     int64_t *inside = &attachment->counters[attachment_user.counter - 1].inside;
     attachment_user.depth += change;
-    if (__libc_single_threaded)
+    if (is_single_threaded())
         arch_local_add(inside, change);
     else
         __atomic_fetch_add(inside, change, ORDERED);

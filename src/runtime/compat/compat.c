@@ -1,0 +1,82 @@
+/* This folder lets one build of a shared runtime load on glibc 2.17 and later, and on musl. It may
+ * use runtime/loader. Static archives leave it out, and link to whichever libc the program has.
+ *
+ * Each function here hides one of libc's that cannot be imported everywhere, and looks the real one
+ * up by name when it is first called. glibc 2.34 gave new versions to all that it moved out of
+ * libpthread and libdl, and before that a program need not have those libraries at all. */
+#include "runtime/loader/symbols.h"
+#include "runtime/os/atomic.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+/* The compiler takes these functions' visibility from libc's headers. */
+#define HIDE(name) __asm__(".hidden " #name)
+
+/* Declares `real`, which is NULL as long as no loaded library defines the function. */
+#define FIND_REAL(name)                                                                            \
+    HIDE(name);                                                                                    \
+    static __typeof__(name) *known;                                                                \
+    __typeof__(name) *real = LOAD(known);                                                          \
+    if (!real)                                                                                     \
+    STORE(known, real = symbols_find_first(#name).address)
+
+/* With glibc, the next two functions are small wrappers that are linked into each library. */
+extern __attribute__((weak)) int __register_atfork(void (*prepare)(void), void (*parent)(void),
+                                                   void (*child)(void), void *library);
+extern __attribute__((weak)) int __cxa_at_quick_exit(void (*handler)(void), void *library);
+
+int pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void))
+{
+    if (__register_atfork)
+        return __register_atfork(prepare, parent, child, NULL);
+    FIND_REAL(pthread_atfork);
+    return real(prepare, parent, child);
+}
+
+int at_quick_exit(void (*handler)(void))
+{
+    if (__cxa_at_quick_exit)
+        return __cxa_at_quick_exit(handler, NULL);
+    FIND_REAL(at_quick_exit);
+    return real(handler);
+}
+
+static __typeof__(pthread_setspecific) *set_specific;
+
+/* Without libpthread there is one thread, and there are no keys. The runtime's only key is then
+ * made when a new thread needs it, after some library has brought libpthread in. */
+#define DEFERRED_KEY ((pthread_key_t)-1)
+static pthread_key_t late_key = DEFERRED_KEY;
+static void (*late_destructor)(void *);
+
+int pthread_key_create(pthread_key_t *key, void (*destructor)(void *))
+{
+    FIND_REAL(pthread_key_create);
+    STORE(late_destructor, destructor);
+    *key = DEFERRED_KEY;
+    if (!real)
+        return 0;
+    STORE(set_specific, symbols_find_first("pthread_setspecific").address);
+    return real(key, destructor);
+}
+
+int pthread_setspecific(pthread_key_t key, const void *value)
+{
+    HIDE(pthread_setspecific);
+    /* Threads that race here each make a key, which does no harm. */
+    if (key == DEFERRED_KEY && (key = LOAD_ACQUIRE(late_key)) == DEFERRED_KEY) {
+        if (pthread_key_create(&key, LOAD(late_destructor)) != 0 || key == DEFERRED_KEY)
+            return ENOSYS;
+        PUBLISH(late_key, key);
+    }
+    return LOAD(set_specific)(key, value);
+}
+
+void *dlopen(const char *path, int flags)
+{
+    FIND_REAL(dlopen);
+    return real ? real(path, flags) : NULL;
+}

@@ -1,0 +1,29 @@
+/* Reads one loaded module's dynamic symbol table. A module is named by its dynamic section. */
+#pragma once
+
+#include <link.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct symbol_table {
+    uintptr_t load_bias;
+    const ElfW(Sym) *symbols;
+    const char *names;
+    const ElfW(Half) *versions;
+    const uint32_t *gnu_hash, *sysv_hash;
+};
+
+struct symbol_table symbols_table_of(const ElfW(Dyn) *module, uintptr_t load_bias);
+/* Returns the default version's entry, or NULL if the module does not define the name. */
+const ElfW(Sym) *symbols_definition(const struct symbol_table *table, const char *name);
+
+/* Returns the address of a function or variable, or NULL if the module does not define it. */
+void *symbols_address(const ElfW(Dyn) *module, uintptr_t load_bias, const char *name);
+
+/* The address in an entry of a dynamic section. The loader relocates these in place, unless the
+ * section is read-only. */
+static inline const void *symbols_dynamic_pointer(const ElfW(Dyn) *entry, uintptr_t load_bias)
+{
+    uintptr_t value = entry->d_un.d_ptr;
+    return (const void *)(value < load_bias ? value + load_bias : value);
+}

@@ -1,0 +1,3 @@
+#include "runtime/os/atomic.h"
+
+const char *single_threaded_flag = "";
