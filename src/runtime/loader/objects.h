@@ -27,7 +27,7 @@ struct program_headers {
 struct loader {
     const struct link_map *program;
     const struct link_map *glibc; /* NULL with musl, and in a static program. */
-    bool is_static;
+    bool is_static, has_musl;
 };
 
 /* The first call may take the lock of dl_iterate_phdr, so make it when the runtime starts. */

@@ -1,5 +1,6 @@
 #include "runtime/tracker/lifecycle.h"
 
+#include "runtime/loader/objects.h"
 #include "runtime/tracker/history.h"
 #include "runtime/tracker/output.h"
 #include "runtime/tracker/peak.h"
@@ -112,16 +113,14 @@ static void note_exit(int status, void *unused)
 }
 
 /* musl lacks on_exit, and a static program may have left it out. glibc passes the status to these
- * handlers too, and musl, which has no __register_atfork, does not. */
+ * handlers too. */
 #pragma weak on_exit
-extern __attribute__((weak)) int __register_atfork(void (*)(void), void (*)(void), void (*)(void),
-                                                   void *);
 int __cxa_atexit(void (*handler)(void *argument, int status), void *argument, void *library);
 
 static void note_exit_as_destructor(void *unused, int status)
 {
     (void)unused;
-    tracker_note_exit(__register_atfork ? status & 0xff : -1);
+    tracker_note_exit(loader_get()->has_musl ? -1 : status & 0xff);
 }
 
 static void note_quick_exit(void)
@@ -135,11 +134,14 @@ void tracker_install_handlers(void)
     if (EXCHANGE(is_installed, true))
         return;
     int host_errno = errno;
+    this_thread.is_in_allocator =
+        true; /* musl allocates for each handler, and those blocks are ours. */
     pthread_atfork(NULL, NULL, tracker_after_fork_in_child);
     if (on_exit)
         on_exit(note_exit, NULL);
     else
         __cxa_atexit(note_exit_as_destructor, NULL, NULL);
     at_quick_exit(note_quick_exit);
+    this_thread.is_in_allocator = false;
     errno = host_errno;
 }

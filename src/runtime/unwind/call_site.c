@@ -1,7 +1,9 @@
 #include "runtime/unwind/call_site.h"
 
 #include "runtime/loader/generation.h"
+#include "runtime/loader/objects.h"
 #include "runtime/unwind/arch.h"
+#include "runtime/unwind/epilogue.h"
 
 #include <link.h>
 #include <sys/auxv.h>
@@ -51,6 +53,8 @@ static struct call_site *describe(uintptr_t return_address)
         site->rule.kind = RULE_SIGNAL;
     if (site->rule.kind == RULE_UNKNOWN && is_loader_entry(module, return_address))
         site->rule.kind = RULE_OUTERMOST;
+    if (site->rule.kind == RULE_UNKNOWN && loader_get()->has_musl)
+        site->rule = epilogue_rule(return_address, module->start, module->end);
     if (!module->may_unload)
         confirm(site, UINT64_MAX);
     return site;
