@@ -13,7 +13,7 @@ pytestmark = pytest.mark.sanitized
 
 FINISHED = (ROOT / "tests/samples/v1-finished.tally").read_bytes()
 UNFINISHED = (ROOT / "tests/samples/v1-unfinished.tally").read_bytes()
-NODES, ACCOUNTS = 5, 8
+TEXT, FRAMES, NODES, THREADS, ACCOUNTS = 2, 4, 5, 6, 8
 CHUNK = struct.Struct("<IIQII40x")
 
 
@@ -70,7 +70,12 @@ def test_what_is_no_file(tmp_path):
         (NODES, 8, 1 << 29, "stack nodes, and the limit is"),
         (ACCOUNTS, 16, 1 << 27, "accounts, and the limit is"),
         (NODES, 8, 1 << 25, "unused records, and the limit is"),
-        (NODES, 8, 1 << 27, "unused records" if SANITIZED else "not enough memory"),
+        (NODES, 8, 1 << 27, "is damaged"),
+        (NODES, 8, 60_000_000, "is damaged"),
+        (ACCOUNTS, 16, 60_000_000, "is damaged"),
+        (FRAMES, 16, 15_000_000, "is damaged"),
+        (THREADS, 192, 3_000_000, "is damaged"),
+        (TEXT, 1, 120_000_000, "is damaged"),
     ],
 )
 def test_huge_claims_in_a_sparse_file(tmp_path, table, record_bytes, count, cause):

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <math.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/file.h>
 
 static void figures_follow_from_threads_and_accounts(void **state)
@@ -284,6 +285,80 @@ static void a_growing_file_is_always_whole(void **state)
     raw_close(&sample.file);
 }
 
+enum { RACING_READS = 3000 };
+
+struct race {
+    struct sample sample;
+    bool is_over;
+};
+
+/* The two values differ in every byte that a figure may use. */
+static const int64_t flipped_bytes[] = {0x00ffffffffffffff, 0x0100000000000000};
+
+static void *flip_a_figure(void *context)
+{
+    struct race *race = context;
+    for (unsigned i = 0; !__atomic_load_n(&race->is_over, __ATOMIC_ACQUIRE); i++)
+        PUBLISH(race->sample.sums[3].allocated_bytes, flipped_bytes[i % 2]);
+    return NULL;
+}
+
+static void a_changing_figure_is_read_whole(void **state)
+{
+    (void)state;
+    struct race race = {sample_create(FORMAT_MODE_EXACT), false};
+    race.sample.sums[3].allocated_bytes = flipped_bytes[0];
+    assert_int_equal(flock(race.sample.file.descriptor, LOCK_EX), 0);
+    pthread_t writer;
+    assert_int_equal(pthread_create(&writer, NULL, flip_a_figure, &race), 0);
+    for (int i = 0; i < RACING_READS; i++) {
+        struct profile *profile = read_or_fail(race.sample.file.descriptor);
+        assert_in_range(profile->accounts[1].figures.allocated_bytes, flipped_bytes[0],
+                        flipped_bytes[1]);
+        profile_free(profile);
+    }
+    PUBLISH(race.is_over, true);
+    pthread_join(writer, NULL);
+    raw_close(&race.sample.file);
+}
+
+static void *cut_and_restore(void *context)
+{
+    struct race *race = context;
+    struct raw_file *file = &race->sample.file;
+    size_t bytes = file->header->used_bytes;
+    void *whole = memcpy(malloc(bytes), file->header, bytes);
+    for (unsigned seed = 1; !__atomic_load_n(&race->is_over, __ATOMIC_ACQUIRE); usleep(30)) {
+        assert_int_equal(ftruncate(file->descriptor, rand_r(&seed) % 2 * (rand_r(&seed) % bytes)),
+                         0);
+        usleep(1);
+        assert_int_equal(pwrite(file->descriptor, whole, bytes, 0), bytes);
+    }
+    free(whole);
+    return NULL;
+}
+
+static void a_file_cut_under_its_reader_is_refused_or_read(void **state)
+{
+    (void)state;
+    struct race race = {sample_create(FORMAT_MODE_EXACT), false};
+    assert_int_equal(flock(race.sample.file.descriptor, LOCK_EX), 0);
+    pthread_t cutter;
+    assert_int_equal(pthread_create(&cutter, NULL, cut_and_restore, &race), 0);
+    for (int read = 0, refused = 0; read < RACING_READS / 10 || refused < RACING_READS;) {
+        struct profile *profile;
+        struct error error;
+        int result = profile_read_descriptor(race.sample.file.descriptor, "", &profile, &error);
+        assert_true(result == 0 || result == -EBADMSG || result == -ENODATA);
+        read += result == 0;
+        refused += result != 0;
+        profile_free(profile);
+    }
+    PUBLISH(race.is_over, true);
+    pthread_join(cutter, NULL);
+    raw_close(&race.sample.file);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -299,6 +374,8 @@ int main(void)
         cmocka_unit_test(stacks_may_be_as_deep_as_the_limit),
         cmocka_unit_test(a_file_cut_anywhere_is_refused),
         cmocka_unit_test(a_growing_file_is_always_whole),
+        cmocka_unit_test(a_changing_figure_is_read_whole),
+        cmocka_unit_test(a_file_cut_under_its_reader_is_refused_or_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,8 +12,8 @@ enum {
     LIMIT_CHUNKS = 1 << 18,
     LIMIT_RECORD_BYTES = 1 << 16,
     LIMIT_UNPACKED_CHUNK_BYTES = 1 << 30,
-    /* In one table of an unfinished file. They take no room on disk, so they are cheap to claim. */
-    LIMIT_UNPUBLISHED_RECORDS = 1 << 23,
+    /* In one table of an unfinished file. They may be holes, so they are cheap to claim. */
+    LIMIT_UNPUBLISHED_BYTES = 64 << 20,
 
     LIMIT_TEXT_BYTES = 1 << 27,
     LIMIT_STRING_BYTES = 1 << 17, /* As long as Linux lets one argument be. */

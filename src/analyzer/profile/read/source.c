@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -58,24 +57,8 @@ int source_check_type(unsigned mode, const char *name, struct error *error)
     return error_set(error, EINVAL, "%s is a device or socket, not a heaptally profile", name);
 }
 
-static void load_words(const char *from, char *to, size_t bytes)
-{
-    size_t done = 0;
-    bool is_aligned = (uintptr_t)from % sizeof(uint64_t) == 0; /* Only text is not. */
-    for (uint64_t word; is_aligned && done + sizeof word <= bytes; done += sizeof word) {
-        word = __atomic_load_n((const uint64_t *)(from + done), __ATOMIC_ACQUIRE);
-        memcpy(to + done, &word, sizeof word);
-    }
-    for (; done < bytes; done++)
-        to[done] = __atomic_load_n(from + done, __ATOMIC_ACQUIRE);
-}
-
 int source_read(struct source *source, uint64_t offset, void *buffer, size_t bytes)
 {
-    if (source->mapping) {
-        load_words((const char *)source->mapping + offset, buffer, bytes);
-        return 0;
-    }
     for (size_t done = 0; done < bytes;) {
         ssize_t got =
             pread(source->descriptor, (char *)buffer + done, bytes - done, (off_t)(offset + done));
@@ -86,6 +69,22 @@ int source_read(struct source *source, uint64_t offset, void *buffer, size_t byt
         done += got > 0 ? (size_t)got : 0;
     }
     return 0;
+}
+
+uint64_t source_stored_bytes(const struct source *source, uint64_t start, uint64_t end)
+{
+    int descriptor = source->descriptor;
+    off_t position = lseek(descriptor, 0, SEEK_CUR);
+    uint64_t bytes = 0;
+    /* Where there is no more data, lseek gives -1, which is beyond any end. */
+    while ((start = (uint64_t)lseek(descriptor, (off_t)start, SEEK_DATA)) < end) {
+        uint64_t hole = (uint64_t)lseek(descriptor, (off_t)start, SEEK_HOLE);
+        hole = hole > start && hole < end ? hole : end;
+        bytes += hole - start;
+        start = hole;
+    }
+    lseek(descriptor, position, SEEK_SET);
+    return bytes;
 }
 
 static const char *describe_foreign(const char *start)
@@ -132,27 +131,15 @@ static int read_header(struct source *source)
     return header->version ? 0 : source_damaged(source, "it has no format version");
 }
 
-static int map_file(struct source *source, size_t bytes)
-{
-    if (bytes <= source->mapped_bytes)
-        return 0;
-    void *mapping = source->mapping
-                        ? mremap(source->mapping, source->mapped_bytes, bytes, MREMAP_MAYMOVE)
-                        : mmap(NULL, bytes, PROT_READ, MAP_SHARED, source->descriptor, 0);
-    if (mapping == MAP_FAILED)
-        return cannot_read(source);
-    source->mapping = mapping;
-    source->mapped_bytes = bytes;
-    return 0;
-}
-
 /* Reads where the chunks end now, and checks that the file is at least that long. */
 static int find_end(struct source *source)
 {
     struct format_header *header = &source->header;
-    if (source->mapping)
-        source_read(source, offsetof(struct format_header, used_bytes), &header->used_bytes,
-                    sizeof header->used_bytes);
+    int result = source->locked ? source_read(source, offsetof(struct format_header, used_bytes),
+                                              &header->used_bytes, sizeof header->used_bytes)
+                                : 0;
+    if (result)
+        return result;
     struct stat status;
     if (fstat(source->descriptor, &status) != 0)
         return cannot_read(source);
@@ -161,10 +148,7 @@ static int find_end(struct source *source)
     if (header->used_bytes <= header->first_chunk_offset ||
         header->used_bytes < source->next_chunk_offset)
         return source_damaged(source, "its header gives a wrong size");
-    int result = source_check_limit(source, header->used_bytes, LIMIT_FILE_BYTES, "bytes");
-    if (!result && source->locked)
-        result = map_file(source, header->used_bytes);
-    return result;
+    return source_check_limit(source, header->used_bytes, LIMIT_FILE_BYTES, "bytes");
 }
 
 int source_open(struct source *source, int descriptor, enum lock_state (*probe)(int),
@@ -186,13 +170,11 @@ int source_open(struct source *source, int descriptor, enum lock_state (*probe)(
     source->next_chunk_offset = source->header.first_chunk_offset;
     if (source->next_chunk_offset < sizeof source->header)
         return source_damaged(source, "its first chunk lies within its header");
-    return source->locked ? map_file(source, sizeof source->header) : 0;
+    return 0;
 }
 
 void source_close(struct source *source)
 {
-    if (source->mapping)
-        munmap(source->mapping, source->mapped_bytes);
     free(source->chunks.items);
 }
 

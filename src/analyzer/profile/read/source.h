@@ -22,11 +22,6 @@ struct source {
 
     ARRAY(struct source_chunk) chunks;
     uint64_t next_chunk_offset;
-
-    /* Only a locked file is mapped, since only loads read a changing figure whole. Any other is
-     * read with pread(), which cannot raise SIGBUS when someone cuts the file. */
-    void *mapping;
-    size_t mapped_bytes;
 };
 
 /* `probe` is the function of analyzer/util/lock.h that suits the descriptor. source_close must
@@ -41,8 +36,12 @@ int source_check_type(unsigned mode, const char *name, struct error *error);
 /* Extends the list of chunks to all that the file has by now, or until it holds `most`. */
 int source_list_chunks(struct source *source, size_t most);
 
-/* Reads in ascending order, each aligned word whole. The bytes lie within a listed chunk. */
+/* The file is never mapped, because a reader would die of SIGBUS if someone cut it. The kernel
+ * copies each aligned word whole, but in no promised order. */
 int source_read(struct source *source, uint64_t offset, void *buffer, size_t bytes);
+
+/* How many bytes of the range are not in holes. */
+uint64_t source_stored_bytes(const struct source *source, uint64_t start, uint64_t end);
 
 int source_damaged(struct source *source, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

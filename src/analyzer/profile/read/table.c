@@ -9,6 +9,9 @@
 /* Small enough that copied records are still in the cache when they are checked. */
 enum { LOAD_STEP_BYTES = 128 << 10 };
 
+/* A first word changes once or twice as its record is published, so this is ample. */
+enum { MOST_COPIES = 6 };
+
 static const struct table_kind {
     const char *name;
     uint32_t record_bytes;
@@ -165,26 +168,73 @@ int table_copy(struct file_table *table, uint32_t first, uint32_t count, void *r
     return result;
 }
 
-/* Every type has its publishing field in its first word. */
-static bool is_unpublished(const char *record)
+/* Every type that has a publishing field has it in its first word. */
+static uint64_t first_word(const char *record)
 {
     uint64_t word;
     memcpy(&word, record, sizeof word);
-    return !word;
+    return word;
 }
 
-int table_copy_counting(struct file_table *table, uint32_t first, uint32_t count, void *records)
+static int check_unpublished(const struct file_table *table, uint64_t count)
 {
+    uint32_t limit = LIMIT_UNPUBLISHED_BYTES / kinds[table->type].record_bytes;
+    if (count <= limit)
+        return 0;
+    return source_damaged(table->source,
+                          "it claims %" PRIu64 " unused records, and the limit is %" PRIu32, count,
+                          limit);
+}
+
+int table_check_holes(const struct file_table *table)
+{
+    if ((uint64_t)table->count * kinds[table->type].record_bytes <= LIMIT_UNPUBLISHED_BYTES)
+        return 0;
+    uint64_t stored = 0;
+    for (size_t i = 0; i < table->chunks.count; i++) {
+        const struct source_chunk *chunk = &table->chunks.items[i];
+        uint64_t start = chunk->offset + sizeof chunk->header, stride = chunk->header.record_bytes;
+        stored +=
+            source_stored_bytes(table->source, start, start + stride * chunk->header.record_count) /
+            stride;
+    }
+    return check_unpublished(table, table->count - stored);
+}
+
+/* A record that is published during a copy may come out with its publishing field but without the
+ * rest. So the records are copied again, and each counts once it has the same first word twice. */
+static int copy_again(struct file_table *table, uint32_t first, uint32_t count, char *records)
+{
+    size_t record_bytes = kinds[table->type].record_bytes;
+    uint64_t *words = array_allocate(count, sizeof *words);
+    if (!words)
+        return error_no_memory(table->source->error);
+    for (uint32_t i = 0; i < count; i++)
+        words[i] = first_word(records + i * record_bytes);
     int result = table_copy(table, first, count, records);
+    for (uint32_t i = 0; i < count; i++) {
+        char *record = records + i * record_bytes;
+        for (int copies = 2; !result && words[i] != first_word(record) && copies < MOST_COPIES;
+             copies++) {
+            words[i] = first_word(record);
+            result = table_copy(table, first + i, 1, record);
+        }
+    }
+    free(words);
+    return result;
+}
+
+int table_copy_published(struct file_table *table, uint32_t first, uint32_t count, void *records)
+{
+    size_t record_bytes = kinds[table->type].record_bytes;
+    int result = table_copy(table, first, count, records);
+    if (!result && table->source->locked && record_bytes > sizeof(uint64_t))
+        result = copy_again(table, first, count, records);
     if (result || table->type == FORMAT_CHUNK_TEXT)
         return result;
-    size_t record_bytes = kinds[table->type].record_bytes;
-    uint32_t unpublished = 0;
     for (uint32_t i = 0; i < count; i++)
-        unpublished += is_unpublished((char *)records + i * record_bytes);
-    table->unpublished += unpublished;
-    return source_check_limit(table->source, table->unpublished, LIMIT_UNPUBLISHED_RECORDS,
-                              "unused records");
+        table->unpublished += !first_word((char *)records + i * record_bytes);
+    return check_unpublished(table, table->unpublished);
 }
 
 static int load_records(struct file_table *table, struct table_copy *copy)
@@ -200,13 +250,13 @@ static int load_records(struct file_table *table, struct table_copy *copy)
     for (uint32_t id = 0; !result && id < table->count; id += step) {
         uint32_t count = table->count - id < step ? table->count - id : step;
         array_prefault(records + id * record_bytes, count * record_bytes);
-        result = table_copy_counting(table, id, count, records + id * record_bytes);
+        result = table_copy_published(table, id, count, records + id * record_bytes);
     }
     memset(records, 0, record_bytes);
     /* An account may still refer to a thread's record that has become unused. */
     bool may_trim = table->type != FORMAT_CHUNK_TEXT && table->type != FORMAT_CHUNK_THREADS;
     while (!result && may_trim && copy->count > 1 &&
-           is_unpublished(records + (copy->count - 1) * record_bytes))
+           !first_word(records + (copy->count - 1) * record_bytes))
         copy->count--;
     return result;
 }
@@ -215,6 +265,8 @@ int table_load(struct source *source, enum format_chunk_type type, struct table_
 {
     struct file_table table;
     int result = table_open(&table, source, type);
+    if (!result)
+        result = table_check_holes(&table);
     if (!result)
         result = load_records(&table, copy);
     table_close(&table);

@@ -20,8 +20,12 @@ void table_close(struct file_table *table);
  * and so do fields that were added after the file was written. */
 int table_copy(struct file_table *table, uint32_t first, uint32_t count, void *records);
 
-/* The same, and counts the unpublished ones against their limit. */
-int table_copy_counting(struct file_table *table, uint32_t first, uint32_t count, void *records);
+/* Refuses a table that is mostly holes. Call it before taking memory for all its records. */
+int table_check_holes(const struct file_table *table);
+
+/* table_copy for records that have a publishing field. Those that are published come out whole,
+ * and the others count against their limit. */
+int table_copy_published(struct file_table *table, uint32_t first, uint32_t count, void *records);
 
 /* A whole table in memory, with record 0 zeroed and no unpublished ones at the end. The caller
  * frees the records, even on failure. */

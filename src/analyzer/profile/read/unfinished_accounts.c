@@ -67,7 +67,7 @@ static int copy_batch(struct unfinished *load, struct account_tables *tables, st
     if (!result && load->profile->account_variances)
         result = table_copy(&tables->variances, first, count, batch->variances);
     if (!result)
-        result = table_copy_counting(&tables->accounts, first, count, batch->accounts);
+        result = table_copy_published(&tables->accounts, first, count, batch->accounts);
     array_prefault(load->profile->accounts + load->profile->account_count,
                    count * sizeof(struct profile_account));
     for (uint32_t i = 0; !result && i < count; i++) {
@@ -120,6 +120,8 @@ int unfinished_copy_accounts(struct unfinished *load)
 {
     struct account_tables tables = {0};
     int result = table_open(&tables.accounts, load->source, FORMAT_CHUNK_ACCOUNTS);
+    if (!result)
+        result = table_check_holes(&tables.accounts);
     if (!result)
         result = table_open(&tables.sums, load->source, FORMAT_CHUNK_SUMS);
     if (!result)
