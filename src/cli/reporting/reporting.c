@@ -1,5 +1,6 @@
 #include "cli/reporting/reporting.h"
 
+#include "analyzer/analysis/sites/matches.h"
 #include "analyzer/profile/read/reader.h"
 #include "analyzer/report/common/notes.h"
 #include "analyzer/util/output.h"
@@ -213,8 +214,31 @@ static int write_report(const struct arguments *arguments, const struct analysis
     return reporting_close_output(&output, written, &error);
 }
 
+void reporting_warn_of_unused(const struct analysis *analysis, const struct patterns *patterns,
+                              const char *flag)
+{
+    enum { MOST_LISTED = 5 };
+    struct matches matches;
+    char list[NOTE_BYTES];
+    struct text text = TEXT_IN(list);
+    size_t count = 0;
+    bool ok = matches_find(&matches, analysis, patterns);
+    for (size_t i = 0; ok && i < patterns->count; i++)
+        if (!matches.patterns[i] && count++ < MOST_LISTED)
+            text_add_format(&text, "%s'%s%s'", count > 1 ? ", " : "",
+                            pattern_prefix(&patterns->items[i]), patterns->items[i].glob);
+    if (count > MOST_LISTED)
+        text_add_format(&text, " or %zu more", count - MOST_LISTED);
+    if (count)
+        print_warning(
+            "no frame matches %s %s; a pattern must cover the whole name, as '*parse*' does", flag,
+            list);
+    matches_free(&matches);
+}
+
 static void warn_of_empty_filters(const struct arguments *arguments,
-                                  const struct analysis *analysis)
+                                  const struct analysis *analysis,
+                                  const struct analysis_options *options)
 {
     const char *thread = arguments_text(arguments, "thread");
     bool has_thread = false;
@@ -222,9 +246,8 @@ static void warn_of_empty_filters(const struct arguments *arguments,
         has_thread |= analysis->threads[id].selected;
     if (thread && !has_thread)
         print_warning("no thread is called '%s'; --by thread lists them", thread);
-    else if (analysis->is_focused && analysis->stack_count == 1)
-        print_warning("no stack matches --focus; a pattern must cover the whole name, as "
-                      "'*parse*' does");
+    reporting_warn_of_unused(analysis, options->focus, "--focus");
+    reporting_warn_of_unused(analysis, options->ignore, "--ignore");
 }
 
 static int analyse_and_write(const struct arguments *arguments, const struct inputs *inputs,
@@ -236,7 +259,7 @@ static int analyse_and_write(const struct arguments *arguments, const struct inp
     if (analysis_create((const struct profile *const *)inputs->profiles, inputs->count, options,
                         &analysis, &error) < 0)
         return fail(&error);
-    warn_of_empty_filters(arguments, analysis);
+    warn_of_empty_filters(arguments, analysis, options);
     int status = write_report(arguments, analysis);
     analysis_destroy(analysis);
     return status;

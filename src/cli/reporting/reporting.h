@@ -44,3 +44,7 @@ int reporting_close_output(struct output *output, int written, struct error *err
 
 /* Runs `report` or `diff`. Returns the exit status. */
 int reporting_run(const struct arguments *arguments, bool is_diff);
+
+/* Lists on stderr the patterns of a flag that match no frame. */
+void reporting_warn_of_unused(const struct analysis *analysis, const struct patterns *patterns,
+                              const char *flag);

@@ -34,6 +34,12 @@ static void library_functions_are_plumbing(void **state)
         "<[u8]>::to_vec",
         "<fn() -> u8 as core::ops::function::FnOnce<()>>::call_once",
         "<shop::Counting as core::alloc::global::GlobalAlloc>::alloc",
+        "<alloc::vec::Vec<shop::Item> as core::iter::traits::collect::Extend<shop::Item>>::extend",
+        "<alloc::string::String as core::convert::From<&str>>::from",
+        "<alloc::string::String as core::convert::Into<shop::Name>>::into",
+        "<alloc::boxed::Box<dyn core::error::Error> as core::convert::From<shop::Failure>>::from",
+        "_ZNSt3__14nextB9nqe220102IPKcTnNS_9enable_ifIXsr5__hasIT_EE5valueEiE4typeELi0EEES4_S4_",
+        "_ZZNKSt3__16vectorIiE4findITniEEvvENKUlvE_clEv",
         "__rust_alloc",
         "__rustc::__rdl_alloc",
         "shop::_::__rust_realloc",
@@ -66,6 +72,9 @@ static void the_users_functions_are_not(void **state)
         "<&shop::Item as core::fmt::Display>::fmt",
         "<alloc::vec::Vec<T> as shop::Load>::load",
         "<T as shop::Load>::load",
+        "<alloc::string::String as core::convert::From<shop::Item>>::from",
+        "<u64 as core::ops::arith::Mul<&shop::Price>>::mul",
+        "_ZN5Store4loadITnNSt3__19enable_ifIXsr5__hasIT_EE5valueEiE4typeELi0EEEvv",
         "<shop::Cart<alloc::string::String>>::add",
         "shop::main::{{closure}}",
         "</script><img src=x>",
@@ -74,6 +83,8 @@ static void the_users_functions_are_not(void **state)
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (plumbing_function(names[i], NULL))
             fail_msg("%s", names[i]);
+    assert_false(plumbing_function(
+        "<alloc::vec::Vec<shop::Item> as core::convert::From<shop::Cart>>::from", "src/main.rs"));
     assert_false(plumbing_function("core::start", "/src/core.cpp"));
 }
 
@@ -96,7 +107,9 @@ static bool matches(const char *pattern, enum pattern_subject subject, const cha
     struct patterns patterns = {0};
     struct error error;
     assert_int_equal(patterns_add(&patterns, pattern, &error), 0);
-    bool result = patterns_match(&patterns, subject, name);
+    bool is_used = false;
+    bool result = patterns_match(&patterns, subject, name, &is_used);
+    assert_int_equal(is_used, result);
     patterns_free(&patterns);
     return result;
 }

@@ -1,5 +1,6 @@
 #include "../unit.h"
 
+#include "analyzer/analysis/patterns/patterns.h"
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
@@ -53,6 +54,40 @@ static void long_names_keep_what_matters_most(void **state)
     assert_shortened(name, 24, "…::Index<…>::insert<…>");
     assert_shortened(name, 20, "…::insert<…>");
     assert_shortened("abcdefghijklmnopqrstuvwxyz", 9, "abcd…wxyz");
+}
+
+static void assert_printed_name_matches(const char *function, size_t columns)
+{
+    char shown[NAME_BYTES];
+    struct text text = TEXT_IN(shown);
+    struct patterns patterns = {0};
+    struct error error;
+    bool is_used;
+    name_add_function(&text, function, columns);
+    if (patterns_add(&patterns, shown, &error) < 0)
+        fail_msg("%s", error.message);
+    if (!patterns_match(&patterns, PATTERN_FUNCTION, function, &is_used))
+        fail_msg("%s does not match %s", shown, function);
+    assert_false(patterns_match(&patterns, PATTERN_FUNCTION, "other::function(int)", &is_used));
+    patterns_free(&patterns);
+}
+
+static void a_name_is_a_pattern_at_any_width(void **state)
+{
+    (void)state;
+    static const char *const names[] = {
+        "void shop::Index<Pair<Key<int*>, Value<A<B<long> > > > >::insert<int>(int)",
+        "Cart::add(int) const::{lambda(" STRING ")#2}::operator()(" STRING ") const",
+        "Matrix<double [3]>::operator[](int)",
+        "Matrix::operator*=(Matrix const&)",
+        "<[shop::Item; 4] as shop::Load>::load::{{closure}}",
+        "LazyCompile:*parse /srv/app.js:12",
+        "with\033c\\escape",
+    };
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        for (size_t columns = 12; columns < 80; columns++)
+            if (columns > 40 || !strchr(names[i], '\033'))
+                assert_printed_name_matches(names[i], columns);
 }
 
 static void random_string(char *string, size_t capacity, uint64_t *seed)
@@ -163,6 +198,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_lose_their_noise),
         cmocka_unit_test(long_names_keep_what_matters_most),
+        cmocka_unit_test(a_name_is_a_pattern_at_any_width),
         cmocka_unit_test(any_name_fits_and_is_harmless),
         cmocka_unit_test(json_strings_survive_a_real_parser),
         cmocka_unit_test(quantities_round_into_the_right_unit),

@@ -1,7 +1,7 @@
 /* Filters the stacks, joins those that are equal across profiles, and finds their sites. */
 #include "analyzer/analysis/build/build.h"
 
-#include "analyzer/analysis/patterns/patterns.h"
+#include "analyzer/analysis/sites/matches.h"
 #include "analyzer/analysis/sites/plumbing.h"
 #include "analyzer/analysis/sites/site_finder.h"
 
@@ -30,7 +30,7 @@ static void keep_selected_threads(struct analysis *analysis, struct analysis_sta
 
 static bool filter_stacks(struct analysis *analysis, const struct analysis_options *options)
 {
-    bool *in_focus = analysis->is_focused ? analysis_match_nodes(analysis, options->focus) : NULL;
+    bool *in_focus = analysis->is_focused ? matches_by_node(analysis, options->focus) : NULL;
     if (analysis->is_focused && !in_focus)
         return false;
     uint32_t count = 1;

@@ -1,6 +1,5 @@
 #include "analyzer/analysis/build/build.h"
 
-#include "analyzer/analysis/patterns/patterns.h"
 #include "analyzer/analysis/sites/plumbing.h"
 #include "analyzer/util/string_pool.h"
 
@@ -81,33 +80,4 @@ bool tree_build(struct analysis *analysis, const struct analysis_options *option
     }
     free(importers);
     return ok && assign_sites(analysis) && plumbing_mark(analysis, options->ignore);
-}
-
-static bool frame_matches(const struct analysis *analysis, const struct analysis_frame *frame,
-                          const struct patterns *patterns)
-{
-    for (uint32_t i = 0; i < frame->location_count; i++) {
-        const struct analysis_location *location = &analysis->locations[frame->first_location + i];
-        const char *module = analysis->modules[location->module].original_path;
-        if (patterns_match(patterns, PATTERN_FUNCTION, location->function) ||
-            patterns_match(patterns, PATTERN_FILE, location->source_path) ||
-            patterns_match(patterns, PATTERN_MODULE, module) ||
-            patterns_name_address(patterns, module, location->address))
-            return true;
-    }
-    return false;
-}
-
-bool *analysis_match_nodes(const struct analysis *analysis, const struct patterns *patterns)
-{
-    bool *frames = calloc((size_t)analysis->frame_count + 1, sizeof *frames);
-    bool *nodes = frames ? calloc((size_t)analysis->node_count + FORMAT_FIRST_NODE, 1) : NULL;
-    if (nodes && patterns && patterns->count) {
-        for (uint32_t id = 1; id < analysis->frame_count; id++)
-            frames[id] = frame_matches(analysis, &analysis->frames[id], patterns);
-        for (uint32_t id = FORMAT_FIRST_NODE; id < analysis->node_count; id++)
-            nodes[id] = nodes[analysis->nodes[id].parent] || frames[analysis->nodes[id].frame];
-    }
-    free(frames);
-    return nodes;
 }

@@ -41,7 +41,7 @@ struct analysis_location {
     uint32_t site; /* The first location of the same function, file and line; often this one. */
     bool inlined;
     bool library;  /* Part of an allocator or a standard library, by the built-in rules. */
-    bool plumbing; /* A library frame, or one that --ignore matches. Never a site. */
+    bool plumbing; /* A library's, a Cargo dependency's or an ignored frame. Never a site. */
 };
 
 /* Locations run innermost first. Where profiles are merged, each location is a frame of its own,
@@ -184,10 +184,6 @@ static inline bool analysis_stack_is_mapping(const struct analysis *analysis, ui
 {
     return analysis->stacks[stack].is_mapping;
 }
-
-/* For each node, whether its frame or that of a caller matches a pattern. The caller frees the
- * result, which is NULL if there is no memory. */
-bool *analysis_match_nodes(const struct analysis *analysis, const struct patterns *patterns);
 
 /* Visits the locations of a stack from the innermost outward:
  *     struct stack_walk walk = stack_walk_from(analysis, node);

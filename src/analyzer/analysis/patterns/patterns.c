@@ -1,9 +1,11 @@
 #include "analyzer/analysis/patterns/patterns.h"
 
+#include "analyzer/analysis/patterns/short_name.h"
 #include "analyzer/analysis/patterns/signature.h"
 #include "analyzer/util/strings.h"
 #include "shared/base/units.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <iconv.h>
@@ -22,7 +24,9 @@ static const struct {
     enum pattern_subject subject;
 } prefixes[] = {{"module", PATTERN_MODULE}, {"file", PATTERN_FILE}};
 
-/* Moves *glob past a prefix such as "module:". False if it has one that is unknown. */
+/* Moves *glob past a prefix such as "module:". Returns false for an unknown prefix in lower case,
+ * which is probably a typo. JIT compilers start names with capitalized ones, such as
+ * "LazyCompile:", and a cut may split a "::". */
 static bool take_prefix(const char **glob, enum pattern_subject *subject)
 {
     char word[16] = "";
@@ -38,7 +42,36 @@ static bool take_prefix(const char **glob, enum pattern_subject *subject)
             return true;
         }
     }
-    return false;
+    return isupper((unsigned char)*word) || strstr(*glob, ELLIPSIS);
+}
+
+/* A glob for the names that a report could have printed as this text. Each cut matches anything,
+ * each \xNN is a byte, and all else is literal. "<…>" is no cut: short names hold it themselves. */
+static char *glob_of_printed_name(const char *text)
+{
+    char *glob = malloc(2 * strlen(text) + 1), *end = glob;
+    if (!glob)
+        return NULL;
+    for (const char *cursor = text; *cursor;) {
+        if (starts_with(cursor, "<" ELLIPSIS ">")) {
+            end = stpcpy(end, "<" ELLIPSIS ">");
+            cursor += strlen("<" ELLIPSIS ">");
+        } else if (starts_with(cursor, ELLIPSIS)) {
+            *end++ = '*';
+            cursor += strlen(ELLIPSIS);
+        } else if (starts_with(cursor, "\\x") && isxdigit((unsigned char)cursor[2]) &&
+                   isxdigit((unsigned char)cursor[3])) {
+            *end++ = '\\';
+            *end++ = (char)strtol((char[]){cursor[2], cursor[3], '\0'}, NULL, 16);
+            cursor += strlen("\\xNN");
+        } else {
+            if (strchr("*?[\\", *cursor))
+                *end++ = '\\';
+            *end++ = *cursor++;
+        }
+    }
+    *end = '\0';
+    return glob;
 }
 
 static bool has_unclosed_bracket(const char *glob)
@@ -62,7 +95,7 @@ int patterns_add(struct patterns *patterns, const char *pattern, struct error *e
     if (!length)
         return error_set(error, EINVAL, "the pattern '%s' is empty; give a name or a glob",
                          pattern);
-    if (has_unclosed_bracket(glob))
+    if (has_unclosed_bracket(glob) && !strstr(glob, ELLIPSIS))
         return error_set(error, EINVAL,
                          "the pattern '%s' opens a [ and never closes it; write \\[ for the "
                          "bracket itself",
@@ -71,11 +104,11 @@ int patterns_add(struct patterns *patterns, const char *pattern, struct error *e
     if (!items)
         return error_no_memory(error);
     patterns->items = items;
-    items[patterns->count] = (struct pattern){subject, strndup(glob, length)};
-    if (!items[patterns->count].glob)
-        return error_no_memory(error);
-    patterns->count++;
-    return 0;
+    struct pattern *added = &items[patterns->count++];
+    *added = (struct pattern){.subject = subject, .glob = strndup(glob, length)};
+    added->printed_glob = added->glob ? glob_of_printed_name(added->glob) : NULL;
+    patterns->has_cut_names |= strstr(glob, ELLIPSIS) != NULL;
+    return added->printed_glob ? 0 : error_no_memory(error);
 }
 
 /* C++ and Rust names hold # too, as in "{lambda()#1}", but never after a space. */
@@ -175,8 +208,10 @@ int patterns_add_file(struct patterns *patterns, const char *path, struct error 
 
 void patterns_free(struct patterns *patterns)
 {
-    for (size_t i = 0; i < patterns->count; i++)
+    for (size_t i = 0; i < patterns->count; i++) {
         free(patterns->items[i].glob);
+        free(patterns->items[i].printed_glob);
+    }
     free(patterns->items);
     *patterns = (struct patterns){0};
 }
@@ -189,17 +224,18 @@ bool globs_match(const char *const *globs, const char *string)
     return false;
 }
 
-/* A name that was pasted from a report matches itself, even if it holds brackets. */
+/* Sets is_used for every pattern that matches, so it does not stop at the first. */
 static bool matches_any(const struct patterns *patterns, enum pattern_subject subject,
-                        const char *name)
+                        const char *name, bool *is_used)
 {
+    bool any = false;
     for (size_t i = 0; i < patterns->count; i++) {
         const struct pattern *pattern = &patterns->items[i];
         if (pattern->subject == subject &&
-            (strcmp(pattern->glob, name) == 0 || fnmatch(pattern->glob, name, 0) == 0))
-            return true;
+            (fnmatch(pattern->glob, name, 0) == 0 || fnmatch(pattern->printed_glob, name, 0) == 0))
+            any = is_used[i] = true;
     }
-    return false;
+    return any;
 }
 
 /* Removes template arguments and ABI tags, in place. */
@@ -221,43 +257,64 @@ static char *drop_arguments(char *name)
     return name;
 }
 
-static bool matches_function(const struct patterns *patterns, const char *function)
+/* Tries the name without its return type, then without its parameters and template arguments. */
+static bool matches_signature(const struct patterns *patterns, const char *function, bool *is_used)
 {
     struct signature signature = signature_parse(function);
-    if (!signature.has_parameters)
+    char *bare = signature.has_parameters ? strndup(signature.name, signature.name_length) : NULL;
+    if (!bare)
         return false;
-    if (matches_any(patterns, PATTERN_FUNCTION, signature.name))
-        return true;
-    char *bare = strndup(signature.name, signature.name_length);
-    bool matches = bare && (matches_any(patterns, PATTERN_FUNCTION, bare) ||
-                            matches_any(patterns, PATTERN_FUNCTION, drop_arguments(bare)));
+    bool any = matches_any(patterns, PATTERN_FUNCTION, signature.name, is_used);
+    any |= matches_any(patterns, PATTERN_FUNCTION, bare, is_used);
+    any |= matches_any(patterns, PATTERN_FUNCTION, drop_arguments(bare), is_used);
     free(bare);
-    return matches;
+    return any;
 }
 
-bool patterns_match(const struct patterns *patterns, enum pattern_subject subject, const char *name)
+/* Tries each form in which reports print the name, and then that without template arguments. */
+static bool matches_short_name(const struct patterns *patterns, const char *function, bool *is_used)
 {
-    if (!patterns || !patterns->count || !name)
-        return false;
-    if (matches_any(patterns, subject, name))
-        return true;
-    if (subject == PATTERN_FUNCTION)
-        return matches_function(patterns, name);
+    char name[SHORT_NAME_BYTES];
+    bool any = false;
+    for (int depth = patterns->has_cut_names ? 0 : SHORT_NAME_MOST_DEPTH;
+         depth <= SHORT_NAME_MOST_DEPTH; depth++) {
+        struct text text = TEXT_IN(name);
+        short_name_add(&text, function, depth);
+        any |= matches_any(patterns, PATTERN_FUNCTION, name, is_used);
+    }
+    return matches_any(patterns, PATTERN_FUNCTION, drop_arguments(name), is_used) || any;
+}
+
+bool patterns_match(const struct patterns *patterns, enum pattern_subject subject, const char *name,
+                    bool *is_used)
+{
+    bool any = matches_any(patterns, subject, name, is_used);
+    if (subject == PATTERN_FUNCTION) {
+        any |= matches_signature(patterns, name, is_used);
+        return matches_short_name(patterns, name, is_used) || any;
+    }
     for (const char *slash = name; (slash = strchr(slash, '/')); slash++)
-        if (matches_any(patterns, subject, slash + 1))
-            return true;
-    return false;
+        any |= matches_any(patterns, subject, slash + 1, is_used);
+    return any;
 }
 
-bool patterns_name_address(const struct patterns *patterns, const char *module, uint64_t address)
+bool patterns_match_address(const struct patterns *patterns, const char *module, uint64_t address,
+                            bool *is_used)
 {
-    if (!patterns || !patterns->count || !module)
-        return false;
     char name[NAME_MAX + sizeof "+0xffffffffffffffff"];
-    snprintf(name, sizeof name, "%s+0x%" PRIx64, base_name(module), address);
+    snprintf(name, sizeof name, "%s%s0x%" PRIx64, module ? base_name(module) : "",
+             module ? "+" : "", address);
+    bool any = false;
     for (size_t i = 0; i < patterns->count; i++)
         if (patterns->items[i].subject == PATTERN_FUNCTION &&
-            strcmp(patterns->items[i].glob, name) == 0)
-            return true;
-    return false;
+            fnmatch(patterns->items[i].printed_glob, name, 0) == 0)
+            any = is_used[i] = true;
+    return any;
+}
+
+const char *pattern_prefix(const struct pattern *pattern)
+{
+    return pattern->subject == PATTERN_MODULE ? "module:"
+           : pattern->subject == PATTERN_FILE ? "file:"
+                                              : "";
 }

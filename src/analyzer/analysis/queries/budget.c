@@ -1,5 +1,6 @@
 #include "analyzer/analysis/queries/budget.h"
 
+#include "analyzer/analysis/sites/matches.h"
 #include "analyzer/analysis/sites/plumbing.h"
 
 #include <errno.h>
@@ -26,7 +27,7 @@ static bool find_exemptions(const struct analysis *analysis, const struct patter
                             const struct budget_kind *kind, struct exemptions *exemptions)
 {
     enum measure measure = views[kind->view].measure;
-    bool *is_suppressed = analysis_match_nodes(analysis, suppress);
+    bool *is_suppressed = matches_by_node(analysis, suppress);
     *exemptions = (struct exemptions){.stacks = calloc(analysis->stack_count, sizeof(bool))};
     bool ok = is_suppressed && exemptions->stacks;
     for (uint32_t id = 1; ok && id < analysis->stack_count; id++) {

@@ -1,11 +1,13 @@
 #include "analyzer/analysis/sites/plumbing.h"
 
-#include "analyzer/analysis/patterns/patterns.h"
 #include "analyzer/analysis/patterns/signature.h"
+#include "analyzer/analysis/sites/matches.h"
 #include "analyzer/util/string_pool.h"
 #include "analyzer/util/strings.h"
 
 #include <stdlib.h>
+
+#define HEAPTALLY_CRATE "*/bindings/rust/src/"
 
 /* clang-format off */
 static const char *const loader_modules[] = {"ld-linux*", "ld-2.*", "ld.so*", "ld64.so*", NULL};
@@ -21,7 +23,15 @@ static const char *const library_modules[] = {
 static const char *const library_files[] = {
     "*/include/c++/*", "*/include/*/c++/*", "/usr/include/bits/*", "/usr/include/*-linux-*/bits/*",
     "/rustc/*", "/rust/deps/*", "/usr/src/rustc-*", "*/rustlib/src/rust/library/*",
-    "*/heaptally.h", "*/heaptally.hpp", NULL,
+    "*/heaptally.h", "*/heaptally.hpp",
+    HEAPTALLY_CRATE "allocator.rs", HEAPTALLY_CRATE "guards.rs", HEAPTALLY_CRATE "hooks.rs",
+    HEAPTALLY_CRATE "pool.rs", HEAPTALLY_CRATE "report.rs", HEAPTALLY_CRATE "snapshot.rs",
+    HEAPTALLY_CRATE "usage.rs", NULL,
+};
+
+/* Where Cargo unpacks dependencies, below any CARGO_HOME, and where distributions put them. */
+static const char *const dependency_files[] = {
+    "*/registry/src/*.rs", "*/git/checkouts/*.rs", "*/cargo/registry/*.rs", NULL,
 };
 
 /* Names without a scope. */
@@ -44,6 +54,11 @@ static const char *const rust_library_paths[] = {
 
 /* Whoever implements these is an allocator, or got them from a blanket implementation. */
 static const char *const rust_plumbing_traits[] = {"core::alloc::*", "alloc::*", NULL};
+
+/* The standard library implements these for types of the user that it has never heard of. */
+static const char *const rust_blanket_methods[] = {
+    "* as core::convert::Into<*", "* as core::convert::TryInto<*", "<alloc::boxed::Box<dyn *", NULL,
+};
 
 /* Rust's allocator, containers and adapters, which work for whoever calls them. */
 static const char *const rust_generic_paths[] = {
@@ -80,8 +95,34 @@ static const char *skip_rust_sigils(const char *type)
     return type;
 }
 
-/* "<Type as Trait>::method" was written in the crate of the type or in that of the trait. */
-static bool is_library_method(const char *function)
+/* Whether a path between start and end belongs to a crate outside the standard library. */
+static bool mentions_other_crate(const char *start, const char *end)
+{
+    for (const char *word = start; word < end;) {
+        size_t length = strcspn(word, "<>[](), ;&*");
+        if (*word != ':' && memchr(word, ':', length) && !globs_match(rust_library_paths, word))
+            return true;
+        word += length ? length : 1;
+    }
+    return false;
+}
+
+/* Rust lets a crate implement a foreign trait for a foreign type if one of its own types takes
+ * part, as in "<String as From<Mine>>". Instances of the library's generic code look alike, as in
+ * "<Vec<Mine> as Extend<Mine>>". The file tells them apart. Without one, only a method that has the
+ * user's type in the trait alone counts as the user's. */
+static bool may_be_users_impl(const char *function, const char *trait, const char *file)
+{
+    const char *end = signature_skip_brackets(function);
+    if (file)
+        return !starts_with(function, "<heaptally::") && mentions_other_crate(function, end);
+    return mentions_other_crate(trait, end) && !mentions_other_crate(function, trait) &&
+           !globs_match(rust_blanket_methods, function);
+}
+
+/* "<Type as Trait>::method" was usually written in the crate of the type or in that of the trait.
+ */
+static bool is_library_method(const char *function, const char *file)
 {
     const char *type = skip_rust_sigils(function + 1);
     bool is_primitive_or_generic = type[strcspn(type, ":<>[](), ;")] != ':';
@@ -91,13 +132,25 @@ static bool is_library_method(const char *function)
         return is_library_type;
     trait += strlen(" as ");
     return globs_match(rust_plumbing_traits, trait) ||
-           (is_library_type && globs_match(rust_library_paths, trait));
+           (is_library_type && globs_match(rust_library_paths, trait) &&
+            !may_be_users_impl(function, trait, file));
+}
+
+/* New compilers write symbols that libiberty cannot demangle, but their scope is still easy to
+ * read: after the marks for local and nested names and the qualifiers, "St" is std::, and "Sa" and
+ * its kin are std::allocator and the like. */
+static bool is_mangled_library_name(const char *symbol)
+{
+    static const char *const scopes[] = {"S[tabsiod]*", "9__gnu_cxx*", NULL};
+    return globs_match(scopes, symbol + strlen("_Z") + strspn(symbol + strlen("_Z"), "ZNrVKRO"));
 }
 
 bool plumbing_function(const char *function, const char *file)
 {
     if (*function == '<')
-        return strstr(function, ">::") && is_library_method(function);
+        return strstr(function, ">::") && is_library_method(function, file);
+    if (starts_with(function, "_Z"))
+        return is_mangled_library_name(function);
     struct signature signature = signature_parse(function);
     bool may_be_rust = !signature.has_parameters && (!file || ends_with(file, ".rs"));
     if (may_be_rust && globs_match(rust_library_paths, function))
@@ -124,30 +177,64 @@ bool plumbing_module(const char *path)
     return is_loader(path) || globs_match(library_modules, base_name(path));
 }
 
-/* Where inlining was not recorded, the user's function shows with the file of a library header. */
+/* Where inlining was not recorded, the user's function shows with the file of a library header.
+ * rustc always records it. */
 static bool file_tells_owner(const struct analysis_location *location)
 {
-    return location->inlined || !location->function || *location->function == '<' ||
-           *location->function == '_';
+    return location->inlined || !location->function || *location->function == '_' ||
+           (location->file && ends_with(location->file, ".rs"));
 }
 
-/* Each distinct string is judged once. */
-enum verdict { JUDGED = 1, BUILT_IN = 2, IGNORED = 4 };
+enum verdict { UNJUDGED, BUILT_IN, OWN };
 
-static uint8_t judge(uint8_t *verdicts, const struct patterns *ignore, enum pattern_subject subject,
-                     const char *name, const char *file)
+/* Judges each distinct string only once. */
+static bool is_built_in(uint8_t (*verdicts)[PATTERN_SUBJECT_COUNT], enum pattern_subject subject,
+                        const char *name, const char *file)
 {
-    if (!name)
-        return 0;
-    uint8_t *verdict = &verdicts[string_pool_number(name)];
-    if (*verdict)
-        return *verdict;
-    bool built_in = subject == PATTERN_FUNCTION ? plumbing_function(name, file)
-                    : subject == PATTERN_FILE   ? plumbing_file(name)
-                                                : plumbing_module(name);
-    *verdict =
-        JUDGED | (built_in ? BUILT_IN : 0) | (patterns_match(ignore, subject, name) ? IGNORED : 0);
-    return *verdict;
+    uint8_t *verdict = &verdicts[string_pool_number(name)][subject];
+    if (name && *verdict == UNJUDGED) {
+        bool built_in = subject == PATTERN_FUNCTION ? plumbing_function(name, file)
+                        : subject == PATTERN_FILE   ? plumbing_file(name)
+                                                    : plumbing_module(name);
+        *verdict = built_in ? BUILT_IN : OWN;
+    }
+    return *verdict == BUILT_IN;
+}
+
+static bool mark_libraries(struct analysis *analysis)
+{
+    uint8_t(*verdicts)[PATTERN_SUBJECT_COUNT] =
+        calloc((size_t)string_pool_count(analysis->strings) + 1, sizeof *verdicts);
+    if (!verdicts)
+        return false;
+    for (uint32_t id = 1; id < analysis->location_count; id++) {
+        struct analysis_location *location = &analysis->locations[id];
+        const char *module = analysis->modules[location->module].original_path;
+        location->plumbing = location->library =
+            is_built_in(verdicts, PATTERN_MODULE, module, NULL) ||
+            (file_tells_owner(location) &&
+             is_built_in(verdicts, PATTERN_FILE, location->source_path, NULL)) ||
+            is_built_in(verdicts, PATTERN_FUNCTION, location->function, location->file);
+    }
+    free(verdicts);
+    return true;
+}
+
+static bool is_rust_code(const struct analysis_location *location)
+{
+    return !location->library && location->file && ends_with(location->file, ".rs");
+}
+
+/* Cargo's dependencies are plumbing, unless there is no other Rust code: `cargo install` builds the
+ * program itself from the registry. */
+static void mark_dependencies(struct analysis *analysis)
+{
+    struct analysis_location *end = analysis->locations + analysis->location_count;
+    struct analysis_location *own = analysis->locations;
+    while (own < end && (!is_rust_code(own) || globs_match(dependency_files, own->source_path)))
+        own++;
+    for (struct analysis_location *each = analysis->locations; own < end && each < end; each++)
+        each->plumbing |= is_rust_code(each) && globs_match(dependency_files, each->source_path);
 }
 
 /* In a Rust program, the C function main is the compiler's: it only calls lang_start. */
@@ -169,27 +256,15 @@ static bool mark_rust_entries(struct analysis *analysis)
 
 bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
 {
-    size_t string_count = (size_t)string_pool_count(analysis->strings) + 1;
-    uint8_t *functions = calloc(string_count, 3);
-    if (!functions)
-        return false;
-    uint8_t *files = functions + string_count;
-    uint8_t *modules = files + string_count;
-    for (uint32_t id = 1; id < analysis->location_count; id++) {
-        struct analysis_location *location = &analysis->locations[id];
-        const char *module = analysis->modules[location->module].original_path;
-        uint8_t verdict = judge(files, ignore, PATTERN_FILE, location->source_path, NULL);
-        if (!file_tells_owner(location))
-            verdict &= IGNORED;
-        verdict |= judge(modules, ignore, PATTERN_MODULE, module, NULL);
-        verdict |= judge(functions, ignore, PATTERN_FUNCTION, location->function, location->file);
-        if (patterns_name_address(ignore, module, location->address))
-            verdict |= IGNORED;
-        location->plumbing = verdict & (BUILT_IN | IGNORED);
-        location->library = verdict & BUILT_IN;
-    }
-    free(functions);
-    return mark_rust_entries(analysis);
+    struct matches ignored;
+    bool ok = matches_find(&ignored, analysis, ignore) && mark_libraries(analysis) &&
+              mark_rust_entries(analysis);
+    if (ok)
+        mark_dependencies(analysis);
+    for (uint32_t id = 1; ok && id < analysis->location_count; id++)
+        analysis->locations[id].plumbing |= ignored.locations[id];
+    matches_free(&ignored);
+    return ok;
 }
 
 uint32_t plumbing_stand_in(const struct analysis *analysis, uint32_t node)

@@ -1,0 +1,5 @@
+//! A dependency that allocates for its caller.
+
+pub fn pad(width: usize) -> String {
+    " ".repeat(width)
+}
