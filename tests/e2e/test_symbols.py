@@ -324,3 +324,37 @@ def test_perf_map(tmp_path, prefix):
         assert frames_of(named)[0]["function"] == "JS:*render app.js:3"
     finally:
         perf_map.unlink()
+
+
+def test_mini_debug_info_in_a_symbols_directory(tmp_path, app):
+    embedded = split_off(app, tmp_path / "embedded")
+    run("strip", "--strip-debug", embedded)
+    run("xz", embedded)
+    (tmp_path / "symbols").mkdir()
+    run("objcopy", "--add-section", f".gnu_debugdata={embedded}.xz", app, tmp_path / "symbols/any")
+    profile = record(tmp_path, app)
+    assert_names(SYMBOLS_ONLY, profile, "--symbols", tmp_path / "symbols")
+    app.unlink()
+    assert_names(SYMBOLS_ONLY, profile, "--symbols", tmp_path / "symbols")
+
+
+@pytest.mark.parametrize(
+    "strip, is_stripped",
+    [(None, False), ("--strip-debug", False), ("--discard-all", True), ("--strip-all", True)],
+)
+def test_only_a_stripped_binary_is_called_stripped(tmp_path, strip, is_stripped):
+    app = copy_of(build("symbols/stub.c"), tmp_path / "app")
+    if strip:
+        run("strip", strip, app)
+    document = report(record(tmp_path, app))
+    assert frames_of(document)[0]["function"] is None
+    assert ["is stripped" in warning for warning in document["warnings"]] == [True] * is_stripped
+
+
+def test_advice_that_was_followed_is_not_repeated(tmp_path, app):
+    run("strip", app)
+    (tmp_path / "empty").mkdir()
+    profile = record(tmp_path, app)
+    assert_names(NAMELESS, profile, "--symbols", tmp_path / "empty", warning="of the same build")
+    server = {"DEBUGINFOD_URLS": f"file://{tmp_path}/empty", "DEBUGINFOD_CACHE_PATH": tmp_path}
+    assert_names(NAMELESS, profile, env=server, warning="add a server")

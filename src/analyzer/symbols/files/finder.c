@@ -48,10 +48,11 @@ static void try_path(struct search *search, const char *path)
     struct elf_file file = {0};
     if (search->is_over || (search->last_error = -elf_file_open(&file, path)))
         return;
+    bool has_symbols = elf_file_has_symbols(&file) || elf_file_section(&file, ".gnu_debugdata");
     bool is_wanted = is_wanted_file(search, &file);
     search->saw_other_file |= !is_wanted;
     search->is_over = is_wanted && (search->wanted != WANT_DEBUG_FILE || elf_file_has_dwarf(&file));
-    if (search->is_over || (is_wanted && !search->found->elf && elf_file_has_symbols(&file))) {
+    if (search->is_over || (is_wanted && !search->found->elf && has_symbols)) {
         elf_file_close(search->found);
         *search->found = file;
     } else {

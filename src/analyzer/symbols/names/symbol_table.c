@@ -16,6 +16,7 @@ bool symbol_table_add(struct symbol_table *table, const struct elf_file *file)
     for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
         int type = GELF_ST_TYPE(entry.st_info);
         bool is_code = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
+        table->has_local_functions |= type == STT_FUNC && GELF_ST_BIND(entry.st_info) == STB_LOCAL;
         if (!is_code || entry.st_shndx == SHN_UNDEF || !entry.st_size)
             continue;
         struct symbol symbol = {.start = entry.st_value,

@@ -14,6 +14,7 @@ struct symbol {
 struct symbol_table {
     ARRAY(struct symbol) symbols;
     bool is_sorted;
+    bool has_local_functions; /* Every linked binary has some, until it is stripped. */
 };
 
 /* Adds the file's full table, or else its dynamic one. False if there is no memory. */

@@ -10,14 +10,14 @@ void symbol_cache_free(struct symbol_cache *cache)
     string_pool_free(cache->names.strings);
     free(cache->names.locations.items);
     map_free(&cache->answers);
-    map_free(&cache->warnings);
+    map_free(&cache->outcomes);
     *cache = (struct symbol_cache){0};
 }
 
 static size_t held_bytes(const struct symbol_cache *cache)
 {
     return string_pool_bytes(cache->names.strings) + map_bytes(&cache->answers) +
-           map_bytes(&cache->warnings) +
+           map_bytes(&cache->outcomes) +
            cache->names.locations.capacity * sizeof(struct profile_location);
 }
 
@@ -53,6 +53,9 @@ static struct answer unpack(uint64_t packed)
                   : (struct answer){0};
 }
 
+/* What the map of outcomes holds for each binary. */
+enum { KEY_WARNING, KEY_IS_STRIPPED };
+
 static struct module_outcome look_up_new(struct symbol_cache *cache, struct finder *finder,
                                          const struct profile_module *module, uint64_t binary,
                                          struct lookup lookup)
@@ -64,7 +67,10 @@ static struct module_outcome look_up_new(struct symbol_cache *cache, struct find
         return (struct module_outcome){0};
     struct module_outcome outcome = module_look_up(finder, module, lookup, names);
     if (outcome.was_found && outcome.warning)
-        names_check(names, map_put(&cache->warnings, binary, 0, (uintptr_t)outcome.warning));
+        names_check(names,
+                    map_put(&cache->outcomes, binary, KEY_WARNING, (uintptr_t)outcome.warning));
+    if (outcome.is_stripped)
+        names_check(names, map_put(&cache->outcomes, binary, KEY_IS_STRIPPED, true));
     for (size_t i = 0; outcome.was_found && i < lookup.count; i++)
         names_check(names,
                     map_put(&cache->answers, binary, lookup.addresses[i], pack(lookup.answers[i])));
@@ -89,6 +95,7 @@ struct module_outcome symbol_cache_look_up(struct symbol_cache *cache, struct fi
     for (size_t i = 0; i < lookup.count; i++)
         lookup.answers[i] = unpack(map_get(&cache->answers, binary, lookup.addresses[i]));
     if (outcome.was_found)
-        outcome.warning = (const char *)(uintptr_t)map_get(&cache->warnings, binary, 0);
+        outcome.warning = (const char *)(uintptr_t)map_get(&cache->outcomes, binary, KEY_WARNING);
+    outcome.is_stripped = map_get(&cache->outcomes, binary, KEY_IS_STRIPPED);
     return outcome;
 }

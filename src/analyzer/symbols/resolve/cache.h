@@ -7,7 +7,7 @@
 struct symbol_cache {
     struct names names;
     struct map answers;  /* By binary and address. */
-    struct map warnings; /* By binary. */
+    struct map outcomes; /* By binary. */
 };
 
 /* Call this before each profile. A cache that has grown too large is emptied, which makes all

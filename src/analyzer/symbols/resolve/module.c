@@ -20,6 +20,7 @@ struct search {
     struct names *names;
     struct symbol_table symbols;
     const char *warning;
+    bool is_stripped;
 };
 
 /* Sets the module's warning, which starts with the module's path. */
@@ -111,11 +112,14 @@ static void look_in_symbols(struct search *search)
 static void look_in_files(struct search *search, const struct module_files *files)
 {
     const struct elf_file *fullest =
-        elf_file_has_symbols(&files->debug) ? &files->debug : &files->binary;
+        elf_file_has_symbols(&files->debug) || !files->binary.elf ? &files->debug : &files->binary;
     names_check(search->names, symbol_table_add(&search->symbols, fullest));
     struct elf_file embedded = {0};
-    if (!elf_file_has_symbols(fullest) && elf_file_open_embedded(&embedded, &files->binary))
+    if (!elf_file_has_symbols(fullest) && (elf_file_open_embedded(&embedded, &files->binary) ||
+                                           elf_file_open_embedded(&embedded, &files->debug)))
         names_check(search->names, symbol_table_add(&search->symbols, &embedded));
+    search->is_stripped = !search->symbols.has_local_functions &&
+                          !elf_file_has_dwarf(&files->binary) && !elf_file_has_dwarf(&files->debug);
     if (!elf_file_has_symbols(fullest) && files->binary.elf &&
         fnmatch("libc.so.*", basename(search->module->path), 0) == 0)
         names_check(search->names, libc_workers_add(&search->symbols, &files->binary));
@@ -164,5 +168,5 @@ struct module_outcome module_look_up(struct finder *finder, const struct profile
         warn(&search, "has no build ID, so nothing proves that its names are those of the binary "
                       "that ran; link it with -Wl,--build-id");
     module_files_close(&files);
-    return (struct module_outcome){was_found, search.warning};
+    return (struct module_outcome){was_found, search.is_stripped, search.warning};
 }

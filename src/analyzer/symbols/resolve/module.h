@@ -6,7 +6,10 @@
 #include "analyzer/symbols/names/lookup.h"
 
 struct module_outcome {
-    bool was_found;      /* If false, there are no answers, and a later try may succeed. */
+    bool was_found; /* If false, there are no answers, and a later try may succeed. */
+    /* Symbols were removed. If not, frames without a name are in stubs such as the PLT, which never
+     * had any. */
+    bool is_stripped;
     const char *warning; /* A sentence in the store, or NULL. */
 };
 

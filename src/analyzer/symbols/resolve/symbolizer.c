@@ -131,7 +131,7 @@ static void note_outcome(struct naming *naming, const struct profile_module *mod
 {
     if (outcome.warning && (outcome.was_found || !all_named))
         names_check(naming->names, ARRAY_APPEND(&naming->warnings, outcome.warning));
-    if (!outcome.was_found || all_named || module_is_system_runtime(module))
+    if (!outcome.was_found || !outcome.is_stripped || all_named || module_is_system_runtime(module))
         return;
     for (size_t i = 0; i < naming->stripped.count; i++)
         if (naming->stripped.items[i] == module->path)
@@ -241,6 +241,15 @@ static bool replace_locations(struct naming *naming)
     return true;
 }
 
+/* Suggests only what has not been tried. */
+static const char *debuginfod_advice(const struct finder *finder)
+{
+    if (debuginfod_lacks_library(&finder->debuginfod))
+        return "or install libdebuginfod for DEBUGINFOD_URLS";
+    return debuginfod_is_configured() ? "or add a server to DEBUGINFOD_URLS that has them"
+                                      : "or set DEBUGINFOD_URLS";
+}
+
 static bool add_stripped_hint(struct naming *naming)
 {
     struct string_pool *strings = naming->profile->strings;
@@ -251,14 +260,16 @@ static bool add_stripped_hint(struct naming *naming)
                                   naming->stripped.items[i]);
     if (list && count > MOST_STRIPPED_NAMES)
         list = string_pool_format(strings, "%s and %zu more", list, count - MOST_STRIPPED_NAMES);
-    const char *way_out = debuginfod_lacks_library(&naming->symbolizer->finder.debuginfod)
-                              ? "install libdebuginfod for DEBUGINFOD_URLS"
-                              : "set DEBUGINFOD_URLS";
+    const struct finder *finder = &naming->symbolizer->finder;
+    const char *directory_advice = finder->directories.paths.count
+                                       ? "add the debug file of the same build to --symbols DIR"
+                                       : "pass --symbols DIR";
     const char *hint =
         list ? string_pool_format(strings,
                                   "%s %s stripped, so some frames have no names; install debug "
-                                  "symbols, pass --symbols DIR, or %s",
-                                  list, count == 1 ? "is" : "are", way_out)
+                                  "symbols, %s, %s",
+                                  list, count == 1 ? "is" : "are", directory_advice,
+                                  debuginfod_advice(finder))
              : NULL;
     return hint && profile_add_warning(naming->profile, hint);
 }
@@ -285,8 +296,10 @@ static bool name_frames(struct naming *naming)
     look_up_modules(naming);
     if (naming->names->out_of_memory)
         return false;
+    /* The stored warnings tell what was missing where the profile was finished. Keep them, unless
+     * the binaries were found here too and the advice can follow what was tried. */
     if (naming->profile->has_names && !naming->has_news)
-        return true;
+        return naming->warnings.count || !naming->stripped.count || replace_warnings(naming);
     return replace_locations(naming) && replace_warnings(naming);
 }
 
