@@ -1,105 +1,101 @@
 """What profiling costs in CPU time and instructions."""
 
-import contextlib
+import json
 import os
 import subprocess
 import time
 from collections import defaultdict
 
 import measure
+from kinds import KINDS, Kind, program
 from measure import Failed, clear_scratch, instructions, run
 from results import judged, spread, table
-from subjects import (
-    ENVIRONMENT,
-    MODES,
-    QUICK_TOOLS,
-    REAL_WORKLOADS,
-    SLOW_TOOLS,
-    Wrapper,
-    preloaded,
-    program,
-    workload,
-)
+from subjects import HEAPTALLY, MODES, OTHER_PEERS, QUICK_TOOLS, Wrapper, preloaded, under_run
+
+Timings = dict[str, list[float] | str]
 
 
-def time_tools(name: str, tools: dict[str, Wrapper], runs: int) -> dict[str, list[float] | str]:
+def time_tools(kind: Kind, tools: dict[str, Wrapper], runs: int) -> Timings:
     """CPU seconds by tool, or why there are none. The tools take turns, so that drift hits all."""
     seconds: dict[str, list[float]] = defaultdict(list)
-    # No target compares with heaptrack on churn, where it runs into the caps.
-    failures = {"heaptrack": "not run"} if name == "churn" else {}
-    for turn in range(runs):
+    failures = {"heaptrack": "not run"} if kind.only_allocates else {}
+    for _ in range(runs):
         for tool, wrap in tools.items():
-            if (
-                tool in failures
-                or (turn and seconds[tool][0] > 20)
-                or (turn and tool in SLOW_TOOLS)
-            ):
+            if tool in failures:
                 continue
             clear_scratch()
-            flushing = "flushed" in tool
             try:
-                with measure.flushing_each_second() if flushing else contextlib.nullcontext():
-                    seconds[tool].append(run(wrap(workload(name)), ENVIRONMENT).cpu_seconds)
+                command = wrap(kind.command(kind.timed_size))
+                seconds[tool].append(run(command, kind.environment).cpu_seconds)
             except Failed as failure:
                 failures[tool] = str(failure)
     return {**seconds, **failures}
 
 
-def compare_tools(tools: dict[str, Wrapper], runs: int) -> None:
-    names = [*REAL_WORKLOADS, "churn"]
-    results = {name: time_tools(name, tools, runs) for name in names}
+def timing_cells(timings: Timings, tools: dict[str, Wrapper]) -> list[str]:
+    bare = timings["bare"]
+    if isinstance(bare, str):
+        raise Failed(f"the bare program: {bare}")
+    others = [timings[tool] for tool in tools if tool != "bare"]
+    return [
+        f"{min(bare):.2f} s{spread(bare)}",
+        *(each if isinstance(each, str) else f"{min(each) / min(bare):.2f}" for each in others),
+    ]
 
-    def least(name: str, tool: str) -> float:
-        values = results[name][tool]
-        return float("nan") if isinstance(values, str) else min(values)
 
-    def cell(name: str, tool: str) -> str:
-        values = results[name][tool]
-        if isinstance(values, str):
-            return values
-        if tool == "bare":
-            return f"{min(values):.2f} s{spread(values)}"
-        return f"{min(values) / least(name, 'bare'):.2f}{spread(values)}"
-
-    def share(name: str) -> str:
-        bare = least(name, "bare")
-        return judged((least(name, "exact") - bare) / (least(name, "heaptrack") - bare), 0.25)
-
-    rows = [[tool, *(cell(name, tool) for name in names)] for tool in tools]
-    rows.append(["exact adds this share of what heaptrack adds", *map(share, REAL_WORKLOADS), ""])
-    table("CPU time of the whole command, as a multiple of the bare run:", ["", *names], rows)
+def share_of_heaptrack(timings: Timings) -> str:
+    bare, exact, heaptrack = (timings[tool] for tool in ("bare", "exact", "heaptrack"))
+    if isinstance(bare, str) or isinstance(exact, str) or isinstance(heaptrack, str):
+        return ""
+    return judged((min(exact) - min(bare)) / (min(heaptrack) - min(bare)), 0.1)
 
 
 def workloads(runs: int) -> None:
-    """the five workloads, beside heaptrack and jemalloc's sampler"""
-    compare_tools(QUICK_TOOLS, runs)
+    """CPU time on every kind of program, beside heaptrack"""
+
+    def row(name: str) -> list[str]:
+        timings = time_tools(KINDS[name], QUICK_TOOLS, runs)
+        return [name, *timing_cells(timings, QUICK_TOOLS), share_of_heaptrack(timings)]
+
+    head = ["", *QUICK_TOOLS, "exact adds this share of what heaptrack adds"]
+    table("CPU time of the whole command, as a multiple of the bare run:", head, map(row, KINDS))
 
 
-def peers(runs: int) -> None:
-    """the same, beside Massif and jemalloc with every block too"""
-    compare_tools(QUICK_TOOLS | SLOW_TOOLS, runs)
-
-
-def pair_instructions(environment: dict[str, str]) -> float:
-    """The difference between two lengths of churn, so that starting and ending drop out."""
-    clear_scratch()
-    short, long = (
-        instructions([program("churn"), n, 1], environment) for n in (10**6, 3 * 10**6)
+def peers(_runs: int) -> None:
+    """CPU time of Massif, and of jemalloc with a stack for every block"""
+    rows = (
+        [name, *timing_cells(time_tools(kind, OTHER_PEERS, 1), OTHER_PEERS)]
+        for name, kind in KINDS.items()
+        if not kind.only_allocates
     )
-    return (long - short) / (2 * 10**6)
+    table("CPU time as a multiple of the bare run, from one run each:", ["", *OTHER_PEERS], rows)
+
+
+def allocation_calls(kind: Kind) -> int:
+    clear_scratch()
+    run(under_run("count", kind.command(kind.counted_size)), kind.environment)
+    report = json.loads(run([HEAPTALLY, "report", "--format", "json", "out.tally"]).stdout)
+    return int(report["totals"]["allocated_blocks"])
 
 
 def pairs(_runs: int) -> None:
-    """instructions added to a malloc and free"""
-    bare = pair_instructions({})
-    added = {mode: pair_instructions(preloaded(mode)) - bare for mode in MODES}
-    jemalloc = {"LD_PRELOAD": "libjemalloc.so.2"}
-    sampler = pair_instructions({**jemalloc, "MALLOC_CONF": "prof:true"})
-    row = [f"{added['exact']:.0f}", judged(added["count"], 90, 1), judged(added["sample"], 22, 1)]
-    row.append(f"{sampler - pair_instructions(jemalloc):.1f}")
-    table(
-        "Instructions added to a `malloc` and `free` pair:", [*MODES, "jemalloc's sampler"], [row]
-    )
+    """instructions added to an allocation call and its free, on every kind of program"""
+
+    def count(kind: Kind, mode: str) -> int:
+        clear_scratch()
+        environment = kind.environment | preloaded(mode, kind.allocator)
+        return instructions(kind.command(kind.counted_size), environment)
+
+    def row(name: str) -> list[str]:
+        kind = KINDS[name]
+        calls, bare = allocation_calls(kind), count(kind, "bare")
+        added = [count(kind, mode) - bare for mode in MODES]
+        limits = [700 if name in ("realloc", "new-stacks") else 500, 110, 18]
+        cells = [judged(round(each / calls), limit, 0) for each, limit in zip(added, limits)]
+        return [name, f"{bare / calls:,.0f}", *cells]
+
+    title = "Instructions for each allocation call in the bare program, and what each mode adds:"
+    table(title, ["", "bare", *MODES], map(row, KINDS))
 
 
 def redis_instructions(mode: str, requests: int) -> int:
@@ -121,25 +117,20 @@ def redis_instructions(mode: str, requests: int) -> int:
 
 
 def sampling(_runs: int) -> None:
-    """instructions that sample mode adds to real programs"""
-
-    def count(name: str, mode: str) -> int:
-        if name == "redis-server":
-            return redis_instructions(mode, 60_000) - redis_instructions(mode, 20_000)
-        clear_scratch()
-        return instructions(workload(name), ENVIRONMENT | preloaded(mode))
-
-    names = ["redis-server", "sqlite", "clang", "python"]
-    row = [judged(100 * (count(name, "sample") / count(name, "bare") - 1), 1) for name in names]
-    table("Instructions that `sample` adds, in percent:", names, [row])
+    """instructions that sample mode adds to redis-server"""
+    bare, sample = (
+        redis_instructions(mode, 60_000) - redis_instructions(mode, 20_000)
+        for mode in ("bare", "sample")
+    )
+    row = [f"{sample / bare - 1:.1%}"]
+    table("Instructions that `sample` adds:", ["redis-server"], [row])
 
 
 def pair_nanoseconds(mode: str, allocator: str, threads: int, freer: str) -> float:
-    count = 4_000_000
+    count = 1_000_000
     clear_scratch()
-    environment = preloaded(mode)
-    environment["LD_PRELOAD"] = f"{environment.get('LD_PRELOAD', '')} {allocator}"
-    return run([program("handoff"), count, threads, freer], environment).cpu_seconds / count * 1e9
+    command = [program("handoff"), count, threads, freer]
+    return run(command, preloaded(mode, allocator)).cpu_seconds / count * 1e9
 
 
 def threads(runs: int) -> None:

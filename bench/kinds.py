@@ -1,4 +1,4 @@
-"""The kinds of program on which costs are measured. tests/e2e/test_instructions.py uses some."""
+"""The kinds of program on which costs are measured."""
 
 import functools
 import subprocess
@@ -6,10 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import BUILD, ROOT, Command
+from measure import BUILD, ROOT, Command, Environment
 
 WORKLOADS = ROOT / "bench/workloads"
-FRAME_POINTERS = "-fno-omit-frame-pointer"
 COMPILERS = {
     ".c": ["gcc", "-O2", "-g", "-pthread"],
     ".cpp": ["g++", "-O2", "-g"],
@@ -31,9 +30,15 @@ def program(name: str, *flags: str) -> Path:
 @dataclass
 class Kind:
     command: Callable[[int], Command]  # For a size.
-    size: int  # For counting instructions. A timed run is larger.
+    counted_size: int  # Under Cachegrind.
+    timed_size: int
     only_allocates: bool = False  # heaptrack would run into the caps, and is left out.
     allocator: str = ""  # A library to preload.
+
+    @property
+    def environment(self) -> Environment:
+        repeatable = {"PYTHONHASHSEED": "0", "PERL_HASH_SEED": "1", "HEAPTALLY_SEED": "1"}
+        return {**repeatable, "PYTHONMALLOC": "malloc", "LD_PRELOAD": self.allocator}
 
 
 def compiled(name: str, *flags: str) -> Callable[[int], Command]:
@@ -61,23 +66,27 @@ def churn_in_library(pairs: int) -> Command:
     return [program("open_library"), *churn("-shared", "-fPIC")(pairs)]
 
 
+def only_allocating(command: Callable[[int], Command], allocator: str = "") -> Kind:
+    return Kind(command, 500_000, 4_000_000, True, allocator)
+
+
 KINDS = {
-    "sqlite": Kind(sqlite, 20_000),
-    "clang": Kind(clang, 1),
-    "python": Kind(script("/usr/bin/python3", "parse_stdlib.py"), 8),
-    "lua": Kind(script("lua5.4", "trees.lua"), 12),
-    "perl": Kind(script("perl", "records.pl"), 10_000),
-    "ruby": Kind(script("ruby", "documents.rb"), 300),
-    "rust": Kind(compiled("words"), 6_000),
-    "rust-frame-pointers": Kind(compiled("words", "-Cforce-frame-pointers"), 6_000),
-    "fibers": Kind(compiled("fibers", "-lboost_context"), 100_000),
-    "churn": Kind(churn(), 500_000, True),
-    "churn-frame-pointers": Kind(churn(FRAME_POINTERS), 500_000, True),
-    "churn-dlopen": Kind(churn_in_library, 500_000, True),
-    "churn-jemalloc": Kind(churn(), 500_000, True, "libjemalloc.so.2"),
-    "churn-mimalloc": Kind(churn(), 500_000, True, "libmimalloc.so.2"),
-    "realloc": Kind(compiled("buffers"), 500_000, True),
-    "growing-heap": Kind(lambda blocks: [program("hold"), blocks, 40], 500_000, True),
-    "new-stacks": Kind(lambda stacks: [program("spread"), "stacks", stacks], 200_000, True),
-    "producer-consumer": Kind(lambda pairs: [program("handoff"), pairs, 2, "other"], 500_000, True),
+    "sqlite": Kind(sqlite, 20_000, 150_000),
+    "clang": Kind(clang, 1, 2),
+    "python": Kind(script("/usr/bin/python3", "parse_stdlib.py"), 8, 50),
+    "lua": Kind(script("lua5.4", "trees.lua"), 12, 120),
+    "perl": Kind(script("perl", "records.pl"), 10_000, 60_000),
+    "ruby": Kind(script("ruby", "documents.rb"), 300, 2_500),
+    "rust": Kind(compiled("words"), 6_000, 60_000),
+    "rust-frame-pointers": Kind(compiled("words", "-Cforce-frame-pointers"), 6_000, 60_000),
+    "fibers": Kind(compiled("fibers", "-lboost_context"), 100_000, 700_000),
+    "churn": only_allocating(churn()),
+    "churn-frame-pointers": only_allocating(churn("-fno-omit-frame-pointer")),
+    "churn-dlopen": only_allocating(churn_in_library),
+    "churn-jemalloc": only_allocating(churn(), "libjemalloc.so.2"),
+    "churn-mimalloc": only_allocating(churn(), "libmimalloc.so.2"),
+    "realloc": only_allocating(compiled("buffers")),
+    "growing-heap": only_allocating(lambda blocks: [program("hold"), blocks, 40]),
+    "producer-consumer": only_allocating(lambda pairs: [program("handoff"), pairs, 2, "other"]),
+    "new-stacks": Kind(lambda count: [program("spread"), "stacks", count], 200_000, 500_000, True),
 }

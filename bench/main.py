@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import cost
+import kinds
 import scale
 from measure import clear_scratch
 
@@ -42,7 +43,10 @@ def main() -> None:
     )
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--runs", type=int, default=5, help="of each timed command (default 5)")
+    parser.add_argument("--kind", action="append", choices=kinds.KINDS, help="only these programs")
     arguments = parser.parse_args()
+    for name in set(kinds.KINDS) - set(arguments.kind or kinds.KINDS):
+        del kinds.KINDS[name]
     for name in arguments.parts:
         if name not in PARTS:
             parser.error(f"there is no part '{name}'; choose from {', '.join(PARTS)}")
@@ -50,8 +54,7 @@ def main() -> None:
     print(f"{describe_machine()}. Times are the least of up to {arguments.runs} runs.")
     print("In brackets: how far the median lies above that.")
     clear_scratch()
-    # `peers` includes `workloads`.
-    for name in arguments.parts or [name for name in PARTS if name != "workloads"]:
+    for name in arguments.parts or PARTS:
         PARTS[name](arguments.runs)
     clear_scratch()
 

@@ -115,23 +115,3 @@ def instructions_in(result: Run) -> int:
 
 def instructions(command: Command, environment: Environment) -> int:
     return instructions_in(run([*COUNT_INSTRUCTIONS, *command], environment, seconds=900))
-
-
-@contextmanager
-def flushing_each_second() -> Iterator[None]:
-    """Writes the profiles in the scratch directory to disk, as a busy machine's kernel would."""
-    done = threading.Event()
-
-    def flush() -> None:
-        while not done.wait(1):
-            for path in SCRATCH.glob("*.tally"):
-                with open(path, "rb") as profile:
-                    os.fsync(profile.fileno())
-
-    thread = threading.Thread(target=flush)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()

@@ -4,19 +4,12 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from kinds import KINDS, program
 from measure import BUILD, ROOT, SCRATCH, Command, clear_scratch, largest_resident_bytes, run
 from results import judged, spread, table
-from subjects import (
-    ENVIRONMENT,
-    HEAPTALLY,
-    MODES,
-    QUICK_TOOLS,
-    preloaded,
-    program,
-    under_run,
-    workload,
-)
+from subjects import HEAPTALLY, MODES, QUICK_TOOLS, preloaded, under_run
 
+PYTHON = KINDS["python"]
 MEBIBYTE = 1 << 20
 
 
@@ -67,7 +60,7 @@ def reports(runs: int) -> None:
         }
         for tool, reader in readers.items():
             clear_scratch()
-            run(QUICK_TOOLS[tool](workload("python")), ENVIRONMENT)
+            run(QUICK_TOOLS[tool](PYTHON.command(110)), PYTHON.environment)
             (profile,) = SCRATCH.glob(f"{Path(str(reader[-1])).stem}.*")
             command = [*reader[:-1], profile]
             seconds = [run(command).cpu_seconds for _ in range(runs)]
