@@ -25,7 +25,11 @@ void stacks_reset_cache(const struct tracker *tracker, struct stack_cache *cache
                         bool is_first_thread)
 {
     cache->path_length = 0;
+    struct stack_memo *memo = cache->unwinder->memo;
     unwinder_init(cache->unwinder, frames_to_walk(tracker), is_first_thread);
+    cache->unwinder->memo = memo;
+    if (memo)
+        memo_clear(memo);
 }
 
 /* Marks a frame of heaptally's own, which stacks leave out. One appears when a signal has
@@ -106,4 +110,15 @@ struct branch *stacks_capture(struct thread *thread, const struct caller *caller
     }
     cache->path_length = depth;
     return branch;
+}
+
+void stacks_remember(struct thread *thread, const struct caller *caller, uint32_t account)
+{
+    /* Short threads and processes would only pay for the memo's pages. */
+    enum { WALKS_BEFORE_MEMO = 1024 };
+    struct unwinder *unwinder = thread->stacks->unwinder;
+    if (LIKELY(unwinder->memo))
+        memo_add(unwinder, caller, account);
+    else if (unwinder->walk_count % WALKS_BEFORE_MEMO == 0)
+        unwinder->memo = arena_allocate(&thread->tracker->lasting, sizeof *unwinder->memo);
 }

@@ -198,6 +198,7 @@ struct unwind_stack unwind(struct unwinder *unwinder, const struct caller *calle
     uint64_t generation = LOAD(loader_generation.number);
     uint32_t previous_count = generation == unwinder->generation ? unwinder->count : 0;
     unwinder->generation = generation;
+    unwinder->walk_count++;
     unwinder->innermost_fp = caller->fp;
     unwinder->is_checkable = true;
     unwinder->has_probed = false;

@@ -40,8 +40,10 @@ enum unwind_end { UNWIND_COMPLETE, UNWIND_TRUNCATED, UNWIND_BROKEN };
 
 /* One thread's state between captures. */
 struct unwinder {
-    uintptr_t innermost_fp; /* The caller's register, where a check can read it. */
-    uint64_t generation;    /* The loader's, at the previous capture. */
+    uintptr_t innermost_fp;  /* The caller's register, where a check can read it. */
+    struct stack_memo *memo; /* Its owner may give the unwinder one. */
+    uint64_t walk_count;
+    uint64_t generation; /* The loader's, at the previous capture. */
     struct stack_bounds bounds;
     uint32_t max_frames, count;
     enum unwind_end end;

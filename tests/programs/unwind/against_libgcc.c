@@ -22,7 +22,6 @@ void *__libc_realloc(void *block, size_t bytes);
 static long compared_stacks, compared_frames, differing_stacks;
 static __thread __attribute__((tls_model("initial-exec"))) struct {
     struct unwinder *unwinder;
-    struct stack_memo *memo;
     long calls;
     bool is_busy;
     /* The stack as a user of `unchanged` sees it. */
@@ -88,16 +87,16 @@ static void check(struct caller caller)
     SIGNAL_FENCE();
     if (!self.unwinder) {
         self.unwinder = map(unwinder_bytes(MAX_FRAMES));
-        self.memo = map(sizeof *self.memo);
         self.path = map(MAX_FRAMES * sizeof *self.path);
         unwinder_init(self.unwinder, MAX_FRAMES, gettid() == getpid());
+        self.unwinder->memo = map(sizeof(struct stack_memo));
     }
-    uint32_t recognized = memo_find(self.memo, self.unwinder, &caller);
+    uint32_t recognized = memo_find(self.unwinder, &caller);
     struct unwind_stack stack = unwind(self.unwinder, &caller);
     for (uint32_t i = stack.unchanged; i < stack.count; i++)
         self.path[i] = stack.frames[i].site->return_address;
     if (!recognized)
-        memo_add(self.memo, self.unwinder, &caller, digest_of(&stack));
+        memo_add(self.unwinder, &caller, digest_of(&stack));
     else if (recognized != digest_of(&stack) && FETCH_ADD(differing_stacks, 1) == 0)
         dprintf(2, "the memo took one stack for another\n");
     if (self.calls++ % COMPARE_EVERY == 0)
