@@ -13,7 +13,7 @@ from support import ROOT, run, tool
 RUNTIMES = ["heaptally", "heaptally-malloc"]
 LIBRARIES = [*RUNTIMES, "heaptally-report"]
 HEADER = ROOT / "include/heaptally-report.h"
-OTHER_ALLOCATORS = r"mi_\w+|tc_\w+|[mrxd]allocx|sdallocx|cfree|free_(aligned_)?sized"
+OTHER_ALLOCATORS = r"mi_\w+|tc_\w+|[mrxd]allocx|sdallocx|reallocf|cfree|free_(aligned_)?sized"
 
 
 def listed(name):

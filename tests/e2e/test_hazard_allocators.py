@@ -28,6 +28,24 @@ def test_an_allocator_and_its_own_entry_points(tmp_path, allocator, way):
     assert_use(observe(tmp_path, program, f"use_{allocator}", allocator=preloaded), allocator)
 
 
+def assert_mimalloc_heaps(directory, *flags):
+    recordings = observe(directory, build("mimalloc_heaps.c", *flags))
+    assert_site(recordings[:1], "in_kept_heap", allocated_blocks=7, allocated_bytes=1605)
+    assert_site(recordings, "in_destroyed_heap", live_blocks=0, allocated_blocks=2001)
+    assert_live(recordings, in_kept_heap=1000, as_text=50, in_thread=0)
+
+
+def test_mimallocs_heaps_and_strings(tmp_path):
+    assert_mimalloc_heaps(tmp_path, *ALLOCATORS["mimalloc"])
+
+
+@pytest.mark.parametrize("is_replaced", [True, False], ids=["replaced", "libc"])
+def test_strdup_counts_once(tmp_path, is_replaced):
+    library = build_library("own_strdup.c", "-DLIBRARY", "-fno-builtin") if is_replaced else None
+    recordings = observe(tmp_path, build("own_strdup.c"), allocator=library)
+    assert_site(recordings, "copy_text", live_bytes=100, allocated_blocks=3, allocated_bytes=250)
+
+
 @each_allocator
 def test_the_malloc_family_counts_as_with_glibc(tmp_path, allocator):
     command = [build("malloc_family.c"), "portable_calls"]

@@ -1,7 +1,7 @@
 #include "runtime/interpose/agent/hooks.h"
 
 #include "runtime/interpose/agent/recorder.h"
-#include "runtime/interpose/common/entry_points.h"
+#include "runtime/interpose/common/entry_call.h"
 #include "runtime/interpose/common/operators.h"
 #include "runtime/tracker/lifecycle.h"
 #include "runtime/tracker/threads.h"
@@ -10,19 +10,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The rows are as in runtime/interpose/common/entry_points.h. glibc's reallocarray calls realloc by
- * its public name. */
-#define FUNCTIONS(X)                                                                               \
-    STANDARD_ENTRY_POINTS(X, )                                                                     \
-    X(ALLOCATE, aligned_alloc, (size_t a, size_t n), (a, n), n, )                                  \
-    X(EXIT, _exit, (int status), (status), , )                                                     \
-    X(EXIT, _Exit, (int status), (status), , )                                                     \
-    ENTRY_POINTS(X)
+/* glibc's reallocarray calls realloc by its public name, and so needs no hook. */
+#define FUNCTIONS(X) STANDARD_ENTRY_POINTS(X, ) EXPORTED_ENTRY_POINTS(X)
 
 enum hook_id {
 #define FUNCTION_ID(shape, name, ...) ID_##name,
 #define OPERATOR_ID(name, ...) ID_##name,
-    FUNCTIONS(FUNCTION_ID) NEW_OPERATORS(OPERATOR_ID) DELETE_OPERATORS(OPERATOR_ID)
+    FUNCTIONS(FUNCTION_ID) NEW_OPERATORS(OPERATOR_ID) DELETE_OPERATORS(OPERATOR_ID) ID__exit
 };
 
 static void record_exit(int exit_code)
@@ -33,21 +27,20 @@ static void record_exit(int exit_code)
     attachment_leave();
 }
 
-#define RESULT_EXIT void
-#define WRAP_EXIT(bytes, call)                                                                     \
-    record_exit(status & 0xff);                                                                    \
-    call
+static void hook_exit(int status)
+{
+    record_exit(status & 0xff);
+    ((__typeof__(hook_exit) *)hooks[ID__exit].original)(status);
+}
 
-#define DEFINE(shape, name, parameters, arguments, bytes, ...)                                     \
-    static RESULT_##shape hook_##name parameters                                                   \
+#define DEFINE(kind, name, letters)                                                                \
+    static void *hook_##name(ENTRY_PARAMETERS)                                                     \
     {                                                                                              \
-        __typeof__(hook_##name) *original = hooks[ID_##name].original;                             \
-        WRAP_##shape(bytes, original arguments);                                                   \
+        return entry_wrap(&(struct entry_call){ENTRY_##kind, letters, hooks[ID_##name].original,   \
+                                               ENTRY_ARGUMENTS, .caller = NULL});                  \
     }
-#define DEFINE_NEW(name, alignment, parameters, arguments)                                         \
-    DEFINE(NEW, name, (size_t n UNPACK parameters), (n UNPACK arguments), n, )
-#define DEFINE_DELETE(name, alignment, parameters, arguments)                                      \
-    DEFINE(FREE, name, (void *p UNPACK parameters), (p UNPACK arguments), , )
+#define DEFINE_NEW(name, ...) DEFINE(NEW, name, "n--")
+#define DEFINE_DELETE(name, ...) DEFINE(FREE, name, "p--")
 
 FUNCTIONS(DEFINE)
 NEW_OPERATORS(DEFINE_NEW)
@@ -57,7 +50,9 @@ struct hook hooks[] = {
 #define FUNCTION(shape, symbol, ...) {.name = #symbol, .replacement = hook_##symbol},
 #define OPERATOR(symbol, ...)                                                                      \
     {.name = #symbol, .replacement = hook_##symbol, .is_only_for_allocator = true},
-    FUNCTIONS(FUNCTION) NEW_OPERATORS(OPERATOR) DELETE_OPERATORS(OPERATOR)};
+    FUNCTIONS(FUNCTION) NEW_OPERATORS(OPERATOR)
+        DELETE_OPERATORS(OPERATOR){.name = "_exit", .replacement = hook_exit},
+    {.name = "_Exit", .replacement = hook_exit}};
 
 const size_t hook_count = sizeof hooks / sizeof *hooks;
 

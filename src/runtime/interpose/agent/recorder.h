@@ -23,8 +23,7 @@ static ALWAYS_INLINE bool recorder_is_sampling(void)
 static ALWAYS_INLINE void recorder_allocated(void *block, size_t bytes, struct caller caller,
                                              enum known_address known)
 {
-    if (!wrapper_skips_allocation(bytes))
-        recorder_enter_and_allocate(block, bytes, &caller, known);
+    recorder_enter_and_allocate(block, bytes, &caller, known);
 }
 
 static ALWAYS_INLINE void recorder_freeing(void *block)

@@ -1,7 +1,7 @@
 /* The steps around a call to an allocator, which the preload and the agent share.
  *
- * This folder holds what both need: the tables of allocation functions, the bodies of their
- * wrappers, and the description of libc. It may use the tracker and the loader, and knows neither
+ * This folder holds what both need: the bodies of the wrappers, the table of C++'s operators,
+ * and the description of libc. It may use the tracker and the loader, and knows neither
  * the preload nor the agent. Each of those defines the functions of a *recorder*, declared below,
  * which decide when and how an event reaches the tracker. */
 #pragma once
@@ -56,7 +56,7 @@ static ALWAYS_INLINE bool wrapper_is_tracking(void)
 /* Returns the block, which may be NULL. */
 static ALWAYS_INLINE void *wrapper_allocated(void *block, size_t bytes, struct caller caller)
 {
-    if (LIKELY(block))
+    if (LIKELY(block) && !wrapper_skips_allocation(bytes))
         recorder_allocated(block, bytes, caller, KNOWN_IS_STALE);
     return block;
 }
@@ -66,7 +66,7 @@ static ALWAYS_INLINE void *wrapper_allocated(void *block, size_t bytes, struct c
 static ALWAYS_INLINE void *wrapper_allocated_unmarked(void *block, size_t bytes,
                                                       struct caller caller)
 {
-    if (block && wrapper_is_tracking())
+    if (block && wrapper_is_tracking() && !wrapper_skips_allocation(bytes))
         recorder_allocated(block, bytes, caller, KNOWN_IS_SAME);
     return block;
 }
@@ -89,38 +89,42 @@ static ALWAYS_INLINE size_t wrapper_product(size_t count, size_t bytes)
         this_thread.is_in_allocator = false;                                                       \
     } while (0)
 
-/* The bodies of the wrappers. They are macros because CALLER must be written in the function that
- * the host called. `call` passes the arguments on. */
-#define RETURN_ALLOCATION(may_reenter, bytes, call)                                                \
+/* The bodies of the wrappers. `call` passes the arguments on, and `caller` is usually CALLER().
+ * They are macros so that both are evaluated only where they are needed. */
+#define RETURN_ALLOCATION(may_reenter, bytes, call, caller)                                        \
     do {                                                                                           \
         if ((!(may_reenter) && wrapper_skips_allocation(bytes)) || !wrapper_is_tracking())         \
             return call;                                                                           \
         void *allocated;                                                                           \
         IN_ALLOCATOR(may_reenter, allocated = (call));                                             \
-        return wrapper_allocated(allocated, bytes, CALLER());                                      \
+        return wrapper_allocated(allocated, bytes, caller);                                        \
     } while (0)
 
-#define RETURN_REALLOCATION(may_reenter, block, bytes, call)                                       \
+#define RETURN_REALLOCATION(may_reenter, block, bytes, call, caller)                               \
     do {                                                                                           \
         if ((!(may_reenter) && wrapper_skips_free(block) && wrapper_skips_allocation(bytes)) ||    \
             !wrapper_is_tracking())                                                                \
             return call;                                                                           \
         struct pending_move move;                                                                  \
         void *moved;                                                                               \
+        if ((may_reenter) && wrapper_skips_free(block) && wrapper_skips_allocation(bytes)) {       \
+            IN_ALLOCATOR(true, moved = (call));                                                    \
+            return moved;                                                                          \
+        }                                                                                          \
         recorder_move_begin(block, &move);                                                         \
         IN_ALLOCATOR(may_reenter, moved = (call));                                                 \
-        recorder_move_end(&move, moved, bytes, CALLER());                                          \
+        recorder_move_end(&move, moved, bytes, caller);                                            \
         return moved;                                                                              \
     } while (0)
 
-#define RETURN_MEMALIGN_STATUS(may_reenter, result, bytes, call)                                   \
+#define RETURN_MEMALIGN_STATUS(may_reenter, result, bytes, call, caller)                           \
     do {                                                                                           \
         if (!wrapper_is_tracking())                                                                \
             return call;                                                                           \
         int status;                                                                                \
         IN_ALLOCATOR(may_reenter, status = (call));                                                \
         if (status == 0)                                                                           \
-            wrapper_allocated(*(result), bytes, CALLER());                                         \
+            wrapper_allocated(*(result), bytes, caller);                                           \
         return status;                                                                             \
     } while (0)
 
@@ -133,31 +137,3 @@ static ALWAYS_INLINE size_t wrapper_product(size_t count, size_t bytes)
             IN_ALLOCATOR(may_reenter, call);                                                       \
         }                                                                                          \
     } while (0)
-
-/* For a function that resizes in place and returns the usable size, which is too small on failure.
- */
-#define RETURN_USABLE_SIZE(block, bytes, call)                                                     \
-    do {                                                                                           \
-        if (!wrapper_is_tracking())                                                                \
-            return call;                                                                           \
-        struct pending_move move;                                                                  \
-        size_t usable_bytes;                                                                       \
-        recorder_move_begin(block, &move);                                                         \
-        IN_ALLOCATOR(true, usable_bytes = (call));                                                 \
-        recorder_move_end(&move, usable_bytes < (bytes) ? NULL : (block), bytes, CALLER());        \
-        return usable_bytes;                                                                       \
-    } while (0)
-
-/* The result type and the body for each shape of entry_points.h. */
-#define RESULT_ALLOCATE void *
-#define RESULT_NEW void *
-#define RESULT_MOVE void *
-#define RESULT_RESIZE size_t
-#define RESULT_STATUS int
-#define RESULT_FREE void
-#define WRAP_ALLOCATE(bytes, call) RETURN_ALLOCATION(true, bytes, call)
-#define WRAP_NEW(bytes, call) return wrapper_allocated_unmarked(call, bytes, CALLER())
-#define WRAP_MOVE(bytes, call) RETURN_REALLOCATION(true, p, bytes, call)
-#define WRAP_RESIZE(bytes, call) RETURN_USABLE_SIZE(p, bytes, call)
-#define WRAP_STATUS(bytes, call) RETURN_MEMALIGN_STATUS(true, r, bytes, call)
-#define WRAP_FREE(bytes, call) PASS_FREE_ON(true, p, call)

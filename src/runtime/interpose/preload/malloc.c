@@ -20,7 +20,7 @@ static OUT_OF_LINE void *calloc_in_general(size_t count, size_t each_bytes)
 {
     hooks_ensure_started();
     size_t bytes = wrapper_product(count, each_bytes);
-    RETURN_ALLOCATION(next.allocator_reenters, bytes, next.calloc(count, each_bytes));
+    RETURN_ALLOCATION(next.allocator_reenters, bytes, next.calloc(count, each_bytes), CALLER());
 }
 
 /* If the product overflows, the call fails, and it does not matter what was counted down. */
@@ -36,8 +36,9 @@ static OUT_OF_LINE void *realloc_in_general(void *block, size_t bytes)
 {
     hooks_ensure_started();
     if (!block)
-        RETURN_ALLOCATION(next.allocator_reenters, bytes, next.realloc(NULL, bytes));
-    RETURN_REALLOCATION(next.allocator_reenters, block, bytes, next.realloc(block, bytes));
+        RETURN_ALLOCATION(next.allocator_reenters, bytes, next.realloc(NULL, bytes), CALLER());
+    RETURN_REALLOCATION(next.allocator_reenters, block, bytes, next.realloc(block, bytes),
+                        CALLER());
 }
 
 EXPORTED void *realloc(void *block, size_t bytes)
@@ -61,29 +62,30 @@ EXPORTED int posix_memalign(void **result, size_t alignment, size_t bytes)
 {
     hooks_ensure_started();
     RETURN_MEMALIGN_STATUS(next.memalign_reenters, result, bytes,
-                           next.posix_memalign(result, alignment, bytes));
+                           next.posix_memalign(result, alignment, bytes), CALLER());
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t bytes)
 {
     hooks_ensure_started();
-    RETURN_ALLOCATION(next.memalign_reenters, bytes, next.aligned_alloc(alignment, bytes));
+    RETURN_ALLOCATION(next.memalign_reenters, bytes, next.aligned_alloc(alignment, bytes),
+                      CALLER());
 }
 
 EXPORTED void *memalign(size_t alignment, size_t bytes)
 {
     hooks_ensure_started();
-    RETURN_ALLOCATION(next.memalign_reenters, bytes, next.memalign(alignment, bytes));
+    RETURN_ALLOCATION(next.memalign_reenters, bytes, next.memalign(alignment, bytes), CALLER());
 }
 
 EXPORTED void *valloc(size_t bytes)
 {
     hooks_ensure_started();
-    RETURN_ALLOCATION(next.memalign_reenters, bytes, next.valloc(bytes));
+    RETURN_ALLOCATION(next.memalign_reenters, bytes, next.valloc(bytes), CALLER());
 }
 
 EXPORTED void *pvalloc(size_t bytes)
 {
     hooks_ensure_started();
-    RETURN_ALLOCATION(next.memalign_reenters, bytes, next.pvalloc(bytes));
+    RETURN_ALLOCATION(next.memalign_reenters, bytes, next.pvalloc(bytes), CALLER());
 }

@@ -68,7 +68,7 @@ static void resolve_operators(void)
 static void resolve_entry_points(void)
 {
 #define ENTRY_POINT_NAME(shape, name, ...) #name,
-    static const char *const names[] = {ENTRY_POINTS(ENTRY_POINT_NAME)};
+    static const char *const names[] = {EXPORTED_ENTRY_POINTS(ENTRY_POINT_NAME)};
     for (size_t i = 0; i < ENTRY_POINT_COUNT; i++) {
         const ElfW(Dyn) *module = resolve_optional(names[i], &next.entry_points[i]);
         /* A module that comes earlier and still calls our definition is another copy of the hooks.
@@ -76,6 +76,10 @@ static void resolve_entry_points(void)
         if (module && module == symbols_find_first(names[i]).module)
             next.entry_points[i].address = NULL;
     }
+#define NOTE_DERIVED(shape, name, ...)                                                             \
+    next.entry_points[ID_##name].is_malloc =                                                       \
+        !next.entry_points[ID_##name].is_allocators || !address_space.has_foreign_malloc;
+    DERIVED_ENTRY_POINTS(NOTE_DERIVED, )
 }
 
 void next_resolve(void)

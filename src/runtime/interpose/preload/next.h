@@ -2,10 +2,10 @@
  */
 #pragma once
 
-#include "runtime/interpose/common/entry_points.h"
 #include "runtime/interpose/common/operators.h"
 #include "runtime/loader/symbols.h"
 #include "runtime/tracker/mappings.h"
+#include "shared/heap/entry_points.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -30,12 +30,12 @@ enum operator_id {
 };
 
 #define NEXT_ENTRY_POINT_ID(shape, name, ...) ID_##name,
-enum entry_point_id { ENTRY_POINTS(NEXT_ENTRY_POINT_ID) ENTRY_POINT_COUNT };
+enum entry_point_id { EXPORTED_ENTRY_POINTS(NEXT_ENTRY_POINT_ID) ENTRY_POINT_COUNT };
 
 struct next_function {
     void *address;      /* NULL if no module that was loaded at the start has it. */
     bool is_allocators; /* It is in the same module as the next malloc. */
-    bool is_malloc;     /* It is an operator that does the same as the next malloc or free. */
+    bool is_malloc;     /* It comes to the same as a call of the hooked malloc or free. */
 };
 
 struct next {

@@ -7,7 +7,7 @@
 
 static OUT_OF_LINE void *malloc_in_general(size_t bytes)
 {
-    RETURN_ALLOCATION(next.allocator_reenters, bytes, next.malloc(bytes));
+    RETURN_ALLOCATION(next.allocator_reenters, bytes, next.malloc(bytes), CALLER());
 }
 
 static OUT_OF_LINE void free_in_general(void *block)

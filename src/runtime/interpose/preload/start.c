@@ -89,8 +89,10 @@ void hooks_start(void)
     if (symbols_find_first("calloc").module == symbols_own_module())
         loader_watch();
     awaits_first_malloc = symbols_find_first("malloc").module != symbols_own_module();
-    tracker_start(
-        &(struct tracker_start){.wants_file = is_preloaded(), .on_path_change = follow_path});
+    /* mimalloc 3 frees its own records with mi_free, but takes them from private functions. */
+    uint32_t flags = symbols_find_first("mi_heap_main").address ? FORMAT_EXPECTS_UNKNOWN_FREES : 0;
+    tracker_start(&(struct tracker_start){
+        .flags = flags, .wants_file = is_preloaded(), .on_path_change = follow_path});
     if (tracker_current() && tracker_current()->options.find_lost)
         next.malloc = fresh_wrap_malloc(next.malloc);
 }
