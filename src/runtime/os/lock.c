@@ -8,7 +8,7 @@
 #include <time.h>
 
 enum { FREE, TAKEN, CONTENDED };
-enum { WAIT_NS = 100 * 1000 * 1000, MAX_WAITS = 100 };
+enum { WAIT_NS = 100 * 1000 * 1000, MAX_WAITS = 100, SPINS_PER_WAIT = 100 };
 
 /* Only waits that time out count towards the limit, so neither a busy lock that keeps changing
  * hands nor a long SIGSTOP makes a thread give up. */
@@ -19,6 +19,8 @@ static bool wait_for(struct lock *lock)
         if (EXCHANGE(lock->state, CONTENDED) == FREE)
             return true;
         long result = SYS_CALL(futex, &lock->state, FUTEX_WAIT_PRIVATE, CONTENDED, &timeout);
+        for (int i = 0; result == -SANDBOX_REFUSED && i < SPINS_PER_WAIT && LOAD(lock->state); i++)
+            sandbox_spin();
         waits += result != 0 && result != -EAGAIN;
     }
     return false;

@@ -14,6 +14,7 @@ enum {
 };
 
 struct memory_list *memory_all_lists;
+bool memory_survives_fork;
 
 struct arena_window {
     size_t used_bytes; /* May exceed bytes. */
@@ -24,6 +25,8 @@ static void *map(size_t bytes)
 {
     long start = SYS_CALL(mmap, NULL, bytes, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == -SANDBOX_REFUSED)
+        sandbox_note_loss();
     return start < 0 ? NULL : (void *)start;
 }
 
@@ -68,9 +71,9 @@ void *memory_reserve(struct memory *memory, size_t bytes, enum memory_inheritanc
     void *start = map(bytes);
     if (!start)
         return NULL;
-    if ((inheritance == MEMORY_WIPED_ON_FORK &&
-         SYS_CALL(madvise, start, bytes, MADV_WIPEONFORK) < 0) ||
-        !add_to_list(memory, start, bytes)) {
+    if (inheritance == MEMORY_WIPED_ON_FORK && SYS_CALL(madvise, start, bytes, MADV_WIPEONFORK) < 0)
+        STORE(memory_survives_fork, true);
+    if (!add_to_list(memory, start, bytes)) {
         SYS_CALL(munmap, start, bytes);
         return NULL;
     }
@@ -142,7 +145,7 @@ static void add_resident_pages(void *context, uintptr_t start, size_t bytes)
  * counting them. A process that has dropped its rights may not open it. */
 uint64_t memory_resident_bytes(const struct memory *memory)
 {
-    int page_map = sys_expects_sandbox() ? -1 : sys_open("/proc/thread-self/pagemap", O_RDONLY);
+    int page_map = sys_open("/proc/thread-self/pagemap", O_RDONLY);
     struct page_count count = {.page_map = page_map};
     if (page_map >= 0) {
         memory_visit(memory, add_resident_pages, &count);

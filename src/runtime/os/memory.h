@@ -14,6 +14,10 @@ enum memory_inheritance {
     MEMORY_WIPED_ON_FORK,
 };
 
+/* Set once the kernel has refused to wipe a mapping on fork, as gVisor does. A child then keeps the
+ * contents, and only a fork handler can tell it that they are its parent's. */
+extern bool memory_survives_fork;
+
 /* The lists of every struct memory, for shared/heap/address_space.h. */
 extern struct memory_list *memory_all_lists;
 

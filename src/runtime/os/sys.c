@@ -5,17 +5,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-static bool expects_sandbox;
-
 size_t sys_page_bytes(void)
 {
     return (size_t)getpagesize();
 }
+
+static bool expects_sandbox;
 
 void sys_note_sandbox(void)
 {
@@ -29,6 +31,9 @@ bool sys_expects_sandbox(void)
 
 int sys_open(const char *path, int flags)
 {
+    if ((sys_expects_sandbox() && !(flags & O_ACCMODE)) ||
+        !SANDBOX_PERMITS(close, STDERR_FILENO + 1))
+        return -SANDBOX_REFUSED;
     return (int)SYS_CALL(openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, 0600);
 }
 
@@ -120,7 +125,27 @@ uint64_t sys_limit(int resource)
 bool sys_is_readable(uintptr_t address)
 {
     const int no_such_operation = -1;
-    return SYS_CALL(rt_sigprocmask, no_such_operation, address, NULL, sizeof(uint64_t)) == -EINVAL;
+    long result = SYS_CALL(rt_sigprocmask, no_such_operation, address, NULL, sizeof(uint64_t));
+    if (result == -SANDBOX_REFUSED)
+        sandbox_note_loss();
+    return result == -EINVAL;
+}
+
+/* Linux before 5.14, gVisor and some filters lack MADV_POPULATE_WRITE. Then the kernel is made to
+ * write to each page, by asking it for the signal mask. */
+int sys_populate(void *start, size_t bytes)
+{
+    long result = SYS_CALL(madvise, start, bytes, MADV_POPULATE_WRITE);
+    if (result == 0 || result == -EFAULT)
+        return (int)result;
+    result = 0;
+    for (size_t offset = 0; offset < bytes && result == 0; offset += sys_page_bytes()) {
+        uint64_t *word = (uint64_t *)((char *)start + offset);
+        result = SYS_CALL(rt_sigprocmask, SIG_BLOCK, NULL, word, sizeof *word);
+        if (result == 0)
+            STORE(*word, 0);
+    }
+    return (int)result;
 }
 
 /* The kernel kills a process that has blocked the signal of its own fault or seccomp trap. */
@@ -128,27 +153,55 @@ bool sys_is_readable(uintptr_t address)
 static const uint64_t blockable_signals =
     ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP));
 
+/* No real mask holds these two signals, so their bits carry what sys_restore_signals must know. */
+#define MASK_IS_UNCHANGED SIGNAL_BIT(SIGKILL)
+#define MASK_ENDS_HOLD SIGNAL_BIT(SIGSTOP)
+
+/* The sandbox is held meanwhile, or a new filter might forbid the call that unblocks them. */
 uint64_t sys_block_signals(void)
 {
-    uint64_t mask = UINT64_MAX; /* Marks failure: no real mask holds SIGKILL. */
-    SYS_CALL(rt_sigprocmask, SIG_BLOCK, &blockable_signals, &mask, sizeof mask);
-    return mask;
+    uint64_t mask = MASK_IS_UNCHANGED;
+    bool is_outermost = sandbox_hold();
+    if (SANDBOX_PERMITS(rt_sigprocmask, SIG_SETMASK, (long)&mask, 0, sizeof mask))
+        SYS_CALL(rt_sigprocmask, SIG_BLOCK, &blockable_signals, &mask, sizeof mask);
+    return mask | (is_outermost ? MASK_ENDS_HOLD : 0);
 }
 
 void sys_restore_signals(uint64_t mask)
 {
-    if (mask != UINT64_MAX)
+    if (!(mask & MASK_IS_UNCHANGED))
         SYS_CALL(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    sandbox_release(mask & MASK_ENDS_HOLD);
 }
 
 /* This goes through libc, which reads most clocks from the vDSO without a system call. */
-uint64_t sys_clock_ns(int clock)
+static int64_t read_clock(int clock)
 {
     struct timespec now = {0};
     int host_errno = errno;
     clock_gettime(clock, &now);
     errno = host_errno;
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* The vDSO may make the system call for a fine clock, but never for a coarse one. So a coarse clock
+ * stands in where the call is forbidden. It lags, and is kept from running backwards. */
+uint64_t sys_clock_ns(int clock)
+{
+    static int64_t latest_monotonic_ns;
+    if (clock == CLOCK_MONOTONIC_COARSE && getauxval(AT_SYSINFO_EHDR))
+        return (uint64_t)read_clock(clock);
+    int64_t now_ns = 0;
+    bool is_outermost = sandbox_hold();
+    if (SANDBOX_PERMITS(clock_gettime, clock, (long)&now_ns))
+        now_ns = read_clock(clock);
+    else if ((clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME) && getauxval(AT_SYSINFO_EHDR))
+        now_ns =
+            read_clock(clock == CLOCK_REALTIME ? CLOCK_REALTIME_COARSE : CLOCK_MONOTONIC_COARSE);
+    sandbox_release(is_outermost);
+    if (clock == CLOCK_MONOTONIC && !shared_raise(&latest_monotonic_ns, now_ns))
+        now_ns = FETCH_ADD(latest_monotonic_ns, 1) + 1;
+    return (uint64_t)now_ns;
 }
 
 uint64_t sys_random(void)

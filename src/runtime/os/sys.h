@@ -2,10 +2,11 @@
  * locks, private memory and messages. It may use only src/shared.
  *
  * The calls here bypass libc, so they leave errno alone, are no cancellation points, and are
- * invisible to other interposers. Failure is -errno. */
+ * invisible to other interposers. Failure is -errno. Any call may fail because the host's seccomp
+ * filter forbids it: see runtime/os/sandbox.h. */
 #pragma once
 
-#include "runtime/os/arch.h"
+#include "runtime/os/sandbox.h"
 #include "shared/base/file_identity.h"
 #include "shared/base/lines.h"
 
@@ -14,7 +15,7 @@
 
 #define SYS_CALL(name, ...) SYS_CALL_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYS_CALL_PADDED(number, a, b, c, d, e, f, ...)                                             \
-    arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+    sandbox_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 size_t sys_page_bytes(void);
 
@@ -29,8 +30,7 @@ static inline size_t sys_round_to_pages(size_t bytes)
     return (bytes + page_bytes - 1) & ~(page_bytes - 1);
 }
 
-/* The host is about to filter its system calls, and may be killed for one that it does not make
- * itself. From then on the runtime opens no file that it can do without. */
+/* The host is about to filter its system calls. */
 void sys_note_sandbox(void);
 bool sys_expects_sandbox(void);
 
@@ -53,8 +53,12 @@ struct file_identity sys_identify_path(const char *path);
 /* The soft limit, such as RLIMIT_FSIZE; 0 if the call failed. */
 uint64_t sys_limit(int resource);
 
-/* Whether the eight bytes at an address can be read without a fault. */
+/* Whether the eight bytes at an address are known to be readable without a fault. */
 bool sys_is_readable(uintptr_t address);
+
+/* Faults in pages that hold only zeros, for writing. Gives -EFAULT where a write would raise
+ * SIGBUS. */
+int sys_populate(void *start, size_t bytes);
 
 /* Returns the old mask, for sys_restore_signals. */
 uint64_t sys_block_signals(void);

@@ -14,7 +14,10 @@ enum { LARGEST_POPULATE_BYTES = 256 << 10 };
 
 void store_note_gap(struct store *store, enum format_gap gap, int error_code)
 {
-    if (LOAD(store->process->gaps) & gap)
+    if (error_code == SANDBOX_REFUSED)
+        SET_BITS(store->process->gaps, FORMAT_GAP_SECCOMP);
+    /* A refused call is the cause of whatever fails after it. */
+    if (LOAD(store->process->gaps) & (gap | FORMAT_GAP_SECCOMP))
         return;
     if (error_code)
         STORE(store->process->gap_errno, (uint32_t)error_code);
@@ -30,6 +33,8 @@ void store_note_gap(struct store *store, enum format_gap gap, int error_code)
 /* Going past RLIMIT_FSIZE would raise SIGXFSZ in the host. */
 static int resize(struct store *store, int fd, uint64_t needed_bytes)
 {
+    if (!SANDBOX_PERMITS(prlimit64, 0, RLIMIT_FSIZE, 0, (long)store))
+        return -SANDBOX_REFUSED;
     uint64_t limit = sys_limit(RLIMIT_FSIZE);
     uint64_t bytes = needed_bytes + (store->is_trimmed ? 0 : store->lead_bytes);
     if (limit < needed_bytes)
@@ -45,6 +50,8 @@ static int resize_by_path(struct store *store, uint64_t needed_bytes)
 {
     if (!store->path)
         return -EFBIG;
+    if (!sandbox_permits(SYS_newfstatat, NULL))
+        return -SANDBOX_REFUSED;
     if (!file_identity_equals(store->identity, sys_identify_path(store->path)))
         return -ENOENT;
     int fd = sys_open(store->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
@@ -60,7 +67,7 @@ static int resize_by_path(struct store *store, uint64_t needed_bytes)
  */
 static int populate_file(struct store *store, void *start, size_t bytes)
 {
-    int result = (int)SYS_CALL(madvise, start, bytes, MADV_POPULATE_WRITE);
+    int result = sys_populate(start, bytes);
     if (result == 0)
         STORE(store->populated_bytes, store->populated_bytes + bytes);
     return result == -EFAULT ? -ENOSPC : result;
@@ -108,9 +115,10 @@ int store_open(struct store *store, struct memory *memory, int fd, uint64_t lead
     add_mapping(store, page, page_bytes);
     /* Without this, each first touch would read megabytes of the hole ahead. */
     SYS_CALL(madvise, page, 2 * page_bytes, MADV_RANDOM);
-    result = SYS_CALL(madvise, page, 2 * page_bytes, MADV_DONTFORK);
-    if (result == 0)
-        result = populate_file(store, page, page_bytes);
+    /* A child whose memory is not wiped may write to the file before it learns of the fork. */
+    store->is_mapped_in_children =
+        LOAD(memory_survives_fork) || SYS_CALL(madvise, page, 2 * page_bytes, MADV_DONTFORK) < 0;
+    result = populate_file(store, page, page_bytes);
     if (result == 0)
         write_header(store, page);
     else
@@ -118,12 +126,23 @@ int store_open(struct store *store, struct memory *memory, int fd, uint64_t lead
     return (int)result;
 }
 
-void store_discard(struct store *store)
+static void unmap_file(const struct store *store)
 {
     for (uint32_t i = 0; i < store->mapping_count; i++)
         SYS_CALL(munmap, store->mappings[i].start, store->mappings[i].bytes);
     SYS_CALL(munmap, store->tail, sys_page_bytes());
+}
+
+void store_discard(struct store *store)
+{
+    unmap_file(store);
     memset(store, 0, sizeof *store);
+}
+
+void store_leave_to_parent(struct store *store)
+{
+    if (EXCHANGE(store->is_mapped_in_children, false))
+        unmap_file(store);
 }
 
 /* If the file can no longer be opened, it keeps its hole, into which the tables can still grow. */

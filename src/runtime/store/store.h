@@ -40,7 +40,7 @@ struct store {
     struct memory *memory;
     const char *path; /* For opening the file to resize it; NULL if it has no path. */
     struct file_identity identity;
-    bool has_warned;
+    bool has_warned, is_mapped_in_children;
 
     struct lock lock; /* Guards the rest. No other lock is taken under it. */
     bool file_is_full, memory_is_out, is_trimmed;
@@ -63,6 +63,8 @@ void store_discard(struct store *store);
 /* Cuts the hole at the end of the file off, and puts it back. The tables can grow either way. */
 void store_trim(struct store *store);
 void store_restore_lead(struct store *store);
+/* In the child of a fork: unmaps the file, if the kernel has not. */
+void store_leave_to_parent(struct store *store);
 /* In the child of a fork that interrupted the tracker: puts scratch memory where the file was. */
 void store_replace_with_scratch(struct store *store);
 /* Marks the profile incomplete, and warns the first time. */

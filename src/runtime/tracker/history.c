@@ -185,7 +185,7 @@ static void fill_point(struct tracker *tracker, struct format_point *point, uint
     struct profile_figures sums = threads_sum_all(tracker);
     EXCHANGE(point->time_ns, 0);
     STORE(point->live_bytes, sums.live_bytes > 0 ? sums.live_bytes : 0);
-    STORE(point->resident_bytes, sys_expects_sandbox() ? 0 : history_resident_bytes());
+    STORE(point->resident_bytes, history_resident_bytes());
     STORE(point->allocated_bytes, sums.allocated_bytes);
     STORE(point->allocated_blocks, sums.allocated_blocks);
     for (uint32_t series = 1; series < history->series.count; series++) {

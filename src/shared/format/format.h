@@ -118,6 +118,7 @@ enum format_gap {
     FORMAT_GAP_MEMORY = 1 << 1,     /* The tracker got no memory. */
     FORMAT_GAP_DROPPED = 1 << 2,    /* Some events could not be recorded. */
     FORMAT_GAP_OWN_MALLOC = 1 << 3, /* The program defines malloc, so its calls bypass the hooks. */
+    FORMAT_GAP_SECCOMP = 1 << 4,    /* A seccomp filter forbids a call that the runtime needed. */
 };
 
 struct format_process {

@@ -4,7 +4,6 @@
 
 #include <cpuid.h>
 #include <elf.h>
-#include <linux/audit.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -159,7 +158,6 @@ static uint64_t find_errno_word(const uint8_t code[PROCESSOR_CODE_BYTES], uint64
 #define SIGRETURN_CODE "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05" /* mov $15, %rax; syscall */
 
 const struct processor *const processor = &(const struct processor){
-    .audit_architecture = AUDIT_ARCH_X86_64,
     .vector_register_set = NT_X86_XSTATE,
     .red_zone_bytes = 128,
     .sigreturn_code = SIGRETURN_CODE,

@@ -53,7 +53,6 @@ struct signal_frame {
 };
 
 struct processor {
-    uint32_t audit_architecture;
     int vector_register_set;
     size_t red_zone_bytes;
     const char *sigreturn_code;

@@ -70,6 +70,7 @@ void notes_add_gaps(struct text *text, const struct profile_process *process)
         {FORMAT_GAP_MEMORY, "the tracker ran out of memory"},
         {FORMAT_GAP_DROPPED, "some events could not be recorded"},
         {FORMAT_GAP_OWN_MALLOC, "the program has its own malloc, which heaptally does not see"},
+        {FORMAT_GAP_SECCOMP, "its seccomp filter forbids a system call that heaptally needed"},
     };
     text_add_format(text, "the profile of %s (pid %u) is incomplete", process->program,
                     process->pid);
