@@ -24,14 +24,15 @@
     STORE(known, real = symbols_find_first(#name).address)
 
 /* With glibc, the next two functions are small wrappers that are linked into each library. */
-extern __attribute__((weak)) int __register_atfork(void (*prepare)(void), void (*parent)(void),
-                                                   void (*child)(void), void *library);
 extern __attribute__((weak)) int __cxa_at_quick_exit(void (*handler)(void), void *library);
 
 int pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void))
 {
-    if (__register_atfork)
-        return __register_atfork(prepare, parent, child, NULL);
+    /* The preload hooks this name, so a plain reference would not tell whether libc has it. */
+    int (*with_library)(void (*)(void), void (*)(void), void (*)(void), void *) =
+        symbols_find_next("__register_atfork").address;
+    if (with_library)
+        return with_library(prepare, parent, child, NULL);
     FIND_REAL(pthread_atfork);
     return real(prepare, parent, child);
 }
@@ -73,6 +74,12 @@ int pthread_setspecific(pthread_key_t key, const void *value)
         PUBLISH(late_key, key);
     }
     return LOAD(set_specific)(key, value);
+}
+
+int pthread_getcpuclockid(pthread_t thread, clockid_t *clock)
+{
+    FIND_REAL(pthread_getcpuclockid);
+    return real ? real(thread, clock) : ENOSYS;
 }
 
 void *dlopen(const char *path, int flags)

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <link.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 struct symbol_table {
     uintptr_t load_bias;
@@ -21,9 +23,13 @@ const ElfW(Sym) *symbols_definition(const struct symbol_table *table, const char
 void *symbols_address(const ElfW(Dyn) *module, uintptr_t load_bias, const char *name);
 
 /* The address in an entry of a dynamic section. The loader relocates these in place, unless the
- * section is read-only. */
+ * section is read-only. The right reading is the one nearer to the entry, which is in the same
+ * module. This holds for any link address: gVisor's vDSO is linked for the top of memory. */
 static inline const void *symbols_dynamic_pointer(const ElfW(Dyn) *entry, uintptr_t load_bias)
 {
     uintptr_t value = entry->d_un.d_ptr;
-    return (const void *)(value < load_bias ? value + load_bias : value);
+    uintptr_t moved = value + load_bias;
+    bool is_relocated =
+        labs((long)(value - (uintptr_t)entry)) <= labs((long)(moved - (uintptr_t)entry));
+    return (const void *)(is_relocated ? value : moved);
 }

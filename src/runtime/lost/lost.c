@@ -140,6 +140,13 @@ static void scan_from(struct tracker *tracker, const struct exit_point *exit)
         log_warning(NOT_SCANNED "that needs a program that is linked dynamically with glibc", 0);
         return;
     }
+    /* libc and the return from a signal handler make the first two calls, past the runtime's check.
+     */
+    if (!sandbox_permits_every_thread(SYS_rt_sigprocmask) ||
+        !sandbox_permits_every_thread(SYS_rt_sigreturn) || !sandbox_permits_every_thread(SYS_brk)) {
+        log_warning(NOT_SCANNED "the scan could not start", SANDBOX_REFUSED);
+        return;
+    }
     workspace = memory_map(&tracker->memory, sizeof *workspace, MEMORY_WIPED_ON_FORK);
     if (!workspace || getcontext(&workspace->scan_context) != 0) {
         log_warning(NOT_SCANNED "the scan could not start", ENOMEM);

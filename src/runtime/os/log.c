@@ -27,7 +27,9 @@ void log_write(const struct text *text)
 {
     struct timespec no_wait = {0};
     struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (!file_identity_equals(standard_error, sys_identify_fd(STDERR_FILENO)) ||
+    /* The first two calls keep a failed write from raising a signal in the host. */
+    if (!sandbox_permits(SYS_rt_sigprocmask, NULL) || !sandbox_permits(SYS_rt_sigtimedwait, NULL) ||
+        !file_identity_equals(standard_error, sys_identify_fd(STDERR_FILENO)) ||
         SYS_CALL(ppoll, &output, 1, &no_wait) < 0 || output.revents != POLLOUT)
         return;
     uint64_t mask = sys_block_signals();
@@ -45,7 +47,9 @@ void log_warning(const char *message, int error_code)
     struct text line = text_in(buffer, sizeof buffer - 1);
     text_add(&line, LOG_PREFIX);
     text_add_printable(&line, message);
-    if (error_code) {
+    if (error_code == SANDBOX_REFUSED) {
+        text_add(&line, ": a seccomp filter forbids a system call that heaptally needs");
+    } else if (error_code) {
         text_add(&line, ": ");
         error_text_add(&line, error_code);
     }

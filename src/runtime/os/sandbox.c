@@ -84,9 +84,9 @@ static uint64_t binding_filters(uint32_t view)
     return binding;
 }
 
-static bool view_permits(uint32_t view, long number, const long *arguments)
+static bool filters_permit(uint64_t filters, long number, const long *arguments)
 {
-    for (uint64_t left = binding_filters(view); left; left &= left - 1) {
+    for (uint64_t left = filters; left; left &= left - 1) {
         const struct filter *filter = &sandbox.filters[__builtin_ctzll(left)];
         if (seccomp_filter_outcomes(filter->code, filter->length, number, arguments) !=
             SECCOMP_ALLOWS)
@@ -98,17 +98,25 @@ static bool view_permits(uint32_t view, long number, const long *arguments)
 bool sandbox_permits(long number, const long arguments[SECCOMP_ARGUMENTS])
 {
     uint8_t held_view = LOAD(thread.held_view);
-    return view_permits(held_view ? held_view - 1U : LOAD_ACQUIRE(sandbox.count), number,
-                        arguments);
+    uint32_t view = held_view ? held_view - 1U : LOAD_ACQUIRE(sandbox.count);
+    return filters_permit(binding_filters(view), number, arguments);
+}
+
+bool sandbox_permits_every_thread(long number)
+{
+    for (uint32_t i = 0; i < LOAD_ACQUIRE(sandbox.count); i++) {
+        if (!LOAD(sandbox.filters[i].is_withdrawn) && !filters_permit(1ULL << i, number, NULL))
+            return false;
+    }
+    return true;
 }
 
 /* libc knows the thread's ID, and builds the ID of its CPU clock from that without a system call.
  */
 static long remembered_tid(void)
 {
-    clockid_t clock = ~0;
-    pthread_getcpuclockid(pthread_self(), &clock);
-    return ~clock >> 3;
+    clockid_t clock;
+    return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~clock >> 3 : LOAD(sandbox.pid);
 }
 
 /* A child of vfork must not pass for its parent. */
@@ -171,6 +179,7 @@ static void append(const struct sock_filter *code, size_t length, enum sandbox_s
 
 unsigned sandbox_add(const struct sock_filter *code, size_t length, enum sandbox_scope scope)
 {
+    remembered_tid(); /* The first call looks libc's function up, under the loader's lock. */
     uint64_t *installed =
         scope == SANDBOX_VFORK_CHILD ? &thread.installed_after_vfork : &thread.installed;
     uint32_t count = sandbox.count;
@@ -194,7 +203,7 @@ void sandbox_await_holders(unsigned number)
             view++;
             continue;
         }
-        if (view_permits(number, SYS_nanosleep, arguments))
+        if (filters_permit(binding_filters(number), SYS_nanosleep, arguments))
             arch_syscall(SYS_nanosleep, arguments[0], 0, 0, 0, 0, 0);
         else
             sandbox_spin();

@@ -22,6 +22,9 @@ bool sandbox_permits(long number, const long arguments[SECCOMP_ARGUMENTS]);
 #define SANDBOX_PERMITS(name, ...)                                                                 \
     sandbox_permits(SYS_##name, (const long[SECCOMP_ARGUMENTS]){__VA_ARGS__})
 
+/* The same for any thread and any arguments. */
+bool sandbox_permits_every_thread(long number);
+
 /* Between these two, another thread puts no filter on this one, so what is permitted stays so.
  * Pass the result of the first to the second. */
 bool sandbox_hold(void);

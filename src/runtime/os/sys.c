@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -129,6 +130,14 @@ bool sys_is_readable(uintptr_t address)
     if (result == -SANDBOX_REFUSED)
         sandbox_note_loss();
     return result == -EINVAL;
+}
+
+/* The kernel adds 0 to the word atomically, and finds nobody to wake. */
+bool sys_is_writable(uintptr_t address)
+{
+    uint32_t unused = 0;
+    return SYS_CALL(futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
+                    FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 1)) >= 0;
 }
 
 /* Linux before 5.14, gVisor and some filters lack MADV_POPULATE_WRITE. Then the kernel is made to

@@ -56,6 +56,9 @@ uint64_t sys_limit(int resource);
 /* Whether the eight bytes at an address are known to be readable without a fault. */
 bool sys_is_readable(uintptr_t address);
 
+/* Whether the aligned word at an address can be written without a fault. */
+bool sys_is_writable(uintptr_t address);
+
 /* Faults in pages that hold only zeros, for writing. Gives -EFAULT where a write would raise
  * SIGBUS. */
 int sys_populate(void *start, size_t bytes);

@@ -8,6 +8,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 /* The most that is populated at once, so that no allocation waits long. */
 enum { LARGEST_POPULATE_BYTES = 256 << 10 };
@@ -46,7 +47,17 @@ static int resize(struct store *store, int fd, uint64_t needed_bytes)
     return result;
 }
 
-static int resize_by_path(struct store *store, uint64_t needed_bytes)
+/* Truncating the file would kill the host with SIGBUS, so its owner may not write to it while it is
+ * being recorded. */
+static void set_writable(int fd, bool is_writable)
+{
+    struct stat status = {0};
+    if (SYS_CALL(newfstatat, fd, "", &status, AT_EMPTY_PATH) == 0)
+        SYS_CALL(fchmod, fd, (status.st_mode & ~(S_IFMT | S_IWUSR)) | (is_writable ? S_IWUSR : 0));
+}
+
+/* The path may have come to name another file, even a device, which must not be opened. */
+static int reopen(const struct store *store, int access)
 {
     if (!store->path)
         return -EFBIG;
@@ -54,12 +65,26 @@ static int resize_by_path(struct store *store, uint64_t needed_bytes)
         return -SANDBOX_REFUSED;
     if (!file_identity_equals(store->identity, sys_identify_path(store->path)))
         return -ENOENT;
-    int fd = sys_open(store->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
-    if (fd < 0)
+    int fd = sys_open(store->path, access | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0 || file_identity_equals(store->identity, sys_identify_fd(fd)))
         return fd;
-    bool is_ours = file_identity_equals(store->identity, sys_identify_fd(fd));
-    int result = is_ours ? resize(store, fd, needed_bytes) : -ENOENT;
     sys_close(fd);
+    return -ENOENT;
+}
+
+static int resize_by_path(struct store *store, uint64_t needed_bytes)
+{
+    int reader = reopen(store, O_RDONLY);
+    if (reader < 0)
+        return reader;
+    set_writable(reader, true);
+    int writer = reopen(store, O_WRONLY);
+    set_writable(reader, store->is_trimmed);
+    sys_close(reader);
+    if (writer < 0)
+        return writer;
+    int result = resize(store, writer, needed_bytes);
+    sys_close(writer);
     return result;
 }
 
@@ -111,6 +136,7 @@ int store_open(struct store *store, struct memory *memory, int fd, uint64_t lead
     if (result < 0)
         return (int)result;
 
+    set_writable(fd, false);
     char *page = (char *)result;
     add_mapping(store, page, page_bytes);
     /* Without this, each first touch would read megabytes of the hole ahead. */

@@ -60,7 +60,8 @@ struct store {
 int store_open(struct store *store, struct memory *memory, int fd, uint64_t lead_bytes);
 /* Undoes store_open. Nobody may use the store any more. */
 void store_discard(struct store *store);
-/* Cuts the hole at the end of the file off, and puts it back. The tables can grow either way. */
+/* Cuts the hole at the end of the file off, and puts it back. The tables can grow either way.
+ * Only a trimmed file is writable by its owner. */
 void store_trim(struct store *store);
 void store_restore_lead(struct store *store);
 /* In the child of a fork: unmaps the file, if the kernel has not. */

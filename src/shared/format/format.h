@@ -42,7 +42,7 @@ enum format_header_flag {
 };
 
 struct format_header {
-    char magic[8];
+    __attribute__((nonstring)) char magic[8];
     uint32_t version;
     uint32_t flags;
     uint64_t first_chunk_offset;

@@ -3,11 +3,13 @@
 enum {
     LIST_HEAD_BYTES = 2 * sizeof(uint64_t),
     MOST_THREADS = 1 << 20,
-    DESCRIPTOR_TAIL_WORDS = 192,
+    LARGEST_DESCRIPTOR_BYTES = 2560,
+    MOST_BYTES_ABOVE_DESCRIPTOR = 1 << 20,
     LARGEST_STACK_BITS = 36,
     LARGEST_HEAP_HEADER_BYTES = 128,
     SMALLEST_PAGE_BYTES = 4096,
     CHUNK_IS_MAPPED = 2,
+    CHUNK_HEADER_BYTES = 16,
 };
 
 static uint64_t word_or_zero(const struct word_reader *reader, uintptr_t address)
@@ -17,24 +19,24 @@ static uint64_t word_or_zero(const struct word_reader *reader, uintptr_t address
 }
 
 /* No symbol tells where a descriptor keeps the start and the size of its stack. They stand side by
- * side after the keys, and no other pair of words there describes memory around the descriptor. */
-static void find_stack(const struct word_reader *reader, const struct glibc_layout *layout,
-                       struct glibc_thread *thread)
+ * side, and describe memory that ends just above the descriptor. The last such pair counts, because
+ * an earlier list link and thread ID can look the same. */
+bool glibc_find_stack(const struct word_reader *reader, uintptr_t descriptor, uintptr_t *start,
+                      uintptr_t *end)
 {
-    uint64_t words[DESCRIPTOR_TAIL_WORDS];
-    uintptr_t descriptor_end = thread->descriptor + layout->descriptor_bytes;
-    if (layout->descriptor_bytes < sizeof words ||
-        !reader->read(reader->context, descriptor_end - sizeof words, words, DESCRIPTOR_TAIL_WORDS))
-        return;
-    for (size_t i = DESCRIPTOR_TAIL_WORDS - 1; i > 0; i--) {
-        uint64_t start = words[i - 1], bytes = words[i];
-        if (start && start < thread->descriptor && bytes >> LARGEST_STACK_BITS == 0 &&
-            start + bytes >= descriptor_end) {
-            thread->stack_start = start;
-            thread->stack_end = start + bytes;
-            return;
+    uint64_t first = 0, bytes;
+    *start = *end = 0;
+    for (size_t offset = 0; offset < LARGEST_DESCRIPTOR_BYTES &&
+                            reader->read(reader->context, descriptor + offset, &bytes, 1);
+         offset += sizeof bytes, first = bytes) {
+        if (first >= SMALLEST_PAGE_BYTES && first < descriptor &&
+            bytes >> LARGEST_STACK_BITS == 0 &&
+            first + bytes - descriptor - 1 < MOST_BYTES_ABOVE_DESCRIPTOR) {
+            *start = first;
+            *end = first + bytes;
         }
     }
+    return *end != 0;
 }
 
 static struct glibc_thread read_thread(const struct word_reader *reader,
@@ -48,7 +50,7 @@ static struct glibc_thread read_thread(const struct word_reader *reader,
         .descriptor = descriptor,
         .tls_vector = word_or_zero(reader, descriptor + layout->tls_vector_offset),
     };
-    find_stack(reader, layout, &thread);
+    glibc_find_stack(reader, descriptor, &thread.stack_start, &thread.stack_end);
     return thread;
 }
 
@@ -90,6 +92,8 @@ uint64_t glibc_heap_bytes(const struct word_reader *reader, uintptr_t address)
 
 uint64_t glibc_own_mapping_bytes(const uint64_t header[2], size_t page_bytes)
 {
-    bool is_mapping = header[0] == 0 && header[1] % page_bytes == CHUNK_IS_MAPPED;
-    return is_mapping ? header[1] - CHUNK_IS_MAPPED : 0;
+    /* Since glibc 2.43, the chunk's size leaves its header out. */
+    uint64_t bytes = header[1] - CHUNK_IS_MAPPED;
+    bytes += bytes % page_bytes ? CHUNK_HEADER_BYTES : 0;
+    return header[0] == 0 && bytes % page_bytes == 0 ? bytes : 0;
 }

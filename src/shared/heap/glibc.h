@@ -37,6 +37,11 @@ struct glibc_thread {
     uintptr_t stack_start, stack_end;
 };
 
+/* The block that holds a thread's stack, guard and descriptor. This works for musl too. False for
+ * the first thread, whose stack is the kernel's. */
+bool glibc_find_stack(const struct word_reader *reader, uintptr_t descriptor, uintptr_t *start,
+                      uintptr_t *end);
+
 typedef void glibc_thread_visitor(void *context, const struct glibc_thread *thread);
 
 /* A thread that is being made or joined may be missed, or seen twice. */

@@ -227,6 +227,11 @@ static int explain_outcome(const struct agent_job *job, const struct attach_requ
                          "tracker; try again",
                          title);
     case ATTACH_NO_FILES:
+        if (code == ENOSYS)
+            return error_set(error, code,
+                             "cannot hand the profile's file to %s: this kernel lacks pidfd_getfd "
+                             "(Linux 5.6); attach as the process's user, inside its container",
+                             title);
         return error_set_system(error, code, "cannot hand the profile's file to %s", title);
     case ATTACH_NOT_WRITABLE:
         return error_set_system(error, code, "cannot redirect the calls of %s", title);

@@ -6,19 +6,20 @@
 #include "analyzer/process/procfs/procfs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
+
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define START_PATIENCE_NS 10000000000ULL
 #define END_PATIENCE_NS 5000000000ULL
 
-enum { INTERRUPT_POLL_MS = 100 };
+enum { INTERRUPT_POLL_MS = 100, END_POLL_MS = 2 };
 
 /* The tracer sends one answer after starting the agent, and one after cleaning up. The command
  * tells the tracer to stop by shutting down its own side of the channel. */
@@ -152,8 +153,8 @@ static void end_lease(struct attachment *attachment)
 
 static int set_up(struct attachment *attachment, const char *agent_path, int profile)
 {
-    attachment->process = (int)syscall(SYS_pidfd_open, attachment->pid, 0);
-    int lease = attachment->process < 0 ? -errno : take_lease(attachment);
+    attachment->process = procfs_open(attachment->pid, O_RDONLY | O_DIRECTORY, ".");
+    int lease = attachment->process < 0 ? attachment->process : take_lease(attachment);
     if (lease < 0)
         return lease;
     struct agent_order order = {attachment->pid, agent_path, attachment->options,
@@ -203,5 +204,14 @@ void attachment_close(struct attachment *attachment)
 
 bool attachment_has_process_ended(const struct attachment *attachment, int timeout_ms)
 {
-    return poll(&(struct pollfd){.fd = attachment->process, .events = POLLIN}, 1, timeout_ms) > 0;
+    for (int waited_ms = 0;; waited_ms += END_POLL_MS) {
+        struct procfs_status status;
+        struct error ignored;
+        if (procfs_read_status(attachment->pid, &status, &ignored) == -ESRCH ||
+            faccessat(attachment->process, "stat", F_OK, 0) != 0)
+            return true;
+        if (waited_ms >= timeout_ms)
+            return false;
+        poll(NULL, 0, END_POLL_MS);
+    }
 }

@@ -24,7 +24,7 @@ struct attachment {
     bool ignores_seccomp;
     bool (*is_interrupted)(void);
 
-    int process; /* A pidfd. */
+    int process; /* The process's directory in /proc, which a reused PID does not bring back. */
     pid_t tracer;
     int channel; /* To the tracer. */
     pthread_mutex_t *lease;

@@ -2,6 +2,7 @@
 
 #include "analyzer/util/clock.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
@@ -158,18 +159,17 @@ static int leave_syscall(const struct injection *injection)
 
 enum progress { CALL_GOES_ON, CALL_HAS_RETURNED, CALL_WAS_INTERRUPTED };
 
+/* This sees the entry and then the exit of each call, so the exit's result is the one that stays.
+ */
 static enum progress follow_syscall(struct injection *injection)
 {
-    struct __ptrace_syscall_info info = {0};
-    struct registers registers = registers_after_call(injection);
-    tracee_request(injection->tracee, PTRACE_GET_SYSCALL_INFO, sizeof info, (uintptr_t)&info);
-    if (info.op == PTRACE_SYSCALL_INFO_ENTRY && info.entry.nr == SYS_rt_sigreturn &&
-        info.stack_pointer == processor->locate(&registers).sp)
+    struct registers returned = registers_after_call(injection), registers = {0};
+    tracee_get_set(injection->tracee, NT_PRSTATUS, &registers, &(size_t){sizeof registers});
+    struct position position = processor->locate(&registers);
+    if (position.syscall == SYS_rt_sigreturn && position.sp == processor->locate(&returned).sp)
         return CALL_HAS_RETURNED;
-    if (info.op != PTRACE_SYSCALL_INFO_EXIT)
-        return CALL_GOES_ON;
-    injection->last_syscall_result = info.exit.rval;
-    return info.exit.rval == RESTART_IF_ALLOWED ? CALL_WAS_INTERRUPTED : CALL_GOES_ON;
+    injection->last_syscall_result = position.result;
+    return position.result == RESTART_IF_ALLOWED ? CALL_WAS_INTERRUPTED : CALL_GOES_ON;
 }
 
 static int wait_patiently(const struct injection *injection, bool may_abandon, struct stop *stop)

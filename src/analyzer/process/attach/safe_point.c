@@ -2,6 +2,7 @@
 
 #include "analyzer/process/procfs/procfs.h"
 #include "analyzer/util/files.h"
+#include "shared/heap/glibc.h"
 
 #include <linux/futex.h>
 #include <stdlib.h>
@@ -148,8 +149,26 @@ static const char *judge_frames(struct target *target, const struct tracee *trac
     return is_idle ? NULL : on_unknown_stack;
 }
 
-/* The first thread's stack grows. Another's lies between a guard and the thread's own data. */
-static bool has_room(const struct tracee *tracee)
+static bool read_words(void *target, uintptr_t address, uint64_t *words, size_t count)
+{
+    return target_read(target, address, words, count * sizeof *words);
+}
+
+/* The block starts with a guard. That is a mapping of its own, or since glibc 2.42 a part of the
+ * stack's mapping that cannot be read. */
+static bool has_room_in_block(struct target *target, const struct position *position,
+                              uint64_t mapping_start)
+{
+    uintptr_t start, end;
+    uint64_t word, lowest = position->sp - NEEDED_STACK_BYTES;
+    return glibc_find_stack(&(struct word_reader){read_words, target}, position->thread_pointer,
+                            &start, &end) &&
+           position->sp < position->thread_pointer && lowest >= start && lowest >= mapping_start &&
+           target_read(target, lowest, &word, sizeof word);
+}
+
+/* The first thread's stack grows. Another's lies in a block of which libc knows the bounds. */
+static bool has_room(struct target *target, const struct tracee *tracee)
 {
     const struct position *position = &tracee->position;
     struct procfs_maps maps;
@@ -157,17 +176,11 @@ static bool has_room(const struct tracee *tracee)
     struct error ignored;
     if (procfs_maps_open(&maps, tracee->tid, &ignored) < 0)
         return false;
-    uint64_t guard_end = 0;
     bool is_found = false;
-    while (!is_found && procfs_maps_next(&maps, &mapping)) {
+    while (!is_found && procfs_maps_next(&maps, &mapping))
         is_found = position->sp >= mapping.start && position->sp < mapping.end;
-        guard_end = mapping.readable ? guard_end : mapping.end;
-    }
-    bool is_roomy =
-        is_found &&
-        (strcmp(mapping.path, "[stack]") == 0 ||
-         (guard_end == mapping.start && position->sp - mapping.start >= NEEDED_STACK_BYTES &&
-          position->sp < position->thread_pointer && position->thread_pointer < mapping.end));
+    bool is_roomy = is_found && (strcmp(mapping.path, "[stack]") == 0 ||
+                                 has_room_in_block(target, position, mapping.start));
     procfs_maps_close(&maps);
     return is_roomy;
 }
@@ -178,5 +191,5 @@ const char *safe_point_objection(struct target *target, const struct tracee *tra
         return in_locked_code;
     const char *objection =
         target_refresh(target) ? judge_frames(target, tracee) : on_unknown_stack;
-    return objection || has_room(tracee) ? objection : on_small_stack;
+    return objection || has_room(target, tracee) ? objection : on_small_stack;
 }

@@ -104,6 +104,9 @@ static int read_status(pid_t pid, struct procfs_status *status)
         parse_status_line(line, status);
     free(line);
     fclose(stream);
+    /* Linux before 5.9 does not tell the number of filters. */
+    if (status->seccomp_mode && !status->seccomp_filters)
+        status->seccomp_filters = 1;
     /* A main thread that has called pthread_exit is a zombie too, while the others go on. */
     bool has_ended = strchr("ZX", status->state) && status->thread_count <= 1;
     return has_ended ? -ESRCH : 0;
