@@ -1,6 +1,6 @@
 #include "analyzer/symbols/names/demangle.h"
 
-#include <libiberty/demangle.h>
+#include <demangle.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
