@@ -1,4 +1,4 @@
-# How each of the three libraries is made: shared and static, with a pkg-config file.
+# How a library is made: shared and static, with a pkg-config file.
 
 # heaptally_add_library(NAME DESCRIPTION text OBJECTS target... VERSION_SCRIPT file
 #                       [ARCHIVES file...] [LOCALIZE objcopy-option...]
@@ -34,11 +34,18 @@ function(heaptally_add_library name)
     install(TARGETS ${name} ${name}-static EXPORT heaptally
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
+    list(TRANSFORM arg_STATIC_LIBS PREPEND -l)
+    list(JOIN arg_STATIC_LIBS " " static_libs)
+    heaptally_add_pkg_config(${name} DESCRIPTION "${arg_DESCRIPTION}" REQUIRES "${arg_REQUIRES}"
+        LIBS "-L\${libdir} -l${name}" STATIC_LIBS "${static_libs}")
+endfunction()
+
+# heaptally_add_pkg_config(NAME DESCRIPTION text LIBS flags [STATIC_LIBS flags] [REQUIRES name])
+function(heaptally_add_pkg_config name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESCRIPTION;REQUIRES;LIBS;STATIC_LIBS" "")
     # Paths count from the file itself, so that the installed tree can be moved.
     file(RELATIVE_PATH includedir
         ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-    list(TRANSFORM arg_STATIC_LIBS PREPEND -l)
-    list(JOIN arg_STATIC_LIBS " " static_libs)
     configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/library.pc.in pkgconfig/${name}.pc @ONLY)
     install(FILES ${PROJECT_BINARY_DIR}/pkgconfig/${name}.pc
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -49,3 +49,5 @@ foreach(library heaptally heaptally-malloc)
 endforeach()
 # runtime/loader/exports.c needs the symbol table apart from the code.
 target_link_options(heaptally-malloc PRIVATE LINKER:-z,separate-code)
+
+include(cmake/Wrap.cmake)

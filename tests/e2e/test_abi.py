@@ -5,6 +5,7 @@ tests/abi/released.txt only grows. A new function or field adds the line that th
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from library import LIB
@@ -87,13 +88,23 @@ def test_a_library_exports_its_header_and_its_hooks_alone(name):
 
 
 @pytest.mark.parametrize("name", RUNTIMES)
+def test_the_runtime_imports_only_what_musl_has_too(name):
+    lines = run("nm", "--dynamic", "--undefined-only", LIB / f"lib{name}.so").stdout.splitlines()
+    required = unversioned(line.split()[1] for line in lines if line.split()[0] == "U")
+    (musl,) = Path("/lib").glob("ld-musl-*.so.1")
+    assert "memcpy" in required
+    assert not required - symbols(musl, "--dynamic", "--defined-only"), "see src/runtime/compat"
+
+
+@pytest.mark.parametrize("name", RUNTIMES)
 def test_the_runtime_needs_only_harmless_parts_of_libc(name):
     path = LIB / f"lib{name}.so"
     needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "--dynamic", path).stdout)
-    assert [library for library in needed if not library.startswith("ld-linux")] == ["libc.so.6"]
+    assert needed == ["libc.so.6"]
     imports = symbols(path, "--dynamic", "--undefined-only")
     assert not unversioned(imports) - listed("runtime-imports.txt")
-    assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", " ".join(imports))) <= 35
+    too_new = [name for name in imports if re.search(r"GLIBC_2\.(1[89]|[2-9]\d)", name)]
+    assert not too_new, "the runtime must load on glibc 2.17; see src/runtime/compat"
 
 
 @pytest.mark.parametrize("language, standard", [("c", "c99"), ("c++", "c++11")])

@@ -16,7 +16,7 @@ KINDS = {
     "lsan": (["-fsanitize=leak"], "gcc", "sanitizer"),
     "tsan": (["-fsanitize=thread"], "gcc", "sanitizer"),
     "clang-asan": (["-fsanitize=address"], "clang", "sanitizer"),
-    "musl": ([], "musl-gcc", "another C library"),
+    "static-musl": (["-static"], "musl-gcc", "heaptally-wrap"),
 }
 
 

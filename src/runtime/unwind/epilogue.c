@@ -54,6 +54,7 @@ struct path {
     int64_t fp_offset;
     /* A call that does not return is followed by the next function, which starts by pushing. */
     bool has_pushed, has_set_fp;
+    bool is_releasing; /* The latest change of the stack pointer gave space back. */
 };
 
 struct search {
@@ -110,6 +111,7 @@ static void set_sp(struct path *path, uint8_t source, int64_t displacement)
 static void apply_to_stack(struct path *path, const struct x86_instruction *step)
 {
     unsigned opcode = step->opcode;
+    int64_t old_offset = path->offset;
     bool is_on_sp = step->has_operands && !step->rm_is_memory && step->rm == X86_RSP;
     if ((opcode & ~7U) == PUSH || opcode == PUSH_WORD || opcode == PUSH_BYTE ||
         (opcode == INDIRECT && step->reg == INDIRECT_PUSH)) {
@@ -136,13 +138,15 @@ static void apply_to_stack(struct path *path, const struct x86_instruction *step
         path->base = X86_NO_REGISTER;
     }
     path->has_pushed |= path->offset < 0;
+    if (path->offset != old_offset || opcode == LEAVE)
+        path->is_releasing = path->offset > old_offset || opcode == LEAVE;
 }
 
 /* The stack is aligned at every call, so the return address is an odd number of words above it. A
  * jump from there is a tail call. The return of a function that the path fell into is not there. */
 static bool is_at_return_address(const struct path *path)
 {
-    return path->base != X86_NO_REGISTER && path->offset > 0 &&
+    return path->base != X86_NO_REGISTER && path->is_releasing && path->offset > 0 &&
            path->offset % CALL_ALIGNMENT == WORD;
 }
 
@@ -167,6 +171,21 @@ static enum outcome follow_instruction(struct search *search, struct path *path)
         path->pc += (uintptr_t)step.immediate;
     apply_to_stack(path, &step);
     return GOES_ON;
+}
+
+static enum outcome follow_path(struct search *search, struct path *path)
+{
+    uintptr_t halfway_pc = 0;
+    bool is_in_loop = false;
+    for (int i = 0; i < MOST_INSTRUCTIONS; i++) {
+        enum outcome outcome = follow_instruction(search, path);
+        if (outcome != GOES_ON)
+            return outcome;
+        is_in_loop |= path->pc == halfway_pc;
+        if (i == MOST_INSTRUCTIONS / 2)
+            halfway_pc = path->pc;
+    }
+    return is_in_loop ? NEVER_RETURNS : NOT_UNDERSTOOD;
 }
 
 /* A frame that a signal interrupted has no return address, and its stack need not be aligned. */
@@ -212,9 +231,7 @@ struct rule epilogue_rule(uintptr_t return_address, uintptr_t start, uintptr_t e
     bool never_returns = true;
     for (int tries = 0; tries < MOST_PATHS; tries++) {
         struct path path = {.pc = return_address, .base = X86_RSP};
-        enum outcome outcome = GOES_ON;
-        for (int i = 0; outcome == GOES_ON && i < MOST_INSTRUCTIONS; i++)
-            outcome = follow_instruction(&search, &path);
+        enum outcome outcome = follow_path(&search, &path);
         if (outcome == RETURNS && path.offset < INT32_MAX - WORD)
             return rule_at_return(&path);
         never_returns &= outcome == NEVER_RETURNS || path.has_pushed;

@@ -13,7 +13,8 @@
 static const char *const loader_modules[] = {"ld-linux*", "ld-2.*", "ld.so*", "ld64.so*", NULL};
 
 static const char *const library_modules[] = {
-    "libc.so*", "libc-2.*", "libpthread[.-]*", "libdl[.-]*", "librt[.-]*", "libm.so*",
+    "libc.so*", "libc-2.*", "ld-musl-*", "libc.musl-*",
+    "libpthread[.-]*", "libdl[.-]*", "librt[.-]*", "libm.so*",
     "libresolv[.-]*", "libnss_*", "linux-vdso*", "\\[vdso]", "libgcc_s.so*",
     "libstdc++.so*", "libc++.so*", "libc++abi.so*", "libstd-*.so",
     "libjemalloc*", "libtcmalloc*", "libmimalloc*", "libtbbmalloc*",
@@ -21,7 +22,8 @@ static const char *const library_modules[] = {
 };
 
 static const char *const library_files[] = {
-    "*/include/c++/*", "*/include/*/c++/*", "/usr/include/bits/*", "/usr/include/*-linux-*/bits/*",
+    "*/include/c++/*", "*/include/*/c++/*",
+    "*/usr/include/bits/*", "*/usr/include/*-linux-*/bits/*",
     "/rustc/*", "/rust/deps/*", "/usr/src/rustc-*", "*/rustlib/src/rust/library/*",
     "*/heaptally.h", "*/heaptally.hpp",
     HEAPTALLY_CRATE "allocator.rs", HEAPTALLY_CRATE "guards.rs", HEAPTALLY_CRATE "hooks.rs",
@@ -40,7 +42,8 @@ static const char *const plain_functions[] = {
     "valloc", "pvalloc", "mallocx", "rallocx", "strdup", "strndup", "operator new*",
     "je_*alloc*", "_rjem_*", "tc_*alloc*", "tc_new*", "mi_*alloc*", "mi_new*", "heaptally_*",
     "_start", "__libc_start_*", "__libc_csu_init", "__cxa_*", "__gthread_*",
-    "execute_native_thread_routine", "__rust_*", "__rdl_*", "__rg_*", NULL,
+    "execute_native_thread_routine", "__rust_*", "__rdl_*", "__rg_*",
+    "libc_start_main_stage2", "opendir", "fdopendir", "scandir", "_GLOBAL__sub_I_eh_alloc*", NULL,
 };
 
 static const char *const scoped_functions[] = {
@@ -74,6 +77,7 @@ static const char *const keeping_functions[] = {
     "*gmtime*", "*mktime", "*ctime", "*ctime_r", "*strftime*", "*getpw[nue]*", "*getgr[nge]*",
     "*gethostby*", "*getservby*", "*getprotoby*", "*_nss_*", "*resolv_context*", "*syslog*",
     "*dlopen*", "*dlerror*", "*dlsym", "*_dl_catch_*",
+    "_dl_non_dynamic_init", "_GLOBAL__sub_I_eh_alloc*",
     "*wcsmbs_*", "*mb*towc*", "*wc*tomb*", "*btowc", "*wctob",
     "std::ios_base::sync_with_stdio*", "std::ios_base::Init::*",
     "std::rt::init*", "std::io::stdio::stdout*", "std::io::stdio::stdin*",
@@ -254,11 +258,37 @@ static bool mark_rust_entries(struct analysis *analysis)
     return true;
 }
 
+/* A static program holds libc itself. libc comes last on the linker's command line, so its code
+ * comes last too, from the function that calls main onward. That code has no line numbers. */
+static bool mark_static_libc(struct analysis *analysis)
+{
+    static const char *const starters[] = {"__libc_start_main*", "libc_start_main_stage2", NULL};
+    struct {
+        uint64_t libc, main;
+    } *starts = calloc(analysis->module_count, sizeof *starts);
+    if (!starts)
+        return false;
+    struct analysis_location *end = analysis->locations + analysis->location_count;
+    for (struct analysis_location *each = analysis->locations; each < end; each++) {
+        if (each->library && each->function && globs_match(starters, each->function))
+            starts[each->module].libc = each->address;
+        else if (each->function && strcmp(each->function, "main") == 0)
+            starts[each->module].main = each->address;
+    }
+    for (struct analysis_location *each = analysis->locations; each < end; each++) {
+        uint64_t libc = starts[each->module].libc;
+        if (libc > starts[each->module].main && each->address > libc && !each->file)
+            each->library = each->plumbing = true;
+    }
+    free(starts);
+    return true;
+}
+
 bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
 {
     struct matches ignored;
     bool ok = matches_find(&ignored, analysis, ignore) && mark_libraries(analysis) &&
-              mark_rust_entries(analysis);
+              mark_static_libc(analysis) && mark_rust_entries(analysis);
     if (ok)
         mark_dependencies(analysis);
     for (uint32_t id = 1; ok && id < analysis->location_count; id++)

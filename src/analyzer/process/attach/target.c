@@ -265,6 +265,11 @@ static int check_program(const struct target *target, struct error *error)
     struct executable program;
     snprintf(path, sizeof path, "/proc/%d/exe", target->tid);
     executable_inspect(path, &program);
+    if (program.uses_musl)
+        return error_set(error, ENOTSUP,
+                         "cannot attach to %s: it uses musl, another C library than glibc; start "
+                         "it with 'heaptally run' instead",
+                         target->title);
     if (program.obstacle == OBSTACLE_NONE || program.obstacle == OBSTACLE_PRIVILEGED)
         return 0;
     return error_set(error, ENOTSUP, "cannot attach to %s: it %s; %s", target->title,

@@ -13,14 +13,15 @@
 enum { MAX_INTERPRETERS = 5, SCRIPT_LINE_BYTES = 256 };
 
 const struct obstacle_info obstacles[OBSTACLE_COUNT] = {
-    [OBSTACLE_STATIC] = {"is statically linked", "link it dynamically, without -static", false},
+    [OBSTACLE_STATIC] = {"is statically linked", "link it with heaptally-wrap, or dynamically",
+                         false},
     [OBSTACLE_PRIVILEGED] = {"is setuid, setgid or has file capabilities, so the loader ignores "
                              "the preload",
                              "run a copy of it without them, or run it as its owner", false},
     [OBSTACLE_SANITIZER] = {"is built with a sanitizer, which takes over malloc",
                             "build it without -fsanitize", true},
-    [OBSTACLE_OTHER_LIBC] = {"uses another C library than glibc, such as musl",
-                             "build it against glibc", true},
+    [OBSTACLE_OTHER_LIBC] = {"uses another C library than glibc or musl",
+                             "build it against one of those", true},
     [OBSTACLE_OTHER_MACHINE] = {"is a 32-bit program, or one for another processor",
                                 "build it as a 64-bit program for this machine", true},
     [OBSTACLE_OWN_MALLOC] =
@@ -123,7 +124,7 @@ static bool has_sanitizer(const Elf_Data *strings)
     return false;
 }
 
-static enum obstacle obstacle_in(Elf *elf)
+static enum obstacle obstacle_in(Elf *elf, bool *uses_musl)
 {
     static const char glibc_loader[] = "ld-linux";
     GElf_Ehdr header;
@@ -135,16 +136,18 @@ static enum obstacle obstacle_in(Elf *elf)
     /* The loader itself has no loader, and can be run with a program as its argument. */
     if (!loader)
         return holds(strings, glibc_loader, strlen(glibc_loader)) ? OBSTACLE_NONE : OBSTACLE_STATIC;
-    if (!holds(loader, glibc_loader, strlen(glibc_loader)) && !holds(strings, "GLIBC_", 6))
+    *uses_musl = holds(loader, "ld-musl-", strlen("ld-musl-"));
+    if (!*uses_musl && !holds(loader, glibc_loader, strlen(glibc_loader)) &&
+        !holds(strings, "GLIBC_", 6))
         return OBSTACLE_OTHER_LIBC;
     return has_sanitizer(strings) ? OBSTACLE_SANITIZER : OBSTACLE_NONE;
 }
 
-static enum obstacle obstacle_in_file(int descriptor)
+static enum obstacle obstacle_in_file(int descriptor, bool *uses_musl)
 {
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
-    enum obstacle obstacle = obstacle_in(elf);
+    enum obstacle obstacle = obstacle_in(elf, uses_musl);
     elf_end(elf);
     return obstacle;
 }
@@ -165,7 +168,7 @@ void executable_inspect(const char *command, struct executable *executable)
         if (is_script)
             executable->is_script = true;
         else
-            executable->obstacle = obstacle_in_file(descriptor);
+            executable->obstacle = obstacle_in_file(descriptor, &executable->uses_musl);
         close(descriptor);
     }
     if (executable->obstacle == OBSTACLE_NONE && is_privileged(executable->path))

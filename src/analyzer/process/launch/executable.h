@@ -25,7 +25,7 @@ extern const struct obstacle_info obstacles[OBSTACLE_COUNT];
 
 struct executable {
     char path[PATH_MAX]; /* For a script, that of its interpreter. Empty if it was not found. */
-    bool is_script;
+    bool is_script, uses_musl;
     enum obstacle obstacle;
 };
 

@@ -4,11 +4,8 @@
 #include "runtime/loader/symbols.h"
 #include "runtime/os/atomic.h"
 #include "runtime/os/sys.h"
-#include "runtime/unwind/module.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -45,23 +42,23 @@ static void find_original(struct hook *hook, const struct link_map *libc)
 void redirect_prepare(void)
 {
     static bool is_prepared;
-    struct dl_find_object libc;
-    if (is_prepared || _dl_find_object(gnu_get_libc_version, &libc) != 0)
+    struct loaded_object libc;
+    if (is_prepared || !loader_find((uintptr_t)loader_get()->glibc->l_ld, &libc))
         return;
-    for (first_module = libc.dlfo_link_map; first_module->l_prev;)
+    for (first_module = libc.link_map; first_module->l_prev;)
         first_module = first_module->l_prev;
     for (size_t i = 0; i < hook_count; i++)
-        find_original(&hooks[i], libc.dlfo_link_map);
+        find_original(&hooks[i], libc.link_map);
     PUBLISH(is_prepared, true);
 }
 
 /* For a page that is not writable: code, constants, or data that was sealed after relocation. */
 static int read_only_protection(const struct link_map *module, uintptr_t address)
 {
-    struct dl_find_object object;
-    if (_dl_find_object(module->l_ld, &object) != 0)
+    struct loaded_object object;
+    if (!loader_find((uintptr_t)module->l_ld, &object))
         return -ENOEXEC;
-    struct program_headers headers = module_program_headers(&object);
+    struct program_headers headers = loader_program_headers(&object);
     for (size_t i = 0; i < headers.count; i++) {
         const ElfW(Phdr) *segment = &headers.entries[i];
         if (segment->p_type == PT_LOAD &&

@@ -3,7 +3,7 @@
 #include "runtime/interpose/common/libc_layout.h"
 #include "runtime/loader/exports.h"
 
-#include <dlfcn.h>
+#include <errno.h>
 
 struct next next;
 
@@ -21,10 +21,9 @@ static void describe_allocator(void)
     next.memalign_reenters =
         next.allocator_reenters || symbols_find_in(next.allocator, "tc_memalign");
     libc_layout_describe(next.allocator);
-    struct dl_find_object object;
-    if (address_space.has_foreign_malloc && _dl_find_object((void *)next.allocator, &object) == 0)
-        next.allocator_code = (struct address_range){(uintptr_t)object.dlfo_map_start,
-                                                     (uintptr_t)object.dlfo_map_end};
+    struct loaded_object object;
+    if (address_space.has_foreign_malloc && loader_find((uintptr_t)next.allocator, &object))
+        next.allocator_code = (struct address_range){object.start, object.end};
 }
 
 /* Returns the module that defines the function. */
@@ -82,10 +81,27 @@ static void resolve_entry_points(void)
     DERIVED_ENTRY_POINTS(NOTE_DERIVED, )
 }
 
+static long fail_as_missing(void)
+{
+    errno = ENOSYS;
+    return -1;
+}
+
+/* Older glibc and musl lack a few of the functions, such as _Fork and execveat. */
+static void *resolve_in_libc(const char *name)
+{
+    void *address = symbols_find_next(name).address;
+    if (!address)
+        exports_note_unbacked(name);
+    return address ? address : (void *)fail_as_missing;
+}
+
 void next_resolve(void)
 {
-#define RESOLVE(name) next.name = symbols_find_next(#name).address;
+#define RESOLVE(name) next.name = resolve_in_libc(#name);
     LIBC_FUNCTIONS(RESOLVE)
+    if ((void *)next.mmap64 == (void *)fail_as_missing) /* musl has dropped this name. */
+        next.mmap64 = next.mmap;
     describe_allocator();
     resolve_operators();
     resolve_entry_points();

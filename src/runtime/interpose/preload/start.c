@@ -8,7 +8,6 @@
 #include "runtime/tracker/host.h"
 #include "runtime/tracker/mappings.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 static void start_on_loading(void);
@@ -63,11 +62,11 @@ static void *note_first_malloc(size_t bytes)
 /* A program that links the library gets a file only if it names one. */
 static bool is_preloaded(void)
 {
-    struct dl_find_object object;
+    struct loaded_object object;
     const char *preloads = host_variable("LD_PRELOAD");
-    if (!preloads || _dl_find_object(&this_copy, &object) != 0)
+    if (!preloads || !loader_find((uintptr_t)is_preloaded, &object))
         return false;
-    const char *slash = strrchr(object.dlfo_link_map->l_name, '/');
+    const char *slash = strrchr(object.link_map->l_name, '/');
     return (slash && strstr(preloads, slash + 1)) || strstr(preloads, "libheaptally-malloc.so");
 }
 
