@@ -31,6 +31,9 @@
     (((array)->count < (array)->capacity || ARRAY_RESERVE(array, (array)->count + 1)) &&           \
      ((array)->items[(array)->count++] = (__VA_ARGS__), true))
 
+/* Frees the items, and leaves an empty array. */
+#define ARRAY_CLEAR(array) (free((array)->items), *(array) = (__typeof__(*(array))){0})
+
 #define ARRAY_ITEM_BYTES(array) sizeof(__typeof__(*(array)->items))
 
 /* calloc() for an array of fixed length. NULL means no memory, even if the count is 0. */

@@ -12,7 +12,8 @@ struct search {
     line_reader *read_lines;
     bool is_version_1;
     char group[PATH_BYTES]; /* The process's group, from the top of its hierarchy. */
-    uint64_t lowest_bytes;
+    cgroup_visitor *visit;
+    void *context;
 };
 
 static bool list_has(const char *list, const char *word)
@@ -54,13 +55,9 @@ static char *unescaped(char *path)
 }
 
 /* A group without a limit has the word "max" in place of a number. */
-static bool visit_limit(void *context, char *line)
+static bool visit_limit(void *bytes, char *line)
 {
-    struct search *search = context;
-    const char *cursor = line;
-    uint64_t bytes;
-    if (text_scan_number(&cursor, 10, &bytes) && bytes < search->lowest_bytes)
-        search->lowest_bytes = bytes;
+    text_scan_number(&(const char *){line}, 10, bytes);
     return false;
 }
 
@@ -71,10 +68,13 @@ static void read_limits(struct search *search, struct text *path, size_t mount_l
         text_cut(path, length);
         text_add(path, search->is_version_1 ? "/memory.limit_in_bytes" : "/memory.max");
         char contents[32];
-        search->read_lines(path->data, contents, sizeof contents, visit_limit, search);
+        struct cgroup group = {path->data, search->is_version_1, UINT64_MAX};
+        search->read_lines(path->data, contents, sizeof contents, visit_limit, &group.limit_bytes);
+        text_cut(path, length);
+        if (group.limit_bytes != UINT64_MAX)
+            search->visit(search->context, &group);
         if (length <= mount_length)
             return;
-        text_cut(path, length);
     }
 }
 
@@ -114,24 +114,39 @@ static bool visit_mount(void *context, char *line)
     return true;
 }
 
-static void visit_lines(struct search *search, const char *name, line_visitor *visit)
+static void visit_lines(struct search *search, const char *process, const char *name,
+                        line_visitor *visit)
 {
     char line[2 * PATH_BYTES];
     struct text path = TEXT_IN(line); /* The file is open before the first line overwrites this. */
     text_add(&path, search->root);
+    text_add(&path, "/proc/");
+    text_add(&path, process);
     text_add(&path, name);
     search->read_lines(path.data, line, sizeof line, visit, search);
+}
+
+void cgroup_visit_limits(const char *root, const char *process, line_reader *read_lines,
+                         cgroup_visitor *visit, void *context)
+{
+    struct search search = {
+        .root = root, .read_lines = read_lines, .visit = visit, .context = context};
+    visit_lines(&search, process, "/cgroup", visit_membership);
+    if (search.group[0] == '/')
+        visit_lines(&search, "self", "/mountinfo", visit_mount);
+}
+
+static void keep_lowest(void *context, const struct cgroup *group)
+{
+    uint64_t *lowest_bytes = context;
+    *lowest_bytes = group->limit_bytes < *lowest_bytes ? group->limit_bytes : *lowest_bytes;
 }
 
 uint64_t cgroup_usable_bytes(const char *root, line_reader *read_lines)
 {
     struct sysinfo machine = {0};
     sysinfo(&machine);
-    struct search search = {.root = root,
-                            .read_lines = read_lines,
-                            .lowest_bytes = (uint64_t)machine.totalram * machine.mem_unit};
-    visit_lines(&search, "/proc/self/cgroup", visit_membership);
-    if (search.group[0] == '/')
-        visit_lines(&search, "/proc/self/mountinfo", visit_mount);
-    return search.lowest_bytes;
+    uint64_t bytes = (uint64_t)machine.totalram * machine.mem_unit;
+    cgroup_visit_limits(root, "self", read_lines, keep_lowest, &bytes);
+    return bytes;
 }

@@ -1,5 +1,6 @@
 #include "shared/heap/address_space.h"
 
+#include "shared/heap/block_table.h"
 #include "shared/heap/memory_list.h"
 
 #include <string.h>
@@ -18,11 +19,18 @@ static bool read_record(const struct word_reader *reader, uintptr_t address, voi
     return true;
 }
 
-bool address_space_read(const struct word_reader *reader, uintptr_t address,
+bool address_space_read(const struct word_reader *reader, uintptr_t block_table,
                         struct address_space *space)
 {
-    return read_record(reader, address, space, sizeof *space) &&
-           space->layout == ADDRESS_SPACE_LAYOUT;
+    uint64_t address, layout;
+    *space = (struct address_space){0};
+    return reader->read(reader->context, block_table + offsetof(struct block_table, address_space),
+                        &address, 1) &&
+           reader->read(reader->context, address, &layout, 1) && layout &&
+           layout <= ADDRESS_SPACE_LAYOUT &&
+           read_record(reader, address, space,
+                       layout == 1 ? offsetof(struct address_space, thread_state_offset)
+                                   : sizeof *space);
 }
 
 static void visit_own(uintptr_t start, size_t bytes, mapping_visitor *visit, void *context)

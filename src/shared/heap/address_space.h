@@ -7,7 +7,7 @@
 
 #include "shared/heap/glibc.h"
 
-enum { ADDRESS_SPACE_LAYOUT = 1, MAPPING_LEVELS = 10 };
+enum { ADDRESS_SPACE_LAYOUT = 2, MAPPING_LEVELS = 10 };
 
 enum mapping_owner { MAPPING_OF_PROGRAM = 1, MAPPING_OF_ALLOCATOR, MAPPING_OF_HEAPTALLY };
 
@@ -33,10 +33,15 @@ struct address_space {
     uint64_t has_foreign_malloc;          /* The allocator is not glibc's. */
     struct glibc_layout glibc;
     struct mapping_node head;
+
+    /* The rest is 0 in layout 1. Offsets count from a thread's pthread_t. */
+    uint64_t thread_state_offset, thread_state_bytes; /* Of the runtime's thread-local state. */
+    uint64_t moving_flag_offset;       /* Of a bool: realloc has taken a block out of the table. */
+    uintptr_t make_copy, collect_copy; /* The functions of runtime/tracker/frozen_copy.h. */
 };
 
-/* False if a read failed, or the layout is that of another release. */
-bool address_space_read(const struct word_reader *reader, uintptr_t address,
+/* False if a read failed, or the layout is that of a later release. */
+bool address_space_read(const struct word_reader *reader, uintptr_t block_table,
                         struct address_space *space);
 
 typedef void mapping_visitor(void *context, const struct mapping *mapping);

@@ -38,6 +38,16 @@ static struct position locate(const struct registers *registers)
     };
 }
 
+static void list_for_dwarf(const struct registers *registers,
+                           uint64_t values[PROCESSOR_DWARF_REGISTERS])
+{
+    const struct user_regs_struct *r = &registers->named;
+    const uint64_t listed[PROCESSOR_DWARF_REGISTERS] = {
+        r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8,
+        r->r9,  r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip};
+    memcpy(values, listed, sizeof listed);
+}
+
 static void set_syscall(struct registers *registers, long number)
 {
     registers->named.orig_rax = number;
@@ -162,6 +172,9 @@ const struct processor *const processor = &(const struct processor){
     .red_zone_bytes = 128,
     .sigreturn_code = SIGRETURN_CODE,
     .sigreturn_code_bytes = sizeof SIGRETURN_CODE - 1,
+    .dwarf_sp = 7,
+    .dwarf_preserved = 1 << 3 | 1 << 6 | 1 << 7 | 0xf << 12,
+    .list_for_dwarf = list_for_dwarf,
     .locate = locate,
     .set_syscall = set_syscall,
     .set_result = set_result,

@@ -11,6 +11,7 @@ enum {
     PROCESSOR_FRAME_BYTES = 448,
     PROCESSOR_VECTOR_BYTES = 12 << 10,
     PROCESSOR_CODE_BYTES = 16,
+    PROCESSOR_DWARF_REGISTERS = 17,
 };
 
 /* As ptrace gives them for NT_PRSTATUS. */
@@ -57,6 +58,12 @@ struct processor {
     size_t red_zone_bytes;
     const char *sigreturn_code;
     size_t sigreturn_code_bytes;
+
+    /* By DWARF's numbers: the stack pointer, and a bit for each register that calls preserve. */
+    int dwarf_sp;
+    uint32_t dwarf_preserved;
+    void (*list_for_dwarf)(const struct registers *registers,
+                           uint64_t values[PROCESSOR_DWARF_REGISTERS]);
 
     struct position (*locate)(const struct registers *registers);
     void (*set_syscall)(struct registers *registers, long number);

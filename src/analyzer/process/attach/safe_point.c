@@ -23,8 +23,7 @@ static bool is_output(long syscall)
            syscall == SYS_sendmsg || syscall == SYS_sendmmsg || syscall == SYS_sendfile;
 }
 
-/* Stopping a thread in one of these calls would make the call return with part of its data. */
-static bool is_in_transfer(pid_t tid)
+bool safe_point_is_in_transfer(pid_t tid)
 {
     char path[32], line[256] = "";
     snprintf(path, sizeof path, "/proc/%d/syscall", tid);
@@ -43,7 +42,7 @@ enum thread_activity safe_point_observe(pid_t tid)
     struct procfs_status status;
     struct error ignored;
     if (procfs_read_status(tid, &status, &ignored) < 0 || strchr("DZ", status.state) ||
-        (status.state == 'S' && is_in_transfer(tid)))
+        (status.state == 'S' && safe_point_is_in_transfer(tid)))
         return ACTIVITY_NOT_TO_BE_DISTURBED;
     return status.state == 'R' ? ACTIVITY_RUNNING : ACTIVITY_WAITING;
 }
@@ -168,7 +167,7 @@ static bool has_room_in_block(struct target *target, const struct position *posi
 }
 
 /* The first thread's stack grows. Another's lies in a block of which libc knows the bounds. */
-static bool has_room(struct target *target, const struct tracee *tracee)
+bool safe_point_has_room(struct target *target, const struct tracee *tracee)
 {
     const struct position *position = &tracee->position;
     struct procfs_maps maps;
@@ -191,5 +190,5 @@ const char *safe_point_objection(struct target *target, const struct tracee *tra
         return in_locked_code;
     const char *objection =
         target_refresh(target) ? judge_frames(target, tracee) : on_unknown_stack;
-    return objection || has_room(target, tracee) ? objection : on_small_stack;
+    return objection || safe_point_has_room(target, tracee) ? objection : on_small_stack;
 }

@@ -16,3 +16,8 @@ enum thread_activity safe_point_observe(pid_t tid);
 
 /* NULL if the stopped thread is at a safe point. Otherwise the reason, to follow "it was ". */
 const char *safe_point_objection(struct target *target, const struct tracee *tracee);
+
+/* Whether a waiting thread is in a call that a stop would end early, with part of its data done. */
+bool safe_point_is_in_transfer(pid_t tid);
+/* Whether the stopped thread's stack is known to have room for an injected call. */
+bool safe_point_has_room(struct target *target, const struct tracee *tracee);

@@ -114,11 +114,8 @@ static void assign_glibc_mappings(struct survey *survey)
 static bool assign_pages(struct survey *survey)
 {
     uintptr_t table = survey->profile->process.block_table_address;
-    uint64_t address;
     struct address_space space;
-    if (!peer_memory_read(&survey->peer, table + offsetof(struct block_table, address_space),
-                          &address, 1) ||
-        !address_space_read(&survey->reader, address, &space) ||
+    if (!address_space_read(&survey->reader, table, &space) ||
         !address_space_visit(&survey->reader, &space, assign_mapping, survey))
         return false;
     survey->rss->knows_stacks = space.glibc.thread_lists;

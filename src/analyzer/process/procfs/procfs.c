@@ -87,6 +87,9 @@ static void parse_status_line(const char *line, struct procfs_status *status)
         status->seccomp_filters = strtoul(value, NULL, 10);
     else if ((value = procfs_value_after(line, "x86_Thread_features:")))
         status->has_shadow_stack = strstr(value, "shstk");
+    else if ((value = procfs_value_after(line, "voluntary_ctxt_switches:")) ||
+             (value = procfs_value_after(line, "nonvoluntary_ctxt_switches:")))
+        status->switch_count += strtoull(value, NULL, 10);
     else if ((value = procfs_value_after(line, "ShdPnd:")))
         status->pending_signals = strtoull(value, NULL, 16);
 }

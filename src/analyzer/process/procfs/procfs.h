@@ -20,6 +20,7 @@ struct procfs_status {
     uid_t user; /* Effective. */
     uint64_t thread_count;
     uint64_t resident_bytes;
+    uint64_t switch_count;    /* How often the thread has left the processor. */
     uint64_t pending_signals; /* For the whole process, each as the bit 1 << (number - 1). */
     uint32_t seccomp_mode, seccomp_filters;
     bool is_kernel_thread, has_shadow_stack;

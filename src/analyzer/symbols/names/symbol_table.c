@@ -6,6 +6,15 @@
 /* How many symbols before an address are considered: its aliases, and any that enclose it. */
 enum { MOST_CANDIDATES = 4096 };
 
+static enum symbol_kind kind_of(int type)
+{
+    if (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE)
+        return SYMBOL_CODE;
+    return type == STT_OBJECT ? SYMBOL_DATA
+           : type == STT_TLS  ? SYMBOL_THREAD_LOCAL
+                              : SYMBOL_KIND_COUNT;
+}
+
 bool symbol_table_add(struct symbol_table *table, const struct elf_file *file)
 {
     Elf_Scn *section = elf_file_section(file, elf_file_has_symbols(file) ? ".symtab" : ".dynsym");
@@ -15,9 +24,8 @@ bool symbol_table_add(struct symbol_table *table, const struct elf_file *file)
     GElf_Sym entry;
     for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
         int type = GELF_ST_TYPE(entry.st_info);
-        bool is_code = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
         table->has_local_functions |= type == STT_FUNC && GELF_ST_BIND(entry.st_info) == STB_LOCAL;
-        if (!is_code || entry.st_shndx == SHN_UNDEF || !entry.st_size)
+        if (kind_of(type) != table->kind || entry.st_shndx == SHN_UNDEF || !entry.st_size)
             continue;
         struct symbol symbol = {.start = entry.st_value,
                                 .end = entry.st_value + entry.st_size,
@@ -61,7 +69,7 @@ static bool is_better(const struct symbol *candidate, const struct symbol *best)
     return strcmp(candidate->name, best->name) < 0;
 }
 
-const char *symbol_table_find(struct symbol_table *table, uint64_t address)
+const struct symbol *symbol_table_at(struct symbol_table *table, uint64_t address)
 {
     if (!table->symbols.count)
         return NULL;
@@ -79,7 +87,13 @@ const char *symbol_table_find(struct symbol_table *table, uint64_t address)
     for (size_t i = after; i && after - i < MOST_CANDIDATES && symbols[i - 1].reach > address; i--)
         if (symbols[i - 1].end > address && (!best || is_better(&symbols[i - 1], best)))
             best = &symbols[i - 1];
-    return best ? best->name : NULL;
+    return best;
+}
+
+const char *symbol_table_find(struct symbol_table *table, uint64_t address)
+{
+    const struct symbol *symbol = symbol_table_at(table, address);
+    return symbol ? symbol->name : NULL;
 }
 
 void symbol_table_free(struct symbol_table *table)

@@ -5,7 +5,6 @@
 #include "analyzer/symbols/names/demangle.h"
 #include "analyzer/symbols/names/libc_workers.h"
 
-#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -63,32 +62,21 @@ static void look_in_units(struct search *search, const struct elf_file *file, Dw
                      "them back, or beside it");
 }
 
-/* The shared DWARF file is found here, because libdw would accept any file of the right name. */
 static void look_in_dwarf(struct search *search, const struct elf_file *file)
 {
-    struct dwarf_file own = {0}, shared = {0};
-    if (!dwarf_file_open(&own, file)) {
+    struct dwarf_file own = {0};
+    if (!dwarf_file_open(&own, file, DWARF_FOR_LINES)) {
         warn(search, "has debug information that libdw cannot read (%s), so it lacks lines",
              dwarf_errmsg(-1));
         return;
     }
-    const char *shared_name = NULL;
-    const void *id = NULL;
-    ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(own.dwarf, &shared_name, &id);
-    struct elf_file shared_file = {0};
-    if (id_bytes > 0 &&
-        finder_find_shared_dwarf(search->finder, file, shared_name,
-                                 (struct build_id){id, (size_t)id_bytes}, &shared_file) &&
-        dwarf_file_open(&shared, &shared_file))
-        dwarf_setalt(own.dwarf, shared.dwarf);
-    if (id_bytes > 0 && !shared.dwarf)
+    const char *shared_name = dwarf_file_add_shared(&own, file, search->finder);
+    if (shared_name)
         warn(search, "lacks lines, because %s was not found; pass --symbols DIR with it",
              shared_name);
     else
         look_in_units(search, file, own.dwarf);
     dwarf_file_close(&own);
-    dwarf_file_close(&shared);
-    elf_file_close(&shared_file);
 }
 
 static void look_in_symbols(struct search *search)

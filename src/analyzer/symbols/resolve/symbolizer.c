@@ -59,6 +59,11 @@ void symbolizer_use_root(struct symbolizer *symbolizer, int directory)
     symbolizer->root = directory;
 }
 
+struct finder *symbolizer_finder(struct symbolizer *symbolizer)
+{
+    return &symbolizer->finder;
+}
+
 void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)

@@ -45,3 +45,6 @@ void symbolizer_use_root(struct symbolizer *symbolizer, int directory);
  * tried. */
 int symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profile, pid_t pid,
                            struct error *error);
+
+/* It finds the files of the process whose profile was named last. */
+struct finder *symbolizer_finder(struct symbolizer *symbolizer);
