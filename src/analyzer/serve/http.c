@@ -88,6 +88,11 @@ bool http_wait(const struct http_exchange *exchange, uint64_t seconds)
     return poll(&client, 1, (int)seconds * 1000) == 0;
 }
 
+bool http_has_hung_up(const struct http_exchange *exchange)
+{
+    return !http_wait(exchange, 0);
+}
+
 /* If there are too many parameters, or one contains a NUL, this sets the count above the limit. */
 static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *name,
                                      size_t name_bytes, const char *value, size_t value_bytes)

@@ -45,6 +45,10 @@ typedef enum http_status http_handler(void *context, struct http_exchange *excha
 /* False if the client hung up or the server is stopping. */
 bool http_wait(const struct http_exchange *exchange, uint64_t seconds);
 
+/* For a request that has had to wait its turn. A client that only closed its sending side looks the
+ * same, so requests that start at once are answered regardless. */
+bool http_has_hung_up(const struct http_exchange *exchange);
+
 struct http_server;
 
 /* Listens on the address of `access`, fills in its port, and uses it until http_stop. */

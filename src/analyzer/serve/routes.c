@@ -14,6 +14,8 @@
 /* Far fewer requests may wait than the server has connections, so they never crowd out a scrape. */
 enum { MOST_RENDERERS = 2, MOST_WAITERS = 32, QUEUE_SECONDS = 30 };
 
+#define HUNG_UP "the connection was closed during the wait"
+
 /* Either an overview of the fleet, or a report on some of its processes. */
 struct route {
     const char *path;
@@ -44,7 +46,13 @@ void routes_init(struct routes *routes, struct fleet *fleet)
 static enum http_status serve_overview(struct fleet *fleet, const struct route *route,
                                        struct http_exchange *exchange)
 {
-    pthread_mutex_lock(&fleet->mutex);
+    if (pthread_mutex_trylock(&fleet->mutex) != 0) {
+        pthread_mutex_lock(&fleet->mutex);
+        if (http_has_hung_up(exchange)) {
+            pthread_mutex_unlock(&fleet->mutex);
+            return HTTP_FAIL(exchange, HTTP_UNAVAILABLE, HUNG_UP);
+        }
+    }
     int result = fleet_digest(fleet, &exchange->error);
     if (result == 0)
         route->write_overview(exchange->body, fleet);
@@ -70,18 +78,37 @@ static enum http_status render(const struct fleet *fleet, const struct route *ro
     return result < 0 ? HTTP_SERVER_ERROR : HTTP_OK;
 }
 
+/* Takes one of free_renderers, unless the client gives up first. */
+static enum http_status await_renderer(struct routes *routes, struct http_exchange *exchange)
+{
+    if (sem_trywait(&routes->free_renderers) == 0)
+        return HTTP_OK;
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    for (int seconds = 0; seconds < QUEUE_SECONDS; seconds++) {
+        deadline.tv_sec++;
+        bool has_turn = sem_clockwait(&routes->free_renderers, CLOCK_MONOTONIC, &deadline) == 0;
+        if (http_has_hung_up(exchange)) {
+            if (has_turn)
+                sem_post(&routes->free_renderers);
+            return HTTP_FAIL(exchange, HTTP_UNAVAILABLE, HUNG_UP);
+        }
+        if (has_turn)
+            return HTTP_OK;
+    }
+    return HTTP_FAIL(exchange, HTTP_UNAVAILABLE, "too many profiles are asked for; try later");
+}
+
 /* If there are earlier readings, the report shows the change since then. */
 static enum http_status read_and_render(struct routes *routes, const struct route *route,
                                         const struct selection *selection,
                                         struct readings *readings, struct http_exchange *exchange)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += QUEUE_SECONDS;
-    if (sem_clockwait(&routes->free_renderers, CLOCK_MONOTONIC, &deadline) != 0)
-        return HTTP_FAIL(exchange, HTTP_UNAVAILABLE, "too many profiles are asked for; try later");
+    enum http_status status = await_renderer(routes, exchange);
+    if (status != HTTP_OK)
+        return status;
     bool is_diff = readings->profiles.count > 0;
-    enum http_status status = selection_read(selection, routes->fleet, readings, exchange);
+    status = selection_read(selection, routes->fleet, readings, exchange);
     if (status == HTTP_OK)
         status = render(routes->fleet, route, readings, is_diff, exchange);
     sem_post(&routes->free_renderers);
@@ -97,7 +124,7 @@ static enum http_status serve_difference(struct routes *routes, const struct rou
                          "%d requests with seconds are waiting already; try later", MOST_WAITERS);
     enum http_status status = selection_read(selection, routes->fleet, readings, exchange);
     if (status == HTTP_OK && !http_wait(exchange, selection->seconds))
-        status = HTTP_FAIL(exchange, HTTP_UNAVAILABLE, "the connection was closed during the wait");
+        status = HTTP_FAIL(exchange, HTTP_UNAVAILABLE, HUNG_UP);
     if (status == HTTP_OK) {
         struct selection same = {.process = readings->last_id};
         status = read_and_render(routes, route, &same, readings, exchange);

@@ -11,10 +11,16 @@
 #include <malloc.h>
 #include <signal.h>
 #include <time.h>
+#include <unistd.h>
 
 #define DEFAULT_KEEP_ENDED_NS (3600 * 1000000000ULL)
 
-enum { DEFAULT_TOP = 10, DEFAULT_MAX_PROCESSES = 200, TICK_NS = 250000000 };
+enum {
+    DEFAULT_TOP = 10,
+    DEFAULT_MAX_PROCESSES = 200,
+    TICK_NS = 250000000,
+    STOP_PATIENCE_US = 500000
+};
 
 static int check_arguments(const struct arguments *arguments)
 {
@@ -65,6 +71,20 @@ static int watch_arguments(struct fleet *fleet, const struct arguments *argument
     return result < 0 ? result : fleet_refresh(fleet, error);
 }
 
+static void end_now(int number)
+{
+    (void)number;
+    _exit(STATUS_DONE);
+}
+
+/* A large report takes seconds and cannot be interrupted. The server changes no file, so it need
+ * not wait for that. */
+static void end_soon(void)
+{
+    signal(SIGALRM, end_now);
+    ualarm(STOP_PATIENCE_US, 0);
+}
+
 static int serve_until_interrupted(struct fleet *fleet, struct access *access, struct error *error)
 {
     /* Each request has a new thread. With one arena, it reuses what the last one freed. */
@@ -86,6 +106,7 @@ static int serve_until_interrupted(struct fleet *fleet, struct access *access, s
         http_expire_connections(server);
         fleet_follow_processes(fleet);
     }
+    end_soon();
     http_stop(server);
     return 0;
 }
