@@ -1,4 +1,5 @@
 /* The heaptally command. src/cli is the only code that prints messages or ends the process. */
+#include "analyzer/util/output.h"
 #include "cli/args/arguments.h"
 #include "cli/commands/commands.h"
 #include "cli/help/help.h"
@@ -41,6 +42,7 @@ static int dispatch(char **words)
 
 int main(int count, char **words)
 {
+    output_allow_helpers();
     int status = dispatch(words + (count > 0));
     /* If the output could not be written in full, the status must say so. */
     if ((fflush(stdout) != 0 || ferror(stdout)) && status != STATUS_ERROR) {

@@ -1,7 +1,8 @@
 """A short seeded run of each libFuzzer target in tests/fuzz/.
 
 To add one, write tests/fuzz/fuzz_NAME.c and give it a row in TARGETS. For a long run, set
-TEST_FUZZ_RUNS to the number of inputs; a failing input is left in the test's directory.
+TEST_FUZZ_RUNS to the number of inputs, or TEST_FUZZ_SECONDS. TEST_FUZZ_SEEDS names a directory of
+more seeds. A failing input is left in the test's directory.
 """
 
 import os
@@ -49,6 +50,7 @@ TARGETS = {
         sources=[
             "analyzer/profile/**/*.c",
             "analyzer/util/*.c",
+            "shared/base/stat.c",
             "shared/base/text.c",
             "shared/base/units.c",
         ],
@@ -86,8 +88,12 @@ def test_target(tmp_path, name):
     target = TARGETS[name]
     program = compile_target(name, target, tmp_path)
     corpus = make_corpus(target, tmp_path / "corpus")
+    more_seeds = [os.environ["TEST_FUZZ_SEEDS"]] if "TEST_FUZZ_SEEDS" in os.environ else []
     runs = int(os.environ.get("TEST_FUZZ_RUNS", target.runs))
-    limits = ["-seed=1", f"-runs={runs}", "-timeout=30", "-rss_limit_mb=1024"]
+    seconds = os.environ.get("TEST_FUZZ_SECONDS")
+    length = f"-max_total_time={seconds}" if seconds else f"-runs={runs}"
+    limits = ["-seed=1", length, "-timeout=30", "-rss_limit_mb=1024"]
     # ASan reserves terabytes, so the fuzzer's own limits stand in for the usual cap.
-    result = run(program, *limits, corpus, cwd=tmp_path, preexec_fn=None, timeout=None)
-    assert f"Done {runs} runs" in result.stderr
+    result = run(program, *limits, corpus, *more_seeds, cwd=tmp_path, preexec_fn=None, timeout=None)
+    print(*result.stderr.splitlines()[-2:], sep="\n")
+    assert ("Done " if seconds else f"Done {runs} runs") in result.stderr

@@ -5,6 +5,7 @@
 #include "analyzer/report/common/notes.h"
 #include "analyzer/symbols/resolve/symbolizer.h"
 #include "analyzer/util/clock.h"
+#include "analyzer/util/recorder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -109,6 +110,13 @@ static bool is_same_process(const struct member *member, uint32_t pid, uint64_t 
     return member->id[0] && member->peek.pid == pid && member->peek.start_unix_ns == start_unix_ns;
 }
 
+/* One look at the locks serves all members, but on overlayfs a process may hold none. */
+static pid_t find_recorder(const struct member *member, struct lock_owners *owners)
+{
+    pid_t pid = lock_owners_find(owners, member->status.st_ino, (pid_t)member->peek.pid);
+    return pid ? pid : recorder_find_pid(member->peek.pid, member->peek.process_identity);
+}
+
 static void take_peek(struct member *member, const struct profile_peek *peek,
                       struct lock_owners *owners)
 {
@@ -125,8 +133,7 @@ static void take_peek(struct member *member, const struct profile_peek *peek,
     snprintf(member->id, sizeof member->id, "%" PRIu32 "-%" PRIu64, peek->pid, peek->start_unix_ns);
     digest_free(&member->digest);
     if (!is_process(member))
-        member->visible_pid =
-            peek->locked ? lock_owners_find(owners, member->status.st_ino, (pid_t)peek->pid) : 0;
+        member->visible_pid = peek->locked ? find_recorder(member, owners) : 0;
 }
 
 /* Someone who can write to a watched directory must not be able to publish files from elsewhere. */

@@ -19,9 +19,14 @@ struct file_identity files_identify(int fd)
     return identify(fd, "", AT_EMPTY_PATH);
 }
 
+struct file_identity files_identify_path(const char *path)
+{
+    return identify(AT_FDCWD, path, 0);
+}
+
 bool files_are_same(const char *path, const char *other_path)
 {
-    return file_identity_equals(identify(AT_FDCWD, path, 0), identify(AT_FDCWD, other_path, 0));
+    return file_identity_equals(files_identify_path(path), files_identify_path(other_path));
 }
 
 int files_read_lines(const char *path, char *buffer, size_t capacity, line_visitor *visit,
@@ -46,6 +51,14 @@ void files_read_first_line(const char *path, char *buffer, size_t capacity)
     FILE *stream = fopen(path, "re");
     if (!stream || !fgets(buffer, (int)capacity, stream))
         buffer[0] = '\0';
+    if (stream)
+        fclose(stream);
+}
+
+void files_read_start(const char *path, char *buffer, size_t capacity)
+{
+    FILE *stream = fopen(path, "re");
+    buffer[stream ? fread(buffer, 1, capacity - 1, stream) : 0] = 0;
     if (stream)
         fclose(stream);
 }

@@ -1,6 +1,6 @@
 #include "analyzer/util/output.h"
 
-#include "analyzer/util/lock.h"
+#include "analyzer/util/recorder.h"
 #include "shared/base/text.h"
 #include "shared/base/units.h"
 #include "shared/format/format.h"
@@ -9,13 +9,19 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { PERMISSION_BITS = 0777, PRIVATE_MODE = 0600, SHARED_MODE = 0666 };
+enum { DESCRIPTOR_PATH_BYTES = 32, HELPER_STACK_BYTES = 64 << 10 };
+
+static bool may_start_helpers;
 
 static int cannot_write(struct error *error, int code, const char *path)
 {
@@ -48,15 +54,18 @@ static bool is_trusted(const struct stat *status)
     return status->st_uid == geteuid() || status->st_uid == 0;
 }
 
-static int refuse_running_profile(const char *path, struct error *error)
+static int refuse_running_profile(const struct output *output, struct error *error)
 {
+    const char *path = output->path;
+    if (output->access == OUTPUT_CLAIMED)
+        return 0;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (descriptor < 0)
         return 0;
     char magic[sizeof FORMAT_MAGIC - 1];
     bool running = pread(descriptor, magic, sizeof magic, 0) == sizeof magic &&
                    memcmp(magic, FORMAT_MAGIC, sizeof magic) == 0 &&
-                   lock_probe_own(descriptor) == LOCK_STATE_HELD;
+                   recorder_probe_own(descriptor) == RECORDER_ALIVE;
     close(descriptor);
     if (!running)
         return 0;
@@ -76,9 +85,22 @@ static int open_stream(struct output *output, int descriptor, struct error *erro
     return cannot_write(error, code, output->path);
 }
 
-static int open_temporary(struct output *output, enum output_access access, struct error *error)
+/* Returns a descriptor, or -1 with errno set. Some file systems have no O_TMPFILE. */
+static int create_temporary(struct output *output, int directory_length, mode_t mode)
 {
-    int result = refuse_running_profile(output->path, error);
+    char directory[PATH_MAX];
+    snprintf(directory, sizeof directory, "%.*s.", directory_length, output->path);
+    /* Only through /proc can the file be given a name later. */
+    if (access("/proc/self/fd", X_OK) == 0)
+        output->unnamed = open(directory, O_RDWR | O_TMPFILE | O_CLOEXEC, mode);
+    return output->unnamed >= 0
+               ? fcntl(output->unnamed, F_DUPFD_CLOEXEC, 0)
+               : open(output->temporary_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+}
+
+static int open_temporary(struct output *output, struct error *error)
+{
+    int result = refuse_running_profile(output, error);
     if (result)
         return result;
     uint64_t suffix;
@@ -89,29 +111,26 @@ static int open_temporary(struct output *output, enum output_access access, stru
     char *path;
     if (asprintf(&path, "%.*s.heaptally-%016" PRIx64, directory_length, output->path, suffix) < 0)
         return error_no_memory(error);
-
-    mode_t mode = access == OUTPUT_PRIVATE ? PRIVATE_MODE : SHARED_MODE;
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (descriptor < 0) {
-        result = cannot_write(error, errno, output->path);
-        free(path);
-        return result;
-    }
     output->temporary_path = path;
+
+    bool is_shared = output->access == OUTPUT_SHARED;
+    int descriptor =
+        create_temporary(output, directory_length, is_shared ? SHARED_MODE : PRIVATE_MODE);
     struct stat old;
-    if (access == OUTPUT_PRIVATE)
+    if (descriptor >= 0 && !is_shared)
         fchmod(descriptor, PRIVATE_MODE);
-    else if (lstat(output->path, &old) == 0 && S_ISREG(old.st_mode))
+    else if (descriptor >= 0 && lstat(output->path, &old) == 0 && S_ISREG(old.st_mode))
         fchmod(descriptor, old.st_mode & PERMISSION_BITS);
     return open_stream(output, descriptor, error);
 }
 
-static int open_path(struct output *output, enum output_access access, struct error *error)
+static int open_path(struct output *output, struct error *error)
 {
+    enum output_access access = output->access;
     struct stat name, target;
-    if (lstat(output->path, &name) != 0 || (S_ISLNK(name.st_mode) && !is_trusted(&name)) ||
-        stat(output->path, &target) != 0)
-        return open_temporary(output, access, error);
+    if (access == OUTPUT_CLAIMED || lstat(output->path, &name) != 0 ||
+        (S_ISLNK(name.st_mode) && !is_trusted(&name)) || stat(output->path, &target) != 0)
+        return open_temporary(output, error);
     if (S_ISDIR(target.st_mode))
         return error_set(error, EISDIR, "%s is a directory; name a file in it", output->path);
     if (!S_ISREG(target.st_mode)) {
@@ -126,19 +145,20 @@ static int open_path(struct output *output, enum output_access access, struct er
         free(output->path);
         output->path = resolved;
     }
-    return open_temporary(output, access, error);
+    return open_temporary(output, error);
 }
 
 int output_open(struct output *output, const char *path, enum output_access access,
                 struct error *error)
 {
     bool is_standard = !path || strcmp(path, "-") == 0;
-    *output = (struct output){.path = strdup(is_standard ? "standard output" : path)};
+    *output = (struct output){
+        .path = strdup(is_standard ? "standard output" : path), .access = access, .unnamed = -1};
     if (!output->path)
         return error_no_memory(error);
     int named = is_standard ? STDOUT_FILENO : named_descriptor(path);
     int result = named >= 0 ? open_stream(output, fcntl(named, F_DUPFD_CLOEXEC, 0), error)
-                            : open_path(output, access, error);
+                            : open_path(output, error);
     if (result)
         output_discard(output);
     return result;
@@ -161,14 +181,75 @@ static int close_stream(struct output *output)
     return earlier_code ? earlier_code : EIO;
 }
 
+struct naming {
+    const struct output *output;
+    char source[DESCRIPTOR_PATH_BYTES];
+    int code;
+};
+
+/* Linux cannot link over an existing name, so that takes two steps. */
+static void link_and_rename(struct naming *naming)
+{
+    const struct output *output = naming->output;
+    bool is_done = linkat(AT_FDCWD, naming->source, AT_FDCWD, output->temporary_path,
+                          AT_SYMLINK_FOLLOW) == 0 &&
+                   rename(output->temporary_path, output->path) == 0;
+    naming->code = is_done ? 0 : errno;
+}
+
+static int run_helper(void *naming)
+{
+    setsid();
+    link_and_rename(naming);
+    return 0;
+}
+
+/* A kill between the two steps would leave the temporary name behind. So a child in a session of
+ * its own takes them, which shares our memory while we wait. False if there can be no child. */
+static bool replace_in_helper(struct naming *naming)
+{
+    char *stack = malloc(HELPER_STACK_BYTES);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pid_t helper =
+        stack ? clone(run_helper, stack + HELPER_STACK_BYTES, CLONE_VM | CLONE_VFORK, naming) : -1;
+    if (helper > 0)
+        waitpid(helper, NULL, __WALL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    free(stack);
+    return helper > 0;
+}
+
+/* Returns 0 or an errno value. */
+static int put_in_place(const struct output *output)
+{
+    if (output->unnamed < 0)
+        return rename(output->temporary_path, output->path) == 0 ? 0 : errno;
+    struct naming naming = {.output = output, .code = EINTR};
+    snprintf(naming.source, sizeof naming.source, "/proc/self/fd/%d", output->unnamed);
+    if (linkat(AT_FDCWD, naming.source, AT_FDCWD, output->path, AT_SYMLINK_FOLLOW) == 0)
+        return 0;
+    if (errno != EEXIST)
+        return errno;
+    if (!may_start_helpers || !replace_in_helper(&naming))
+        link_and_rename(&naming);
+    return naming.code;
+}
+
+void output_allow_helpers(void)
+{
+    may_start_helpers = true;
+}
+
 int output_commit(struct output *output, struct error *error)
 {
     int code = close_stream(output);
     int result = code ? cannot_write(error, code, output->path) : 0;
     if (!result && output->temporary_path) {
-        result = refuse_running_profile(output->path, error);
-        if (!result && rename(output->temporary_path, output->path) != 0)
-            result = cannot_write(error, errno, output->path);
+        result = refuse_running_profile(output, error);
+        if (!result && (code = put_in_place(output)))
+            result = cannot_write(error, code, output->path);
     }
     if (!result) {
         free(output->temporary_path);
@@ -184,6 +265,8 @@ void output_discard(struct output *output)
         fclose(output->stream);
     if (output->temporary_path)
         unlink(output->temporary_path);
+    if (output->path && output->unnamed >= 0)
+        close(output->unnamed);
     free(output->temporary_path);
     free(output->path);
     *output = (struct output){0};

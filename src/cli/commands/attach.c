@@ -79,38 +79,41 @@ static int identify(struct session *session, pid_t pid, struct error *error)
     return tracks_itself(status->process) ? refuse_tracked(session, error) : 0;
 }
 
-/* Returns a descriptor for writing. */
-static int create_profile(struct session *session, struct error *error)
+static int choose_path(struct session *session, struct error *error)
 {
     struct destination *destination = &session->destination;
     struct error warning;
     bool replaces = arguments_has(session->arguments, "output");
     if (!destination_open(destination, session->attachment.options.output, replaces, &warning))
         print_warning("%s", warning.message);
-    int file = destination_create_file(destination, session->status.name, session->attachment.pid,
-                                       session->path);
-    if (file < 0)
-        return error_set_system(error, -file, "cannot create a profile in %s",
+    int result = destination_choose_path(destination, session->status.name, session->attachment.pid,
+                                         session->path);
+    if (result < 0)
+        return error_set_system(error, -result, "cannot create a profile in %s",
                                 destination->directory);
     snprintf(session->shown_path, sizeof session->shown_path, "%s%s", destination->shown_directory,
              basename(session->path));
-    session->profile = procfs_open(getpid(), O_RDONLY, "fd/%d", file);
-    return file;
+    return 0;
 }
 
+/* The file gets its name only once it is a profile, so a failure or a kill leaves an old one. */
 static int begin(struct session *session, struct error *error)
 {
-    int file = create_profile(session, error);
-    if (file < 0)
-        return file;
+    struct output output;
+    int result = choose_path(session, error);
+    if (result < 0 || (result = output_open(&output, session->path, OUTPUT_CLAIMED, error)) < 0)
+        return result;
+    session->profile = procfs_open(getpid(), O_RDONLY, "fd/%d", fileno(output.stream));
     progress_show("attaching to %s", session->title);
-    int result = attachment_begin(&session->attachment, file, error);
+    result = attachment_begin(&session->attachment, fileno(output.stream), error);
     progress_end();
-    close(file);
-    if (result < 0)
-        unlink(session->path);
-    destination_settle(&session->destination, result == 0);
-    return result == -EALREADY ? refuse_tracked(session, error) : result;
+    if (result < 0) {
+        output_discard(&output);
+        return result == -EALREADY ? refuse_tracked(session, error) : result;
+    }
+    if ((result = output_commit(&output, error)) < 0)
+        attachment_close(&session->attachment);
+    return result;
 }
 
 static struct profile_peek peek_at(const struct session *session)
@@ -158,9 +161,7 @@ static void record_ending(const struct session *session, struct profile_process 
     if ((process->state != FORMAT_STATE_RUNNING && !is_killed) || process->flags & FORMAT_DETACHED)
         return;
     /* The duration in the file ends at the last allocation. */
-    uint64_t now_ns = clock_ns(CLOCK_REALTIME);
-    if (now_ns > process->start_unix_ns + process->duration_ns)
-        process->duration_ns = now_ns - process->start_unix_ns;
+    profile_extend_duration(process, profile_clock_ns());
     if (attachment_has_process_ended(&session->attachment, is_killed ? ENDING_MS : 0))
         process->state = FORMAT_STATE_KILLED;
     else if (is_killed)
@@ -174,9 +175,8 @@ static int save(const struct session *session, const struct profile *profile, st
     if (session->destination.discards)
         return 0;
     /* A suspended process, or a child that inherited the descriptor, may still hold the lock. */
-    if (peek_at(session).locked)
-        unlink(session->path);
-    return profile_write(profile, session->path, error);
+    enum output_access access = peek_at(session).locked ? OUTPUT_CLAIMED : OUTPUT_PRIVATE;
+    return profile_write_as(profile, session->path, access, error);
 }
 
 static int finish(const struct session *session, struct error *error)

@@ -159,8 +159,8 @@ static void finish_profiles(const struct run *run, int wait_status)
 /* Returns the command's wait status. From here on, failures are only warnings. */
 static int follow(struct run *run)
 {
-    destination_settle(&run->destination, true);
     int wait_status = child_wait(&run->child, &run->server);
+    destination_drop_old_file(&run->destination);
     file_server_close(&run->server);
     allow_giving_up();
     finish_profiles(run, wait_status);

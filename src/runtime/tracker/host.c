@@ -6,6 +6,7 @@
 #include "runtime/os/sys.h"
 #include "shared/base/options.h"
 #include "shared/base/stat.h"
+#include "shared/format/identity.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -70,6 +71,8 @@ void host_read_launch(void)
         !text_scan_number(&cursor, 10, &host.run_id) || *cursor++ != ':' ||
         !text_scan_number(&cursor, 10, &host.run_token))
         host.run_pid = host.run_id = host.run_token = 0;
+    else if (*cursor++ == ':')
+        text_scan_number(&cursor, 10, &host.run_old_stamp);
 }
 
 /* Names the program as the user knows it: after the link or script that was run, not its target. */
@@ -111,17 +114,28 @@ size_t host_command(char *buffer, size_t capacity)
     return command.length + 1;
 }
 
-uint64_t host_process_identity(void)
+void host_identify(struct format_process *process)
 {
-    char stat[STAT_BYTES];
+    /* A child of fork finds its nearest tracked ancestor's values here. */
+    static struct {
+        uint32_t pid, pid_namespace;
+    } latest;
+    char stat[STAT_BYTES], boot_id[64];
     sys_read_file("/proc/self/stat", stat, sizeof stat);
-    uint64_t start_ticks = stat_number(stat, STAT_START_TICKS);
-    if (!start_ticks)
-        return 0;
-    /* Containers reuse PIDs, and a machine may start a service at the same tick of each boot. */
-    uint64_t identity = start_ticks ^ sys_identify_path("/proc/self/ns/pid").inode << 32;
-    sys_read_file("/proc/sys/kernel/random/boot_id", stat, sizeof stat);
-    for (const char *cursor = stat; *cursor; cursor++)
-        identity = (identity ^ (unsigned char)*cursor) * 0x100000001b3;
-    return identity;
+    sys_read_file(IDENTITY_BOOT_PATH, boot_id, sizeof boot_id);
+    uint32_t pid_namespace = (uint32_t)sys_identify_path(IDENTITY_PID_NAMESPACE_PATH).inode;
+    uint64_t mount_namespace = sys_identify_path(IDENTITY_MOUNT_NAMESPACE_PATH).inode;
+    process->process_identity =
+        identity_of_process(stat_number(stat, STAT_START_TICKS), pid_namespace, boot_id);
+    process->boot_identity = identity_within_boot(0, boot_id);
+    process->paths_identity = identity_of_paths(mount_namespace, sys_identify_path("/"));
+    sys_read_file(IDENTITY_CLOCK_OFFSETS_PATH, stat, sizeof stat);
+    process->clock_offset_ns = identity_clock_offset_ns(stat);
+    process->pid_namespace = process->parent_namespace = pid_namespace;
+    if (!process->parent_pid && latest.pid_namespace && latest.pid_namespace != pid_namespace) {
+        process->parent_pid = latest.pid;
+        process->parent_namespace = latest.pid_namespace;
+    }
+    latest.pid = process->pid;
+    latest.pid_namespace = pid_namespace;
 }

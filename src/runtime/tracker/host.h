@@ -3,6 +3,7 @@
 #pragma once
 
 #include "heaptally.h"
+#include "shared/format/format.h"
 #include "shared/format/launch.h"
 
 #include <limits.h>
@@ -13,7 +14,7 @@ struct host {
     char program[LAUNCH_PROGRAM_BYTES];
     uintptr_t first_thread; /* Its pthread_t; 0 if the tracker was started from another. */
     /* From `heaptally run`; all 0 without it. */
-    uint64_t run_pid, run_id, run_token;
+    uint64_t run_pid, run_id, run_token, run_old_stamp;
 };
 
 extern struct host host;
@@ -32,5 +33,6 @@ bool host_is_first_thread(bool has_process_id);
 
 /* The arguments, each ending in NUL. Returns their length in bytes. */
 size_t host_command(char *buffer, size_t capacity);
-/* See format_process.process_identity. 0 if it is unknown. */
-uint64_t host_process_identity(void);
+/* Fills in the identities and namespaces, and the parent if that is outside of the PID namespace.
+ */
+void host_identify(struct format_process *process);

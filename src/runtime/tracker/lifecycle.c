@@ -42,6 +42,12 @@ void tracker_after_fork_in_child(void)
     tracker_leave_fast_paths();
     output_leave_to_parent();
     protect_interrupted_event(parent);
+    /* The parent is in another PID namespace. After an exec nothing would tell who it was, so this
+     * child gets a profile even if it never allocates. */
+    if (SYS_CALL(getppid) == 0 && !EXCHANGE(this_thread.is_busy, true)) {
+        tracker_start_in_child();
+        PUBLISH(this_thread.is_busy, false);
+    }
 }
 
 /* NULL in the child of vfork, which shares its parent's memory. */

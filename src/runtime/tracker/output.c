@@ -7,17 +7,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 /* The size of the hole after the contents. A file that cannot be resized later needs a large one.
  */
 #define LEAD_BYTES (64ULL << 20)
 #define FIXED_LEAD_BYTES (4ULL << 30)
+
+#define DESCRIPTOR_PREFIX "/proc/self/fd/"
 
 enum { MOST_NAMES = 10000, HIGH_DESCRIPTOR = 1000 };
 
@@ -29,8 +33,8 @@ static struct {
     struct file_identity root;
     char path[PATH_MAX]; /* Of this process's file. */
     char other_path[PATH_MAX];
-    int memfd;
-    struct file_identity memfd_identity;
+    int kept_fd; /* 0: none. The host may have closed it, and reused its number. */
+    struct file_identity kept_identity;
 } output;
 
 /* A link under the name of a profile may have been planted, and is not followed. */
@@ -81,11 +85,19 @@ static struct text side_name(char *buffer, const char *program, uint32_t pid, un
     return path;
 }
 
-/* Renames a file. Fails if anything exists under the new name, even a symbolic link. */
+static bool is_unnamed(const char *path)
+{
+    return strncmp(path, DESCRIPTOR_PREFIX, strlen(DESCRIPTOR_PREFIX)) == 0;
+}
+
+/* Renames a file, or names one that has only a descriptor. Fails if anything exists under the new
+ * name, even a symbolic link. */
 static int move(const char *from, const struct text *to)
 {
     if (to->overflowed)
         return -ENAMETOOLONG;
+    if (is_unnamed(from))
+        return (int)SYS_CALL(linkat, AT_FDCWD, from, AT_FDCWD, to->data, AT_SYMLINK_FOLLOW);
     int result = (int)SYS_CALL(renameat2, AT_FDCWD, from, AT_FDCWD, to->data, RENAME_NOREPLACE);
     if (result != -EINVAL && result != -ENOSYS)
         return result;
@@ -108,11 +120,7 @@ static int move_to_side(const char *from, char *buffer, const char *program, uin
 /* Whether a file is the profile of a program that this same process ran before an exec. */
 static bool is_predecessor(const char *path, const struct format_process *own, char *program)
 {
-    struct {
-        struct format_header header;
-        struct format_chunk chunk;
-        struct format_process process;
-    } start = {0};
+    struct format_start start = {0};
     int fd = sys_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0)
         return false;
@@ -135,9 +143,21 @@ static bool deserves_main_name(uint32_t pid, bool is_forked)
     return !is_forked && (!host.run_id || pid == host.run_pid);
 }
 
+/* A file cannot be linked over another, so the profile has a child's name for a moment. */
+static void replace_old_file(uint32_t pid)
+{
+    struct text path = in_directory(output.other_path, output.name, pid);
+    struct stat old = {0};
+    if (SYS_CALL(newfstatat, AT_FDCWD, path.data, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+        launch_file_stamp(&old) == host.run_old_stamp &&
+        SYS_CALL(renameat, AT_FDCWD, output.path, AT_FDCWD, path.data) == 0)
+        memcpy(output.path, path.data, path.length + 1);
+}
+
 static int give_name(const char *temporary, const struct format_process *process, bool is_forked)
 {
-    if (deserves_main_name(process->pid, is_forked)) {
+    bool is_main = deserves_main_name(process->pid, is_forked);
+    if (is_main) {
         struct text path = in_directory(output.path, output.name, process->pid);
         char program[LAUNCH_PROGRAM_BYTES] = "";
         int result = move(temporary, &path);
@@ -147,61 +167,125 @@ static int give_name(const char *temporary, const struct format_process *process
         if (result != -EEXIST)
             return result;
     }
-    return move_to_side(temporary, output.path, host.program, process->pid);
+    int result = move_to_side(temporary, output.path, host.program, process->pid);
+    if (result == 0 && is_main && host.run_old_stamp)
+        replace_old_file(process->pid);
+    return result;
 }
 
-/* Opens the store on the descriptor, and closes that. A negative `fd` is an error to pass on. */
-static int open_on(const struct output_request *request, int fd, uint64_t lead_bytes)
+/* Keeps a duplicate, on a number that is out of the host's way. */
+static void keep_descriptor(int fd)
 {
-    if (fd < 0)
-        return fd;
+    uint64_t limit = sys_limit(RLIMIT_NOFILE);
+    output.kept_fd =
+        (int)SYS_CALL(fcntl, fd, F_DUPFD_CLOEXEC,
+                      limit > HIGH_DESCRIPTOR ? HIGH_DESCRIPTOR : limit - limit / 8 - 1);
+    output.kept_identity = sys_identify_fd(fd);
+}
+
+static bool has_descriptor(void)
+{
+    return output.kept_fd > 0 &&
+           file_identity_equals(output.kept_identity, sys_identify_fd(output.kept_fd));
+}
+
+/* Does not close the descriptor. */
+static int open_store(const struct output_request *request, int fd, uint64_t lead_bytes)
+{
     int result = store_open(request->store, request->memory, fd, lead_bytes);
-    sys_close(fd);
     if (result == 0)
         request->describe(request->context);
     return result;
 }
 
+/* Closes the descriptor. overlayfs maps the file of the layer below, so there the mapping does not
+ * keep the lock, and a duplicate has to. */
+static int finish_opening(const struct output_request *request, int fd, int result)
+{
+    struct statfs system = {0};
+    if (result == 0 && SYS_CALL(fstatfs, fd, &system) == 0 &&
+        system.f_type == OVERLAYFS_SUPER_MAGIC) {
+        SET_BITS(request->store->process->flags, FORMAT_WEAK_LOCK);
+        keep_descriptor(fd);
+    }
+    sys_close(fd);
+    return result;
+}
+
+/* Creates a file that no kill can leave behind, or else one with a hidden name. Returns its
+ * descriptor or -errno, and a path that leads to it. */
+static int create_temporary(uint32_t pid, char *buffer)
+{
+    int fd = sys_open(output.directory, O_RDWR | O_TMPFILE);
+    struct text path = text_in(buffer, PATH_MAX);
+    if (fd >= 0) {
+        text_add(&path, DESCRIPTOR_PREFIX);
+        text_add_decimal(&path, (uint64_t)fd);
+        if (file_identity_equals(sys_identify_fd(fd), sys_identify_path(path.data)))
+            return fd;
+        sys_close(fd);
+    }
+    path = in_directory(buffer, ".heaptally-", pid);
+    text_add_hex(&path, sys_random());
+    return sys_open(path.data, O_RDWR | O_CREAT | O_EXCL);
+}
+
+/* Mappings that were made before the file had a name show none. This one is never touched, and
+ * shows the name to --pid, lsof and /proc/PID/maps. */
+static void map_by_name(void)
+{
+    int fd = sys_open(output.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0)
+        return;
+    long page = SYS_CALL(mmap, NULL, sys_page_bytes(), PROT_NONE, MAP_SHARED, fd, 0);
+    if (page > 0)
+        SYS_CALL(madvise, page, sys_page_bytes(), MADV_DONTFORK);
+    sys_close(fd);
+}
+
 static int open_named(const struct output_request *request)
 {
-    static char buffer[PATH_MAX];
+    static char temporary[PATH_MAX];
     if (output.error_code)
         return -output.error_code;
     /* After chroot, the path would lead into the host's own files. */
     if (!file_identity_equals(output.root, sys_identify_path("/")))
         return -ENOENT;
-    struct text temporary = in_directory(buffer, ".heaptally-", request->pid);
-    text_add_hex(&temporary, sys_random());
-    int fd = sys_open(temporary.data, O_RDWR | O_CREAT | O_EXCL);
+    int fd = create_temporary(request->pid, temporary);
     if (fd < 0)
         return fd;
-    int result = open_on(request, fd, LEAD_BYTES);
+    int result = open_store(request, fd, LEAD_BYTES);
     if (result == 0) {
-        result = give_name(temporary.data, request->store->process, request->is_forked);
+        result = give_name(temporary, request->store->process, request->is_forked);
         if (result < 0)
             store_discard(request->store);
     }
     if (result == 0)
         request->store->path = output.path;
-    else
-        SYS_CALL(unlinkat, AT_FDCWD, temporary.data, 0);
-    return result;
+    if (result == 0 && is_unnamed(temporary))
+        map_by_name();
+    if (result < 0 && !is_unnamed(temporary))
+        SYS_CALL(unlinkat, AT_FDCWD, temporary, 0);
+    return finish_opening(request, fd, result);
 }
 
-/* The descriptor stays open so that --pid finds it, on a number that is out of the host's way. */
+static int open_from_run(const struct output_request *request)
+{
+    int fd = run_link_request_file(request->pid);
+    return fd < 0 ? fd : finish_opening(request, fd, open_store(request, fd, FIXED_LEAD_BYTES));
+}
+
+/* A descriptor stays open, so that --pid finds the profile. */
 static int open_in_memory(const struct output_request *request)
 {
     int fd = (int)SYS_CALL(memfd_create, FORMAT_MEMFD_NAME, MFD_CLOEXEC);
     if (fd < 0)
         return fd;
-    uint64_t limit = sys_limit(RLIMIT_NOFILE);
     SYS_CALL(fchmod, fd, 0600);
-    output.memfd = (int)SYS_CALL(fcntl, fd, F_DUPFD_CLOEXEC,
-                                 limit > HIGH_DESCRIPTOR ? HIGH_DESCRIPTOR : limit - limit / 8 - 1);
-    output.memfd_identity = sys_identify_fd(fd);
-    int result = open_on(request, fd, FIXED_LEAD_BYTES);
-    if (result < 0)
-        output_leave_to_parent();
+    int result = open_store(request, fd, FIXED_LEAD_BYTES);
+    if (result == 0)
+        keep_descriptor(fd);
+    sys_close(fd);
     return result;
 }
 
@@ -221,8 +305,7 @@ int output_open(const struct output_request *request)
     if (!output.wants_file)
         return open_in_memory(request);
     int file_result = open_named(request);
-    if (file_result == 0 || (host.run_id && open_on(request, run_link_request_file(request->pid),
-                                                    FIXED_LEAD_BYTES) == 0))
+    if (file_result == 0 || (host.run_id && open_from_run(request) == 0))
         return 0;
     int result = open_in_memory(request);
     /* `run` says itself what became of its profiles. */
@@ -231,17 +314,30 @@ int output_open(const struct output_request *request)
     return result;
 }
 
+/* No descriptor is kept, because children of the process would inherit it and with it the lock. */
 int output_open_given(const struct output_request *request, int fd)
 {
-    return open_on(request, (int)SYS_CALL(fcntl, fd, F_DUPFD_CLOEXEC), FIXED_LEAD_BYTES);
+    return open_store(request, fd, FIXED_LEAD_BYTES);
 }
 
 void output_leave_to_parent(void)
 {
-    if (output.memfd > 0 &&
-        file_identity_equals(output.memfd_identity, sys_identify_fd(output.memfd)))
-        sys_close(output.memfd);
-    output.memfd = 0;
+    if (has_descriptor())
+        sys_close(output.kept_fd);
+    output.kept_fd = 0;
+}
+
+void output_renew_lock(const struct store *store)
+{
+    if (!(LOAD(store->process->flags) & FORMAT_WEAK_LOCK) || !store->path || has_descriptor() ||
+        !file_identity_equals(store->identity, sys_identify_path(store->path)))
+        return;
+    int fd = sys_open(store->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0)
+        return;
+    if (SYS_CALL(flock, fd, LOCK_EX | LOCK_NB) == 0)
+        keep_descriptor(fd);
+    sys_close(fd);
 }
 
 void output_check_at_exit(struct store *store)

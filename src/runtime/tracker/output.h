@@ -1,5 +1,5 @@
 /* Where the profile goes: its name, and the fallbacks for when no file can be created.
- * Everything here runs under the start lock. */
+ * Opening runs under the start lock. */
 #pragma once
 
 #include "runtime/store/store.h"
@@ -27,6 +27,10 @@ int output_open_given(const struct output_request *request, int fd);
 
 /* In the child of a fork: closes what it inherited of the parent's profile. */
 void output_leave_to_parent(void);
+
+/* Locks the file again, if its lock went with a descriptor that the host has closed. For the tick
+ * of the history, which runs on one thread at a time. */
+void output_renew_lock(const struct store *store);
 
 /* Warns if the file has been deleted. */
 void output_check_at_exit(struct store *store);

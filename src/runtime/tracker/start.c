@@ -84,8 +84,8 @@ static void describe_process(void *context)
         .always_above_bytes = options->always_above,
         .min_size_bytes = options->min_size,
         .block_table_address = (uintptr_t)tracker->blocks,
-        .process_identity = host_process_identity(),
     };
+    host_identify(process);
     process->program = table_append_text(store, &tracker->text, host.program, strlen(host.program));
     size_t command_bytes = host_command(command, sizeof command);
     /* A server that has set its title has filled the rest with NULs. */

@@ -8,6 +8,7 @@ enum { STAT_BYTES = 1024 };
 enum stat_field {
     STAT_STATE = 3,
     STAT_FLAGS = 9,
+    STAT_THREADS = 20,
     STAT_START_TICKS = 22,
     STAT_STACK_BASE = 28, /* Where the first thread's stack pointer began. */
     STAT_FIRST_BREAK = 47,

@@ -88,7 +88,7 @@ struct format_chunk {
 
 enum format_mode { FORMAT_MODE_EXACT = 1, FORMAT_MODE_COUNT, FORMAT_MODE_SAMPLE };
 
-/* A file that says RUNNING and has lost its flock() belongs to a killed process. */
+/* A file that says RUNNING and has no recorder belongs to a killed process: see util/recorder.h. */
 enum format_state {
     FORMAT_STATE_RUNNING = 1,
     FORMAT_STATE_EXITED,
@@ -109,7 +109,8 @@ enum format_process_flag {
     FORMAT_DETACHED = 1 << 9, /* Recording ended while the process went on. */
     /* The program reports blocks itself or leaves some out, so unknown_frees is not kept. */
     FORMAT_EXPECTS_UNKNOWN_FREES = 1 << 10,
-    FORMAT_SNAPSHOT = 1 << 11, /* A copy that the process made of its own profile: never locked. */
+    FORMAT_SNAPSHOT = 1 << 11,  /* A copy that the process made of its own profile: never locked. */
+    FORMAT_WEAK_LOCK = 1 << 12, /* The file is on overlayfs, where a mapping keeps no flock(). */
 };
 
 /* Why a profile is incomplete. */
@@ -153,7 +154,19 @@ struct format_process {
 
     int64_t peak_bytes;
     uint64_t peak_ns; /* To within one tick of the history. */
-    uint64_t reserved[6];
+    /* The inodes of the PID namespaces in which pid and parent_pid count. */
+    uint32_t pid_namespace, parent_namespace;
+    uint64_t boot_identity;  /* Equal where readings of CLOCK_MONOTONIC can be compared. */
+    uint64_t paths_identity; /* Of the mount namespace and root. See shared/format/identity.h. */
+    int64_t clock_offset_ns; /* What the process's time namespace adds to CLOCK_MONOTONIC. */
+    uint64_t reserved[2];
+};
+
+/* How every unfinished file begins. */
+struct format_start {
+    struct format_header header;
+    struct format_chunk chunk;
+    struct format_process process;
 };
 
 /* Published by path. A library that is loaded at two addresses has two records. */

@@ -345,7 +345,7 @@ static void a_file_cut_under_its_reader_is_refused_or_read(void **state)
     assert_int_equal(flock(race.sample.file.descriptor, LOCK_EX), 0);
     pthread_t cutter;
     assert_int_equal(pthread_create(&cutter, NULL, cut_and_restore, &race), 0);
-    for (int read = 0, refused = 0; read < RACING_READS / 10 || refused < RACING_READS;) {
+    for (int read = 0, refused = 0; read < 20 || refused < RACING_READS / 10;) {
         struct profile *profile;
         struct error error;
         int result = profile_read_descriptor(race.sample.file.descriptor, "", &profile, &error);

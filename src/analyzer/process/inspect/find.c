@@ -1,6 +1,7 @@
 #include "analyzer/process/inspect/find.h"
 
 #include "analyzer/process/procfs/procfs.h"
+#include "analyzer/util/strings.h"
 #include "shared/format/attach.h"
 #include "shared/format/format.h"
 
@@ -39,7 +40,7 @@ static bool is_better(const struct profile_peek *peek, const struct search *sear
         return true;
     if (process_is_recording(peek) != process_is_recording(&search->peek))
         return process_is_recording(peek);
-    return peek->start_unix_ns > search->peek.start_unix_ns;
+    return peek->start_monotonic_ns > search->peek.start_monotonic_ns;
 }
 
 /* Takes an O_PATH descriptor: to open a device that the process has mapped might disturb it. */
@@ -77,6 +78,30 @@ static void restore_newlines(char *path)
     }
 }
 
+/* A file that got its name after it was mapped still shows as "DIRECTORY/#INODE (deleted)". */
+static int open_by_inode(pid_t pid, const char *path, uint64_t inode)
+{
+    char directory[PATH_MAX + sizeof "root"];
+    snprintf(directory, sizeof directory, "root%.*s", (int)(basename(path) - path), path);
+    DIR *listing = procfs_open_listing(pid, directory);
+    if (!listing)
+        return -ENOENT;
+    int handle = -1;
+    for (struct dirent *entry; handle < 0 && (entry = readdir(listing));) {
+        if (entry->d_ino == inode)
+            handle = openat(dirfd(listing), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    }
+    closedir(listing);
+    return handle < 0 ? -ENOENT : handle;
+}
+
+static int open_in_root_of(pid_t pid, const char *path, uint64_t inode)
+{
+    return basename(path)[0] == '#' && ends_with(path, " (deleted)")
+               ? open_by_inode(pid, path, inode)
+               : procfs_open(pid, O_PATH, "root%s", path);
+}
+
 /* map_files works whatever became of the name, but only for a privileged reader. */
 static int open_mapped_file(pid_t pid, const struct procfs_mapping *mapping)
 {
@@ -87,9 +112,9 @@ static int open_mapped_file(pid_t pid, const struct procfs_mapping *mapping)
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s", mapping->path);
     restore_newlines(path);
-    handle = procfs_open(pid, O_PATH, "root%s", path);
+    handle = open_in_root_of(pid, path, mapping->inode);
     /* After a chroot, the path is still given from the reader's root. */
-    return handle >= 0 ? handle : procfs_open(getpid(), O_PATH, "root%s", path);
+    return handle >= 0 ? handle : open_in_root_of(getpid(), path, mapping->inode);
 }
 
 static void search_mapping(struct search *search, const struct procfs_mapping *mapping)

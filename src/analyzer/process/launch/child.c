@@ -56,9 +56,9 @@ static void take_over_service_variables(void)
 static _Noreturn void become_command(const struct child *child, char *const *command,
                                      const struct file_server *server, int failure_pipe)
 {
-    char value[64];
-    snprintf(value, sizeof value, "%d:%" PRIu64 ":%" PRIu64, getpid(), server->run_id,
-             server->token);
+    char value[96];
+    snprintf(value, sizeof value, "%d:%" PRIu64 ":%" PRIu64 ":%" PRIu64, getpid(), server->run_id,
+             server->token, server->destination->old_stamp);
     take_over_service_variables();
     sigaction(SIGCHLD, &child->inherited_sigchld, NULL);
     sigprocmask(SIG_SETMASK, &child->inherited_mask, NULL);

@@ -2,10 +2,11 @@
 
 #include "analyzer/process/launch/abstract_socket.h"
 #include "analyzer/profile/read/reader.h"
-#include "analyzer/util/lock.h"
 #include "analyzer/util/map.h"
+#include "analyzer/util/recorder.h"
 #include "shared/format/file_name.h"
 #include "shared/format/format.h"
+#include "shared/format/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,25 +109,27 @@ static bool claim_name(struct destination *destination, const char *path)
     struct profile_peek peek;
     struct error ignored;
     bool is_free =
-        lock_probe_own(old) != LOCK_STATE_HELD ||
+        recorder_probe_own(old) != RECORDER_ALIVE ||
         (profile_peek_descriptor(old, path, &peek, &ignored) == 0 && peek.flags & FORMAT_ATTACHED);
     close(old);
     return is_free;
 }
 
-/* Renames a symbolic link itself, never its target. */
-static const char *set_old_file_aside(struct destination *destination)
+/* Returns why an old file cannot be replaced, or NULL. A symbolic link counts as the old file. */
+static const char *prepare_to_replace(struct destination *destination)
 {
-    char path[DESTINATION_PATH_BYTES], aside[DESTINATION_PATH_BYTES];
+    char path[DESTINATION_PATH_BYTES];
     destination_path(destination, destination->name, path);
     if (!claim_name(destination, path))
         return "another process is recording to it";
-    snprintf(destination->set_aside, sizeof destination->set_aside, ".heaptally-old-%d", getpid());
-    destination_path(destination, destination->set_aside, aside);
-    if (rename(path, aside) == 0)
-        return NULL;
-    destination->set_aside[0] = '\0';
-    return errno == ENOENT ? NULL : strerror(errno);
+    struct stat old, directory;
+    if (lstat(path, &old) != 0 || stat(destination->directory, &directory) != 0)
+        return errno == ENOENT ? NULL : strerror(errno);
+    uid_t user = geteuid();
+    if (directory.st_mode & S_ISVTX && user && user != old.st_uid && user != directory.st_uid)
+        return strerror(EPERM);
+    destination->old_stamp = launch_file_stamp(&old);
+    return NULL;
 }
 
 static void add_pid_to_name(struct destination *destination)
@@ -156,7 +159,7 @@ bool destination_open(struct destination *destination, const char *output, bool 
     }
     if (!replaces || !destination->name[0] || strstr(destination->name, FILE_NAME_PID_MARK))
         return true;
-    reason = set_old_file_aside(destination);
+    reason = prepare_to_replace(destination);
     if (!reason)
         return true;
     add_pid_to_name(destination);
@@ -166,23 +169,17 @@ bool destination_open(struct destination *destination, const char *output, bool 
     return false;
 }
 
-void destination_settle(struct destination *destination, bool command_started)
+void destination_drop_old_file(const struct destination *destination)
 {
-    char path[DESTINATION_PATH_BYTES], aside[DESTINATION_PATH_BYTES];
-    if (!destination->set_aside[0])
-        return;
+    char path[DESTINATION_PATH_BYTES];
+    struct stat file;
     destination_path(destination, destination->name, path);
-    destination_path(destination, destination->set_aside, aside);
-    if (command_started)
-        unlink(aside);
-    else
-        rename(aside, path);
-    destination->set_aside[0] = '\0';
+    if (lstat(path, &file) == 0 && launch_file_stamp(&file) == destination->old_stamp)
+        unlink(path);
 }
 
 void destination_close(struct destination *destination)
 {
-    destination_settle(destination, false);
     if (destination->claim >= 0)
         close(destination->claim);
     if (destination->is_temporary)
@@ -199,40 +196,61 @@ bool destination_may_hold(const struct destination *destination, const char *nam
     return strncmp(name, destination->name, fixed) == 0;
 }
 
-static int create(const struct destination *destination, const struct text *name,
-                  char path[DESTINATION_PATH_BYTES])
+/* Takes a path, or refuses it with -EEXIST. */
+typedef int path_taker(const char *path);
+
+static int create(const char *path)
 {
-    if (name->overflowed)
-        return -ENAMETOOLONG;
-    destination_path(destination, name->data, path);
     int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     return descriptor >= 0 ? descriptor : -errno;
 }
 
-int destination_create_child_file(const struct destination *destination, const char *program,
-                                  uint32_t pid, char path[DESTINATION_PATH_BYTES])
+static int check_is_free(const char *path)
+{
+    struct stat file;
+    return lstat(path, &file) == 0 ? -EEXIST : 0;
+}
+
+static int try_name(const struct destination *destination, const struct text *name,
+                    path_taker *take, char path[DESTINATION_PATH_BYTES])
+{
+    if (name->overflowed)
+        return -ENAMETOOLONG;
+    destination_path(destination, name->data, path);
+    return take(path);
+}
+
+static int try_child_names(const struct destination *destination, const char *program, uint32_t pid,
+                           path_taker *take, char path[DESTINATION_PATH_BYTES])
 {
     char buffer[NAME_MAX + 1], plain[NAME_MAX + 1];
     struct text plain_program = TEXT_IN(plain);
     for (const char *each = program; *each; each++)
         text_add_bytes(&plain_program, *each == '/' || (unsigned char)*each < ' ' ? "_" : each, 1);
-    for (unsigned attempt = 1; attempt <= MAX_NAME_ATTEMPTS; attempt++) {
+    int result = -EEXIST;
+    for (unsigned attempt = 1; result == -EEXIST && attempt <= MAX_NAME_ATTEMPTS; attempt++) {
         struct text name = TEXT_IN(buffer);
         file_name_add_side(&name, destination->name, plain, pid, attempt);
-        int descriptor = create(destination, &name, path);
-        if (descriptor != -EEXIST)
-            return descriptor;
+        result = try_name(destination, &name, take, path);
     }
-    return -EEXIST;
+    return result;
 }
 
-int destination_create_file(const struct destination *destination, const char *program,
+int destination_create_child_file(const struct destination *destination, const char *program,
+                                  uint32_t pid, char path[DESTINATION_PATH_BYTES])
+{
+    return try_child_names(destination, program, pid, create, path);
+}
+
+int destination_choose_path(const struct destination *destination, const char *program,
                             uint32_t pid, char path[DESTINATION_PATH_BYTES])
 {
     char buffer[NAME_MAX + 1];
     struct text name = TEXT_IN(buffer);
     file_name_add_expanded(&name, destination->name, pid);
-    int descriptor = name.length ? create(destination, &name, path) : -EEXIST;
-    return descriptor == -EEXIST ? destination_create_child_file(destination, program, pid, path)
-                                 : descriptor;
+    int result = name.length ? try_name(destination, &name, check_is_free, path) : -EEXIST;
+    if (result != -EEXIST)
+        return result;
+    return destination->old_stamp ? 0
+                                  : try_child_names(destination, program, pid, check_is_free, path);
 }

@@ -14,16 +14,17 @@ struct destination {
     bool is_temporary;              /* The directory was made for this run. */
     bool discards;                  /* The output is /dev/null: no profile is to be kept. */
     int claim;                      /* A socket that reserves the name for this run, or -1. */
-    char set_aside[NAME_MAX + 1];   /* The old file's name until the command has started. */
+    uint64_t old_stamp; /* The launch_file_stamp of a file that is to be replaced, or 0. */
 };
 
 /* `output` is a file, a directory, or NULL for the current directory. With `replaces`, an old file
- * is set aside. Returns false, with the reason and the new place in `warning`, if the profiles must
- * go elsewhere; the destination is usable either way. */
+ * stays until the new profile takes its place. Returns false, with the reason and the new place in
+ * `warning`, if the profiles must go elsewhere; the destination is usable either way. */
 bool destination_open(struct destination *destination, const char *output, bool replaces,
                       struct error *warning);
-/* Deletes the old file if the command has started, and else puts it back. */
-void destination_settle(struct destination *destination, bool command_started);
+/* Deletes the old file if nothing has replaced it, so that it cannot pass for this run's profile.
+ */
+void destination_drop_old_file(const struct destination *destination);
 void destination_close(struct destination *destination);
 
 enum { DESTINATION_PATH_BYTES = PATH_MAX + NAME_MAX + 1 };
@@ -36,6 +37,7 @@ bool destination_may_hold(const struct destination *destination, const char *nam
 /* Makes a new, empty file with a child's name. Returns its descriptor or a negative errno value. */
 int destination_create_child_file(const struct destination *destination, const char *program,
                                   uint32_t pid, char path[DESTINATION_PATH_BYTES]);
-/* The same, but with the destination's own name if it has one and that is free. */
-int destination_create_file(const struct destination *destination, const char *program,
+/* Gives the destination's own name if that is free or to be replaced, and else a child's name that
+ * is free. Creates nothing. Returns 0 or a negative errno value. */
+int destination_choose_path(const struct destination *destination, const char *program,
                             uint32_t pid, char path[DESTINATION_PATH_BYTES]);

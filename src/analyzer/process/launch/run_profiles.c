@@ -1,17 +1,16 @@
 #include "analyzer/process/launch/run_profiles.h"
 
 #include "analyzer/profile/write/writer.h"
-#include "analyzer/util/clock.h"
+#include "analyzer/util/files.h"
 #include "analyzer/util/string_pool.h"
+#include "shared/format/identity.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 /* How long to wait, in all, for children that are about to end too, as after Ctrl-C. */
@@ -20,7 +19,7 @@ enum { GRACE_STEPS = 25, GRACE_STEP_US = 10000 };
 struct finisher {
     const struct ended_run *run;
     struct run_profiles *profiles;
-    uint64_t end_unix_ns;
+    uint64_t end_ns;
     struct run_profile *highest; /* The member with the highest peak so far. */
     unsigned grace_steps;
 };
@@ -56,8 +55,16 @@ static int compare_members(const void *left_member, const void *right_member)
     const struct run_profile *left = left_member, *right = right_member;
     if (left->is_command != right->is_command)
         return left->is_command ? -1 : 1;
-    return (left->peek.start_unix_ns > right->peek.start_unix_ns) -
-           (left->peek.start_unix_ns < right->peek.start_unix_ns);
+    return (left->peek.start_monotonic_ns > right->peek.start_monotonic_ns) -
+           (left->peek.start_monotonic_ns < right->peek.start_monotonic_ns);
+}
+
+/* A descendant in a PID namespace of its own may have the same PID there. */
+static bool is_started_process(const struct finisher *finisher, const struct profile_peek *peek)
+{
+    return peek->pid == (uint32_t)finisher->run->pid &&
+           (!peek->pid_namespace ||
+            peek->pid_namespace == files_identify_path(IDENTITY_PID_NAMESPACE_PATH).inode);
 }
 
 static void find_members(struct finisher *finisher)
@@ -73,7 +80,7 @@ static void find_members(struct finisher *finisher)
 
     struct run_profile *members = finisher->profiles->list.items, *command = NULL;
     for (size_t i = 0; i < finisher->profiles->list.count; i++) {
-        if (members[i].peek.pid == (uint32_t)finisher->run->pid &&
+        if (is_started_process(finisher, &members[i].peek) &&
             (!command || compare_members(&members[i], command) > 0))
             command = &members[i];
     }
@@ -102,9 +109,8 @@ static void record_ending(const struct finisher *finisher, struct profile_proces
     int status = finisher->run->wait_status;
     if (process->state == FORMAT_STATE_REPLACED)
         return;
-    if (process->state != FORMAT_STATE_EXITED &&
-        finisher->end_unix_ns > process->start_unix_ns + process->duration_ns)
-        process->duration_ns = finisher->end_unix_ns - process->start_unix_ns;
+    if (process->state != FORMAT_STATE_EXITED)
+        profile_extend_duration(process, finisher->end_ns);
     if (WIFEXITED(status)) {
         process->state = FORMAT_STATE_EXITED;
         process->flags |= FORMAT_HAS_EXIT_CODE;
@@ -114,17 +120,6 @@ static void record_ending(const struct finisher *finisher, struct profile_proces
         process->flags &= ~FORMAT_HAS_EXIT_CODE;
         process->exit_signal = WTERMSIG(status);
     }
-}
-
-/* An interruption would leave the writer's temporary file behind. */
-static int write_with_signals_blocked(const struct run_profile *member, struct error *error)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int result = profile_write(member->profile, member->path, error);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return result;
 }
 
 static int finish_member(struct finisher *finisher, struct run_profile *member, struct error *error)
@@ -141,7 +136,7 @@ static int finish_member(struct finisher *finisher, struct run_profile *member, 
     result = symbolizer_name_frames(run->symbolizer, member->profile, 0, error);
     if (result < 0 || member->peek.locked || run->destination->discards)
         return result;
-    return write_with_signals_blocked(member, error);
+    return profile_write(member->profile, member->path, error);
 }
 
 /* Frees all of the profile except what the process tree shows. */
@@ -196,7 +191,7 @@ static void finish_members(struct finisher *finisher)
 
 void run_profiles_finish(const struct ended_run *run, struct run_profiles *profiles)
 {
-    struct finisher finisher = {run, profiles, .end_unix_ns = clock_ns(CLOCK_REALTIME)};
+    struct finisher finisher = {run, profiles, .end_ns = profile_clock_ns()};
     *profiles = (struct run_profiles){.strings = string_pool_create()};
     if (!profiles->strings) {
         count_failure(profiles, "every profile", "out of memory");

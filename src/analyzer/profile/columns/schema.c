@@ -61,6 +61,12 @@ static const struct schema_column process[] = {
     COLUMN(profile, has_names, PLAIN),
     FIGURES(profile, totals),
     VARIANCES(profile, total_variances),
+    COLUMN(profile, process.start_monotonic_ns, PLAIN),
+    COLUMN(profile, process.process_identity, PLAIN),
+    COLUMN(profile, process.boot_identity, PLAIN),
+    COLUMN(profile, process.paths_identity, PLAIN),
+    COLUMN(profile, process.pid_namespace, PLAIN),
+    COLUMN(profile, process.parent_namespace, PLAIN),
 };
 
 static const struct schema_column strings[] = {{0, sizeof(char *), FINISHED_STRING}};

@@ -1,8 +1,13 @@
 #include "analyzer/profile/model/profile.h"
 
+#include "analyzer/util/files.h"
 #include "analyzer/util/string_pool.h"
+#include "shared/format/identity.h"
 
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 struct profile *profile_create(void)
 {
@@ -53,6 +58,21 @@ bool profile_add_warning(struct profile *profile, const char *warning)
     warnings[profile->warning_count++] = pooled;
     profile->warnings = warnings;
     return true;
+}
+
+void profile_extend_duration(struct profile_process *process, uint64_t now_ns)
+{
+    if (now_ns > process->start_monotonic_ns + process->duration_ns)
+        process->duration_ns = now_ns - process->start_monotonic_ns;
+}
+
+uint64_t profile_clock_ns(void)
+{
+    struct timespec now = {0};
+    char offsets[128];
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+    files_read_start(IDENTITY_CLOCK_OFFSETS_PATH, offsets, sizeof offsets);
+    return (uint64_t)(now.tv_sec * 1000000000 + now.tv_nsec - identity_clock_offset_ns(offsets));
 }
 
 int64_t profile_last_resident_bytes(const struct profile *profile)

@@ -121,6 +121,10 @@ struct profile_process {
     uint32_t max_frames;
     uint64_t own_bytes, unknown_frees;
     uint64_t block_table_address;
+    uint64_t start_monotonic_ns; /* On the scale of profile_clock_ns. 0: unknown. */
+    /* As in format_process. 0: unknown. */
+    uint64_t process_identity, boot_identity, paths_identity;
+    uint32_t pid_namespace, parent_namespace;
 };
 
 struct profile {
@@ -160,6 +164,13 @@ void profile_free(struct profile *profile);
 
 /* Adds a warning, unless the profile has it already. False if there is no memory. */
 bool profile_add_warning(struct profile *profile, const char *warning);
+
+/* For a process that the caller has just seen end or run: makes its duration reach to `now_ns`, a
+ * reading of profile_clock_ns. */
+void profile_extend_duration(struct profile_process *process, uint64_t now_ns);
+
+/* The machine's CLOCK_MONOTONIC, which neither libfaketime nor a time namespace has shifted. */
+uint64_t profile_clock_ns(void);
 
 /* The resident memory at the latest point of the history that has it, or else 0. */
 int64_t profile_last_resident_bytes(const struct profile *profile);

@@ -33,6 +33,9 @@ static void fill_peek(const struct source *source, const struct profile *profile
         .pid = process->pid,
         .parent_pid = process->parent_pid,
         .start_unix_ns = process->start_unix_ns,
+        .start_monotonic_ns = process->start_monotonic_ns,
+        .process_identity = process->process_identity,
+        .pid_namespace = process->pid_namespace,
         .mode = process->mode,
         .state = process->state,
         .flags = process->flags,
@@ -54,7 +57,7 @@ static int read_peek(struct source *source, struct profile *profile, void *resul
     return failure;
 }
 
-static int from_descriptor(reading *read, int descriptor, enum lock_state (*probe)(int),
+static int from_descriptor(reading *read, int descriptor, enum recorder_state (*probe)(int),
                            const char *name, void *result, struct error *error)
 {
     struct source source;
@@ -79,7 +82,7 @@ static int from_path(reading *read, const char *path, void *result, struct error
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     if (descriptor < 0)
         return error_set_system(error, errno, "cannot open %s", path);
-    failure = from_descriptor(read, descriptor, lock_probe_own, path, result, error);
+    failure = from_descriptor(read, descriptor, recorder_probe_own, path, result, error);
     close(descriptor);
     return failure;
 }
@@ -94,7 +97,7 @@ int profile_read_descriptor(int descriptor, const char *name, struct profile **p
                             struct error *error)
 {
     *profile = NULL;
-    return from_descriptor(read_whole, descriptor, lock_probe, name, profile, error);
+    return from_descriptor(read_whole, descriptor, recorder_probe, name, profile, error);
 }
 
 int profile_peek(const char *path, struct profile_peek *peek, struct error *error)
@@ -105,5 +108,5 @@ int profile_peek(const char *path, struct profile_peek *peek, struct error *erro
 int profile_peek_descriptor(int descriptor, const char *name, struct profile_peek *peek,
                             struct error *error)
 {
-    return from_descriptor(read_peek, descriptor, lock_probe, name, peek, error);
+    return from_descriptor(read_peek, descriptor, recorder_probe, name, peek, error);
 }

@@ -28,9 +28,10 @@ enum { PROFILE_PEEK_PROGRAM_BYTES = 256 };
 struct profile_peek {
     uint64_t run_id;
     uint32_t pid, parent_pid;
-    uint64_t start_unix_ns;
+    uint32_t pid_namespace;
+    uint64_t start_unix_ns, start_monotonic_ns, process_identity;
     enum format_mode mode;
-    enum format_state state; /* KILLED if it says RUNNING and has lost its lock. */
+    enum format_state state; /* KILLED if it says RUNNING and its process is gone. */
     uint32_t flags, gaps;
     int64_t peak_bytes; /* In an unfinished file, the true peak may be a batch higher. */
     bool finished;

@@ -151,7 +151,7 @@ static int find_end(struct source *source)
     return source_check_limit(source, header->used_bytes, LIMIT_FILE_BYTES, "bytes");
 }
 
-int source_open(struct source *source, int descriptor, enum lock_state (*probe)(int),
+int source_open(struct source *source, int descriptor, enum recorder_state (*probe)(int),
                 const char *name, struct error *error)
 {
     *source = (struct source){.descriptor = descriptor, .name = name, .error = error};
@@ -163,7 +163,7 @@ int source_open(struct source *source, int descriptor, enum lock_state (*probe)(
     if (result || (result = read_header(source)))
         return result;
     source->finished = source->header.flags & FORMAT_FINISHED;
-    source->locked = !source->finished && probe(descriptor) != LOCK_STATE_FREE;
+    source->locked = !source->finished && probe(descriptor) != RECORDER_GONE;
     /* The writer may have changed the header before it ended, so read it again after the probe. */
     if (!source->finished && (result = read_header(source)))
         return result;

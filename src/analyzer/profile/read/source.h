@@ -4,7 +4,7 @@
 
 #include "analyzer/util/array.h"
 #include "analyzer/util/error.h"
-#include "analyzer/util/lock.h"
+#include "analyzer/util/recorder.h"
 #include "shared/format/format.h"
 
 struct source_chunk {
@@ -24,9 +24,9 @@ struct source {
     uint64_t next_chunk_offset;
 };
 
-/* `probe` is the function of analyzer/util/lock.h that suits the descriptor. source_close must
+/* `probe` is the function of analyzer/util/recorder.h that suits the descriptor. source_close must
  * follow, even after a failure; it leaves the descriptor open. */
-int source_open(struct source *source, int descriptor, enum lock_state (*probe)(int),
+int source_open(struct source *source, int descriptor, enum recorder_state (*probe)(int),
                 const char *name, struct error *error);
 void source_close(struct source *source);
 

@@ -2,7 +2,6 @@
 
 #include "analyzer/profile/model/limits.h"
 #include "analyzer/profile/read/reader.h"
-#include "analyzer/util/clock.h"
 #include "analyzer/util/string_pool.h"
 
 #include <errno.h>
@@ -30,15 +29,6 @@ static int read_process_record(struct source *source, struct format_process *pro
     return result;
 }
 
-static uint64_t duration_ns(const struct format_process *record, bool is_recording)
-{
-    if (!is_recording)
-        return record->last_seen_ns;
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    uint64_t age_ns = now_ns > record->start_monotonic_ns ? now_ns - record->start_monotonic_ns : 0;
-    return age_ns > record->last_seen_ns ? age_ns : record->last_seen_ns;
-}
-
 static void convert_process(const struct source *source, const struct format_process *record,
                             struct profile *profile)
 {
@@ -55,7 +45,7 @@ static void convert_process(const struct source *source, const struct format_pro
         .gap_errno = (int)record->gap_errno,
         .exit_code = record->exit_code,
         .start_unix_ns = record->start_unix_ns,
-        .duration_ns = duration_ns(record, is_open && source->locked),
+        .duration_ns = record->last_seen_ns,
         .peak_ns = record->peak_ns,
         .interval_bytes = record->interval_bytes,
         .always_above_bytes = record->always_above_bytes,
@@ -64,7 +54,15 @@ static void convert_process(const struct source *source, const struct format_pro
         .own_bytes = record->own_bytes,
         .unknown_frees = record->unknown_frees,
         .block_table_address = record->block_table_address,
+        .start_monotonic_ns = record->start_monotonic_ns - (uint64_t)record->clock_offset_ns,
+        .process_identity = record->process_identity,
+        .boot_identity = record->boot_identity,
+        .paths_identity = record->paths_identity,
+        .pid_namespace = record->pid_namespace,
+        .parent_namespace = record->parent_namespace,
     };
+    if (is_open && source->locked)
+        profile_extend_duration(&profile->process, profile_clock_ns());
     profile->totals.max_bytes = record->peak_bytes;
 }
 

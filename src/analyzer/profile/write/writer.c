@@ -1,7 +1,6 @@
 #include "analyzer/profile/write/writer.h"
 
 #include "analyzer/profile/columns/column.h"
-#include "analyzer/util/output.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -136,10 +135,11 @@ int profile_write_stream(const struct profile *profile, FILE *stream, struct err
     return done ? 0 : error_no_memory(error);
 }
 
-int profile_write(const struct profile *profile, const char *path, struct error *error)
+int profile_write_as(const struct profile *profile, const char *path, enum output_access access,
+                     struct error *error)
 {
     struct output output;
-    int result = output_open(&output, path, OUTPUT_PRIVATE, error);
+    int result = output_open(&output, path, access, error);
     if (result)
         return result;
     if ((result = profile_write_stream(profile, output.stream, error))) {
@@ -147,4 +147,9 @@ int profile_write(const struct profile *profile, const char *path, struct error 
         return result;
     }
     return output_commit(&output, error);
+}
+
+int profile_write(const struct profile *profile, const char *path, struct error *error)
+{
+    return profile_write_as(profile, path, OUTPUT_PRIVATE, error);
 }

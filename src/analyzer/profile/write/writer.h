@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analyzer/profile/model/profile.h"
-#include "analyzer/util/error.h"
+#include "analyzer/util/output.h"
 
 #include <stdio.h>
 
@@ -13,6 +13,8 @@
  * through a symbolic link, and with -EBUSY rather than over a profile that a process still writes
  * to. */
 int profile_write(const struct profile *profile, const char *path, struct error *error);
+int profile_write_as(const struct profile *profile, const char *path, enum output_access access,
+                     struct error *error);
 
 /* Fails only for lack of memory. The caller checks the stream for errors. */
 int profile_write_stream(const struct profile *profile, FILE *stream, struct error *error);

@@ -19,11 +19,19 @@ struct branch {
     bool is_shown;
 };
 
+struct start {
+    const struct profile *profile;
+    uint64_t time_ns;
+    bool is_listed;
+};
+
 struct tree {
     struct branch *branches;
     size_t count;
     bool joins_siblings;
-    struct map branch_of_pid, branch_of_program;
+    struct map branch_of_program;
+    /* These hold a branch plus 1, by PID and namespace, and by PID and identity. */
+    struct map branch_of_pid, branch_before_exec;
     struct string_pool *programs;
 };
 
@@ -36,10 +44,25 @@ size_t summary_subject(const struct summary_profile *profiles, size_t count)
     return subject;
 }
 
+/* The wall clock may be set at any time, so it orders only processes of different boots. */
+static bool share_a_clock(const struct summary_profile *profiles, size_t count)
+{
+    const struct profile_process *first = &profiles[0].profile->process;
+    for (size_t i = 0; i < count; i++) {
+        const struct profile_process *process = &profiles[i].profile->process;
+        bool is_same_boot =
+            (first->run_id && process->run_id == first->run_id) ||
+            (first->boot_identity && process->boot_identity == first->boot_identity);
+        if (!is_same_boot || !process->start_monotonic_ns)
+            return false;
+    }
+    return true;
+}
+
 static int compare_starts(const void *left_pointer, const void *right_pointer)
 {
-    uint64_t left = (*(const struct profile *const *)left_pointer)->process.start_unix_ns;
-    uint64_t right = (*(const struct profile *const *)right_pointer)->process.start_unix_ns;
+    uint64_t left = ((const struct start *)left_pointer)->time_ns;
+    uint64_t right = ((const struct start *)right_pointer)->time_ns;
     return (left > right) - (left < right);
 }
 
@@ -49,13 +72,30 @@ static bool is_launcher(const struct profile_process *process)
     return process->state == FORMAT_STATE_REPLACED && (process->flags & FORMAT_FORKED);
 }
 
+/* After an exec, a program hangs under the one that it replaced. */
+static size_t parent_branch(const struct tree *tree, const struct profile_process *process)
+{
+    uint64_t found = map_get(&tree->branch_before_exec, process->pid, process->process_identity);
+    if (!found)
+        found = map_get(&tree->branch_of_pid, process->parent_pid, process->parent_namespace);
+    return found ? found - 1 : 0;
+}
+
+/* Makes the branch the parent of the process's children and of its next program. It is also noted
+ * under 0, for those of them that cannot look up their namespace and identity. */
+static bool note_as_parent(struct tree *tree, const struct profile_process *process, size_t id)
+{
+    return map_put(&tree->branch_of_pid, process->pid, process->pid_namespace, id + 1) &&
+           map_put(&tree->branch_of_pid, process->pid, 0, id + 1) &&
+           (process->state != FORMAT_STATE_REPLACED ||
+            (map_put(&tree->branch_before_exec, process->pid, process->process_identity, id + 1) &&
+             map_put(&tree->branch_before_exec, process->pid, 0, id + 1)));
+}
+
 /* 0 if there is no memory. */
 static size_t branch_for(struct tree *tree, const struct profile_process *process)
 {
-    /* After an exec, a program hangs under the one that it replaced. */
-    size_t parent = map_get(&tree->branch_of_pid, process->pid, true);
-    if (!parent)
-        parent = map_get(&tree->branch_of_pid, process->parent_pid, false);
+    size_t parent = parent_branch(tree, process);
     const char *program = string_pool_add(tree->programs, process->program);
     uint64_t *id = program ? map_slot(&tree->branch_of_program, parent, (uintptr_t)program) : NULL;
     if (id && (!*id || !tree->joins_siblings)) {
@@ -79,10 +119,7 @@ static bool add_process(struct tree *tree, const struct profile *profile)
     for (; id; id = tree->branches[id].parent)
         tree->branches[id].highest_below_bytes =
             larger(tree->branches[id].highest_below_bytes, profile->totals.max_bytes);
-    id = branch - tree->branches;
-    return map_put(&tree->branch_of_pid, process->pid, false, id) &&
-           (process->state != FORMAT_STATE_REPLACED ||
-            map_put(&tree->branch_of_pid, process->pid, true, id));
+    return note_as_parent(tree, process, (size_t)(branch - tree->branches));
 }
 
 /* Ranks branches by the highest peak in their subtree, so no branch is shown without its parent. */
@@ -168,7 +205,7 @@ static void write_tree(const struct layout *layout, struct tree *tree, size_t pr
 bool process_tree_write(const struct layout *layout, const struct summary_profile *profiles,
                         size_t count, size_t most_lines)
 {
-    const struct profile **sorted = calloc(count, sizeof(const struct profile *));
+    struct start *sorted = calloc(count, sizeof *sorted);
     struct tree tree = {
         .branches = calloc(count + 1, sizeof *tree.branches),
         .count = 1,
@@ -177,17 +214,27 @@ bool process_tree_write(const struct layout *layout, const struct summary_profil
     bool ok = sorted && tree.branches && tree.programs;
     size_t process_count = 0;
     size_t subject = summary_subject(profiles, count);
-    for (size_t i = 0; ok && i < count; i++)
-        if (i == subject || !is_launcher(&profiles[i].profile->process))
-            sorted[process_count++] = profiles[i].profile;
+    bool is_monotonic = share_a_clock(profiles, count);
+    for (size_t i = 0; ok && i < count; i++) {
+        const struct profile_process *process = &profiles[i].profile->process;
+        sorted[i] =
+            (struct start){profiles[i].profile,
+                           is_monotonic ? process->start_monotonic_ns : process->start_unix_ns,
+                           i == subject || !is_launcher(process)};
+        process_count += sorted[i].is_listed;
+    }
     if (ok)
-        qsort(sorted, process_count, sizeof(const struct profile *), compare_starts);
+        qsort(sorted, count, sizeof *sorted, compare_starts);
     tree.joins_siblings = process_count > most_lines;
-    for (size_t i = 0; ok && i < process_count; i++)
-        ok = add_process(&tree, sorted[i]);
+    for (size_t i = 0; ok && i < count; i++) {
+        const struct profile_process *process = &sorted[i].profile->process;
+        ok = sorted[i].is_listed ? add_process(&tree, sorted[i].profile)
+                                 : note_as_parent(&tree, process, parent_branch(&tree, process));
+    }
     if (ok)
         write_tree(layout, &tree, process_count, most_lines);
     map_free(&tree.branch_of_pid);
+    map_free(&tree.branch_before_exec);
     map_free(&tree.branch_of_program);
     string_pool_free(tree.programs);
     free(tree.branches);
