@@ -58,8 +58,11 @@ def test_short_threads_are_folded_by_name(tmp_path, setup):
 
 def test_a_thread_that_has_gone_costs_little_while_its_block_lives(tmp_path):
     document = run_scenario(tmp_path, EXACT, "each_leaving_a_block", 10_000).document
-    assert [thread["live_bytes"] for thread in threads_named(document, "keeper")] == [200] * 10_000
-    assert document["totals"]["own_bytes"] < 10_000 * 1024
+    keepers = threads_named(document, "keeper")
+    assert all(thread["live_bytes"] == 200 * thread["thread_count"] for thread in keepers)
+    assert sum(thread["thread_count"] for thread in keepers) == 10_000
+    assert 1000 < len(keepers) < 1300
+    assert document["totals"]["own_bytes"] < 4 * MIB
 
 
 @each([*WITH_EVERY_STACK, COUNT])

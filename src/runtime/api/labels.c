@@ -50,8 +50,6 @@ int api_label_pop(void)
 static struct branch *child_of(const struct tracker *tracker, struct branch *parent, unsigned type,
                                uint32_t subject)
 {
-    if (!parent)
-        return NULL;
     struct branch_search search = branch_search(parent, branch_key(type, subject));
     return branch_find(tracker, &search);
 }
@@ -73,21 +71,16 @@ static void add_label_accounts(const struct tracker *tracker, uint32_t id,
 
 static struct profile_figures figures_of_label(struct tracker *tracker, uint32_t label)
 {
-    struct branch *stackless[] = {
-        &tracker->roots[FORMAT_NO_STACK],
-        child_of(tracker, &tracker->roots[ROOT_FOLDED], BRANCH_FRAME, FORMAT_NO_STACK),
-    };
     const struct branch *total =
         child_of(tracker, &tracker->roots[ROOT_TOTALS], BRANCH_TOTAL + FORMAT_ACCOUNT_LABEL, label);
     struct profile_figures sum = {0};
     if (total)
         sum.max_bytes =
             LOAD(TABLE_AT(tracker->totals, struct format_total, total->value)->max_bytes);
-    for (size_t i = 0; i < sizeof stackless / sizeof stackless[0]; i++) {
-        const struct branch *accounts = child_of(tracker, stackless[i], BRANCH_LABEL, label);
-        for (int side = 0; accounts && side < 2; side++)
-            add_label_accounts(tracker, LOAD_ACQUIRE(accounts->children[side]), &sum);
-    }
+    const struct branch *accounts =
+        child_of(tracker, &tracker->roots[FORMAT_NO_STACK], BRANCH_LABEL, label);
+    for (int side = 0; accounts && side < 2; side++)
+        add_label_accounts(tracker, LOAD_ACQUIRE(accounts->children[side]), &sum);
     return sum;
 }
 

@@ -8,18 +8,12 @@
 #include <sys/mman.h>
 
 enum {
-    BATCH_PAGES = 128,
     FIRST_WINDOW_BYTES = 128 << 10,
     LARGEST_WINDOW_BYTES = 16 << 20,
 };
 
 struct memory_list *memory_all_lists;
 bool memory_survives_fork;
-
-struct arena_window {
-    size_t used_bytes; /* May exceed bytes. */
-    size_t bytes;
-};
 
 static void *map(size_t bytes)
 {
@@ -118,26 +112,42 @@ void memory_visit(const struct memory *memory, memory_visitor *visit, void *cont
     }
 }
 
+int memory_open_page_map(void)
+{
+    return sys_open("/proc/thread-self/pagemap", O_RDONLY);
+}
+
+/* A page that was only ever read is the kernel's shared page of zeros, and takes no memory. */
+bool memory_find_resident(int page_map, uintptr_t start, size_t pages, bool *is_resident)
+{
+    uint64_t entries[MEMORY_BATCH_PAGES] = {0};
+    if (page_map < 0 || SYS_CALL(pread64, page_map, entries, pages * sizeof *entries,
+                                 start / sys_page_bytes() * sizeof *entries) <= 0)
+        return false;
+    for (size_t i = 0; i < pages; i++)
+        is_resident[i] = entries[i] & PAGEMAP_EXCLUSIVE;
+    return true;
+}
+
 struct page_count {
     int page_map; /* Negative once it cannot be read. */
     uint64_t resident_pages;
 };
 
-/* A page that was only ever read is the kernel's shared page of zeros, and takes no memory. */
 static void add_resident_pages(void *context, uintptr_t start, size_t bytes)
 {
     struct page_count *count = context;
-    uint64_t entries[BATCH_PAGES] = {0};
-    uintptr_t end = (start + bytes) / sys_page_bytes();
-    for (uintptr_t page = start / sys_page_bytes(); page < end; page += BATCH_PAGES) {
-        size_t pages = end - page < BATCH_PAGES ? end - page : BATCH_PAGES;
-        if (count->page_map < 0 || SYS_CALL(pread64, count->page_map, entries,
-                                            pages * sizeof *entries, page * sizeof *entries) <= 0) {
+    bool is_resident[MEMORY_BATCH_PAGES];
+    for (size_t left = bytes / sys_page_bytes(); left > 0;) {
+        size_t pages = left < MEMORY_BATCH_PAGES ? left : MEMORY_BATCH_PAGES;
+        if (!memory_find_resident(count->page_map, start, pages, is_resident)) {
             count->page_map = -1;
             return;
         }
         for (size_t i = 0; i < pages; i++)
-            count->resident_pages += (entries[i] & PAGEMAP_EXCLUSIVE) != 0;
+            count->resident_pages += is_resident[i];
+        start += pages * sys_page_bytes();
+        left -= pages;
     }
 }
 
@@ -145,7 +155,7 @@ static void add_resident_pages(void *context, uintptr_t start, size_t bytes)
  * counting them. A process that has dropped its rights may not open it. */
 uint64_t memory_resident_bytes(const struct memory *memory)
 {
-    int page_map = sys_open("/proc/thread-self/pagemap", O_RDONLY);
+    int page_map = memory_open_page_map();
     struct page_count count = {.page_map = page_map};
     if (page_map >= 0) {
         memory_visit(memory, add_resident_pages, &count);
@@ -174,8 +184,10 @@ void *arena_allocate(struct arena *arena, size_t bytes)
     struct arena_window *window = memory_reserve(arena->memory, window_bytes, arena->inheritance);
     if (!window)
         return NULL;
-    *window = (struct arena_window){.used_bytes = arena->alignment + bytes, .bytes = window_bytes};
+    size_t first = (sizeof *window + arena->alignment - 1) & ~(arena->alignment - 1);
+    *window =
+        (struct arena_window){.used_bytes = first + bytes, .bytes = window_bytes, .older = full};
     /* The loser of a race keeps its one piece; the rest of its window is never touched. */
     REPLACE(arena->window, full, window);
-    return (char *)window + arena->alignment;
+    return (char *)window + first;
 }

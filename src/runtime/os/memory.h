@@ -44,6 +44,20 @@ void memory_visit(const struct memory *memory, memory_visitor *visit, void *cont
 /* Where the kernel does not tell, this is the count of bytes used, which may be higher. */
 uint64_t memory_resident_bytes(const struct memory *memory);
 
+enum { MEMORY_BATCH_PAGES = 128 };
+
+/* Returns a descriptor for memory_find_resident, or a negative number. */
+int memory_open_page_map(void);
+/* For up to MEMORY_BATCH_PAGES pages. Returns false if the kernel does not tell. */
+bool memory_find_resident(int page_map, uintptr_t start, size_t pages, bool *is_resident);
+
+/* The start of one of an arena's mappings. */
+struct arena_window {
+    size_t used_bytes; /* May exceed bytes. */
+    size_t bytes;
+    struct arena_window *older;
+};
+
 /* Hands out pieces of larger mappings. */
 struct arena {
     struct memory *memory;

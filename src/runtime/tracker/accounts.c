@@ -31,7 +31,8 @@ static uint32_t add_record(struct tracker *tracker, struct format_account key)
     return id;
 }
 
-/* `newest` heads the list of the thread's accounts, if it keeps one. */
+/* `newest` heads the list of the thread's accounts, if it keeps one. A signal handler may add an
+ * account in the middle of this, even the same one. */
 static ALWAYS_INLINE uint32_t find_or_add(struct tracker *tracker, struct branch *parent,
                                           struct format_account key, uint32_t *newest)
 {
@@ -49,11 +50,11 @@ static ALWAYS_INLINE uint32_t find_or_add(struct tracker *tracker, struct branch
     branch = account ? branch_add(tracker, &search, account) : NULL;
     if (!branch)
         return 0;
-    if (newest) {
-        branch->children[0] = *newest;
-        *newest = LOAD(*search.link);
+    if (newest && branch->value == account) {
+        while (!REPLACE(*newest, branch->children[0], LOAD(*search.link))) {
+        }
     }
-    return account;
+    return branch->value;
 }
 
 uint32_t accounts_find(struct thread *thread, struct branch *stack, uint32_t label,
@@ -75,13 +76,13 @@ uint32_t accounts_find_stackless(struct tracker *tracker, uint32_t thread, uint3
     return find_or_add(tracker, &tracker->roots[FORMAT_NO_STACK], key, NULL);
 }
 
-static struct format_total *total_of(struct tracker *tracker, const struct format_account *key)
+static struct format_total *total_of(struct tracker *tracker, enum format_account_kind kind,
+                                     uint32_t subject)
 {
-    uint32_t subject = key->kind == FORMAT_ACCOUNT_LABEL ? key->label : key->node;
     if (!subject)
         return NULL;
     struct branch_search search =
-        branch_search(&tracker->roots[ROOT_TOTALS], branch_key(BRANCH_TOTAL + key->kind, subject));
+        branch_search(&tracker->roots[ROOT_TOTALS], branch_key(BRANCH_TOTAL + kind, subject));
     struct branch *branch = branch_find(tracker, &search);
     if (branch)
         return TABLE_AT(tracker->totals, struct format_total, branch->value);
@@ -92,7 +93,7 @@ static struct format_total *total_of(struct tracker *tracker, const struct forma
         return NULL;
     struct format_total *total = TABLE_AT(tracker->totals, struct format_total, branch->value);
     if (branch->value == id) {
-        total->kind = key->kind;
+        total->kind = kind;
         PUBLISH(total->subject, subject);
     }
     return total;
@@ -101,13 +102,22 @@ static struct format_total *total_of(struct tracker *tracker, const struct forma
 void accounts_report_step(struct tracker *tracker, uint32_t account, int64_t before, int64_t after)
 {
     const int64_t whole_steps = -(int64_t)FORMAT_TOTAL_STEP_BYTES;
-    struct format_total *total = total_of(tracker, tracker_account(tracker, account));
+    const struct format_account *key = tracker_account(tracker, account);
+    struct format_total *total = total_of(tracker, key->kind, accounts_total_subject(key));
     if (!total)
         return;
     int64_t change = (after & whole_steps) - (before & whole_steps);
     int64_t others = shared_fetch_add(&total->live_bytes, change) - (before & whole_steps);
     if (change > 0)
         shared_raise(&total->max_bytes, others + after);
+}
+
+void accounts_raise_total(struct tracker *tracker, enum format_account_kind kind, uint32_t subject,
+                          int64_t unreported_bytes)
+{
+    struct format_total *total = total_of(tracker, kind, subject);
+    if (total)
+        shared_raise(&total->max_bytes, LOAD(total->live_bytes) + unreported_bytes);
 }
 
 /* Not inlined, so that the arithmetic stays between arch_float_enter and arch_float_leave. */
@@ -171,6 +181,14 @@ struct format_sums accounts_read(const struct tracker *tracker, uint32_t account
                                LOAD(own->allocated_blocks), LOAD(own->temporary_blocks)};
     format_add_releases(&sums, &releases, LOAD(tracker->process->peak_number));
     return sums;
+}
+
+int64_t accounts_unreported_bytes(const struct tracker *tracker, uint32_t account)
+{
+    const int64_t below_step = FORMAT_TOTAL_STEP_BYTES - 1;
+    const struct format_releases *releases = releases_of(tracker, account);
+    return (LOAD(tracker_sums(tracker, account)->live_bytes) & below_step) +
+           (releases ? LOAD(releases->live_bytes) & below_step : 0);
 }
 
 void accounts_raise_maximum(struct tracker *tracker, uint32_t account)
@@ -271,6 +289,28 @@ void accounts_resize(struct tracker *tracker, uint32_t account, const struct wei
     arch_float_leave(host_state);
 }
 
+void accounts_transfer(struct tracker *tracker, uint32_t from, uint32_t to,
+                       const struct weight *weight)
+{
+    accounts_free(tracker, from, weight, false);
+    accounts_change_live(tracker, to, weight->bytes, weight->blocks);
+    if (!weight->is_estimate)
+        return;
+    struct format_variances *variances = variances_of(tracker, to);
+    uint64_t host_state = arch_float_enter();
+    add_variance(&variances->live_bytes, weight->bytes_variance);
+    add_variance(&variances->live_blocks, weight->blocks_variance);
+    arch_float_leave(host_state);
+}
+
+uint32_t accounts_count(const struct thread *thread)
+{
+    uint32_t count = 0;
+    for (uint32_t id = thread->newest_account; id; id = branch_at(thread->tracker, id)->children[0])
+        count++;
+    return count;
+}
+
 bool accounts_are_empty(const struct thread *thread)
 {
     const struct tracker *tracker = thread->tracker;
@@ -332,6 +372,19 @@ static void move_sums(struct tracker *tracker, uint32_t from_id, uint32_t to_id)
         move_variances(tracker, from_id, to_id);
 }
 
+/* An account knows its node but not its stack's branch, so folded accounts have a tree of their
+ * own. */
+uint32_t accounts_find_folded(struct tracker *tracker, uint32_t account, uint32_t folded_thread)
+{
+    struct format_account key = *tracker_account(tracker, account);
+    key.thread = folded_thread;
+    struct branch *stack = &tracker->roots[FORMAT_NO_STACK];
+    if (key.node != FORMAT_NO_STACK)
+        stack = branch_find_or_add(tracker, &tracker->roots[ROOT_FOLDED],
+                                   branch_key(BRANCH_FRAME, key.node), key.node);
+    return stack ? find_or_add(tracker, stack, key, NULL) : 0;
+}
+
 bool accounts_fold(const struct thread *thread, uint32_t folded_thread)
 {
     struct tracker *tracker = thread->tracker;
@@ -340,11 +393,7 @@ bool accounts_fold(const struct thread *thread, uint32_t folded_thread)
         const struct format_sums *sums = tracker_sums(tracker, account);
         if (!LOAD(sums->allocated_blocks) && !LOAD(sums->max_bytes))
             continue;
-        struct format_account key = *tracker_account(tracker, account);
-        key.thread = folded_thread;
-        struct branch *stack = branch_find_or_add(tracker, &tracker->roots[ROOT_FOLDED],
-                                                  branch_key(BRANCH_FRAME, key.node), key.node);
-        uint32_t folded = stack ? find_or_add(tracker, stack, key, NULL) : 0;
+        uint32_t folded = accounts_find_folded(tracker, account, folded_thread);
         if (!folded)
             return false;
         move_sums(tracker, account, folded);

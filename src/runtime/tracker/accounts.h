@@ -28,6 +28,13 @@ static ALWAYS_INLINE uint32_t accounts_find_heap(struct thread *thread, struct b
     return thread->account;
 }
 
+/* The account of a folded thread with the same stack, label and kind. 0 if there is no room. */
+uint32_t accounts_find_folded(struct tracker *tracker, uint32_t account, uint32_t folded_thread);
+/* Moves a live block from a dead thread's account to that of a folded thread. */
+void accounts_transfer(struct tracker *tracker, uint32_t from, uint32_t to,
+                       const struct weight *weight);
+
+uint32_t accounts_count(const struct thread *thread);
 /* Whether nothing is live in any account of a dead thread. */
 bool accounts_are_empty(const struct thread *thread);
 /* Moves the sums of such a thread into the accounts of a folded one. */
@@ -47,6 +54,18 @@ void accounts_free(struct tracker *tracker, uint32_t account, const struct weigh
 /* A live block changes its size. Growth counts as allocated bytes. */
 void accounts_resize(struct tracker *tracker, uint32_t account, const struct weight *before,
                      const struct weight *after);
+
+/* The label or the stack whose total the account belongs to. 0 if it has none. */
+static inline uint32_t accounts_total_subject(const struct format_account *key)
+{
+    return key->kind == FORMAT_ACCOUNT_LABEL ? key->label : key->node;
+}
+
+/* The part of the account's live bytes that its total lacks, because it is less than a step. */
+int64_t accounts_unreported_bytes(const struct tracker *tracker, uint32_t account);
+/* Raises a total's maximum to its live bytes, plus what its accounts have not reported. */
+void accounts_raise_total(struct tracker *tracker, enum format_account_kind kind, uint32_t subject,
+                          int64_t unreported_bytes);
 
 /* The remaining functions are for private sums. */
 
@@ -86,11 +105,13 @@ static ALWAYS_INLINE void accounts_allocate_own(struct thread *thread, uint32_t 
     arch_local_add(&sums->allocated_blocks, FORMAT_ONE_BLOCK);
     int64_t before = accounts_change_own(tracker, sums, bytes, FORMAT_ONE_BLOCK);
     int64_t after = before + bytes;
-    int64_t maximum = LOAD(sums->max_bytes);
-    if (LIKELY(account >= LOAD(tracker->releases.usable)))
-        STORE(sums->max_bytes, after > maximum ? after : maximum);
-    else if (after > maximum && (!thread->has_remote_frees || accounts_cross_step(before, after)))
-        accounts_raise_maximum(tracker, account);
+    /* An old maximum is never stored again, because that could undo a reset. */
+    if (after > LOAD(sums->max_bytes)) {
+        if (LIKELY(account >= LOAD(tracker->releases.usable)))
+            STORE(sums->max_bytes, after);
+        else if (!thread->has_remote_frees || accounts_cross_step(before, after))
+            accounts_raise_maximum(tracker, account);
+    }
     if (UNLIKELY(accounts_cross_step(before, after)))
         accounts_report_step(tracker, account, before, after);
 }

@@ -1,11 +1,11 @@
 #include "runtime/tracker/blocks.h"
 
+#include "runtime/tracker/shrink.h"
+
 enum {
     WORD_PAGE_BYTES = 4096,
     /* With smaller blocks, the quarters would be split again so often that they save nothing. */
     LEAST_QUARTERED_BYTES = 81,
-    REGION_RECORD_BYTES = sizeof(struct block_region) +
-                          (sizeof(uint64_t) << (BLOCK_REGION_BITS - BLOCK_TOP_SPAN_BITS)),
 };
 
 /* A thread that loses the race leaks its mapping, of which only one page is resident. */
@@ -19,26 +19,32 @@ static struct block_region *find_or_add_region(struct tracker *tracker, uintptr_
         if (found)
             return found;
         if (!added)
-            added =
-                memory_map(&tracker->memory, REGION_RECORD_BYTES, tracker->word_pages.inheritance);
+            added = memory_map(&tracker->memory, BLOCK_REGION_RECORD_BYTES,
+                               tracker->word_pages.inheritance);
         if (!added)
             return NULL;
         added->last_address = address | (BLOCK_REGION_BYTES - 1);
         added->next = first;
         if (REPLACE(*bucket, first, added))
-            return added;
+            break;
     }
+    while (!REPLACE(tracker->newest_region, added->older, added)) {
+    }
+    return added;
 }
 
-/* Takes the words from the thread's own page, so that threads share no cache line by chance. */
-static uint64_t *take_words(struct thread *thread, size_t bytes)
+/* Takes the words from the thread's own page, so that threads share no cache line by chance. Each
+ * span has pages of its own, so that the links in coarser words do not keep finer ones resident. */
+static uint64_t *take_words(struct thread *thread, unsigned span_bits, size_t bytes)
 {
+    uintptr_t *spare_words = &thread->stacks->spare_words[(span_bits >= BLOCK_USUAL_SPAN_BITS) +
+                                                          (span_bits >= BLOCK_QUARTER_SPAN_BITS)];
     for (;;) {
-        uintptr_t spare = thread->stacks->spare_words;
+        uintptr_t spare = *spare_words;
         uintptr_t start = (spare + bytes - 1) & ~(bytes - 1);
         if (start % WORD_PAGE_BYTES == 0)
             start = (uintptr_t)arena_allocate(&thread->tracker->word_pages, WORD_PAGE_BYTES);
-        if (!start || arch_local_replace(&thread->stacks->spare_words, spare, start + bytes))
+        if (!start || arch_local_replace(spare_words, spare, start + bytes))
             return (uint64_t *)start;
     }
 }
@@ -50,12 +56,17 @@ static bool split(struct thread *thread, const struct block_place *place, uint64
     bool quarters = place->span_bits == BLOCK_TOP_SPAN_BITS && new_bytes >= LEAST_QUARTERED_BYTES &&
                     new_bytes == place->word >> BLOCK_ENTRY_BYTES_SHIFT;
     unsigned bits = quarters ? BLOCK_QUARTER_SPAN_BITS : block_span_after_split(place->span_bits);
-    uint64_t *finer = take_words(thread, sizeof *finer << (place->span_bits - bits));
+    uint64_t *finer = take_words(thread, bits, sizeof *finer << (place->span_bits - bits));
     if (!finer)
         return false;
-    *block_finer_word(finer, place->span_bits, bits, place->word) = place->word;
-    shared_replace(place->slot, place->word,
-                   quarters ? block_quartered_word(finer) : block_split_word(finer));
+    uint64_t *slot = block_finer_word(finer, place->span_bits, bits, place->word);
+    while (!shared_replace(slot, 0, place->word)) {
+        if (!shrink_wait(thread->tracker))
+            return false;
+    }
+    if (!shared_replace(place->slot, place->word,
+                        quarters ? block_quartered_word(finer) : block_split_word(finer)))
+        STORE(*slot, 0);
     return true;
 }
 
@@ -69,7 +80,8 @@ static enum blocks_result insert_entry(struct thread *thread, uintptr_t address,
         struct block_place place = blocks_locate(region, address);
         if (blocks_is_at(&place))
             return BLOCKS_ALREADY_THERE;
-        if (place.word && !split(thread, &place, bytes))
+        if (place.word && !(place.word == BLOCK_SEALED_WORD ? shrink_wait(thread->tracker)
+                                                            : split(thread, &place, bytes)))
             return BLOCKS_NO_MEMORY;
         if (!place.word && shared_replace(place.slot, 0, block_entry(place.offset, owner, bytes)))
             return BLOCKS_DONE;

@@ -106,7 +106,8 @@ static ALWAYS_INLINE void blocks_prefetch(uintptr_t address)
 
 static ALWAYS_INLINE bool blocks_is_at(const struct block_place *place)
 {
-    return place->word && ((place->word ^ place->offset) & BLOCK_ENTRY_OFFSET_MASK) == 0;
+    return place->word & BLOCK_ENTRY_KIND_MASK &&
+           ((place->word ^ place->offset) & BLOCK_ENTRY_OFFSET_MASK) == 0;
 }
 
 static ALWAYS_INLINE uint64_t blocks_owner_of(const struct block *block)

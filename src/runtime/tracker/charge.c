@@ -67,6 +67,26 @@ void charge_any_free(struct event event, uintptr_t address, struct block block)
                        is_temporary);
 }
 
+/* The old owner loses the block before the new one gets it, so that no maximum counts it twice. */
+void charge_transfer(struct tracker *tracker, struct block block, struct block_owner new_owner)
+{
+    struct owner from = owner_of(tracker, &block);
+    struct owner to = owner_of(
+        tracker, &(struct block){.account = new_owner.account, .thread = new_owner.thread});
+    struct weights weights = weigh(tracker, &block);
+    if (block.account)
+        accounts_transfer(tracker, block.account, new_owner.account, &weights.stack);
+    if (from.label_account && to.label_account)
+        accounts_transfer(tracker, from.label_account, to.label_account, &weights.thread);
+    struct format_thread *record = tracker_thread(tracker, from.thread);
+    FETCH_ADD(record->remote_freed_bytes, weights.thread.bytes);
+    FETCH_ADD(record->remote_freed_blocks, weights.thread.blocks);
+    record = tracker_thread(tracker, to.thread);
+    FETCH_ADD(record->kept_bytes, weights.thread.bytes);
+    FETCH_ADD(record->freed_blocks, -weights.thread.blocks);
+    shared_raise(&record->peak_bytes, figures_of_thread_ever(record).live_bytes);
+}
+
 bool charge_insert_again(struct event event, uintptr_t address, struct block block,
                          enum blocks_result result, enum known_address known)
 {
@@ -105,9 +125,10 @@ static bool describe(struct event event, const struct caller *caller, struct blo
     /* The sampler draws during a pause too, or its countdown would stay at 0. */
     if ((!is_chosen && mode == HEAPTALLY_MODE_SAMPLE) || LOAD(controls.is_paused))
         return false;
-    if (event.is_nested)
-        return true;
-    if (is_chosen)
+    if (is_chosen && event.is_nested)
+        block->account = accounts_find(thread, &tracker->roots[FORMAT_NO_STACK], thread->label,
+                                       FORMAT_ACCOUNT_HEAP);
+    else if (is_chosen)
         block->account = charge_account_for(thread, block->bytes, caller);
     if (!block->account && mode == HEAPTALLY_MODE_COUNT)
         block->drawn_bytes = 0;

@@ -8,8 +8,8 @@
 #include "runtime/tracker/accounts.h"
 #include "runtime/tracker/controls.h"
 #include "runtime/tracker/fast.h"
-#include "runtime/tracker/history.h"
 #include "runtime/tracker/stacks.h"
+#include "runtime/tracker/upkeep.h"
 
 enum { TICK_CHECK_BYTES = 256 << 10 };
 
@@ -28,6 +28,9 @@ void charge_any_free(struct event event, uintptr_t address, struct block block);
 /* --realloc origin: the block keeps its account and its chance of having been sampled. */
 void charge_resize(struct event event, const struct move *move, uintptr_t address, size_t bytes,
                    const struct caller *caller, enum known_address known);
+
+/* Moves the sums of a live block from a dead thread to a folded one. */
+void charge_transfer(struct tracker *tracker, struct block block, struct block_owner new_owner);
 
 /* Deals with an insertion that failed. Returns whether the block is in the table after all. */
 bool charge_insert_again(struct event event, uintptr_t address, struct block block,
@@ -58,9 +61,7 @@ static ALWAYS_INLINE uint32_t charge_account_for(struct thread *thread, uint64_t
     struct branch *stack = NULL;
     if (LIKELY(bytes >= tracker->options.min_size))
         stack = stacks_capture(thread, caller);
-    if (UNLIKELY(!stack) && tracker->options.mode != HEAPTALLY_MODE_EXACT)
-        stack = &tracker->roots[FORMAT_NO_STACK];
-    return stack ? accounts_find_heap(thread, stack) : 0;
+    return accounts_find_heap(thread, LIKELY(stack) ? stack : &tracker->roots[FORMAT_NO_STACK]);
 }
 
 static ALWAYS_INLINE void charge_settle(struct event event, const struct caller *caller)
@@ -73,7 +74,7 @@ static ALWAYS_INLINE void charge_settle(struct event event, const struct caller 
     int64_t allocated_bytes = LOAD(thread->record->allocated_bytes);
     if (UNLIKELY(allocated_bytes >= thread->next_tick_bytes)) {
         thread->next_tick_bytes = allocated_bytes + TICK_CHECK_BYTES;
-        history_tick_if_due(thread->tracker);
+        upkeep_if_due(thread->tracker);
     }
 }
 

@@ -243,9 +243,3 @@ void history_tick(struct tracker *tracker)
     sys_restore_signals(signal_mask);
     PUBLISH(history->is_ticking, false);
 }
-
-void history_tick_if_due(struct tracker *tracker)
-{
-    if (sys_clock_ns(CLOCK_MONOTONIC_COARSE) >= LOAD(tracker->history.next_tick_ns))
-        history_tick(tracker);
-}

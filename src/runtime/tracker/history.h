@@ -1,6 +1,6 @@
 /* A history of fixed size, of the heap, of resident memory and of the leading stacks.
  *
- * The runtime has no thread and no timer, so whichever thread finds a tick due takes it. When all
+ * When all
  * points are in use, a new one replaces the point that leaves the smallest gap for its age. */
 #pragma once
 
@@ -8,8 +8,6 @@
 
 void history_init(struct history *history);
 
-/* Costs one reading of the coarse clock. */
-void history_tick_if_due(struct tracker *tracker);
 /* Takes a point now, unless another thread is taking one. */
 void history_tick(struct tracker *tracker);
 

@@ -1,7 +1,7 @@
 #include "runtime/tracker/peak.h"
 
 #include "runtime/tracker/growth_warning.h"
-#include "runtime/tracker/history.h"
+#include "runtime/tracker/upkeep.h"
 
 enum {
     EAGER_EVENTS = 4096,
@@ -58,7 +58,7 @@ static void publish_and_plan(struct thread *thread, int64_t balance)
     thread->eager_events_left -= thread->eager_events_left > 0;
     thread->balance_floor = balance - batch;
     thread->balance_ceiling = balance + (is_alone(thread) ? least(batch, below_peak) : batch);
-    history_tick_if_due(thread->tracker);
+    upkeep_if_due(thread->tracker);
 }
 
 void peak_settle(struct thread *thread, const struct caller *caller)

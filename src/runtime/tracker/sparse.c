@@ -32,6 +32,39 @@ static void count_in_filter(uintptr_t address, int change)
     }
 }
 
+/* The account and the thread as one word, so that a removal and a change of owner cannot both get
+ * the old owner. */
+static uint64_t *owner_word(struct sparse_block *node)
+{
+    return (uint64_t *)&node->block.account;
+}
+
+static uint64_t owner_bits(uint32_t account, uint32_t thread)
+{
+    return (uint64_t)thread << 32 | account;
+}
+
+static struct block block_with_owner(const struct sparse_block *node, uint64_t owner)
+{
+    return (struct block){LOAD(node->block.bytes), LOAD(node->block.drawn_bytes), (uint32_t)owner,
+                          (uint32_t)(owner >> 32)};
+}
+
+/* This marks the node and then reads the pin, and sparse_pin does the opposite, so those four
+ * accesses are sequentially consistent. */
+static bool claim_if_free(const struct tracker *tracker, struct sparse_block *node)
+{
+    uintptr_t unused = 0;
+    if (LOAD(node->address) ||
+        !__atomic_compare_exchange_n(&node->address, &unused, BEING_FILLED, false, __ATOMIC_SEQ_CST,
+                                     __ATOMIC_RELAXED))
+        return false;
+    if (__atomic_load_n(&tracker->pinned_node, __ATOMIC_SEQ_CST) != node)
+        return true;
+    PUBLISH(node->address, 0);
+    return false;
+}
+
 static struct sparse_block *claim_node(struct tracker *tracker, uintptr_t address)
 {
     struct sparse_block *spare = NULL;
@@ -45,8 +78,7 @@ static struct sparse_block *claim_node(struct tracker *tracker, uintptr_t addres
             if (REPLACE(*search.link, node, spare))
                 return spare;
         }
-        uintptr_t unused = 0;
-        if (!LOAD(node->address) && REPLACE(node->address, unused, BEING_FILLED))
+        if (claim_if_free(tracker, node))
             return node;
         go_past(&search, node);
     }
@@ -59,8 +91,7 @@ bool sparse_insert(struct tracker *tracker, uintptr_t address, const struct bloc
         return false;
     STORE(node->block.bytes, block->bytes);
     STORE(node->block.drawn_bytes, block->drawn_bytes);
-    STORE(node->block.account, block->account);
-    STORE(node->block.thread, block->thread);
+    STORE(*owner_word(node), owner_bits(block->account, block->thread));
     PUBLISH(node->address, address);
     count_in_filter(address, 1);
     return true;
@@ -82,21 +113,42 @@ bool sparse_contains(const struct tracker *tracker, uintptr_t address)
 
 bool sparse_find(const struct tracker *tracker, uintptr_t address, struct block *block)
 {
-    const struct sparse_block *node = sparse_may_hold(address) ? find(tracker, address) : NULL;
+    struct sparse_block *node = sparse_may_hold(address) ? find(tracker, address) : NULL;
     if (node)
-        *block = node->block;
+        *block = block_with_owner(node, LOAD_ACQUIRE(*owner_word(node)));
     return node;
 }
 
 bool sparse_remove(struct tracker *tracker, uintptr_t address, struct block *block)
 {
     struct sparse_block *node = sparse_may_hold(address) ? find(tracker, address) : NULL;
-    if (!node)
-        return false;
-    *block = node->block;
     /* Of two threads that free one block, only one may count it. */
-    if (!REPLACE(node->address, address, 0))
+    if (!node || !REPLACE(node->address, address, BEING_FILLED))
         return false;
+    *block = block_with_owner(node, EXCHANGE(*owner_word(node), 0));
+    PUBLISH(node->address, 0);
     count_in_filter(address, -1);
     return true;
+}
+
+bool sparse_pin(struct tracker *tracker, struct sparse_block *node, struct block *block)
+{
+    __atomic_store_n(&tracker->pinned_node, node, __ATOMIC_SEQ_CST);
+    uintptr_t address = __atomic_load_n(&node->address, __ATOMIC_SEQ_CST);
+    if (!address || address == BEING_FILLED)
+        return false;
+    *block = block_with_owner(node, LOAD_ACQUIRE(*owner_word(node)));
+    return block->account || block->thread;
+}
+
+bool sparse_change_owner(struct sparse_block *node, const struct block *block,
+                         struct block_owner owner)
+{
+    uint64_t old = owner_bits(block->account, block->thread);
+    return REPLACE(*owner_word(node), old, owner_bits(owner.account, owner.thread));
+}
+
+void sparse_unpin(struct tracker *tracker)
+{
+    PUBLISH(tracker->pinned_node, NULL);
 }

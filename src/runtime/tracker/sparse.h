@@ -1,5 +1,5 @@
 /* The sparse part of the block table, which shared/heap/block_table.h describes. No lock is needed,
- * because only the thread that holds a block touches its node. */
+ * because only the thread that holds a block fills or empties its node. */
 #pragma once
 
 #include "runtime/tracker/state.h"
@@ -24,3 +24,11 @@ bool sparse_insert(struct tracker *tracker, uintptr_t address, const struct bloc
 bool sparse_contains(const struct tracker *tracker, uintptr_t address);
 bool sparse_find(const struct tracker *tracker, uintptr_t address, struct block *block);
 bool sparse_remove(struct tracker *tracker, uintptr_t address, struct block *block);
+
+/* Copies the block of a node that another thread may free, and keeps the node from being reused
+ * until sparse_unpin. Returns false if the node holds no block. One node is pinned at a time. */
+bool sparse_pin(struct tracker *tracker, struct sparse_block *node, struct block *block);
+/* For a pinned node. Returns false if its block has been removed meanwhile. */
+bool sparse_change_owner(struct sparse_block *node, const struct block *block,
+                         struct block_owner owner);
+void sparse_unpin(struct tracker *tracker);

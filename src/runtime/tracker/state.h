@@ -5,13 +5,14 @@
  * This header holds its state: one struct for the process, one for each thread, and a few
  * thread-local words for the fast paths. A child of fork abandons all three and starts anew.
  *
- * Locks, outermost first: the start lock, threads.lock, module_lock or name_lock, store.lock. An
- * event at a known stack takes none of them. */
+ * Locks, outermost first: the start lock, threads.lock, module_lock or name_lock or mappings_lock
+ * or shrinker.lock, store.lock. An event at a known stack takes none of them. */
 #pragma once
 
 #include "heaptally.h"
 #include "runtime/os/gate.h"
 #include "runtime/store/store.h"
+#include "runtime/tracker/pace.h"
 #include "runtime/unwind/unwind.h"
 #include "shared/heap/block_table.h"
 
@@ -26,10 +27,17 @@ struct branch {
 /* A thread's memory for capturing stacks. A later thread reuses it when this one has ended. */
 struct stack_cache {
     struct stack_cache *next_free;
-    uintptr_t spare_words; /* The next unused word of a page, for splitting the block table. */
+    uintptr_t spare_words[3]; /* The next unused words of pages, for splitting the block table. */
     struct unwinder *unwinder;
     uint32_t path_length;
     struct branch *path[]; /* The branches of the latest stack, from its root inward. */
+};
+
+/* What becomes of a dead thread that still has live blocks. See runtime/tracker/folding.h. */
+enum fold_plan {
+    FOLD_NOT_PENDING, /* The thread is not dead, or has been folded. */
+    FOLD_WHEN_FREED,  /* It keeps its records until the program frees its blocks. */
+    FOLD_BY_WALK,     /* It waits for the walk that hands its blocks over. */
 };
 
 /* Each field belongs to the thread itself while it lives, and then to threads.lock. */
@@ -60,8 +68,28 @@ struct thread {
     struct api_thread *api_state; /* See runtime/api/thread_state.h. */
     bool api_state_is_own;        /* False while api_state is left over from an earlier thread. */
 
+    enum fold_plan fold_plan;
+    uint32_t accounts_at_death;
+
     uintptr_t handle;    /* pthread_self() */
     struct thread *next; /* In the list `present` or `unused`. */
+};
+
+/* A position in the block table. Without a region, it is in the sparse part. */
+struct relabel_cursor {
+    struct block_region *region;
+    uint32_t index;
+};
+
+struct folding {
+    uint32_t record_count;
+    uint32_t records[256];               /* One for each name. */
+    int64_t kept_threads, kept_accounts; /* Of the threads with FOLD_WHEN_FREED. */
+    int64_t waiting_threads;             /* With FOLD_BY_WALK. */
+    uint32_t last_checked;
+    uint64_t words_to_walk;
+    struct relabel_cursor cursor;
+    uintptr_t next_mapping;
 };
 
 struct thread_list {
@@ -72,9 +100,7 @@ struct thread_list {
     struct thread **present_cursor;
     struct thread *unused;
     struct stack_cache *free_caches;
-    uint32_t sweep_cursor;
-    uint32_t folded_count;
-    uint32_t folded[256];
+    struct folding folding;
     uint64_t registered;
 };
 
@@ -87,6 +113,28 @@ struct history {
     uint32_t series_totals[FORMAT_HISTORY_SERIES];
     uint32_t point_count;
     uint16_t points_by_time[FORMAT_HISTORY_POINTS];
+};
+
+/* See runtime/tracker/maxima.h. The fields belong to the thread that has set is_busy. */
+struct maxima {
+    uint32_t is_busy;
+    struct pace pace;
+    struct table remainders[FORMAT_ACCOUNT_MAPPED + 1]; /* By kind, then by label or node. */
+};
+
+/* See runtime/tracker/shrink.h. The fields belong to the thread that has set is_busy. */
+struct shrinker {
+    uint32_t is_busy;
+    struct lock lock; /* Held while any word is sealed. */
+    bool is_sweeping, was_refused;
+    int64_t checked_live_bytes, sweep_below_bytes;
+    int64_t highest_need, lowest_need, eager_need; /* In bytes of the table. */
+    uint64_t next_eager_ns;
+    struct pace pace;
+    /* What is left of the round: a part of one mapping, and two lists of others. */
+    char *next, *end;
+    struct arena_window *window;
+    struct block_region *region;
 };
 
 enum { ROOT_FOLDED = FORMAT_FIRST_NODE, ROOT_TOTALS, ROOT_NAMES, ROOT_COUNT };
@@ -102,6 +150,8 @@ struct tracker {
     struct memory memory;
     struct arena lasting; /* Survives a fork, for code that the fork interrupted. */
     struct arena word_pages, sparse_blocks;
+    struct block_region *newest_region;
+    struct sparse_block *pinned_node; /* See sparse_pin. */
 
     struct table text, modules, frames, nodes, labels, accounts, sums, releases, variances, totals,
         pools, lost;
@@ -111,6 +161,8 @@ struct tracker {
     struct branch roots[ROOT_COUNT]; /* The first are those of enum format_root. */
     struct thread_list threads;
     struct history history;
+    struct maxima maxima;
+    struct shrinker shrinker;
 
     /* For the scan of --find-lost. */
     const struct tracker *parent; /* In a child of fork, the tracker that knows the older blocks. */

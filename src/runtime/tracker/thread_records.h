@@ -12,3 +12,12 @@ void threads_refresh_all_names(struct tracker *tracker);
 
 /* The process's figures since the start of the recording, whatever was reset. */
 struct profile_figures threads_sum_all(const struct tracker *tracker);
+
+/* Returns NULL for a folded record. A new thread may reuse the state at any time. */
+static inline struct thread *threads_state(const struct tracker *tracker, uint32_t id)
+{
+    const struct table *states = &tracker->threads.states;
+    if (id >= LOAD_ACQUIRE(states->usable))
+        return NULL;
+    return LOAD_ACQUIRE(*TABLE_AT(*states, struct thread *, id));
+}

@@ -1,13 +1,13 @@
 #include "runtime/tracker/threads.h"
 
-#include "runtime/tracker/accounts.h"
+#include "runtime/tracker/folding.h"
 #include "runtime/tracker/host.h"
 #include "runtime/tracker/peak.h"
+#include "runtime/tracker/sampler.h"
 #include "runtime/tracker/stacks.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <string.h>
 
 enum {
     /* No thread is folded until the table holds this many records. */
@@ -55,54 +55,7 @@ void threads_init(struct thread_list *threads)
     table_init(&threads->states, TABLE_PRIVATE, sizeof(struct thread *), 256);
 }
 
-/* Finds or adds the folded record for a name. When the list is full, all further names share its
- * last record. */
-static uint32_t folded_record_for(struct tracker *tracker, const char *name)
-{
-    struct thread_list *threads = &tracker->threads;
-    const uint32_t capacity = sizeof threads->folded / sizeof *threads->folded;
-    for (uint32_t i = 0; i < threads->folded_count; i++) {
-        if (i == capacity - 1 || !strcmp(tracker_thread(tracker, threads->folded[i])->name, name))
-            return threads->folded[i];
-    }
-    uint32_t id = table_append(&tracker->store, &threads->records);
-    if (!id)
-        return 0;
-    struct format_thread *record = tracker_thread(tracker, id);
-    threads_set_name(record, threads->folded_count == capacity - 1 ? "(other)" : name);
-    PUBLISH(record->state, FORMAT_THREAD_FOLDED);
-    threads->folded[threads->folded_count++] = id;
-    return id;
-}
-
-static void fold(struct thread *thread)
-{
-    struct tracker *tracker = thread->tracker;
-    struct format_thread *from = thread->record;
-    uint32_t folded = folded_record_for(tracker, from->name);
-    if (!folded || !accounts_fold(thread, folded))
-        return;
-    PUBLISH(from->state, FORMAT_THREAD_UNUSED);
-    struct format_thread *to = tracker_thread(tracker, folded);
-    int64_t blocks = EXCHANGE(from->allocated_blocks, 0);
-    FETCH_ADD(to->allocated_blocks, blocks);
-    FETCH_ADD(to->freed_blocks, blocks);
-    FETCH_ADD(to->allocated_bytes, EXCHANGE(from->allocated_bytes, 0));
-    FETCH_ADD(to->temporary_blocks, EXCHANGE(from->temporary_blocks, 0));
-    FETCH_ADD(to->reset_allocated_bytes, EXCHANGE(from->reset_allocated_bytes, 0));
-    FETCH_ADD(to->reset_allocated_blocks, EXCHANGE(from->reset_allocated_blocks, 0));
-    FETCH_ADD(to->reset_temporary_blocks, EXCHANGE(from->reset_temporary_blocks, 0));
-    FETCH_ADD(to->folded_threads, 1);
-    shared_raise(&to->peak_bytes, EXCHANGE(from->peak_bytes, 0));
-    STORE(from->kept_bytes, 0);
-    STORE(from->freed_blocks, 0);
-    STORE(from->remote_freed_bytes, 0);
-    STORE(from->remote_freed_blocks, 0);
-    thread->next = tracker->threads.unused;
-    tracker->threads.unused = thread;
-}
-
-/* Recycles a dead thread's cache. `stacks == NULL` marks a thread as dead. */
+/* Recycles a dead thread's cache, and passes the thread on to be folded. */
 static void note_death(struct thread *thread)
 {
     struct thread_list *threads = &thread->tracker->threads;
@@ -112,6 +65,7 @@ static void note_death(struct thread *thread)
     thread->stacks->next_free = threads->free_caches;
     threads->free_caches = thread->stacks;
     thread->stacks = NULL;
+    folding_note_death(thread);
 }
 
 /* Asks the kernel whether a few of the present threads still exist. */
@@ -129,21 +83,6 @@ static void find_dead_threads(struct tracker *tracker)
             link = &thread->next;
         }
         threads->present_cursor = link;
-    }
-}
-
-static void fold_some(struct tracker *tracker)
-{
-    struct thread_list *threads = &tracker->threads;
-    uint32_t end = table_end(&threads->records);
-    for (int i = 0; i < CHECKED_PER_REGISTRATION; i++) {
-        threads->sweep_cursor = threads->sweep_cursor % (end - 1) + 1;
-        struct thread *thread = threads_state(tracker, threads->sweep_cursor);
-        if (!thread || thread->stacks || thread->record->state == FORMAT_THREAD_UNUSED)
-            continue;
-        struct profile_figures sums = figures_of_thread_ever(thread->record);
-        if (sums.live_blocks == 0 && sums.live_bytes == 0 && accounts_are_empty(thread))
-            fold(thread);
     }
 }
 
@@ -167,7 +106,7 @@ static struct thread *take_thread(struct tracker *tracker)
     /* A child of vfork may be in another PID namespace, where every thread seems to have gone. */
     if (table_end(&threads->records) > UNFOLDED_RECORDS && SYS_CALL(getpid) == tracker->pid) {
         find_dead_threads(tracker);
-        fold_some(tracker);
+        folding_continue(tracker);
     }
     if (!threads->free_caches)
         threads->free_caches = stacks_new_cache(tracker);

@@ -1,4 +1,4 @@
-/* Registers threads, and folds those that have ended into one record for each name.
+/* Registers threads, and finds those that have ended.
  *
  * A thread frees and allocates even after its last destructor, so its state is only reused once the
  * kernel no longer knows the thread. Each registration checks a few older threads for that. */
@@ -17,12 +17,3 @@ struct thread *threads_register(struct tracker *tracker);
 
 /* Notes a name that the host gave to the thread with this pthread_t. */
 void threads_rename(struct tracker *tracker, uintptr_t handle, const char *name);
-
-/* Returns NULL for a folded record. A new thread may reuse the state at any time. */
-static inline struct thread *threads_state(const struct tracker *tracker, uint32_t id)
-{
-    const struct table *states = &tracker->threads.states;
-    if (id >= LOAD_ACQUIRE(states->usable))
-        return NULL;
-    return LOAD_ACQUIRE(*TABLE_AT(*states, struct thread *, id));
-}

@@ -18,18 +18,17 @@ static bool read_words(const struct block_visitor *visitor, uintptr_t address, u
 static bool visit_word(const struct block_visitor *visitor, uint64_t word, unsigned span_bits,
                        uintptr_t top)
 {
-    bool is_split = block_word_is_split(word);
-    if (!is_split && !block_word_is_quartered(word)) {
-        if (!word || block_entry_kind(word) == BLOCK_IS_SPARSE)
+    unsigned finer_bits;
+    uint64_t *words = block_words_below(word, span_bits, &finer_bits);
+    if (!words) {
+        if (!block_word_is_dense_entry(word))
             return true;
         struct block block = block_from_entry(word);
         return visitor->visit(visitor->context, top - (word & BLOCK_ENTRY_OFFSET_MASK), &block);
     }
-    unsigned finer_bits = is_split ? block_span_after_split(span_bits) : BLOCK_QUARTER_SPAN_BITS;
     if (finer_bits >= span_bits)
         return false;
     uint64_t finer[MOST_FINER_WORDS];
-    uint64_t *words = is_split ? block_words_of_split(word) : block_words_of_quartered(word);
     size_t count = (size_t)1 << (span_bits - finer_bits);
     if (!read_words(visitor, (uintptr_t)words, finer, count))
         return false;
@@ -43,7 +42,7 @@ static bool visit_word(const struct block_visitor *visitor, uint64_t word, unsig
 static bool visit_region(const struct block_visitor *visitor, uintptr_t region, uintptr_t top)
 {
     uintptr_t address = region + offsetof(struct block_region, words);
-    for (size_t left = 1 << (BLOCK_REGION_BITS - BLOCK_TOP_SPAN_BITS); left; left -= BATCH_WORDS) {
+    for (size_t left = BLOCK_REGION_WORDS; left; left -= BATCH_WORDS) {
         uint64_t words[BATCH_WORDS];
         if (!read_words(visitor, address, words, BATCH_WORDS))
             return false;

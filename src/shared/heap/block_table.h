@@ -26,6 +26,11 @@ struct block {
     uint32_t thread;  /* Only if there is no account. */
 };
 
+/* The last two fields of a block. */
+struct block_owner {
+    uint32_t account, thread;
+};
+
 enum {
     BLOCK_TABLE_LAYOUT = 1,
     BLOCK_REGION_BITS = 26,
@@ -33,6 +38,7 @@ enum {
     BLOCK_REGION_BUCKETS = 1024,
     BLOCK_SPARSE_BUCKET_BITS = 14,
     BLOCK_TOP_SPAN_BITS = 9,
+    BLOCK_REGION_WORDS = 1 << (BLOCK_REGION_BITS - BLOCK_TOP_SPAN_BITS),
     BLOCK_QUARTER_SPAN_BITS = 7,
     BLOCK_USUAL_SPAN_BITS = 5,
     /* An entry, from its lowest bit: the low bits of the offset, the kind, an ID, the size. */
@@ -41,6 +47,9 @@ enum {
     BLOCK_ENTRY_BYTES_SHIFT = 40,
     BLOCK_ENTRY_MAX_BYTES = (1 << 23) - 1,
     BLOCK_ENTRY_OFFSET_MASK = (1 << BLOCK_TOP_SPAN_BITS) - 1,
+    BLOCK_ENTRY_KIND_MASK = 3 << BLOCK_ENTRY_KIND_SHIFT,
+    /* An empty word that may not be filled just now: see runtime/tracker/shrink.h. */
+    BLOCK_SEALED_WORD = 1,
 };
 
 enum block_entry_kind { BLOCK_OF_THREAD = 1, BLOCK_OF_ACCOUNT, BLOCK_IS_SPARSE };
@@ -49,9 +58,13 @@ enum block_entry_kind { BLOCK_OF_THREAD = 1, BLOCK_OF_ACCOUNT, BLOCK_IS_SPARSE }
  * fork has wiped contains no block, so the fast path needs no other check for a fork. */
 struct block_region {
     uintptr_t last_address;
-    struct block_region *next;
+    struct block_region *next;  /* In its bucket. */
+    struct block_region *older; /* Among all regions. */
     uint64_t words[] __attribute__((aligned(64)));
 };
+
+#define BLOCK_REGION_RECORD_BYTES                                                                  \
+    (sizeof(struct block_region) + BLOCK_REGION_WORDS * sizeof(uint64_t))
 
 /* A node is never unlinked. Any block whose hash leads through it may reuse it. */
 struct sparse_block {
@@ -116,6 +129,16 @@ static inline uint64_t *block_finer_word(uint64_t *finer, unsigned span_bits, un
     return (uint64_t *)((uintptr_t)finer + bytes);
 }
 
+/* The finer words of a split or quartered word, and their span. NULL for any other word. */
+static inline uint64_t *block_words_below(uint64_t word, unsigned span_bits, unsigned *finer_bits)
+{
+    bool is_split = block_word_is_split(word);
+    *finer_bits = is_split ? block_span_after_split(span_bits) : BLOCK_QUARTER_SPAN_BITS;
+    if (is_split)
+        return block_words_of_split(word);
+    return block_word_is_quartered(word) ? block_words_of_quartered(word) : NULL;
+}
+
 static inline uint64_t block_entry_owner(enum block_entry_kind kind, uint32_t id)
 {
     return (uint64_t)kind << BLOCK_ENTRY_KIND_SHIFT | (uint64_t)id << BLOCK_ENTRY_ID_SHIFT;
@@ -129,6 +152,12 @@ static inline uint64_t block_entry(uint64_t offset, uint64_t owner, uint64_t byt
 static inline enum block_entry_kind block_entry_kind(uint64_t entry)
 {
     return (enum block_entry_kind)(entry >> BLOCK_ENTRY_KIND_SHIFT & 3);
+}
+
+/* For a word with no finer words: whether it describes a block all by itself. */
+static inline bool block_word_is_dense_entry(uint64_t word)
+{
+    return block_entry_kind(word) == BLOCK_OF_THREAD || block_entry_kind(word) == BLOCK_OF_ACCOUNT;
 }
 
 /* For an entry that is not BLOCK_IS_SPARSE. */

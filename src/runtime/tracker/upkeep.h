@@ -1,0 +1,16 @@
+/* The runtime has no thread and no timer, so the threads that allocate do its recurring jobs. */
+#pragma once
+
+#include "runtime/tracker/history.h"
+#include "runtime/tracker/maxima.h"
+#include "runtime/tracker/shrink.h"
+
+/* Costs one reading of the coarse clock when nothing is due. Not for a nested event. */
+static inline void upkeep_if_due(struct tracker *tracker)
+{
+    uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC_COARSE);
+    maxima_update_if_due(tracker, now_ns);
+    shrink_if_due(tracker, now_ns);
+    if (now_ns >= LOAD(tracker->history.next_tick_ns))
+        history_tick(tracker);
+}
