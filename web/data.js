@@ -19,7 +19,14 @@
  * @property {boolean} isBound
  *
  * @typedef {"bytes" | "blocks" | "rate"} Unit
- * @typedef {{name: string, meaning: string, unit: Unit}} View
+ *
+ * @typedef {object} View
+ * @property {string} name
+ * @property {string} meaning
+ * @property {Unit} unit
+ * @property {string[]} remarks
+ * @property {string} whyEmpty A sentence for when no site has anything.
+ * @property {string} withoutStack What follows the figure that no stack accounts for.
  *
  * @typedef {object} Process
  * @property {string} role "old" or "new" in a diff, else empty.
@@ -28,6 +35,7 @@
  * @property {number} pid
  * @property {string} mode
  * @property {"running" | "exited" | "replaced" | "killed" | "detached"} state
+ * @property {string} ending How it ended, in the words of the text report.
  * @property {number} [exitCode]
  * @property {string} [signal]
  * @property {number} startUnixNs
@@ -35,7 +43,14 @@
  *
  * A "note" stands in for frames that are missing; "other" is what was too small to keep.
  * @typedef {"code" | "plumbing" | "note" | "other"} FunctionKind
- * @typedef {{name: string, short?: string, module: number, kind: FunctionKind}} NamedFunction
+ *
+ * @typedef {object} NamedFunction
+ * @property {string} name
+ * @property {string} [short]
+ * @property {string} [place] Only if other functions have the same name.
+ * @property {number} module
+ * @property {FunctionKind} kind
+ *
  * @typedef {[function: number, file: number, line: number, inlined: 0 | 1]} CodeLocation
  *
  * Node 0 is the root, and a parent comes before its children. A node's figures leave out those of
@@ -46,6 +61,9 @@
  * @property {number} location
  * @property {number[]} stacks The largest ones, as rows of Report.stacks.
  * @property {number} stackCount
+ * @property {string[]} [keptIn] The views in which the system keeps all its blocks for itself.
+ * @property {string} [advice] Applies if the site leads a view with more than one stack.
+ * @property {boolean} [isOutdated] It exists only in the old build of a diff.
  * @property {{firstLine: number, lines: string[], isNewer: boolean}} [source]
  *
  * @typedef {{rows: {name: string, detail: string}[], columns: Columns}} NamedRows
@@ -62,7 +80,7 @@
  * @property {boolean} isFiltered
  * @property {number} ownBytes
  * @property {Process[]} processes
- * @property {{text: string, isWarning: boolean}[]} notes
+ * @property {string[]} warnings
  * @property {View[]} views
  * @property {string} firstView
  * @property {string} firstTable
@@ -135,6 +153,17 @@ export function locationAt(report, index) {
   const fullPlace = paths[file] ? `${paths[file]}${line ? `:${line}` : ""}` : paths[module];
   const place = short.startsWith(`${baseName(fullPlace)}+`) ? "" : baseName(fullPlace);
   return { name, short, kind, line, inlined, fullPlace, place };
+}
+
+/**
+ * What the text report writes in brackets after a site, or "".
+ * @param {Report} report
+ * @param {number} site
+ * @param {string} view
+ */
+export function siteMark({ sites }, site, view) {
+  if (isWithinError(figureAt(sites.columns[view], site))) return "within the sampling error";
+  return sites.rows[site].keptIn?.includes(view) ? "kept by the system" : "";
 }
 
 /** @param {string} path */

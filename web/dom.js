@@ -91,7 +91,8 @@ export function mountChoice(store, key, labels, resets = {}) {
  */
 export function mountField(store, key) {
   const input = /** @type {HTMLInputElement} */ (byId(key));
-  input.addEventListener("input", () => store.amend({ [key]: input.value }));
+  input.addEventListener("input", () => store.type(key, input.value));
+  input.addEventListener("change", () => store.endTyping());
   store.watch([key], (state) => (input.value = state[key]));
 }
 
@@ -121,6 +122,20 @@ export function figureElement(figure, unit) {
     formatFigure(figure, unit),
     error && element("small", {}, ` ${error}`),
   );
+}
+
+/**
+ * A name that loses its start if it does not fit, because the end holds the method and the line.
+ * @param {keyof HTMLElementTagNameMap} tag
+ * @param {string} name
+ */
+export function nameElement(tag, name) {
+  return element(tag, { class: "keeps-end" }, element("bdi", { dir: "ltr" }, name));
+}
+
+/** @param {string} mark See siteMark(). */
+export function markElement(mark) {
+  return mark && element("small", { class: "mark" }, ` (${mark})`);
 }
 
 /**

@@ -1,8 +1,8 @@
-// One tree in one view: inclusive figures, the order of children, search and layout.
+// One tree in one view: inclusive figures, the order of children, and layout.
 
-import { figureAt, hashText } from "./data.js";
+import { hashText } from "./data.js";
 
-/** @import { Column, Figure, Report, Tree } from "./data.js" */
+/** @import { Column, Report, Tree } from "./data.js" */
 /** @typedef {{node: number, left: number, width: number}} Box In pixels. */
 
 /** The node of a box that stands for several siblings, each too thin to see. */
@@ -19,6 +19,18 @@ function inclusive(parents, own) {
   const totals = own.slice();
   for (let node = parents.length - 1; node > 0; node--) totals[parents[node]] += totals[node];
   return totals;
+}
+
+/**
+ * How much room each node needs for itself.
+ * @param {Column} column
+ * @param {string} width See FlameModel.
+ */
+export function ownSizes({ values, before }, width) {
+  return values.map((value, node) => {
+    const old = width === "size" ? (before?.[node] ?? 0) : 0;
+    return Math.max(Math.abs(old), Math.abs(old + value));
+  });
 }
 
 export class FlameModel {
@@ -48,11 +60,7 @@ export class FlameModel {
           own.errors.map((error) => error ** 2),
         ).map(Math.sqrt),
     };
-    const ownSizes = own.values.map((value, node) => {
-      const before = width === "size" ? (own.before?.[node] ?? 0) : 0;
-      return Math.max(Math.abs(before), Math.abs(before + value));
-    });
-    this.sizes = inclusive(parents, ownSizes);
+    this.sizes = inclusive(parents, ownSizes(own, width));
     this.children = this.#sortedChildren();
     this.hashes = this.#pathHashes();
   }
@@ -71,7 +79,9 @@ export class FlameModel {
   }
 
   #pathHashes() {
-    const names = this.report.functions.map(({ name, kind }) => hashText(kind + name).toString(36));
+    const names = this.report.functions.map(({ name, kind, place = "" }) =>
+      hashText(kind + name + place).toString(36),
+    );
     const { parents, functions } = this.tree;
     const hashes = new Uint32Array(parents.length);
     for (let node = 1; node < parents.length; node++) {
@@ -87,8 +97,8 @@ export class FlameModel {
 
   /** @param {number} node */
   shortNameOf(node) {
-    const { name, short = name } = this.functionOf(node);
-    return short;
+    const { name, short = name, place } = this.functionOf(node);
+    return place ? `${short} ${place}` : short;
   }
 
   /**
@@ -154,35 +164,5 @@ export class FlameModel {
     }
     if (thinWidth >= THINNEST_BOX_PIXELS) boxes.push({ node: THIN_NODES, left, width: thinWidth });
     return boxes;
-  }
-
-  /**
-   * Finds the functions whose name contains the text. Each stack counts once, however many of its
-   * frames match.
-   * @param {string} text
-   * @returns {{matches: boolean[], figure: Figure, size: number, isPartial: boolean}} `matches` is
-   *   by node. The figure is partial if more may hide in "other".
-   */
-  search(text) {
-    const wanted = text.toLowerCase();
-    const named = this.report.functions.map(({ name }) => name.toLowerCase().includes(wanted));
-    const matches = this.tree.functions.map((index, node) => node > 0 && named[index]);
-    const figure = { ...figureAt(this.totals, 0), value: 0, error: 0 };
-    if (figure.before !== null) figure.before = 0;
-    const result = { matches, figure, size: 0, isPartial: false };
-    for (const pending = [0]; pending.length > 0;) {
-      const node = /** @type {number} */ (pending.pop());
-      if (matches[node]) {
-        const part = figureAt(this.totals, node);
-        figure.value += part.value;
-        figure.error = Math.hypot(figure.error, part.error);
-        if (figure.before !== null) figure.before += part.before ?? 0;
-        result.size += this.sizes[node];
-      } else {
-        result.isPartial ||= this.functionOf(node).kind === "other";
-        for (const child of this.children[node]) pending.push(child);
-      }
-    }
-    return result;
   }
 }

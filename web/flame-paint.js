@@ -1,7 +1,7 @@
 // Paints the flame graph's boxes. The colours are the style sheet's, so they follow the theme.
 
 import { baseName, figureAt, hashText, isWithinError } from "./data.js";
-import { element } from "./dom.js";
+import { element, nameElement } from "./dom.js";
 import { THIN_NODES } from "./flame-model.js";
 import { formatFigure } from "./format.js";
 
@@ -88,7 +88,7 @@ export class FlamePainter {
     return keys.map(([colour, label]) => {
       const swatch = element("i", { class: "swatch" });
       swatch.style.background = `var(--flame-${colour})`;
-      return element("span", { class: "key" }, swatch, label);
+      return element("span", { class: "key" }, swatch, nameElement("span", label));
     });
   }
 

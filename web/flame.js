@@ -2,6 +2,7 @@
 
 import { figureAt, viewNamed } from "./data.js";
 import {
+  button,
   byId,
   element,
   figureElement,
@@ -9,12 +10,14 @@ import {
   hideTooltip,
   mountChoice,
   mountField,
+  nameElement,
   onWidthChange,
   showTooltip,
 } from "./dom.js";
 import { FlameModel, THIN_NODES } from "./flame-model.js";
 import { FlamePainter, ROW_PIXELS } from "./flame-paint.js";
-import { formatChange, formatExactly, formatFigure, formatShare } from "./format.js";
+import { formatAmount, formatChange, formatExactly, formatFigure, formatShare } from "./format.js";
+import { functionsNamed, searchStacks, sizeInFoldedPlumbing } from "./search.js";
 
 /** @import { Report } from "./data.js" */
 /** @import { Scene } from "./flame-paint.js" */
@@ -92,20 +95,25 @@ class FlameGraph {
   }
 
   #search() {
-    const text = this.#store.state.search.trim();
+    const { state } = this.#store;
     const { model, unit } = this.#scene;
-    const found = text ? model.search(text) : null;
-    this.#scene.matches = found && found.matches;
-    if (!found) return fill(byId("matched"));
-    if (found.size === 0) {
-      return fill(byId("matched"), found.isPartial ? "No match outside “other”" : "No match");
-    }
+    const text = state.search.trim();
+    this.#scene.matches = null;
+    if (!text) return fill(byId("matched"));
+    const isWanted = functionsNamed(this.#report, text);
+    this.#scene.matches = model.tree.functions.map((index, node) => node > 0 && isWanted[index]);
+    const found = searchStacks(this.#report, isWanted, state);
+    const foldedSize = sizeInFoldedPlumbing(this.#report, isWanted, state, found);
+    const more = found.size > 0 ? " more" : "";
+    const unfold = () => this.#store.go({ plumbing: "shown", zoom: "" });
     fill(
       byId("matched"),
-      "Matched ",
-      figureElement(found.figure, unit),
-      !this.#report.isDiff && ` (${formatShare(found.size, model.sizes[0])})`,
-      found.isPartial && ", not counting “other”",
+      ...(found.size > 0 ? ["Matched ", figureElement(found.figure, unit)] : ["No match"]),
+      found.size > 0 && !this.#report.isDiff && ` (${formatShare(found.size, model.sizes[0])})`,
+      found.unsearchedSize >= 0.5 &&
+        `; ${formatAmount(found.unsearchedSize, unit)} in “other” not searched`,
+      foldedSize >= 0.5 && `; ${formatAmount(foldedSize, unit)}${more} in folded plumbing `,
+      foldedSize >= 0.5 && button({ class: "plain" }, unfold, "Show"),
     );
   }
 
@@ -126,7 +134,7 @@ class FlameGraph {
     const node = this.#selected;
     fill(
       byId("flame-status"),
-      element("code", {}, model.shortNameOf(node)),
+      nameElement("code", model.shortNameOf(node)),
       " ",
       figureElement(figureAt(model.totals, node), unit),
       " ",
@@ -137,7 +145,7 @@ class FlameGraph {
   /** @param {number} node */
   #describe(node) {
     const { model, unit } = this.#scene;
-    const { name, module, kind } = model.functionOf(node);
+    const { name, place, module, kind } = model.functionOf(node);
     const figure = figureAt(model.totals, node);
     const own = figureAt(model.own, node);
     const hasOwn =
@@ -146,7 +154,7 @@ class FlameGraph {
       kind === "other" ? "Calls that are each too small to draw" : this.#report.paths[module];
     return [
       element("code", {}, name),
-      element("small", {}, origin),
+      element("small", {}, place ? `${place} in ${origin}` : origin),
       element(
         "div",
         {},

@@ -1,7 +1,7 @@
 // The details under an open row of the table of sites: its source and its stacks.
 
 import { figureAt, locationAt, sum, viewNamed } from "./data.js";
-import { element, figureElement } from "./dom.js";
+import { element, figureElement, nameElement } from "./dom.js";
 import { formatAmount, formatChange, formatPlural, formatShare } from "./format.js";
 
 /** @import { Report, Site } from "./data.js" */
@@ -10,6 +10,7 @@ import { formatAmount, formatChange, formatPlural, formatShare } from "./format.
 /** The data has this many of a site's stacks for each view. Further stacks belong to other views. */
 const LISTED_STACK_COUNT = 10;
 const CALLERS_IN_SUMMARY = 4;
+const OUTDATED_SOURCE = "Only the old build has this site, so its source is not quoted.";
 const NEWER_SOURCE = "This file is newer than the profile, so its lines may have moved.";
 
 /**
@@ -34,7 +35,7 @@ function frameItem(report, location, isSite) {
   return element(
     "li",
     { class: isSite ? "site" : kind, title: `${name}\n${fullPlace}` },
-    element("code", {}, short),
+    nameElement("code", short),
     " ",
     element("small", {}, inlined ? `${place}, inlined` : place),
   );
@@ -105,10 +106,22 @@ function unlistedStacks(report, state, site, stacks) {
 /**
  * @param {Report} report
  * @param {State} state
+ * @param {number} site The row of the blocks that have no stack.
+ */
+function stacklessDetails(report, state, site) {
+  const { name, unit, withoutStack } = viewNamed(report, state.view);
+  const figure = figureElement(figureAt(report.sites.columns[name], site), unit);
+  return element("div", { class: "site-details" }, element("div", {}, figure, ` ${withoutStack}.`));
+}
+
+/**
+ * @param {Report} report
+ * @param {State} state
  * @param {number} site
  */
 export function siteDetails(report, state, site) {
-  const { location, stacks, source } = report.sites.rows[site];
+  const { location, stacks, source, isOutdated } = report.sites.rows[site];
+  if (stacks.length === 0) return stacklessDetails(report, state, site);
   const { name, line, fullPlace } = locationAt(report, location);
   const { values } = report.stacks.columns[state.view];
   const listed = [...stacks]
@@ -125,6 +138,7 @@ export function siteDetails(report, state, site) {
       element("p", {}, element("code", {}, name), element("small", {}, fullPlace)),
       source ? sourceListing(source, line) : null,
       source?.isNewer ? element("small", {}, NEWER_SOURCE) : null,
+      isOutdated ? element("small", {}, OUTDATED_SOURCE) : null,
     ),
     element("div", {}, ...panels, unlistedStacks(report, state, site, listed)),
   );

@@ -23,6 +23,8 @@ export class Store {
   #choices;
   /** @type {{keys: (keyof State)[], callback: (state: State) => void}[]} */
   #watchers = [];
+  /** @type {keyof State | null} The field whose typing the latest step of the history holds. */
+  #typedKey = null;
 
   /** @param {Choices} choices */
   constructor(choices) {
@@ -52,16 +54,27 @@ export class Store {
   }
 
   /**
-   * A change too small for a step of its own, such as a typed letter.
-   * @param {Partial<State>} changes
+   * The letters that are typed into a field in one go make a single step.
+   * @param {keyof State} key
+   * @param {string} text
    */
-  amend(changes) {
-    this.#adopt({ ...this.state, ...changes });
-    history.replaceState(null, "", this.#fragment());
+  type(key, text) {
+    if (this.#typedKey === key) {
+      this.#adopt({ ...this.state, [key]: text });
+      history.replaceState(null, "", this.#fragment());
+    } else {
+      this.go({ [key]: text });
+    }
+    this.#typedKey = key;
+  }
+
+  endTyping() {
+    this.#typedKey = null;
   }
 
   /** @param {State} state */
   #adopt(state) {
+    this.#typedKey = null;
     const previous = this.state;
     this.state = state;
     for (const { keys, callback } of this.#watchers) {

@@ -1,11 +1,12 @@
 // The top of the page: what ran, what to beware of, the totals and the leading sites.
 
-import { figureAt, locationAt, siteKey, viewNamed, wholeOf } from "./data.js";
-import { bar, button, byId, element, figureElement, fill, trendOf } from "./dom.js";
+import { figureAt, locationAt, siteKey, siteMark, viewNamed, wholeOf } from "./data.js";
+import { bar, button, byId, element, figureElement, fill, markElement, trendOf } from "./dom.js";
 import { formatChange, formatDuration, formatFigure, formatPlural, formatShare } from "./format.js";
+import { revealOpenSite } from "./tables.js";
 import { seriesClass } from "./timeline-model.js";
 
-/** @import { Process, Report, Unit } from "./data.js" */
+/** @import { Process, Report, Unit, View } from "./data.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Store } from "./state.js" */
 /** @import { Timeline } from "./timeline-model.js" */
@@ -15,7 +16,7 @@ const LISTED_PROCESS_COUNT = 4;
 const FILTER_NOTE =
   "Only stacks that match --focus and --thread are shown. Totals are those of the whole process.";
 const LIVE_TITLES = {
-  running: "Live now",
+  running: "Live at the snapshot",
   exited: "Live at exit",
   replaced: "Live at exec",
   killed: "Live when killed",
@@ -26,19 +27,19 @@ const LIVE_TITLES = {
 function endingOf({ state, exitCode, signal }) {
   if (state === "killed") return signal ? `Killed by ${signal}` : "Killed";
   if (state === "exited") return exitCode === undefined ? "Exited" : `Exit status ${exitCode}`;
-  return { running: "Still running", replaced: "Replaced by exec", detached: "Detached" }[state];
+  return { running: "Snapshot", replaced: "Replaced by exec", detached: "Detached" }[state];
 }
 
 /** @param {Process} process */
 function processLine(process) {
   const start = new Date(process.startUnixNs / 1e6).toISOString().replace("T", " ");
-  const { command } = process;
+  const { command, pid, mode, ending } = process;
   return element(
     "p",
     { class: "process" },
     process.role && element("b", { class: "chip" }, process.role),
     element("code", { title: command }, command),
-    element("span", {}, `PID ${process.pid} · ${process.mode} mode · ${start.slice(0, 16)} UTC`),
+    element("span", {}, `PID ${pid} · ${mode} mode · ${start.slice(0, 16)} UTC · ${ending}`),
   );
 }
 
@@ -58,13 +59,28 @@ function showHeader({ processes, isDiff, version }) {
 }
 
 /** @param {Report} report */
-function showNotes({ notes, isFiltered }) {
-  if (isFiltered) byId("notes").append(element("li", {}, FILTER_NOTE));
-  for (const { text, isWarning } of notes) {
-    byId(isWarning ? "warnings" : "notes").append(
-      element("li", {}, isWarning && element("b", {}, "Warning: "), text),
-    );
-  }
+function showWarnings({ warnings }) {
+  fill(
+    byId("warnings"),
+    ...warnings.map((text) => element("li", {}, element("b", {}, "Warning: "), text)),
+  );
+}
+
+/**
+ * @param {Report} report
+ * @param {View} view
+ * @param {number | undefined} firstSite
+ */
+function showRemarks({ isFiltered, sites, stacks }, view, firstSite) {
+  const site = firstSite === undefined ? null : sites.rows[firstSite];
+  const contributing =
+    site?.stacks.filter((stack) => stacks.columns[view.name].values[stack]) ?? [];
+  const remarks = [
+    isFiltered && FILTER_NOTE,
+    ...view.remarks,
+    contributing.length > 1 && site?.advice,
+  ];
+  fill(byId("notes"), ...remarks.map((text) => (text ? element("li", {}, text) : null)));
 }
 
 /**
@@ -88,13 +104,14 @@ function endingTile({ processes, isDiff }) {
   const current = processes.filter((process) => process.role !== "old");
   const killed = current.filter((process) => process.state === "killed").length;
   const duration = formatDuration(Math.max(...current.map((process) => process.durationNs / 1e9)));
+  const isTimeKnown = current[0].state !== "killed" || current[0].signal;
   const node =
     current.length === 1
       ? tile(
           "ending",
           isDiff ? "New process" : "Process",
           endingOf(current[0]),
-          `after ${duration}`,
+          isTimeKnown ? `after ${duration}` : "at an unknown time",
         )
       : tile(
           "ending",
@@ -143,11 +160,10 @@ function topSite(report, store, site, whole, colour) {
   const view = viewNamed(report, store.state.view);
   const figure = figureAt(report.sites.columns[view.name], site);
   const { name, short, place, fullPlace } = locationAt(report, report.sites.rows[site].location);
+  const hasStacks = report.sites.rows[site].stackCount > 0;
   const open = () => {
     store.go({ table: "sites", filter: "", site: siteKey(report, site) });
-    const opened = /** @type {HTMLElement} */ (document.querySelector("[aria-expanded=true]"));
-    opened.focus({ preventScroll: true });
-    opened.scrollIntoView({ block: "start" });
+    revealOpenSite()?.focus({ preventScroll: true });
   };
   return button(
     { title: `${name}\n${fullPlace}` },
@@ -157,7 +173,8 @@ function topSite(report, store, site, whole, colour) {
       { class: "where" },
       element("code", {}, short),
       " ",
-      element("small", {}, place),
+      element("small", {}, hasStacks ? place : view.withoutStack),
+      markElement(siteMark(report, site, view.name)),
     ),
     element("small", {}, formatChange(figure, view.unit) || formatShare(figure.value, whole)),
     figureElement(figure, view.unit),
@@ -175,21 +192,23 @@ function showTopSites(report, store, timeline) {
   const column = report.sites.columns[view.name];
   const { values } = column;
   const whole = wholeOf(column);
-  const items = [...values.keys()]
+  const leading = [...values.keys()]
     .filter(
       (site) =>
         values[site] && locationAt(report, report.sites.rows[site].location).kind !== "other",
     )
     .sort((a, b) => Math.abs(values[b]) - Math.abs(values[a]))
-    .slice(0, TOP_SITE_COUNT)
-    .map((site) =>
-      element("li", {}, topSite(report, store, site, whole, seriesClass(timeline, site))),
-    );
-  const nothing = report.isDiff
-    ? "No site changed in this view."
-    : "No site has anything in this view.";
+    .slice(0, TOP_SITE_COUNT);
+  const items = leading.map((site) =>
+    element("li", {}, topSite(report, store, site, whole, seriesClass(timeline, site))),
+  );
   fill(byId("meaning"), view.meaning);
-  fill(byId("top-sites"), ...items, !items.length && element("li", { class: "empty" }, nothing));
+  fill(
+    byId("top-sites"),
+    ...items,
+    !items.length && element("li", { class: "empty" }, view.whyEmpty),
+  );
+  showRemarks(report, view, leading[0]);
 }
 
 /**
@@ -199,7 +218,7 @@ function showTopSites(report, store, timeline) {
  */
 export function mountSummary(report, store, timeline) {
   showHeader(report);
-  showNotes(report);
+  showWarnings(report);
   showTotals(report);
   if (report.isDiff) fill(byId("top-title"), "Largest changes");
   store.watch(["view"], () => showTopSites(report, store, timeline));

@@ -1,6 +1,6 @@
 // The sortable tables of sites, threads, labels and pools.
 
-import { figureAt, locationAt, siteKey, wholeOf } from "./data.js";
+import { figureAt, locationAt, siteKey, siteMark, wholeOf } from "./data.js";
 import {
   bar,
   button,
@@ -8,7 +8,9 @@ import {
   element,
   figureElement,
   fill,
+  markElement,
   mountChoice,
+  nameElement,
   mountField,
   trendOf,
 } from "./dom.js";
@@ -154,7 +156,7 @@ class TableView {
     const { key: sortedKey, isReversed } = this.#sorting;
     const isSorted = key === sortedKey;
     const direction = (key === "name") === isReversed ? "descending" : "ascending";
-    const sort = () => this.#store.amend({ sort: isSorted && !isReversed ? `-${key}` : key });
+    const sort = () => this.#store.go({ sort: isSorted && !isReversed ? `-${key}` : key });
     return element(
       "th",
       { scope: "col", "aria-sort": isSorted ? direction : "none" },
@@ -192,18 +194,27 @@ class TableView {
    * @param {Row} row
    * @param {boolean} isOpen
    */
-  #rowName({ name, short, detail, index, siteKey: key }, isOpen) {
+  #rowName({ name, short, detail, index, isOther, siteKey: key }, isOpen) {
     const attributes = { class: "where", title: `${name}\n${detail}` };
-    const label = [element("code", {}, short), " ", element("small", {}, detail)];
-    if (!key || this.#report.sites.rows[index].stacks.length === 0)
-      return element("span", attributes, ...label);
+    const label = [nameElement("code", short), " ", element("small", {}, detail)];
+    if (!key || isOther) return element("span", attributes, ...label);
+    const mark = siteMark(this.#report, index, this.#store.state.view);
     const toggle = () => this.#store.go({ site: isOpen ? "" : key });
     return button(
       { ...attributes, id: `site-${index}`, "aria-expanded": String(isOpen) },
       toggle,
       ...label,
+      markElement(mark),
     );
   }
+}
+
+/** Scrolls to the row of the open site, unless it is in sight already, and returns its button. */
+export function revealOpenSite() {
+  const opened = /** @type {HTMLElement | null} */ (document.querySelector("[aria-expanded=true]"));
+  const box = opened?.getBoundingClientRect();
+  if (box && (box.top < 0 || box.bottom > innerHeight)) opened?.scrollIntoView({ block: "start" });
+  return opened;
 }
 
 /**
@@ -219,6 +230,7 @@ export function mountTables(report, store, tables) {
   const view = new TableView(report, store, tables);
   store.watch(["table", "filter"], () => (view.rowLimit = FIRST_ROW_COUNT));
   store.watch(["table", "filter", "view", "sort", "site", "plumbing"], () => view.draw());
+  store.watch(["site"], revealOpenSite);
   byId("more-rows").addEventListener("click", () => {
     view.rowLimit += MORE_ROW_COUNT;
     view.draw();

@@ -1,7 +1,16 @@
 // The heap over time, stacked by leading site, with the resident set and the peak.
 
 import { locationAt, sum } from "./data.js";
-import { byId, element, fill, hideTooltip, onWidthChange, shape, showTooltip } from "./dom.js";
+import {
+  byId,
+  element,
+  fill,
+  hideTooltip,
+  nameElement,
+  onWidthChange,
+  shape,
+  showTooltip,
+} from "./dom.js";
 import { formatBytes, formatDuration } from "./format.js";
 import { bandsArePartial, seriesClass } from "./timeline-model.js";
 
@@ -135,7 +144,12 @@ function drawPeak({ seconds, liveBytes, peakPoint }, { x, y, maxSeconds }, mark)
 /** @param {Band} band */
 function bandLabel({ name, place, className }) {
   const swatch = element("i", { class: `swatch ${className}` });
-  return element("span", { class: "key", title: `${name} ${place}` }, swatch, name);
+  return element(
+    "span",
+    { class: "key", title: `${name} ${place}` },
+    swatch,
+    nameElement("span", name),
+  );
 }
 
 class TimelineChart {
@@ -277,9 +291,7 @@ export function mountTimeline(report, store, timeline) {
   ) {
     fill(byId("own-bytes"), `, with up to ${formatBytes(report.ownBytes)} of heaptally's own`);
   }
-  toggle.addEventListener("change", () =>
-    store.amend({ rss: toggle.checked ? "shown" : "hidden" }),
-  );
+  toggle.addEventListener("change", () => store.go({ rss: toggle.checked ? "shown" : "hidden" }));
   store.watch(["rss"], (state) => {
     toggle.checked = state.rss === "shown";
     chart.draw();

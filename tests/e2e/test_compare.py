@@ -66,16 +66,32 @@ def test_a_diff_holds_across_a_rebuild_that_moves_lines(shop, old, name, flags):
     assert re.search(r"97.7 KiB +293 KiB +\+195 KiB  fill_cache", text)
 
 
-def test_an_edited_function_is_compared_as_a_whole(shop, old):
-    new = shop(
-        source=SOURCE.replace(
-            "void *second = keep(malloc(500))", "\nvoid *second = keep(malloc(600))"
-        )
+def edited_shop(first, between, second):
+    """shop.c with other sizes in warm_up, and a line between its two calls."""
+    source = SOURCE.replace("keep(malloc(3 * MEBIBYTE))", f"keep(malloc({first}))")
+    return source.replace(
+        "void *second = keep(malloc(500))", f"{between}\nvoid *second = keep(malloc({second}))"
     )
+
+
+def changed_sites(old, new):
     sites = document("diff", "--view", "allocated", "--by", "site", old, new)["groups"]
-    assert [
-        (s["name"], s["line"], s["allocated_bytes"]) for s in sites if s["allocated_bytes"]
-    ] == [("warm_up", None, 100)]
+    return [(s["name"], s["line"], s["allocated_bytes"]) for s in sites if s["allocated_bytes"]]
+
+
+def test_the_lines_of_an_edited_function_match_in_their_order(shop, old):
+    new = shop(source=edited_shop(2 * MEBIBYTE, "", MEBIBYTE + 500))
+    line = line_of("report/shop.c", "the first buffer")
+    assert changed_sites(old, new) == [
+        ("warm_up", line + 2, MEBIBYTE),
+        ("warm_up", line, -MEBIBYTE),
+    ]
+
+
+def test_lines_that_cannot_be_matched_are_summed_with_a_remark(shop, old):
+    new = shop(source=edited_shop(2 * MEBIBYTE, "\n\nfree(keep(malloc(100)));", MEBIBYTE + 500))
+    assert changed_sites(old, new) == [("warm_up", None, 100)]
+    assert "may cancel out: warm_up." in heaptally("diff", old, new).stdout
 
 
 def test_a_change_within_the_sampling_error_is_marked(shop, old):

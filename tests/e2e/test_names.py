@@ -77,3 +77,12 @@ def test_cargo_dependencies_are_plumbing(tmp_path, debug, dependency, program, s
     largest = report(record(tmp_path, tmp_path / "padded"))["stacks"][0]
     assert largest["allocated_bytes"] == 90_000
     assert site_of(largest)["file"].endswith(f"/{site}")
+
+
+def test_a_program_without_debug_information_learns_how_to_get_it(tmp_path):
+    def remarks(*arguments):
+        return " ".join(report(record(tmp_path, build(*arguments)))["remarks"])
+
+    assert "compile it with -g" in remarks("report/wrapped.c", "-g0")
+    assert "debug = true" in remarks("names/events.rs", V0, "-Cstrip=debuginfo")
+    assert remarks("report/wrapped.c") == remarks("report/wrapped.c", "-s") == ""

@@ -1,15 +1,20 @@
-"""Makes reports, and has the tests of tests/web/ open them in Chromium."""
+"""Makes reports, and has the tests of tests/web/ open them in a browser."""
 
-from support import PRELOAD, ROOT, build, heaptally, record, run, tool
+import pytest
+from serving import serve, worker
+from support import PRELOAD, PROGRAMS, ROOT, build, heaptally, record, run, tool
 
 
-def test_in_a_browser(tmp_path):
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("reports")
+
     def profile(name, *command, **options):
-        (tmp_path / name).mkdir()
-        return record(tmp_path / name, *command, **options)
+        (directory / name).mkdir()
+        return record(directory / name, *command, **options)
 
     def write(name, *arguments, command="report"):
-        heaptally(command, "-o", tmp_path / name, *arguments)
+        heaptally(command, "-o", directory / name, *arguments)
 
     shop = build("exports/shop.c")
     exact = profile("exact", shop)
@@ -27,14 +32,26 @@ def test_in_a_browser(tmp_path):
     write("maze.html", profile("maze", maze))
     # Too small a file for the maze's stacks.
     write("incomplete.html", profile("incomplete", tool("prlimit"), "--fsize=2000000", maze))
+    write("stackless.html", profile("stackless", shop, flags=["--min-size", "2k"]))
+    parts = [PROGRAMS / "exports" / name for name in ("first.cpp", "second.cpp")]
+    # libstdc++ keeps a large block for itself.
+    namesakes = build("exports/namesakes.cpp", *parts, "-Wl,--no-as-needed")
+    write("namesakes.html", profile("namesakes", namesakes))
+    with worker(directory / "running.tally"):
+        write("snapshot.html", directory / "running.tally")
+        with serve("--keep-ended", "0s", directory / "running.tally", exact.parent) as server:
+            (directory / "index.html").write_text(server.text("/"))
+    return directory
 
+
+@pytest.mark.parametrize("browser", ["chromium", "firefox-esr"])
+def test_in_a_browser(reports, browser):
     assert (ROOT / "node_modules").exists(), "node_modules is missing; ./dev test installs it"
-    environment = {"REPORTS": tmp_path, "CHROMIUM": tool("chromium")}
-    # Chromium reserves more address space than the usual cap allows.
+    # Browsers reserve more address space than the usual cap allows.
     result = run(
         tool("node"),
         ROOT / "tests/web/main.js",
-        env=environment,
+        env={"REPORTS": reports, "BROWSER": tool(browser)},
         preexec_fn=None,
         status=None,
         timeout=350,

@@ -6,7 +6,7 @@ import random
 import re
 
 import pytest
-from support import PRELOAD, build, heaptally, record, report, run
+from support import PRELOAD, PROGRAMS, build, heaptally, record, report, run
 
 pytestmark = pytest.mark.sanitized
 
@@ -103,6 +103,26 @@ def test_absurd_figures_give_a_refusal_or_valid_output(tmp_path):
         if tries >= 25 and accepted >= 5:
             break
     assert accepted >= 5
+
+
+def test_a_diff_quotes_no_source_for_a_site_that_was_removed(tmp_path):
+    source, profiles = tmp_path / "shop.c", []
+    original = (PROGRAMS / "exports/shop.c").read_text()
+    for name, text in ("old", original), ("new", original.replace("render_page", "draw_page")):
+        source.write_text(text)
+        (tmp_path / name).mkdir()
+        profiles.append(record(tmp_path / name, build(source)))
+    data = data_in(heaptally("diff", "--format", "html", *profiles).stdout)
+    sites = dict(zip(site_names(data), data["sites"]["rows"]))
+    assert sites["render_page"]["isOutdated"] and "source" not in sites["render_page"]
+    assert not sites["draw_page"]["source"]["isNewer"]
+
+
+def test_static_functions_of_one_name_are_rows_of_their_own(tmp_path):
+    parts = [PROGRAMS / "exports" / name for name in ("first.cpp", "second.cpp")]
+    profile = record(tmp_path, build("exports/namesakes.cpp", *parts))
+    rows = report("--by", "function", profile)["groups"]
+    assert [row["live_bytes"] for row in rows if row["name"] == "init()"] == [5000, 3000]
 
 
 class TestSource:

@@ -5,18 +5,22 @@ import { join } from "node:path";
 import { it } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 const PATIENCE_MS = 30_000;
+
+export const IS_FIREFOX = process.env.BROWSER.includes("firefox");
 
 let browser;
 /** The one tab. */
 export let page;
 let problems = [];
 
-export async function launchBrowser() {
-  browser = await chromium.launch({
-    executablePath: process.env.CHROMIUM,
+function launch(executablePath) {
+  // This channel drives an ordinary Firefox, through WebDriver BiDi.
+  if (IS_FIREFOX) return firefox.launch({ executablePath, channel: "moz-firefox" });
+  return chromium.launch({
+    executablePath,
     args: [
       "--disable-gpu",
       "--disable-quic",
@@ -25,6 +29,10 @@ export async function launchBrowser() {
       "--disable-sync",
     ],
   });
+}
+
+export async function launchBrowser() {
+  browser = await launch(process.env.BROWSER);
   page = await browser.newPage({ viewport: { width: 1280, height: 1100 }, offline: true });
   page.setDefaultTimeout(PATIENCE_MS);
   page.on("pageerror", (error) => problems.push(error.stack));

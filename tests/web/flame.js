@@ -1,7 +1,7 @@
 // With callees first, row 1 holds the sites of tests/programs/exports/shop.c, largest first.
 
 import assert from "node:assert/strict";
-import { choose, expectText, fragment, onReport, page } from "./browser.js";
+import { choose, eventually, expectText, fragment, onReport, page } from "./browser.js";
 
 const ROW_PIXELS = 21;
 const STATUS = "#flame-status";
@@ -59,23 +59,59 @@ export function flameTests() {
 
   onReport("exact.html#view=live", "search counts a stack once, and marks its boxes", async () => {
     const plain = await warmthAt(2, 0.5);
-    await page.fill("#search", "ad_"); // load_catalog, and read_item within it.
-    await expectText("#matched", "Matched 3.91 MiB (97.6%)");
+    await page.fill("#search", "ad_"); // load_catalog, read_item within it, and pthread_create.
+    await expectText("#matched", /^Matched 3\.91 MiB \(97\.6%\); \d+ B more in folded plumbing/);
     assert.notEqual(await warmthAt(2, 0.5), plain);
     await page.fill("#search", "absent");
     await expectText("#matched", "No match");
   });
 
   onReport("exact.html#search=libc_start", "plumbing is folded until asked for", async () => {
-    await expectText("#matched", "No match");
-    await choose("plumbing", "shown");
+    await expectText("#matched", "No match; 11.9 MiB in folded plumbing Show");
+    await page.click("#matched button");
     await expectText("#matched", /^Matched 11\.9 MiB/);
   });
 
   onReport("maze.html#view=allocations", "what is folded away still counts", async () => {
     await expectText(STATUS, /^all 59,049 /);
     await page.fill("#search", "go_left");
-    await expectText("#matched", /^Matched 5\d,\d{3} \(9\d\.\d%\), not counting “other”$/);
+    await expectText(
+      "#matched",
+      /^Matched 5\d,\d{3} \(9\d\.\d%\); [\d,]+ in “other” not searched$/,
+    );
+    const text = await page.innerText("#matched");
+    const [matched, unsearched] = text
+      .replace(/,|\(.*\)/g, "")
+      .match(/\d+/g)
+      .map(Number);
+    const truth = 3 ** 10 - 2 ** 10;
+    assert.ok(matched <= truth && truth <= matched + unsearched, text);
+    await choose("order", "callees");
+    assert.equal(await page.innerText("#matched"), text);
+  });
+
+  onReport("exact.html", "Back undoes each search as a whole", async () => {
+    await choose("view", "live");
+    await press("/", ..."index", "Enter", ..."es");
+    await page.evaluate(() => history.back());
+    await expectText("#matched", /^Matched 100 KiB/);
+    await page.evaluate(() => history.back());
+    await eventually(async () => assert.equal(await page.inputValue("#search"), ""));
+    assert.deepEqual(fragment(), { view: "live" });
+  });
+
+  onReport("namesakes.html#order=callees", "functions of one name have a box each", async () => {
+    const boxes = [];
+    await page.focus("#flame");
+    await press("ArrowDown", "ArrowRight");
+    for (let i = 0; i < 4; i++) {
+      await press("ArrowRight");
+      boxes.push((await page.innerText(STATUS)).replace(/\s+/g, " "));
+    }
+    assert.match(boxes[0], /^main::\{lambda\} namesakes\.cpp:\d+ 10\.7 KiB/);
+    assert.match(boxes[1], /^main::\{lambda\} namesakes\.cpp:\d+ 6\.84 KiB/);
+    assert.match(boxes[2], /^init second\.cpp 4\.88 KiB/);
+    assert.match(boxes[3], /^init first\.cpp 2\.93 KiB/);
   });
 
   onReport("diff.html#order=callees&view=live", "a diff is coloured by change", async () => {

@@ -1,20 +1,22 @@
-// Runs every browser test in one process, so that they share one Chromium.
+// Runs every browser test in one process, so that they share one browser.
 // tests/e2e/test_page.py makes the reports that they open.
 
 import { after, before, describe } from "node:test";
-import { closeBrowser, launchBrowser } from "./browser.js";
+import { closeBrowser, IS_FIREFOX, launchBrowser } from "./browser.js";
+import { agreementTests } from "./agreement.js";
 import { flameTests } from "./flame.js";
 import { formatTests } from "./format.js";
 import { pageTests } from "./page.js";
 import { speedscopeTests } from "./speedscope.js";
 import { timelineModelTests } from "./timeline-model.js";
 
-describe("in Chromium", () => {
+describe("in the browser", () => {
   before(launchBrowser);
   after(closeBrowser);
   describe("the page", pageTests);
+  describe("the page and the text", agreementTests);
   describe("the flame graph", flameTests);
-  describe("speedscope", speedscopeTests);
+  if (!IS_FIREFOX) describe("speedscope", speedscopeTests);
 });
 describe("figures as text", formatTests);
 describe("the timeline's bands", timelineModelTests);

@@ -233,7 +233,7 @@ int fleet_refresh(struct fleet *fleet, struct error *error)
     return list_processes(fleet) ? 0 : error_no_memory(error);
 }
 
-static bool has_expired(const struct fleet *fleet, const struct member *member)
+bool fleet_has_expired(const struct fleet *fleet, const struct member *member)
 {
     uint64_t now_ns = clock_ns(CLOCK_REALTIME);
     return member->is_in_directory && !member_is_running(member) &&
@@ -277,7 +277,7 @@ int fleet_digest(struct fleet *fleet, struct error *error)
     fleet->omitted_count = 0;
     for (size_t i = 0; i < fleet->processes.count && result == 0; i++) {
         struct member *member = fleet->processes.items[i];
-        bool is_wanted = !has_expired(fleet, member);
+        bool is_wanted = !fleet_has_expired(fleet, member);
         if (is_wanted && digested < fleet->options.most_processes) {
             result = digest_member(fleet, member, error);
             digested += member->digest_is_current;

@@ -51,4 +51,7 @@ int fleet_refresh(struct fleet *fleet, struct error *error);
  */
 int fleet_digest(struct fleet *fleet, struct error *error);
 
+/* Whether the process ended longer ago than keep_ended_ns, and so has left the metrics. */
+bool fleet_has_expired(const struct fleet *fleet, const struct member *member);
+
 size_t fleet_skipped_count(const struct fleet *fleet);

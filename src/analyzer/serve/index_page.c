@@ -23,11 +23,20 @@ static const char page_start[] =
     "th, td { padding: .4rem .6rem; border-bottom: 1px solid #8884; text-align: left }\n"
     ".figure { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }\n"
     ".name, li { overflow-wrap: anywhere }\n"
+    "@media (max-width: 60rem) {\n"
+    "  table, tbody { display: block }\n"
+    "  tr { display: flex; flex-wrap: wrap; gap: 0 1rem; padding: .6rem 0; "
+    "border-bottom: 1px solid #8884 }\n"
+    "  td { padding: 0; border: 0 }\n"
+    "  tr:first-child { display: none }\n"
+    "  td:first-child { flex-basis: 100%; font-weight: 600 }\n"
+    "  td[data-label]::before { content: attr(data-label) ' '; opacity: .6 }\n"
+    "}\n"
     "</style></head><body>\n<h1>Processes</h1>\n";
 
 static const char table_start[] =
     "<table>\n<tr><th>Program<th class=\"figure\">PID<th>State<th>Mode<th>Started (UTC)"
-    "<th class=\"figure\">Live<th class=\"figure\">Peak<th class=\"figure\">Resident"
+    "<th class=\"figure\">Peak<th class=\"figure\">Live<th class=\"figure\">Resident"
     "<th>Largest site<th>pprof\n";
 
 /* For the content of an element, not for an attribute. */
@@ -51,24 +60,14 @@ static void write_start_time(FILE *stream, uint64_t unix_ns)
     char text[32] = "";
     if (gmtime_r(&seconds, &parts))
         strftime(text, sizeof text, "%F %T", &parts);
-    fprintf(stream, "<td>%s", text);
+    fprintf(stream, "<td data-label=\"Started\">%s", text);
 }
 
-static void write_bytes(FILE *stream, bool is_known, const char *mark, int64_t bytes)
+/* On a narrow screen, the label stands in for the column's heading. */
+static void write_bytes(FILE *stream, const char *label, const char *mark, int64_t bytes)
 {
-    fprintf(stream, "<td class=\"figure\">%s",
-            is_known ? quantity_marked(mark, quantity_bytes(bytes)).text : "");
-}
-
-static void write_figures(FILE *stream, const struct member *member)
-{
-    const struct digest *digest = &member->digest;
-    bool is_current = member->digest_is_current;
-    const char *mark = member->peek.mode == FORMAT_MODE_SAMPLE ? MARK_ESTIMATE : "";
-    write_bytes(stream, is_current, mark, digest->totals.value[MEASURE_LIVE_BYTES]);
-    write_bytes(stream, true, mark,
-                is_current ? digest->totals.value[MEASURE_MAX_BYTES] : member->peek.peak_bytes);
-    write_bytes(stream, is_current && digest->resident_bytes, "", digest->resident_bytes);
+    fprintf(stream, "<td class=\"figure\" data-label=\"%s\">%s", label,
+            quantity_marked(mark, quantity_bytes(bytes)).text);
 }
 
 static void write_largest_site(FILE *stream, const struct member *member)
@@ -79,21 +78,41 @@ static void write_largest_site(FILE *stream, const struct member *member)
         if (part->bytes > (largest ? largest->bytes : 0))
             largest = part;
     }
-    fputs("<td class=\"name\">", stream);
-    write_text(stream, largest && member->digest_is_current ? largest->name : "");
+    fputs("<td class=\"name\" data-label=\"Largest site\">", stream);
+    write_text(stream, largest ? largest->name : "none");
 }
 
-static void write_row(FILE *stream, const struct member *member)
+/* Only the processes in the metrics are read. Of the others, the file's header gives the peak. */
+static void write_figures(FILE *stream, const struct fleet *fleet, const struct member *member)
+{
+    const struct digest *digest = &member->digest;
+    const char *mark = member->peek.mode == FORMAT_MODE_SAMPLE ? MARK_ESTIMATE : "";
+    if (!member->digest_is_current) {
+        write_bytes(stream, "Peak", mark, member->peek.peak_bytes);
+        fprintf(stream,
+                "<td colspan=\"3\"><em>Past <code>%s</code>: see its report for the rest</em>",
+                fleet_has_expired(fleet, member) ? "--keep-ended" : "--max-processes");
+        return;
+    }
+    write_bytes(stream, "Peak", mark, digest->totals.value[MEASURE_MAX_BYTES]);
+    write_bytes(stream, "Live", mark, digest->totals.value[MEASURE_LIVE_BYTES]);
+    if (digest->resident_bytes)
+        write_bytes(stream, "Resident", "", digest->resident_bytes);
+    else
+        fputs("<td class=\"figure\" data-label=\"Resident\">unknown", stream);
+    write_largest_site(stream, member);
+}
+
+static void write_row(FILE *stream, const struct fleet *fleet, const struct member *member)
 {
     const struct profile_peek *peek = &member->peek;
     fprintf(stream, "<tr><td class=\"name\"><a href=\"report?process=%s\">", member->id);
     write_text(stream, peek->program[0] ? peek->program : "(unnamed)");
-    fprintf(stream, "</a><td class=\"figure\">%" PRIu32 "<td>%s%s<td>%s", peek->pid,
-            member_state_name(member), peek->gaps ? ", <strong>incomplete</strong>" : "",
+    fprintf(stream, "</a><td class=\"figure\" data-label=\"PID\">%" PRIu32 "<td>%s%s<td>%s",
+            peek->pid, member_state_name(member), peek->gaps ? ", <strong>incomplete</strong>" : "",
             notes_mode_name(peek->mode));
     write_start_time(stream, peek->start_unix_ns);
-    write_figures(stream, member);
-    write_largest_site(stream, member);
+    write_figures(stream, fleet, member);
     fprintf(stream,
             "<td><a href=\"debug/pprof/heap?process=%s\">heap</a> "
             "<a href=\"debug/pprof/allocs?process=%s\">allocs</a>\n",
@@ -111,7 +130,7 @@ static void write_processes(FILE *stream, const struct fleet *fleet)
     }
     fputs(table_start, stream);
     for (size_t i = 0; i < count && i < MOST_ROWS; i++)
-        write_row(stream, fleet->processes.items[i]);
+        write_row(stream, fleet, fleet->processes.items[i]);
     fputs("</table>\n", stream);
     if (count > MOST_ROWS)
         fprintf(stream, "<p>And %zu more.</p>\n", count - MOST_ROWS);

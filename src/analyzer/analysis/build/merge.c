@@ -14,25 +14,22 @@
 enum line_match {
     /* The builds are the same, or one profile has every line that the others have. */
     LINES_EQUAL,
-    /* The function has moved as a whole: its lines lie at the same distances in every profile. */
-    LINES_SHIFTED,
-    /* It was edited. All its calls count as one, at an unknown line. */
+    /* Every profile has as many lines of the function, so they are matched in their order. */
+    LINES_IN_ORDER,
+    /* Calls have come or gone, and others have moved. All count as one, at an unknown line. */
     LINES_UNKNOWN,
 };
 
-/* The distinct lines of one function in one profile. */
-struct line_set {
-    uint32_t count, first;
-    uint64_t sum, sum_of_squares;
+/* A line of a function that occurs in a profile. */
+struct line_use {
+    uint32_t function, source, line;
 };
 
 struct merged_function {
     const char *build;
-    uint32_t source; /* The index, plus one, of the profile that `lines` describes. */
-    struct line_set lines;
-    uint64_t shape; /* Of the earlier profiles' lines; 0 before the first. */
-    uint32_t most_lines, all_lines;
-    bool builds_differ, shapes_differ;
+    uint32_t most_lines; /* In any one profile. */
+    uint32_t all_lines;  /* In all of them together. */
+    bool builds_differ, counts_differ;
 };
 
 struct name_use {
@@ -45,9 +42,10 @@ struct merger {
     struct analysis *analysis;
     struct importer *importers;
     uint32_t source;
-    struct map name_ids, function_ids, line_sources, first_lines, location_ids, node_ids;
+    struct map name_ids, function_ids, known_lines, line_ranks, location_ids, node_ids;
     ARRAY(struct name_use) names;
     ARRAY(struct merged_function) functions;
+    ARRAY(struct line_use) line_uses;
     ARRAY(struct analysis_location) locations;
     ARRAY(struct format_node) nodes;
     ARRAY(uint32_t) merged_locations; /* Of the current source, in the order of its frames. */
@@ -111,24 +109,9 @@ static uint32_t function_id(struct merger *merger, const struct analysis_locatio
     return id ? *id : 0;
 }
 
-/* Compares the function's lines in the current profile with those in the earlier profiles. */
-static bool close_lines(struct merger *merger, uint32_t id)
+static uint64_t key_of_use(uint32_t function, uint32_t source)
 {
-    struct merged_function *function = &merger->functions.items[id - 1];
-    struct line_set lines = function->lines;
-    if (!function->source)
-        return true;
-    /* The sums of the distances from the first line, and of their squares. */
-    uint64_t first = lines.first;
-    uint64_t distances = lines.sum - first * lines.count;
-    uint64_t squares = lines.sum_of_squares - 2 * first * lines.sum + first * first * lines.count;
-    uint64_t shape = map_hash(map_hash(lines.count, distances), squares) | 1;
-    function->shapes_differ |= function->shape && function->shape != shape;
-    function->shape = shape;
-    if (lines.count > function->most_lines)
-        function->most_lines = lines.count;
-    function->lines = (struct line_set){0};
-    return !first || map_put(&merger->first_lines, id, function->source - 1, first);
+    return (uint64_t)function << 32 | source;
 }
 
 static bool note_line(struct merger *merger, const struct analysis_location *location)
@@ -136,27 +119,49 @@ static bool note_line(struct merger *merger, const struct analysis_location *loc
     if (!location->function)
         return true;
     uint32_t id = function_id(merger, location);
-    if (!id)
+    uint64_t *last_source = id ? map_slot(&merger->known_lines, id, location->line) : NULL;
+    if (!last_source)
         return false;
     struct merged_function *function = &merger->functions.items[id - 1];
-    if (function->source != merger->source + 1) {
-        const char *build = merger->analysis->modules[location->module].build;
-        if (!close_lines(merger, id))
-            return false;
-        function->builds_differ |= function->source && function->build != build;
-        function->build = build;
-        function->source = merger->source + 1;
-    }
-    uint64_t *last_source = map_slot(&merger->line_sources, id, location->line);
-    if (!last_source || *last_source == function->source)
-        return last_source;
+    const char *build = merger->analysis->modules[location->module].build;
+    function->builds_differ |= function->all_lines && function->build != build;
+    function->build = build;
+    if (*last_source == merger->source + 1)
+        return true;
     function->all_lines += !*last_source;
-    *last_source = function->source;
-    struct line_set *lines = &function->lines;
-    if (!lines->count++ || location->line < lines->first)
-        lines->first = location->line;
-    lines->sum += location->line;
-    lines->sum_of_squares += (uint64_t)location->line * location->line;
+    *last_source = merger->source + 1;
+    return ARRAY_APPEND(&merger->line_uses, (struct line_use){id, merger->source, location->line});
+}
+
+static int compare_line_uses(const void *left_pointer, const void *right_pointer)
+{
+    const struct line_use *left = left_pointer, *right = right_pointer;
+    uint64_t left_key = key_of_use(left->function, left->source);
+    uint64_t right_key = key_of_use(right->function, right->source);
+    if (left_key != right_key)
+        return left_key < right_key ? -1 : 1;
+    return (left->line > right->line) - (left->line < right->line);
+}
+
+/* Numbers the lines that each profile has of each function, from 1. */
+static bool rank_lines(struct merger *merger)
+{
+    const struct line_use *uses = merger->line_uses.items;
+    size_t count = merger->line_uses.count;
+    if (count)
+        qsort(merger->line_uses.items, count, sizeof *uses, compare_line_uses);
+    for (size_t i = 0, rank = 1; i < count; i++, rank++) {
+        uint64_t key = key_of_use(uses[i].function, uses[i].source);
+        struct merged_function *function = &merger->functions.items[uses[i].function - 1];
+        if (function->builds_differ && !map_put(&merger->line_ranks, key, uses[i].line, rank))
+            return false;
+        if (i + 1 < count && key_of_use(uses[i + 1].function, uses[i + 1].source) == key)
+            continue;
+        function->counts_differ |= function->most_lines && function->most_lines != rank;
+        if (rank > function->most_lines)
+            function->most_lines = rank;
+        rank = 0;
+    }
     return true;
 }
 
@@ -164,7 +169,7 @@ static enum line_match line_match_of(const struct merged_function *function)
 {
     if (!function->builds_differ || function->all_lines == function->most_lines)
         return LINES_EQUAL;
-    return function->shapes_differ ? LINES_UNKNOWN : LINES_SHIFTED;
+    return function->counts_differ ? LINES_UNKNOWN : LINES_IN_ORDER;
 }
 
 static uint64_t *location_slot(struct merger *merger, struct analysis_location *location)
@@ -177,21 +182,41 @@ static uint64_t *location_slot(struct merger *merger, struct analysis_location *
     if (!id)
         return NULL;
     enum line_match match = line_match_of(&merger->functions.items[id - 1]);
-    if (match == LINES_UNKNOWN)
+    if (match == LINES_UNKNOWN) {
         location->line = 0;
-    uint64_t first = match == LINES_SHIFTED ? map_get(&merger->first_lines, id, merger->source) : 0;
-    return map_slot(&merger->location_ids, id, location->line - first);
+        location->is_edited = true;
+    }
+    uint64_t line =
+        match == LINES_IN_ORDER
+            ? map_get(&merger->line_ranks, key_of_use(id, merger->source), location->line)
+            : location->line;
+    return map_slot(&merger->location_ids, id, line);
+}
+
+/* Whether a location comes from a build that the new side of a diff no longer uses. */
+static bool is_outdated(const struct merger *merger, const struct analysis_location *location)
+{
+    const struct analysis *analysis = merger->analysis;
+    if (!analysis->is_diff || merger->source != 0)
+        return false;
+    const struct importer *newer = &merger->importers[1];
+    for (uint32_t id = 1; id < newer->profile->module_count; id++)
+        if (analysis->modules[newer->modules[id]].build ==
+            analysis->modules[location->module].build)
+            return false;
+    return true;
 }
 
 static bool merge_location(struct merger *merger, const struct analysis_location *original)
 {
     struct analysis_location location = *original;
     uint64_t *id = location_slot(merger, &location);
-    if (!id || (!*id && !ARRAY_APPEND(&merger->locations, location)))
-        return false;
-    if (!*id)
-        *id = merger->locations.count - 1;
-    return ARRAY_APPEND(&merger->merged_locations, *id);
+    if (id && !*id) {
+        location.is_outdated = is_outdated(merger, &location);
+        if (ARRAY_APPEND(&merger->locations, location))
+            *id = merger->locations.count - 1;
+    }
+    return id && *id && ARRAY_APPEND(&merger->merged_locations, *id);
 }
 
 /* 0 if there is no memory. */
@@ -244,11 +269,8 @@ static bool merge_source(struct merger *merger, uint32_t index)
 static bool merge_all(struct merger *merger)
 {
     if (!ARRAY_PUSH(&merger->locations) || !ARRAY_EXTEND(&merger->nodes, FORMAT_FIRST_NODE) ||
-        !visit_all(merger, note_name) || !visit_all(merger, note_line))
+        !visit_all(merger, note_name) || !visit_all(merger, note_line) || !rank_lines(merger))
         return false;
-    for (uint32_t id = 1; id <= merger->functions.count; id++)
-        if (!close_lines(merger, id))
-            return false;
     /* The profile that is merged first supplies the files and lines that are shown, so start with
      * the newest. */
     for (uint32_t source = merger->analysis->source_count; source-- > 0;)
@@ -261,8 +283,9 @@ static void merger_free(struct merger *merger)
 {
     map_free(&merger->name_ids);
     map_free(&merger->function_ids);
-    map_free(&merger->line_sources);
-    map_free(&merger->first_lines);
+    map_free(&merger->known_lines);
+    map_free(&merger->line_ranks);
+    free(merger->line_uses.items);
     map_free(&merger->location_ids);
     map_free(&merger->node_ids);
     free(merger->names.items);

@@ -2,6 +2,7 @@
 
 #include "analyzer/analysis/sites/plumbing.h"
 #include "analyzer/util/string_pool.h"
+#include "analyzer/util/strings.h"
 
 #include <stdlib.h>
 
@@ -30,6 +31,32 @@ static bool adopt_tree(struct analysis *analysis, struct importer *importer)
     analysis->nodes = profile->nodes;
     analysis->node_count = profile->node_count;
     return true;
+}
+
+/* What tells functions of one name apart. Different builds may lie in different directories. */
+static uint64_t origin_of(const struct analysis *analysis, const struct analysis_location *location)
+{
+    if (analysis->source_count > 1)
+        return location->file ? map_hash_string(base_name(location->file)) : 0;
+    return location->file ? (uintptr_t)location->file : location->module;
+}
+
+static bool assign_definitions(struct analysis *analysis)
+{
+    struct map definitions = {0};
+    bool ok = true;
+    for (uint32_t id = 1; ok && id < analysis->location_count; id++) {
+        struct analysis_location *location = &analysis->locations[id];
+        location->definition = location->site;
+        if (!location->function)
+            continue;
+        uint64_t *first =
+            map_slot(&definitions, (uintptr_t)location->function, origin_of(analysis, location));
+        if ((ok = first))
+            location->definition = *first = *first ? *first : id;
+    }
+    map_free(&definitions);
+    return ok;
 }
 
 static bool assign_sites(struct analysis *analysis)
@@ -79,5 +106,6 @@ bool tree_build(struct analysis *analysis, const struct analysis_options *option
         importer_close(&importers[i]);
     }
     free(importers);
-    return ok && assign_sites(analysis) && plumbing_mark(analysis, options->ignore);
+    return ok && assign_sites(analysis) && assign_definitions(analysis) &&
+           plumbing_mark(analysis, options->ignore);
 }

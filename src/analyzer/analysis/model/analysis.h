@@ -39,9 +39,13 @@ struct analysis_location {
     uint32_t module;
     uint32_t line; /* 0: unknown. */
     uint32_t site; /* The first location of the same function, file and line; often this one. */
+    /* The first location of the same function. Functions of one name differ by their file. */
+    uint32_t definition;
     bool inlined;
-    bool library;  /* Part of an allocator or a standard library, by the built-in rules. */
-    bool plumbing; /* A library's, a Cargo dependency's or an ignored frame. Never a site. */
+    bool is_edited;   /* It stands for several lines, which cannot be matched between the builds. */
+    bool is_outdated; /* Its file and line are those of a diff's old build. */
+    bool library;     /* Part of an allocator or a standard library, by the built-in rules. */
+    bool plumbing;    /* A library's, a Cargo dependency's or an ignored frame. Never a site. */
 };
 
 /* Locations run innermost first. Where profiles are merged, each location is a frame of its own,

@@ -4,15 +4,14 @@
 
 #include <stdlib.h>
 
-/* The number of possible keys. By function, named functions use their string's number as the key,
- * and frames without a name use the number of strings plus their location's ID. */
+/* A key is the ID of a location, stack, thread or label, or the number of a string. */
 static size_t key_count_of(const struct analysis *analysis, enum grouping_id grouping)
 {
     size_t strings = (size_t)string_pool_count(analysis->strings) + 1;
     const size_t counts[GROUPING_COUNT] = {
         [GROUPING_SITE] = analysis->location_count,
         [GROUPING_STACK] = analysis->stack_count,
-        [GROUPING_FUNCTION] = strings + analysis->location_count,
+        [GROUPING_FUNCTION] = analysis->location_count,
         [GROUPING_FILE] = strings,
         [GROUPING_MODULE] = strings,
         [GROUPING_THREAD] = analysis->thread_count,
@@ -42,8 +41,7 @@ uint32_t ranker_key_of_stack(const struct ranker *ranker, uint32_t stack)
         return string_pool_number(module);
     if (grouping == GROUPING_FILE)
         return string_pool_number(location->file ? location->file : module);
-    return location->function ? string_pool_number(location->function)
-                              : string_pool_count(analysis->strings) + 1 + location->site;
+    return location->definition;
 }
 
 uint32_t ranker_key_of_share(const struct ranker *ranker, uint32_t share)

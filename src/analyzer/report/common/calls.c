@@ -3,6 +3,7 @@
 #include "analyzer/report/common/names.h"
 #include "analyzer/util/map.h"
 #include "analyzer/util/string_pool.h"
+#include "analyzer/util/strings.h"
 
 #include <stdlib.h>
 
@@ -26,24 +27,53 @@ static const char *full_name(struct functions *functions, const struct analysis 
     return string_pool_add(functions->strings, buffer);
 }
 
-static bool number_location(struct functions *functions, struct map *numbers,
+bool function_is_unnumbered_closure(const char *name)
+{
+    return ends_with(name, "{{closure}}") || ends_with(name, "{lambda}::operator()") ||
+           strstr(name, "{lambda}::operator()<");
+}
+
+struct numbering {
+    enum function_identity identity;
+    struct map numbers;    /* By name and variant. */
+    struct map first_uses; /* By name: the first function that has it. */
+};
+
+static uint64_t variant_of(const struct numbering *numbering,
+                           const struct analysis_location *location)
+{
+    uint64_t variant = 0;
+    if (numbering->identity == FUNCTIONS_BY_DEFINITION && location->function)
+        variant = function_is_unnumbered_closure(location->function) ? location->site
+                                                                     : location->definition;
+    return variant << 1 | location->plumbing;
+}
+
+static bool number_location(struct functions *functions, struct numbering *numbering,
                             const struct analysis *analysis, uint32_t location)
 {
     const char *name = full_name(functions, analysis, location);
-    bool plumbing = analysis->locations[location].plumbing;
-    uint64_t *number = name ? map_slot(numbers, (uintptr_t)name, plumbing) : NULL;
+    uint64_t variant = variant_of(numbering, &analysis->locations[location]);
+    uint64_t *number = name ? map_slot(&numbering->numbers, (uintptr_t)name, variant) : NULL;
     if (!number)
         return false;
     if (!*number) {
         *number = functions->all.count;
-        if (!ARRAY_APPEND(&functions->all, (struct function){name, location}))
+        uint64_t *first = map_slot(&numbering->first_uses, (uintptr_t)name, 0);
+        if (!first ||
+            !ARRAY_APPEND(&functions->all, (struct function){name, location, *first != 0}))
             return false;
+        if (*first)
+            functions->all.items[*first].shares_name = true;
+        else
+            *first = *number;
     }
     functions->of_location[location] = *number;
     return true;
 }
 
-bool functions_collect(struct functions *functions, const struct analysis *analysis)
+bool functions_collect(struct functions *functions, const struct analysis *analysis,
+                       enum function_identity identity)
 {
     *functions = (struct functions){
         .of_location = calloc(analysis->location_count, sizeof(uint32_t)),
@@ -56,11 +86,12 @@ bool functions_collect(struct functions *functions, const struct analysis *analy
         functions->all.items[id].name = stand_in_names[id];
     functions->of_location[0] = FUNCTION_NO_FRAMES;
 
-    struct map numbers = {0};
+    struct numbering numbering = {.identity = identity};
     bool ok = true;
     for (uint32_t location = 1; ok && location < analysis->location_count; location++)
-        ok = number_location(functions, &numbers, analysis, location);
-    map_free(&numbers);
+        ok = number_location(functions, &numbering, analysis, location);
+    map_free(&numbering.numbers);
+    map_free(&numbering.first_uses);
     return ok;
 }
 

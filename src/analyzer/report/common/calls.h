@@ -17,7 +17,8 @@ enum {
 
 struct function {
     const char *name;  /* In full, or "libfoo.so+0x1a2b". */
-    uint32_t location; /* The first location with this name, or 0 for a stand-in. */
+    uint32_t location; /* Its first location, or 0 for a stand-in. */
+    bool shares_name;  /* Another function has the same name. */
 };
 
 struct functions {
@@ -26,8 +27,18 @@ struct functions {
     struct string_pool *strings;
 };
 
+enum function_identity {
+    FUNCTIONS_BY_NAME, /* For formats in which a frame is nothing but a name. */
+    /* Static functions of one name stay apart, and so do closures that the compiler did not number.
+     * Nothing records where such a closure starts, so each of its lines counts as a function. */
+    FUNCTIONS_BY_DEFINITION,
+};
+
+bool function_is_unnumbered_closure(const char *name);
+
 /* False if there is no memory. Either way, functions_free() must follow. */
-bool functions_collect(struct functions *functions, const struct analysis *analysis);
+bool functions_collect(struct functions *functions, const struct analysis *analysis,
+                       enum function_identity identity);
 void functions_free(struct functions *functions);
 
 /* The stand-in for the callers of a stack that ends at this root, or FUNCTION_ALL if it has none.

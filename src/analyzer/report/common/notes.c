@@ -1,6 +1,7 @@
 #include "analyzer/report/common/notes.h"
 
 #include "analyzer/report/common/quantity.h"
+#include "analyzer/report/common/wording.h"
 
 #include <string.h>
 
@@ -196,6 +197,17 @@ static void add_figure_remarks(const struct analysis *analysis, const struct fac
         notes_add(notes, NOTE_REMARK, "A run of under a second says little about growth.");
 }
 
+static void add_name_remarks(const struct analysis *analysis, struct notes *notes)
+{
+    char buffer[NOTE_BYTES];
+    struct text text = TEXT_IN(buffer);
+    if (wording_add_debug_advice(&text, analysis))
+        notes_add(notes, NOTE_REMARK, "%s", buffer);
+    text_cut(&text, 0);
+    if (wording_add_edited_sites(&text, analysis))
+        notes_add(notes, NOTE_REMARK, "%s", buffer);
+}
+
 void notes_collect(const struct analysis *analysis, unsigned view_mask, struct notes *notes)
 {
     struct facts facts = facts_of(analysis);
@@ -203,4 +215,5 @@ void notes_collect(const struct analysis *analysis, unsigned view_mask, struct n
     add_warnings(analysis, &facts, notes);
     add_recording_remarks(analysis, &facts, notes);
     add_figure_remarks(analysis, &facts, view_mask, notes);
+    add_name_remarks(analysis, notes);
 }

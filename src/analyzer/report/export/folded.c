@@ -175,7 +175,7 @@ int report_write_folded(FILE *stream, const struct analysis *analysis,
                         const struct report_options *options, struct error *error)
 {
     struct folding folding = {.analysis = analysis, .options = options};
-    bool ok = functions_collect(&folding.functions, analysis) &&
+    bool ok = functions_collect(&folding.functions, analysis, FUNCTIONS_BY_NAME) &&
               call_tree_build(&folding.tree, analysis, &folding.functions, CALLS_WITH_PLUMBING) &&
               collect_lines(&folding);
     folding.safe_names = ok ? calloc(folding.functions.all.count, sizeof(const char *)) : NULL;

@@ -370,7 +370,8 @@ int report_write_pprof(FILE *stream, const struct analysis *analysis,
         .view = options->view_given ? options->view : VIEW_LIVE,
         .has_location = calloc((size_t)analysis->frame_count + FUNCTION_FIRST_NAMED, sizeof(bool)),
     };
-    bool ok = functions_collect(&writer.functions, analysis) && writer.has_location;
+    bool ok =
+        functions_collect(&writer.functions, analysis, FUNCTIONS_BY_NAME) && writer.has_location;
     if (ok) {
         pprof_encoder_start(&writer.encoder, stream);
         write_header(&writer);

@@ -2,6 +2,7 @@
 #include "analyzer/analysis/queries/timeline.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/notes.h"
+#include "analyzer/report/common/wording.h"
 #include "analyzer/report/html/flame.h"
 #include "analyzer/report/html/page.h"
 #include "analyzer/report/html/page_shell.h"
@@ -35,10 +36,13 @@ static void write_process(const struct page *page, const struct analysis_source 
         snprintf(name, sizeof name, "SIG%s", sigabbrev_np(process->exit_signal));
         json_stream_string(json, "signal", name);
     }
-    char command[4 * COMMAND_COLUMNS];
-    struct text text = TEXT_IN(command);
+    char buffer[4 * COMMAND_COLUMNS];
+    struct text text = TEXT_IN(buffer);
     name_add_command(&text, source->arguments, process->argument_count, COMMAND_COLUMNS);
-    page_write_text(page, "command", command);
+    page_write_text(page, "command", buffer);
+    text_cut(&text, 0);
+    notes_add_ending(&text, process);
+    page_write_text(page, "ending", buffer);
     page_write_text(page, "program", process->program);
     json_stream_close(json, '}');
 }
@@ -56,6 +60,18 @@ static void write_processes(struct page *page)
     json_stream_close(json, ']');
 }
 
+static void write_notes(struct page *page, const char *key, unsigned view_mask,
+                        enum note_level level)
+{
+    struct notes notes;
+    notes_collect(page->analysis, view_mask, &notes);
+    json_stream_open(page->json, key, '[');
+    for (size_t i = 0; i < notes.count; i++)
+        if (notes.items[i].level == level)
+            page_write_text(page, NULL, notes.items[i].text);
+    json_stream_close(page->json, ']');
+}
+
 static void write_views(struct page *page)
 {
     static const char *const unit_names[] = {
@@ -70,24 +86,17 @@ static void write_views(struct page *page)
         json_stream_string(json, "name", view->name);
         json_stream_string(json, "unit", unit_names[measures[view->measure].unit]);
         json_stream_string(json, "meaning", view->title);
+        json_stream_string(json, "whyEmpty", wording_why_empty(page->analysis, page->views[i]));
+        json_stream_string(json, "withoutStack", wording_without_stack(page->views[i]));
+        write_notes(page, "remarks", 1U << page->views[i], NOTE_REMARK);
         json_stream_close(json, '}');
     }
     json_stream_close(json, ']');
 }
 
-static void write_notes(struct page *page)
+static void write_warnings(struct page *page)
 {
-    struct notes notes;
-    /* The page's footer explains the bounds of the max view. */
-    notes_collect(page->analysis, NOTES_ALL_VIEWS & ~(1U << VIEW_MAX), &notes);
-    json_stream_open(page->json, "notes", '[');
-    for (size_t i = 0; i < notes.count; i++) {
-        json_stream_open(page->json, NULL, '{');
-        json_stream_bool(page->json, "isWarning", notes.items[i].level == NOTE_WARNING);
-        page_write_text(page, "text", notes.items[i].text);
-        json_stream_close(page->json, '}');
-    }
-    json_stream_close(page->json, ']');
+    write_notes(page, "warnings", NOTES_ALL_VIEWS, NOTE_WARNING);
 }
 
 static void write_totals(struct page *page)
@@ -210,8 +219,8 @@ static void write_page(struct page *page)
 {
     /* The history refers to sites, and the names come after all that uses them. */
     static void (*const parts[])(struct page *) = {
-        write_processes,   write_views, write_notes,   write_totals,     page_write_sites,
-        page_write_owners, write_trees, write_history, page_write_names,
+        write_processes,   write_views, write_warnings, write_totals,     page_write_sites,
+        page_write_owners, write_trees, write_history,  page_write_names,
     };
     FILE *stream = page->json->stream;
     fputs(page_before_data, stream);
@@ -230,7 +239,7 @@ int report_write_html(FILE *stream, const struct analysis *analysis,
 {
     struct json_stream json = {.stream = stream, .is_one_line = true, .is_dense = true};
     struct page page = {.json = &json, .analysis = analysis, .options = options};
-    page.out_of_memory = !functions_collect(&page.functions, analysis);
+    page.out_of_memory = !functions_collect(&page.functions, analysis, FUNCTIONS_BY_DEFINITION);
     page_measure_stacks(&page);
     if (!page.out_of_memory)
         write_page(&page);

@@ -2,6 +2,7 @@
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/html/page.h"
+#include "analyzer/util/strings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -68,6 +69,19 @@ uint32_t page_stand_in_row(struct page *page, uint32_t function)
     return location_row(page, function, &page->analysis->locations[0]);
 }
 
+/* Writes what tells a function from the others of its name. */
+static void write_place(const struct page *page, const struct function *function)
+{
+    const struct analysis_location *location = &page->analysis->locations[function->location];
+    char place[NAME_BYTES];
+    struct text text = TEXT_IN(place);
+    if (location->file && !function_is_unnumbered_closure(function->name))
+        name_add_fitted(&text, base_name(location->file), SHORT_NAME_COLUMNS);
+    else
+        name_add_place(&text, page->analysis, function->location, SHORT_NAME_COLUMNS);
+    json_stream_string(page->json, "place", place);
+}
+
 static void write_function(struct page *page, uint32_t id)
 {
     const struct function *function = &page->functions.all.items[id];
@@ -90,6 +104,8 @@ static void write_function(struct page *page, uint32_t id)
     json_stream_string(json, "name", full_buffer);
     if (short_name.length && strcmp(short_buffer, full_buffer) != 0)
         json_stream_string(json, "short", short_buffer);
+    if (function->shares_name)
+        write_place(page, function);
     json_stream_close(json, '}');
 }
 

@@ -1,4 +1,7 @@
 /* The page's table of sites, each with its largest stacks and its source. */
+#include "analyzer/analysis/sites/plumbing.h"
+#include "analyzer/report/common/names.h"
+#include "analyzer/report/common/wording.h"
 #include "analyzer/report/html/excerpt.h"
 #include "analyzer/report/html/page.h"
 
@@ -22,6 +25,8 @@ struct site {
     uint32_t stand_in; /* The function of a row that is no location, else 0. */
     uint32_t stack_count;
     double weight;
+    /* Each has a bit for each of the page's views in which the site has such blocks. */
+    unsigned kept_views, own_views;
 };
 
 /* The stacks of one site that are largest in one view, in order. */
@@ -107,6 +112,20 @@ static void offer_leader(struct leaders *leaders, const int64_t *values, uint32_
     leaders->count = MIN(leaders->count + 1, STACKS_PER_VIEW);
 }
 
+static void note_keeper(const struct page *page, struct site *site, uint32_t stack)
+{
+    unsigned stack_views = 0;
+    for (size_t view = 0; view < page->view_count; view++)
+        if (page->columns[view].values[stack] && page->views[view] != VIEW_MAPPED)
+            stack_views |= 1U << view;
+    if (!(stack_views & ~site->own_views))
+        return;
+    if (plumbing_keeps(page->analysis, page->analysis->stacks[stack].node))
+        site->kept_views |= stack_views;
+    else
+        site->own_views |= stack_views;
+}
+
 static void assign_stack(struct site_table *table, uint32_t stack)
 {
     const struct page *page = table->page;
@@ -118,6 +137,7 @@ static void assign_stack(struct site_table *table, uint32_t stack)
     table->site_of_stack[stack] = site;
     if (table->sites.items[site].stand_in)
         return;
+    note_keeper(page, &table->sites.items[site], stack);
     for (size_t view = 0; view < page->view_count; view++) {
         const struct page_column *column = &page->columns[view];
         if (column->values[stack] || (column->before && column->before[stack]))
@@ -174,12 +194,16 @@ static void write_stack_rows(struct site_table *table, size_t site)
 static void write_source(struct site_table *table, const struct analysis_location *location)
 {
     const struct page *page = table->page;
+    if (location->is_outdated) {
+        json_stream_bool(page->json, "isOutdated", true);
+        return;
+    }
     struct excerpt excerpt;
     if (page->options->no_source ||
         !excerpt_read(&excerpt, location->source_path, location->line, &table->source_bytes_left))
         return;
     bool is_newer = false;
-    for (uint32_t i = 0; i < page->analysis->source_count; i++)
+    for (uint32_t i = page->analysis->is_diff; i < page->analysis->source_count; i++)
         is_newer |=
             excerpt.modified_unix_ns > page->analysis->sources[i].profile->process.start_unix_ns;
     json_stream_open(page->json, "source", '{');
@@ -190,6 +214,22 @@ static void write_source(struct site_table *table, const struct analysis_locatio
         page_write_text(page, NULL, excerpt.lines[i]);
     json_stream_close(page->json, ']');
     json_stream_close(page->json, '}');
+}
+
+static void write_marks(const struct page *page, const struct site *site)
+{
+    unsigned kept_views = site->kept_views & ~site->own_views;
+    if (kept_views) {
+        json_stream_open(page->json, "keptIn", '[');
+        for (size_t view = 0; view < page->view_count; view++)
+            if (kept_views & 1U << view)
+                json_stream_string(page->json, NULL, page->columns[view].name);
+        json_stream_close(page->json, ']');
+    }
+    char advice[NAME_BYTES];
+    struct text text = TEXT_IN(advice);
+    if (wording_add_wrapper_advice(&text, &page->analysis->locations[site->location]))
+        json_stream_string(page->json, "advice", advice);
 }
 
 static void write_site(struct site_table *table, size_t row)
@@ -204,8 +244,10 @@ static void write_site(struct site_table *table, size_t row)
     json_stream_open(page->json, "stacks", '[');
     write_stack_rows(table, row);
     json_stream_close(page->json, ']');
-    if (!site->stand_in)
+    if (!site->stand_in) {
+        write_marks(page, site);
         write_source(table, &page->analysis->locations[site->location]);
+    }
     json_stream_close(page->json, '}');
 }
 

@@ -3,6 +3,7 @@
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
+#include "analyzer/report/common/wording.h"
 #include "analyzer/report/text/callers.h"
 
 #include <stdlib.h>
@@ -332,9 +333,7 @@ static void write_table(struct printer *printer, const struct table_rest *rest)
     }
     if (rest->stackless_value)
         write_faint_line(printer, cells_of_rest(printer, rest->stackless_value),
-                         table->query->view == VIEW_GROWTH
-                             ? "not explained by any leading stack; compare snapshots with diff"
-                             : "in blocks without a stack");
+                         wording_without_stack(table->query->view));
 }
 
 static struct table_rest rest_of(const struct printer *printer)

@@ -1,10 +1,8 @@
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
+#include "analyzer/report/common/wording.h"
 #include "analyzer/report/text/table.h"
-
-#include <ctype.h>
-#include <string.h>
 
 #include <stdlib.h>
 
@@ -55,20 +53,6 @@ static void write_title(const struct layout *layout, const struct rows_query *qu
     fputc('\n', layout->stream);
 }
 
-static const char *why_empty(const struct analysis *analysis, enum view_id view)
-{
-    if (analysis->is_filtered && analysis->stack_count == 1)
-        return "No stack matches.";
-    if (analysis->is_diff)
-        return analysis->stacks_estimated && view != VIEW_MAPPED ? "No sampled stack has changed."
-                                                                 : "Nothing has changed.";
-    if (view == VIEW_GROWTH)
-        return "Nothing keeps growing.";
-    if (analysis->stacks_estimated && view != VIEW_MAPPED)
-        return "No such block was sampled.";
-    return view == VIEW_LOST ? "Nothing was lost." : "Nothing.";
-}
-
 static void write_pools(const struct layout *layout, size_t limit)
 {
     const struct analysis *analysis = layout->analysis;
@@ -94,21 +78,14 @@ static void write_pools(const struct layout *layout, size_t limit)
         fprintf(layout->stream, "%37s  and %u more\n", "", analysis->pool_count - id);
 }
 
-/* A wrapper such as xmalloc takes the blame for everything, and a newcomer learns nothing. */
 static void suggest_ignoring(const struct layout *layout, const struct rows_query *query,
                              const struct rows *rows)
 {
-    if (query->grouping != GROUPING_SITE || !rows->count || rows->items[0].contributing_count < 2)
-        return;
-    const struct analysis_location *site = &layout->analysis->locations[rows->items[0].subject];
-    if (site->plumbing || !site->function || !strcasestr(site->function, "alloc"))
-        return;
-    for (const char *letter = site->function; *letter; letter++)
-        if (!isascii(*letter) || (!isalnum(*letter) && *letter != '_'))
-            return;
-    fprintf(layout->stream,
-            "\n%sIf the first site only wraps malloc, --ignore %s blames its callers.%s\n",
-            layout->faint, site->function, layout->plain);
+    char advice[NAME_BYTES];
+    struct text text = TEXT_IN(advice);
+    if (query->grouping == GROUPING_SITE && rows->count && rows->items[0].contributing_count > 1 &&
+        wording_add_wrapper_advice(&text, &layout->analysis->locations[rows->items[0].subject]))
+        fprintf(layout->stream, "\n%s%s%s\n", layout->faint, advice, layout->plain);
 }
 
 int report_write_text(FILE *stream, const struct analysis *analysis,
@@ -131,7 +108,7 @@ int report_write_text(FILE *stream, const struct analysis *analysis,
     layout_write_notes(&layout, &notes, NOTE_WARNING);
     write_title(&layout, &query, &rows);
     if (!table_write(&layout, &(struct text_table){&query, &rows, rows.count, false}))
-        fprintf(stream, "  %s\n", why_empty(analysis, options->view));
+        fprintf(stream, "  %s\n", wording_why_empty(analysis, options->view));
     write_pools(&layout, options->row_limit);
     suggest_ignoring(&layout, &query, &rows);
     if (notes.count && notes.items[notes.count - 1].level == NOTE_REMARK)

@@ -1,0 +1,86 @@
+#include "analyzer/report/common/wording.h"
+
+#include "analyzer/report/common/names.h"
+#include "analyzer/util/strings.h"
+
+#include <ctype.h>
+#include <string.h>
+
+const char *wording_why_empty(const struct analysis *analysis, enum view_id view)
+{
+    if (analysis->is_filtered && analysis->stack_count == 1)
+        return "No stack matches.";
+    if (analysis->is_diff)
+        return analysis->stacks_estimated && view != VIEW_MAPPED ? "No sampled stack has changed."
+                                                                 : "Nothing has changed.";
+    if (view == VIEW_GROWTH)
+        return "Nothing keeps growing.";
+    if (analysis->stacks_estimated && view != VIEW_MAPPED)
+        return "No such block was sampled.";
+    return view == VIEW_LOST ? "Nothing was lost." : "Nothing.";
+}
+
+const char *wording_without_stack(enum view_id view)
+{
+    return view == VIEW_GROWTH ? "not explained by any leading stack; compare snapshots with diff"
+                               : "in blocks without a stack";
+}
+
+bool wording_add_wrapper_advice(struct text *text, const struct analysis_location *site)
+{
+    if (site->plumbing || !site->function || !strcasestr(site->function, "alloc"))
+        return false;
+    for (const char *letter = site->function; *letter; letter++)
+        if (!isascii(*letter) || (!isalnum(*letter) && *letter != '_'))
+            return false;
+    text_add_format(text, "If the first site only wraps malloc, --ignore %s blames its callers.",
+                    site->function);
+    return true;
+}
+
+bool wording_add_debug_advice(struct text *text, const struct analysis *analysis)
+{
+    const char *program = analysis->sources[analysis->source_count - 1].profile->process.program;
+    bool has_functions = false, is_rust = false;
+    for (uint32_t id = 1; id < analysis->location_count; id++) {
+        const struct analysis_location *location = &analysis->locations[id];
+        const char *module = analysis->modules[location->module].path;
+        if (!module || strcmp(base_name(module), program) != 0)
+            continue;
+        /* A stripped program has a warning of its own. */
+        if (!location->library && (location->file || !location->function))
+            return false;
+        has_functions |= !location->library;
+        is_rust |= location->function && starts_with(location->function, "std::rt::lang_start");
+    }
+    if (has_functions)
+        text_add_format(text, "%s has no debug information. For lines, %s.", program,
+                        is_rust ? "set debug = true in Cargo's profile, or pass -g to rustc"
+                                : "compile it with -g");
+    return has_functions;
+}
+
+bool wording_add_edited_sites(struct text *text, const struct analysis *analysis)
+{
+    enum { MOST_NAMES = 5, NAME_COLUMNS = 60 };
+    uint32_t sites[MOST_NAMES + 1];
+    size_t count = 0;
+    for (uint32_t id = 1; analysis->is_diff && id < analysis->stack_count && count <= MOST_NAMES;
+         id++) {
+        size_t index = 0;
+        sites[count] = analysis->stacks[id].site;
+        while (sites[index] != sites[count])
+            index++;
+        count += index == count && analysis->locations[sites[index]].is_edited;
+    }
+    if (!count)
+        return false;
+    text_add(text, "The lines of these edited functions cannot be matched, so changes within each "
+                   "are summed and may cancel out");
+    for (size_t i = 0; i < count && i < MOST_NAMES; i++) {
+        text_add(text, i ? ", " : ": ");
+        name_add_location(text, analysis, sites[i], NAME_COLUMNS);
+    }
+    text_add(text, count > MOST_NAMES ? " and more." : ".");
+    return true;
+}
