@@ -51,6 +51,7 @@ TARGETS = {
             "analyzer/profile/**/*.c",
             "analyzer/util/*.c",
             "shared/base/stat.c",
+            "shared/format/figures.c",
             "shared/base/text.c",
             "shared/base/units.c",
         ],

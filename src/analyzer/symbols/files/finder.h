@@ -12,6 +12,8 @@ struct finder {
     struct debuginfod debuginfod;
     pid_t pid;     /* The profiled process, or 0. */
     char root[32]; /* The path of that process's root directory, or empty. */
+    /* The process had another mount namespace or root than ours, and `root` does not lead there. */
+    bool lacks_process_files;
 };
 
 /* Either file may be closed. */

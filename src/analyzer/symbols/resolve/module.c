@@ -128,7 +128,12 @@ static void explain_absence(struct search *search, const struct module_files *fi
 {
     if (search->module->path[0] != '/')
         return; /* The vDSO has no file. */
-    if (files->was_rebuilt)
+    if (search->finder->lacks_process_files && (files->was_rebuilt || files->open_error == ENOENT))
+        warn(search,
+             "%s here, and the process had its own view of the files, as in a container; pass "
+             "--symbols DIR with its copy",
+             files->was_rebuilt ? "is another file" : "does not exist");
+    else if (files->was_rebuilt)
         warn(search, "was rebuilt after this profile was taken; pass --symbols DIR with the "
                      "original");
     else if (files->open_error == ENOENT)

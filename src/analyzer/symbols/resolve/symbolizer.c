@@ -3,10 +3,14 @@
 #include "analyzer/profile/model/limits.h"
 #include "analyzer/symbols/resolve/cache.h"
 #include "analyzer/symbols/resolve/perf_map.h"
+#include "analyzer/util/files.h"
+#include "analyzer/util/recorder.h"
+#include "shared/format/identity.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MOST_WARNINGS = 20, MOST_STRIPPED_NAMES = 3 };
 
@@ -308,19 +312,40 @@ static bool name_frames(struct naming *naming)
     return replace_locations(naming) && replace_warnings(naming);
 }
 
+static pid_t visible_pid(const struct profile *profile)
+{
+    const struct profile_process *process = &profile->process;
+    if (process->state != FORMAT_STATE_RUNNING || profile->finished)
+        return 0;
+    bool is_elsewhere =
+        process->pid_namespace &&
+        process->pid_namespace != files_identify_path(IDENTITY_PID_NAMESPACE_PATH).inode;
+    return is_elsewhere ? recorder_find_pid(process->pid, process->process_identity)
+                        : (pid_t)process->pid;
+}
+
+static bool lacks_process_files(const struct finder *finder, const struct profile_process *process)
+{
+    struct file_identity own_root = files_identify_path("/");
+    uint64_t own_namespace = files_identify_path(IDENTITY_MOUNT_NAMESPACE_PATH).inode;
+    return process->paths_identity &&
+           process->paths_identity != identity_of_paths(own_namespace, own_root) &&
+           access(finder->root, X_OK) != 0;
+}
+
 int symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profile, pid_t pid,
                            struct error *error)
 {
     struct finder *finder = &symbolizer->finder;
     if (profile->has_names && !finder->directories.paths.count && !debuginfod_is_configured())
         return 0;
-    bool is_running = profile->process.state == FORMAT_STATE_RUNNING && !profile->finished;
-    finder->pid = pid || !is_running ? pid : (pid_t)profile->process.pid;
+    finder->pid = pid ? pid : visible_pid(profile);
     finder->root[0] = '\0';
     if (symbolizer->root > 0)
         snprintf(finder->root, sizeof finder->root, "/proc/self/fd/%d", symbolizer->root);
     else if (finder->pid)
         snprintf(finder->root, sizeof finder->root, "/proc/%d/root", finder->pid);
+    finder->lacks_process_files = lacks_process_files(finder, &profile->process);
     struct naming naming = {.symbolizer = symbolizer,
                             .names = &symbolizer->cache.names,
                             .profile = profile,

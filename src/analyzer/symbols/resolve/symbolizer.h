@@ -41,8 +41,8 @@ void symbolizer_use_root(struct symbolizer *symbolizer, int directory);
  * directories or debuginfod servers to look in.
  *
  * `pid` is the profile's process as the caller sees it, or 0. Through it, binaries are found that
- * were deleted or are in another mount namespace. Without it, a running profile's own PID is
- * tried. */
+ * were deleted or are in another mount namespace. Without it, a running profile's process
+ * is looked for. */
 int symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profile, pid_t pid,
                            struct error *error);
 
