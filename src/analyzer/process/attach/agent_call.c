@@ -86,11 +86,22 @@ static int explain_dlopen_failure(const struct agent_job *job)
                     &record, sizeof record) &&
         target_read(target, record + DLERROR_MESSAGE_OFFSET, &message, sizeof message))
         target_read(target, message, text, sizeof text - 1);
-    return error_set(
-        job->error, ENOEXEC,
-        "cannot attach to %s: it cannot load the agent (%s); it needs /proc, or a copy "
-        "of %s under that path, and the right to map new code",
-        target->title, text[0] ? text : "no reason given", job->order->agent_path);
+    if (strstr(text, "static TLS"))
+        return error_set(
+            job->error, ENOEXEC,
+            "cannot attach to %s: its libraries have used up the room for thread-local data; start "
+            "it with 'heaptally run', or with GLIBC_TUNABLES=glibc.rtld.optional_static_tls=4096",
+            target->title);
+    if (strstr(text, "cannot open shared object"))
+        return error_set(job->error, ENOEXEC,
+                         "cannot attach to %s: it cannot load the agent (%s); it needs /proc, or a "
+                         "copy of %s under that path",
+                         target->title, text, job->order->agent_path);
+    return error_set(job->error, ENOEXEC, "cannot attach to %s: it cannot load the agent (%s); %s",
+                     target->title, text[0] ? text : "no reason given",
+                     strstr(text, "map")
+                         ? "it needs free address space, and the right to map new code"
+                         : "start it with 'heaptally run' instead");
 }
 
 static int copy_agent_to(const struct agent_job *job, int remote)

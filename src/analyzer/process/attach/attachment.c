@@ -2,6 +2,7 @@
 
 #include "analyzer/process/attach/agent_call.h"
 #include "analyzer/process/attach/thread_search.h"
+#include "analyzer/process/inspect/find.h"
 #include "analyzer/process/launch/preload.h"
 #include "analyzer/process/procfs/procfs.h"
 
@@ -164,6 +165,15 @@ static int set_up(struct attachment *attachment, const char *agent_path, int pro
     return result;
 }
 
+/* A dying process loses its memory first, which can make any step of attaching fail. */
+static bool is_ending(const struct attachment *attachment)
+{
+    struct procfs_status status;
+    struct error ignored;
+    int result = procfs_read_status(process_living_thread(attachment->pid), &status, &ignored);
+    return result == -ESRCH || (result == 0 && !status.resident_bytes);
+}
+
 int attachment_begin(struct attachment *attachment, int profile, struct error *error)
 {
     if (!processor)
@@ -179,6 +189,8 @@ int attachment_begin(struct attachment *attachment, int profile, struct error *e
         error_set_system(error, -result, "cannot attach to %s", attachment->title);
     else
         result = await_answer(attachment, error);
+    if (result < 0 && is_ending(attachment))
+        result = error_set(error, ESRCH, "cannot attach to %s: it has ended", attachment->title);
     if (result < 0)
         attachment_close(attachment);
     return result;

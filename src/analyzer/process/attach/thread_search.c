@@ -41,20 +41,7 @@ static int refuse(const struct search *search, int code, const char *reason)
 
 static int explain_denial(const struct search *search)
 {
-    char scope[8] = "";
-    struct procfs_status status;
-    int result = procfs_read_status(search->request->pid, &status, search->error);
-    if (result < 0)
-        return result;
-    files_read_first_line("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
-    const char *reason =
-        scope[0] == '3'  ? "kernel.yama.ptrace_scope is 3, which forbids ptrace until a reboot"
-        : geteuid() == 0 ? "ptrace was denied; in a container, add the capability SYS_PTRACE"
-        : status.user != geteuid() ? "it belongs to another user; use sudo"
-        : scope[0] > '0' ? "kernel.yama.ptrace_scope forbids it; use sudo, or set that sysctl to 0"
-                         : "ptrace was denied, as it is for a process that has or had other "
-                           "privileges; use sudo";
-    return refuse(search, EPERM, reason);
+    return refuse(search, EPERM, procfs_explain_ptrace_denial(search->request->pid));
 }
 
 /* Retries for one second only. These states are lasting, unless another heaptally is just now

@@ -26,8 +26,8 @@ int peer_memory_open(struct peer_memory *peer, pid_t pid, struct error *error)
     if (peer->memory_descriptor == -EACCES || peer->memory_descriptor == -EPERM)
         return error_set(error, EACCES,
                          "no permission to read the memory of process %d, which takes the same "
-                         "right as a debugger; use sudo, or set kernel.yama.ptrace_scope to 0",
-                         pid);
+                         "right as a debugger: %s",
+                         pid, procfs_explain_ptrace_denial(pid));
     if (peer->memory_descriptor < 0)
         return procfs_explain(pid, -peer->memory_descriptor, error);
     return peer->cached_pages && peer->cache ? 0 : error_no_memory(error);

@@ -1,6 +1,7 @@
 #include "analyzer/process/procfs/procfs.h"
 
 #include "analyzer/util/array.h"
+#include "analyzer/util/files.h"
 #include "shared/base/text.h"
 
 #include <errno.h>
@@ -123,6 +124,11 @@ int procfs_explain(pid_t pid, int code, struct error *error)
         return explain_gone(pid, error);
     if (code != EACCES && code != EPERM)
         return error_set_system(error, code, "cannot look into process %d", pid);
+    if (geteuid() == 0)
+        return error_set(error, code,
+                         "no permission to look into process %d, even as root; in a container, add "
+                         "the capability SYS_PTRACE",
+                         pid);
     if (result == 0 && status.user == geteuid())
         return error_set(error, code,
                          "no permission to look into process %d (%s), which has or had other "
@@ -205,4 +211,22 @@ void procfs_maps_close(struct procfs_maps *maps)
 {
     free(maps->line);
     fclose(maps->stream);
+}
+
+const char *procfs_explain_ptrace_denial(pid_t pid)
+{
+    char scope[8] = "";
+    struct procfs_status status;
+    if (read_status(pid, &status) < 0)
+        return "it has ended";
+    files_read_first_line("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
+    if (scope[0] == '3')
+        return "kernel.yama.ptrace_scope is 3, which forbids ptrace until a reboot";
+    if (geteuid() == 0)
+        return "ptrace was denied; in a container, add the capability SYS_PTRACE";
+    if (status.user != geteuid())
+        return "it belongs to another user; use sudo";
+    if (scope[0] > '0')
+        return "kernel.yama.ptrace_scope forbids it; use sudo, or set that sysctl to 0";
+    return "ptrace was denied, as it is for a process that has or had other privileges; use sudo";
 }

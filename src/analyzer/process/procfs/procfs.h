@@ -52,6 +52,9 @@ int procfs_read_threads(pid_t pid, struct procfs_threads *threads, struct error 
 /* Explains a failure to open one of the process's files: it has ended, or is another user's. */
 int procfs_explain(pid_t pid, int code, struct error *error);
 
+/* Why this process may not debug that one, and the way out. */
+const char *procfs_explain_ptrace_denial(pid_t pid);
+
 struct procfs_mapping {
     uint64_t start, end, offset;
     bool readable, writable, executable, shared;
