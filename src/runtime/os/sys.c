@@ -18,22 +18,9 @@ size_t sys_page_bytes(void)
     return (size_t)getpagesize();
 }
 
-static bool expects_sandbox;
-
-void sys_note_sandbox(void)
-{
-    STORE(expects_sandbox, true);
-}
-
-bool sys_expects_sandbox(void)
-{
-    return LOAD(expects_sandbox);
-}
-
 int sys_open(const char *path, int flags)
 {
-    if ((sys_expects_sandbox() && !(flags & O_ACCMODE)) ||
-        !SANDBOX_PERMITS(close, STDERR_FILENO + 1))
+    if (!SANDBOX_PERMITS(close, STDERR_FILENO + 1))
         return -SANDBOX_REFUSED;
     return (int)SYS_CALL(openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, 0600);
 }

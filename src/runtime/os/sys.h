@@ -30,10 +30,6 @@ static inline size_t sys_round_to_pages(size_t bytes)
     return (bytes + page_bytes - 1) & ~(page_bytes - 1);
 }
 
-/* The host is about to filter its system calls. */
-void sys_note_sandbox(void);
-bool sys_expects_sandbox(void);
-
 /* Always with O_CLOEXEC. A new file gets mode 0600. */
 int sys_open(const char *path, int flags);
 void sys_close(int fd);

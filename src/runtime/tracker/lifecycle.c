@@ -34,13 +34,15 @@ static void protect_interrupted_event(struct tracker *parent)
 void tracker_after_fork_in_child(void)
 {
     struct tracker *parent = tracker_latest();
+    sandbox_remember_pid(SYS_CALL(gettid));
     /* An earlier handler may have allocated, and so started the child's tracker. */
     if (!parent || (parent == tracker_current() && parent->pid == SYS_CALL(getpid)))
         return;
-    /* An emulator may not wipe the page. */
+    /* gVisor and emulators do not wipe the page. */
     *this_process = (struct process_local_state){.forked_pid = (uint32_t)SYS_CALL(getpid)};
     tracker_leave_fast_paths();
     output_leave_to_parent();
+    store_leave_to_parent(&parent->store);
     protect_interrupted_event(parent);
     /* The parent is in another PID namespace. After an exec nothing would tell who it was, so this
      * child gets a profile even if it never allocates. */
@@ -76,8 +78,8 @@ void tracker_before_leaving(enum format_state state)
     if (!tracker)
         return;
     bring_up_to_date(tracker);
-    if (!sys_expects_sandbox())
-        store_trim(&tracker->store);
+
+    store_trim(&tracker->store);
     PUBLISH(tracker->process->state, state);
 }
 
@@ -87,8 +89,8 @@ void tracker_after_staying(void)
     if (!tracker)
         return;
     PUBLISH(tracker->process->state, FORMAT_STATE_RUNNING);
-    if (!sys_expects_sandbox())
-        store_restore_lead(&tracker->store);
+
+    store_restore_lead(&tracker->store);
 }
 
 void tracker_call_at_exit(void (*function)(struct tracker *tracker))
@@ -108,8 +110,8 @@ void tracker_note_exit(int exit_code)
     if (exit_callback)
         exit_callback(tracker);
     tracker_before_leaving(FORMAT_STATE_EXITED);
-    if (!sys_expects_sandbox())
-        output_check_at_exit(&tracker->store);
+
+    output_check_at_exit(&tracker->store);
 }
 
 static void note_exit(int status, void *unused)

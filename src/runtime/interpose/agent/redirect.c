@@ -83,7 +83,7 @@ static int open_page(struct editor *editor, const struct link_map *module, uintp
         return 0;
     close_page(editor);
     /* The program may have changed the protection, so the kernel is asked. */
-    if (SYS_CALL(madvise, page, sys_page_bytes(), MADV_POPULATE_WRITE) < 0) {
+    if (!sys_is_writable(address)) {
         int protection = read_only_protection(module, address);
         long result = protection < 0
                           ? protection

@@ -9,19 +9,26 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+/* glibc exports this, but no header declares it. */
+int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+                      void *module);
+
 /* clang-format off */
 #define LIBC_FUNCTIONS(X) \
     X(malloc) X(free) X(calloc) X(realloc) \
     X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
     X(mmap) X(mmap64) X(munmap) X(mremap) \
-    X(execve) X(execv) X(execvp) X(execvpe) X(execveat) X(fexecve) \
-    X(daemon) X(exit) X(_exit) X(_Fork) X(prctl) X(pthread_setname_np)
+    X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp) \
+    X(daemon) X(exit) X(_exit) X(_Fork) X(clone) X(__register_atfork) \
+    X(prctl) X(sigaltstack) X(syscall) X(pthread_setname_np)
 /* clang-format on */
 
 #define NEXT_OPERATOR_ID(name, ...) ID_##name,

@@ -5,6 +5,7 @@
 #include "runtime/loader/generation.h"
 #include "runtime/lost/fresh.h"
 #include "runtime/lost/lost.h"
+#include "runtime/tracker/confinement.h"
 #include "runtime/tracker/host.h"
 #include "runtime/tracker/mappings.h"
 
@@ -73,6 +74,7 @@ static bool is_preloaded(void)
 /* No thread can exist yet, because creating one allocates. */
 void hooks_start(void)
 {
+    confinement_inherit();
     next_resolve();
     lost_install(symbols_find_in(symbols_find_first("gnu_get_libc_version").module, "exit"));
     mappings_note_hooks();

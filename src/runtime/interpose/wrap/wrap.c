@@ -14,7 +14,8 @@
 #define WRAPPED(X) \
     X(malloc) X(free) X(calloc) X(realloc) X(posix_memalign) X(aligned_alloc) X(memalign) \
     X(valloc) X(mmap) X(munmap) X(mremap) X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) \
-    X(execl) X(execle) X(execlp) X(daemon) X(exit) X(_exit) X(_Exit) X(prctl) X(pthread_setname_np)
+    X(execl) X(execle) X(execlp) X(daemon) X(exit) X(_exit) X(_Exit) X(prctl) X(pthread_setname_np) \
+    X(syscall) X(clone) X(posix_spawn) X(posix_spawnp)
 #define WRAPPED_IN_GLIBC(X) X(pvalloc) X(mmap64)
 /* clang-format on */
 

@@ -1,0 +1,105 @@
+/* The calls that start another program. They end the profile if that program replaces this one, and
+ * tell it which seccomp filters it inherits. */
+#include "runtime/interpose/preload/environment.h"
+#include "runtime/interpose/preload/next.h"
+#include "runtime/interpose/preload/start.h"
+
+#include <alloca.h>
+#include <stdarg.h>
+
+/* Replaces the variable `environment`. The copy is on the stack, as a child of vfork needs it. */
+#define PREPARE_ENVIRONMENT()                                                                      \
+    hooks_ensure_started();                                                                        \
+    size_t copy_bytes = environment_copy_bytes(environment);                                       \
+    if (copy_bytes)                                                                                \
+    environment = environment_copy(environment, alloca(copy_bytes), copy_bytes)
+
+/* For a call that returns only if it fails. */
+#define REPLACE_PROGRAM(call)                                                                      \
+    PREPARE_ENVIRONMENT();                                                                         \
+    tracker_before_leaving(FORMAT_STATE_REPLACED);                                                 \
+    uint64_t vfork_filters = sandbox_swap_vfork_filters(0);                                        \
+    int result = next.call;                                                                        \
+    sandbox_swap_vfork_filters(vfork_filters);                                                     \
+    tracker_after_staying();                                                                       \
+    return result
+
+typedef int exec_function(const char *, char *const[], char *const[]);
+
+static int exec_path(const char *path, char *const arguments[], char *const environment[])
+{
+    REPLACE_PROGRAM(execve(path, arguments, environment));
+}
+
+static int exec_search(const char *file, char *const arguments[], char *const environment[])
+{
+    REPLACE_PROGRAM(execvpe(file, arguments, environment));
+}
+
+EXPORTED exec_function execve __attribute__((alias("exec_path")));
+EXPORTED exec_function execvpe __attribute__((alias("exec_search")));
+
+EXPORTED int execv(const char *path, char *const arguments[])
+{
+    return exec_path(path, arguments, environ);
+}
+
+EXPORTED int execvp(const char *file, char *const arguments[])
+{
+    return exec_search(file, arguments, environ);
+}
+
+EXPORTED int execveat(int directory, const char *path, char *const arguments[],
+                      char *const environment[], int flags)
+{
+    REPLACE_PROGRAM(execveat(directory, path, arguments, environment, flags));
+}
+
+EXPORTED int fexecve(int fd, char *const arguments[], char *const environment[])
+{
+    REPLACE_PROGRAM(fexecve(fd, arguments, environment));
+}
+
+/* Turns the arguments of execl and its kin into an array. */
+static int exec_list(exec_function *exec, const char *file, const char *first, va_list rest,
+                     bool has_environment)
+{
+    size_t count = 0;
+    va_list counted;
+    va_copy(counted, rest);
+    for (const char *argument = first; argument; argument = va_arg(counted, const char *))
+        count++;
+    va_end(counted);
+
+    char **arguments = alloca((count + 1) * sizeof *arguments);
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        arguments[i] = va_arg(rest, char *);
+    return exec(file, arguments, has_environment ? va_arg(rest, char **) : environ);
+}
+
+#define DEFINE_EXEC_LIST(name, exec, has_environment)                                              \
+    EXPORTED int name(const char *file, const char *first, ...)                                    \
+    {                                                                                              \
+        va_list rest;                                                                              \
+        va_start(rest, first);                                                                     \
+        int result = exec_list(exec, file, first, rest, has_environment);                          \
+        va_end(rest);                                                                              \
+        return result;                                                                             \
+    }
+
+DEFINE_EXEC_LIST(execl, execve, false)
+DEFINE_EXEC_LIST(execle, execve, true)
+DEFINE_EXEC_LIST(execlp, execvpe, false)
+
+#define DEFINE_SPAWN(name)                                                                         \
+    EXPORTED int name(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,     \
+                      const posix_spawnattr_t *attributes, char *const arguments[],                \
+                      char *const environment[])                                                   \
+    {                                                                                              \
+        PREPARE_ENVIRONMENT();                                                                     \
+        return next.name(pid, file, actions, attributes, arguments, environment);                  \
+    }
+
+DEFINE_SPAWN(posix_spawn)
+DEFINE_SPAWN(posix_spawnp)

@@ -1,0 +1,80 @@
+"""Linux 4.18, imitated by a filter that fails newer calls, and gVisor."""
+
+
+import json
+import os
+
+import pytest
+from attaching import assert_one_work, service, target, tell
+from hazards import COUNT, EXACT, SAMPLE, assert_live, assert_sound, build, each, observe
+from hazards import with_variables
+from test_hazard_output import assert_cut_short, on_small_disk, only_warning
+from test_hazard_processes import FORKS
+
+import support
+from support import HEAPTALLY, report, run, started, sum_at, tool
+
+MADV_DODUMP, MADV_KEEPONFORK = 17, 19
+
+
+def old_kernel(newest_advice=MADV_KEEPONFORK):
+    return [support.build("sandbox/old_kernel.c"), newest_advice]
+
+
+def gvisor(directory):
+    """The start of a command that runs in a sandbox, with a private view of the files, and no network."""
+    rootless = ["--rootless"] if os.getuid() else []
+    flags = [*rootless, "--root", directory / "state", "--network=none", "--ignore-cgroups"]
+    return [tool("runsc"), *flags, "do"]
+
+
+@each([EXACT, COUNT])
+def test_a_disk_fills_up_on_an_old_kernel(tmp_path, setup):
+    variables = with_variables(setup.environment("disk/out.tally", always_above=1))
+    result = on_small_disk(tmp_path, "256k", *old_kernel(), *variables, build("growing.c"))
+    assert "No space left" in only_warning(result)
+    assert_cut_short(tmp_path / "kept/out.tally", setup)
+
+
+@pytest.mark.parametrize("way", FORKS)
+def test_a_fork_that_wipes_no_memory(tmp_path, way):
+    recordings = observe(tmp_path, build("spawning.c"), way, launcher=old_kernel(MADV_DODUMP))
+    assert_live(recordings, before=1000, after=2000, in_child=0)
+    assert_live_in_child(recordings[0].others)
+
+
+def assert_live_in_child(documents):
+    (child,) = documents
+    assert_sound(child)
+    assert sum_at(child, "in_child", "live_bytes") == 500
+
+
+def test_the_commands_on_an_old_kernel(tmp_path):
+    profile = tmp_path / "out.tally"
+    heaptally = [*old_kernel(), HEAPTALLY]
+    with target(*old_kernel(), service()) as process:
+        attach = ["attach", "--mode", "exact", "--pid", process.pid, "-o", profile]
+        with started(*heaptally, *attach) as command:
+            assert "attached to process" in command.stderr.readline()
+            tell(process, "work")
+            for reader in [["rss"], ["report"], ["snapshot", "-o", tmp_path / "moment.tally"]]:
+                run(*heaptally, *reader, "--pid", process.pid)
+            process.kill()
+            assert command.wait(timeout=60) == 0
+    assert report(profile)["process"]["state"] == "killed"
+    assert_one_work(report(profile))
+    run(*heaptally, "run", "-o", profile, "--mode", "exact", "--find-lost", build("growing.c"))
+    assert_sound(report(profile))
+
+
+@pytest.mark.parametrize("way", ["by_fork", "by_system_call", "by_clone"])
+@each([EXACT, COUNT, SAMPLE])
+def test_a_program_and_its_child_under_gvisor(tmp_path, setup, way):
+    script = '"$@" && for each in out.tally out.*.tally; do "$1" report --format json $each; done'
+    command = [HEAPTALLY, "run", "-q", "--mode", setup.mode, "--interval", 1, "-o", "out.tally"]
+    command += [build("spawning.c"), way]
+    result = run(*gvisor(tmp_path), "sh", "-c", script, "-", *command, cwd=tmp_path)
+    parent, length = json.JSONDecoder().raw_decode(result.stdout)
+    assert_sound(parent)
+    assert parent["totals"]["live_bytes"] == 3000
+    assert_live_in_child([json.loads(result.stdout[length:])])
