@@ -7,6 +7,7 @@ function(heaptally_configure target)
         ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
     target_compile_definitions(${target} PRIVATE _GNU_SOURCE HEAPTALLY_VERSION="${PROJECT_VERSION}")
     target_compile_options(${target} PRIVATE
+        "SHELL:-include shared/base/old_headers.h"
         -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
         $<$<BOOL:${HEAPTALLY_WERROR}>:-Werror>)
 endfunction()

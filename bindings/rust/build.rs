@@ -10,7 +10,7 @@ const CORE_FOLDERS: &str = include_str!("../../src/runtime/core-folders.txt");
 const OTHER_FOLDERS: [&str; 2] = ["runtime/api", "runtime/standalone"];
 const FLAGS: &str = "-std=gnu11 -O2 -g -fPIC -fvisibility=hidden -D_GNU_SOURCE -U_FORTIFY_SOURCE \
     -fasynchronous-unwind-tables -fno-lto -fno-tree-vectorize -fno-strict-aliasing \
-    -fno-stack-protector";
+    -fno-stack-protector -include shared/base/old_headers.h";
 
 fn variable(name: &str) -> Option<String> {
     println!("cargo:rerun-if-env-changed={name}");

@@ -4,13 +4,38 @@
  * Each function here hides one of libc's that cannot be imported everywhere, and looks the real one
  * up by name when it is first called. glibc 2.34 gave new versions to all that it moved out of
  * libpthread and libdl, and before that a program need not have those libraries at all. */
-#include "runtime/loader/symbols.h"
+#include "runtime/loader/symbol_table.h"
 #include "runtime/os/atomic.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+
+struct query {
+    const char *name;
+    void *address;
+};
+
+static int search_module(struct dl_phdr_info *module, size_t size, void *context)
+{
+    (void)size;
+    struct query *query = context;
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Dyn) *dynamic = (const void *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
+        if (module->dlpi_phdr[i].p_type == PT_DYNAMIC && dynamic != _DYNAMIC)
+            query->address = symbols_address(dynamic, module->dlpi_addr, query->name);
+    }
+    return query->address != NULL;
+}
+
+/* Every other folder may call the functions here, so this cannot use loader/symbols.h. */
+static void *find(const char *name)
+{
+    struct query query = {.name = name};
+    dl_iterate_phdr(search_module, &query);
+    return query.address;
+}
 
 /* The compiler takes these functions' visibility from libc's headers. */
 #define HIDE(name) __asm__(".hidden " #name)
@@ -21,7 +46,7 @@
     static __typeof__(name) *known;                                                                \
     __typeof__(name) *real = LOAD(known);                                                          \
     if (!real)                                                                                     \
-    STORE(known, real = symbols_find_first(#name).address)
+    STORE(known, real = find(#name))
 
 /* With glibc, the next two functions are small wrappers that are linked into each library. */
 extern __attribute__((weak)) int __cxa_at_quick_exit(void (*handler)(void), void *library);
@@ -30,7 +55,7 @@ int pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(vo
 {
     /* The preload hooks this name, so a plain reference would not tell whether libc has it. */
     int (*with_library)(void (*)(void), void (*)(void), void (*)(void), void *) =
-        symbols_find_next("__register_atfork").address;
+        find("__register_atfork");
     if (with_library)
         return with_library(prepare, parent, child, NULL);
     FIND_REAL(pthread_atfork);
@@ -60,7 +85,7 @@ int pthread_key_create(pthread_key_t *key, void (*destructor)(void *))
     *key = DEFERRED_KEY;
     if (!real)
         return 0;
-    STORE(set_specific, symbols_find_first("pthread_setspecific").address);
+    STORE(set_specific, find("pthread_setspecific"));
     return real(key, destructor);
 }
 

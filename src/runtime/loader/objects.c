@@ -12,8 +12,8 @@ enum { SMALLEST_PAGE_BYTES = 4096, MOST_RESTARTS = 8 };
 /* The list of loaded objects, under glibc's name and under musl's. */
 #pragma weak _r_debug
 extern __attribute__((weak)) struct r_debug *_dl_debug_addr;
-/* Only glibc has this, and the runtime's call of pthread_atfork links it into a static program. */
-extern __attribute__((weak)) int __register_atfork(void);
+/* Every static program of glibc has this, and musl does not. */
+extern __attribute__((weak)) void *__libc_stack_end;
 /* The linker's name for the ELF header of the object that holds this code. */
 extern __attribute__((visibility("hidden"))) const ElfW(Ehdr) __ehdr_start;
 
@@ -150,7 +150,7 @@ const struct loader *loader_get(void)
 {
     if (UNLIKELY(!LOAD_ACQUIRE(is_prepared))) {
         loader.program = find_program();
-        loader.has_musl = loader.is_static ? !__register_atfork : &_dl_debug_addr != NULL;
+        loader.has_musl = loader.is_static ? !&__libc_stack_end : &_dl_debug_addr != NULL;
         if (!loader.is_static && !loader.has_musl)
             describe_glibc();
         PUBLISH(is_prepared, true);

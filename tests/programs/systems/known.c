@@ -32,7 +32,7 @@ static SITE void every_function(void)
     kept = aligned_alloc(64, 320);
     kept = memalign(64, 4000);
     kept = posix_memalign(&aligned, 64, 50000) == 0 ? aligned : NULL;
-    kept = reallocarray(NULL, 6, 100000);
+    kept = valloc(600000);
 }
 
 static SITE void through_strdup(const char *text)
