@@ -71,8 +71,10 @@ void host_read_launch(void)
         !text_scan_number(&cursor, 10, &host.run_id) || *cursor++ != ':' ||
         !text_scan_number(&cursor, 10, &host.run_token))
         host.run_pid = host.run_id = host.run_token = 0;
-    else if (*cursor++ == ':')
-        text_scan_number(&cursor, 10, &host.run_old_stamp);
+    uint64_t *optional[] = {&host.run_old_stamp, &host.launcher_pid, &host.launch_table_fd};
+    for (size_t i = 0; host.run_id && i < sizeof optional / sizeof *optional && *cursor++ == ':';
+         i++)
+        text_scan_number(&cursor, 10, optional[i]);
 }
 
 /* Names the program as the user knows it: after the link or script that was run, not its target. */
@@ -84,7 +86,9 @@ static void name_program(void)
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
     struct text program = TEXT_IN(host.program);
-    text_add_printable(&program, *name ? name : "program");
+    /* It becomes part of a file's name. */
+    for (name = *name ? name : "program"; *name; name++)
+        text_add_bytes(&program, (unsigned char)*name < ' ' || *name == 0x7f ? "?" : name, 1);
 }
 
 void host_inspect(void)

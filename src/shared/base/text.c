@@ -25,14 +25,6 @@ void text_add(struct text *text, const char *string)
     text_add_bytes(text, string, strlen(string));
 }
 
-void text_add_printable(struct text *text, const char *string)
-{
-    for (; *string; string++) {
-        unsigned char byte = (unsigned char)*string;
-        text_add_bytes(text, byte < ' ' || byte == 0x7f ? "?" : string, 1);
-    }
-}
-
 static void add_number(struct text *text, uint64_t value, unsigned base)
 {
     char digits[20];

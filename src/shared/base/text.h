@@ -22,7 +22,7 @@ struct text text_in(char *buffer, size_t capacity);
 
 void text_add(struct text *text, const char *string);
 void text_add_bytes(struct text *text, const char *bytes, size_t count);
-/* For foreign strings in messages: control characters become '?'. */
+/* For foreign strings in messages: bytes that could steer a terminal become \xNN. See utf8.h. */
 void text_add_printable(struct text *text, const char *string);
 void text_add_decimal(struct text *text, uint64_t value);
 void text_add_hex(struct text *text, uint64_t value);

@@ -111,6 +111,7 @@ enum format_process_flag {
     FORMAT_EXPECTS_UNKNOWN_FREES = 1 << 10,
     FORMAT_SNAPSHOT = 1 << 11,  /* A copy that the process made of its own profile: never locked. */
     FORMAT_WEAK_LOCK = 1 << 12, /* The file is on overlayfs, where a mapping keeps no flock(). */
+    FORMAT_REPORTS_BLOCKS = 1 << 13, /* Beside the hooks, the program reports blocks itself. */
 };
 
 /* Why a profile is incomplete. */
@@ -120,6 +121,31 @@ enum format_gap {
     FORMAT_GAP_DROPPED = 1 << 2,    /* Some events could not be recorded. */
     FORMAT_GAP_OWN_MALLOC = 1 << 3, /* The program defines malloc, so its calls bypass the hooks. */
     FORMAT_GAP_SECCOMP = 1 << 4,    /* A seccomp filter forbids a call that the runtime needed. */
+    /* A module has an allocator inside that was not tracked. Only the analyzer sets this. */
+    FORMAT_GAP_INNER_ALLOCATOR = 1 << 5,
+    FORMAT_GAP_BOUND_PAST = 1 << 6, /* bound_library gets its malloc straight from libc. */
+    FORMAT_GAP_EXEC = 1 << 7,       /* The process went on as exec_path, which was not tracked. */
+    /* With these gaps, what was recorded is whole, but the process allocated elsewhere too. */
+    FORMAT_GAPS_OF_BYPASS =
+        FORMAT_GAP_OWN_MALLOC | FORMAT_GAP_INNER_ALLOCATOR | FORMAT_GAP_BOUND_PAST,
+};
+
+/* The kernel's figures, and how far the heap explains them. They come from readings that are taken
+ * now and then. All are 0 if there was none. */
+struct format_resident {
+    int64_t peak_bytes; /* The kernel's own highest resident size. */
+    int64_t last_bytes; /* The resident size at the latest reading, and the time of that. */
+    uint64_t last_ns;
+    /* The anonymous memory of heaptally itself, and that from before a fork or an attach. */
+    int64_t excluded_bytes;
+    int64_t heap_span_bytes; /* The address space in which tracked blocks have ever been. */
+    int64_t allocator_bytes; /* The most that the allocator has had from brk and from mmap. */
+    int64_t
+        elsewhere_bytes; /* The executable's size, and all that the program has mapped itself. */
+    /* The most anonymous memory that was resident, less excluded_bytes. 0: it was not measured. */
+    int64_t anonymous_peak_bytes;
+    int64_t unseen_bytes; /* The most anonymous memory that the heap did not explain. */
+    int64_t stack_bytes;  /* Roughly how much the threads' stacks could have held at that time. */
 };
 
 struct format_process {
@@ -160,6 +186,10 @@ struct format_process {
     uint64_t paths_identity; /* Of the mount namespace and root. See shared/format/identity.h. */
     int64_t clock_offset_ns; /* What the process's time namespace adds to CLOCK_MONOTONIC. */
     uint64_t reserved[2];
+
+    struct format_resident resident;
+    uint32_t exec_path;     /* Text: what the latest call of exec named. */
+    uint32_t bound_library; /* Text: the first that was opened with RTLD_DEEPBIND or dlmopen. */
 };
 
 /* How every unfinished file begins. */
@@ -167,6 +197,14 @@ struct format_start {
     struct format_header header;
     struct format_chunk chunk;
     struct format_process process;
+};
+
+enum format_module_flag {
+    FORMAT_MODULE_EXECUTABLE = 1 << 0,
+    FORMAT_MODULE_DEFINES_MALLOC = 1 << 1,    /* Its malloc comes before heaptally's. */
+    FORMAT_MODULE_ALLOCATOR_TRACKED = 1 << 2, /* It has an allocator whose calls are seen. */
+    /* Only the analyzer sets this, and only where it finds an allocator that was not tracked. */
+    FORMAT_MODULE_STRIPPED = 1 << 3,
 };
 
 /* Published by path. A library that is loaded at two addresses has two records. */
@@ -180,6 +218,10 @@ struct format_module {
     /* These tell a rebuilt file where there is no build ID. 0: unknown. */
     uint64_t file_bytes;
     uint64_t file_mtime_ns;
+
+    uint64_t anonymous_bytes; /* The sum of the anonymous mappings that its code has made. */
+    uint32_t flags;           /* enum format_module_flag */
+    uint32_t reserved;
 };
 
 /* Published by address. For a frame that a signal interrupted it is the instruction's address plus

@@ -10,9 +10,10 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-/* "PID:RUN_ID:TOKEN:OLD", in decimal. PID is the started process; the next two are random, not 0.
- * OLD is the stamp of a file that the command's profile is to replace, or 0. The runtime does that
- * in one step, so that the name always leads to a readable profile. */
+/* "PID:RUN_ID:TOKEN:OLD:RUN_PID:FD", in decimal. PID is the started process; the next two are
+ * random, not 0. OLD is the stamp of a file that the command's profile is to replace, or 0. The
+ * runtime does that in one step, so that the name always leads to a readable profile. The process
+ * RUN_PID, unless that is 0, has the table of launches open as FD. */
 #define LAUNCH_VARIABLE "HEAPTALLY_RUN"
 
 /* Tells a file from a later one that has the same inode. */
@@ -35,4 +36,31 @@ struct launch_file_request {
     uint64_t token; /* Anyone can see the socket's name, but not this. */
     uint32_t pid;
     char program[LAUNCH_PROGRAM_BYTES]; /* Ends in NUL. */
+};
+
+/* The table of launches tells `run` which programs ran untracked. It is a memfd, named by this
+ * prefix and the run's ID in decimal, that each process of the run maps. A process counts a program
+ * before it calls exec, and the runtime in that program counts its own start. A mapping is used
+ * because it survives a fork into a sandbox, where neither a path nor the socket may be within
+ * reach. */
+#define LAUNCH_TABLE_PREFIX "launches-"
+
+enum { LAUNCH_TABLE_PROGRAMS = 4096, LAUNCH_PATH_BYTES = 232 };
+
+/* All calls of exec with one path. The counts are changed atomically. */
+struct launch_program {
+    uint64_t key;                 /* A hash of the path as exec got it. 0: this entry is free. */
+    uint32_t launched;            /* Calls of exec, less those that failed. */
+    uint32_t without_runtime;     /* Those of them whose environment did not load heaptally. */
+    uint32_t started;             /* Starts of the runtime. */
+    uint32_t without_file;        /* Processes that could record only to their own memory. */
+    char path[LAUNCH_PATH_BYTES]; /* Absolute if it has a slash. May be cut short. */
+};
+
+struct launch_table {
+    uint32_t is_closed;      /* `run` has read the table, and will not look again. */
+    uint32_t overflow_count; /* Launches that found no free entry. */
+    uint32_t stray_starts;   /* Starts of the runtime that match no launch. */
+    uint32_t reserved;
+    struct launch_program programs[LAUNCH_TABLE_PROGRAMS];
 };

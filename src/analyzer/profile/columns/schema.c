@@ -67,6 +67,20 @@ static const struct schema_column process[] = {
     COLUMN(profile, process.paths_identity, PLAIN),
     COLUMN(profile, process.pid_namespace, PLAIN),
     COLUMN(profile, process.parent_namespace, PLAIN),
+    COLUMN(profile, process.resident.peak_bytes, PLAIN),
+    COLUMN(profile, process.resident.last_bytes, PLAIN),
+    COLUMN(profile, process.resident.last_ns, PLAIN),
+    COLUMN(profile, process.resident.excluded_bytes, PLAIN),
+    COLUMN(profile, process.resident.heap_span_bytes, PLAIN),
+    COLUMN(profile, process.resident.allocator_bytes, PLAIN),
+    COLUMN(profile, process.resident.elsewhere_bytes, PLAIN),
+    COLUMN(profile, process.resident.anonymous_peak_bytes, PLAIN),
+    COLUMN(profile, process.resident.unseen_bytes, PLAIN),
+    COLUMN(profile, process.resident.stack_bytes, PLAIN),
+    COLUMN(profile, process.bound_library, OPTIONAL_STRING),
+    COLUMN(profile, process.exec_path, OPTIONAL_STRING),
+    COLUMN(profile, process.exec_obstacle, OPTIONAL_STRING),
+    COLUMN(profile, process.untracked_children, OPTIONAL_STRING),
 };
 
 static const struct schema_column strings[] = {{0, sizeof(char *), FINISHED_STRING}};
@@ -83,6 +97,9 @@ static const struct schema_column modules[] = {
     COLUMN(profile_module, end, PLAIN),
     COLUMN(profile_module, file_bytes, PLAIN),
     COLUMN(profile_module, file_mtime_ns, PLAIN),
+    COLUMN(profile_module, anonymous_bytes, PLAIN),
+    COLUMN(profile_module, flags, PLAIN),
+    COLUMN(profile_module, allocator, OPTIONAL_STRING),
 };
 
 static const struct schema_column frames[] = {

@@ -75,8 +75,17 @@ uint64_t profile_clock_ns(void)
     return (uint64_t)(now.tv_sec * 1000000000 + now.tv_nsec - identity_clock_offset_ns(offsets));
 }
 
+bool profile_has_much_unseen(const struct profile_process *process)
+{
+    const struct format_resident *resident = &process->resident;
+    return resident->unseen_bytes > 16 << 20 &&
+           resident->unseen_bytes > resident->anonymous_peak_bytes / 2;
+}
+
 int64_t profile_last_resident_bytes(const struct profile *profile)
 {
+    if (profile->process.resident.last_bytes)
+        return profile->process.resident.last_bytes;
     for (uint32_t i = profile->history.point_count; i-- > 0;) {
         if (profile->history.points[i].resident_bytes > 0)
             return profile->history.points[i].resident_bytes;

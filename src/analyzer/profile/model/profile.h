@@ -17,6 +17,9 @@ struct profile_module {
     uint32_t build_id_bytes;
     uint64_t load_bias, start, end;
     uint64_t file_bytes, file_mtime_ns;
+    uint64_t anonymous_bytes;
+    uint32_t flags;        /* enum format_module_flag */
+    const char *allocator; /* The name of an allocator inside it that was not tracked, or NULL. */
 };
 
 /* One function at one line. Strings are interned: within a profile, equal means the same pointer.
@@ -103,6 +106,9 @@ struct profile_history {
     uint32_t series_count;
 };
 
+#define PROFILE_ENVIRONMENT_OBSTACLE                                                               \
+    "its environment was cleared or changed; pass LD_PRELOAD and the HEAPTALLY_ variables on"
+
 struct profile_process {
     uint32_t pid, parent_pid;
     uint64_t run_id;
@@ -125,6 +131,14 @@ struct profile_process {
     /* As in format_process. 0: unknown. */
     uint64_t process_identity, boot_identity, paths_identity;
     uint32_t pid_namespace, parent_namespace;
+
+    /* What was not seen. Each string is NULL unless there is something to say. */
+    struct format_resident resident;
+    const char *bound_library; /* See FORMAT_GAP_BOUND_PAST. */
+    const char *exec_path;     /* The program that the process became. */
+    /* Why that was not tracked, and the way out. NULL means PROFILE_ENVIRONMENT_OBSTACLE. */
+    const char *exec_obstacle;
+    const char *untracked_children; /* A list with their reasons. Only `run`'s command has one. */
 };
 
 struct profile {
@@ -172,7 +186,10 @@ void profile_extend_duration(struct profile_process *process, uint64_t now_ns);
 /* The machine's CLOCK_MONOTONIC, which neither libfaketime nor a time namespace has shifted. */
 uint64_t profile_clock_ns(void);
 
-/* The resident memory at the latest point of the history that has it, or else 0. */
+/* Whether so much memory was not seen that the user must be warned. */
+bool profile_has_much_unseen(const struct profile_process *process);
+
+/* The resident memory at the latest reading, or else 0. */
 int64_t profile_last_resident_bytes(const struct profile *profile);
 
 void profile_add_variances(struct format_variances *sum, const struct format_variances *part);

@@ -60,9 +60,15 @@ static void convert_process(const struct source *source, const struct format_pro
         .paths_identity = record->paths_identity,
         .pid_namespace = record->pid_namespace,
         .parent_namespace = record->parent_namespace,
+        .resident = record->resident,
     };
     if (is_open && source->locked)
         profile_extend_duration(&profile->process, profile_clock_ns());
+    if (profile->process.state == FORMAT_STATE_KILLED &&
+        record->resident.last_ns > record->last_seen_ns)
+        profile->process.duration_ns = record->resident.last_ns;
+    if (record->flags & FORMAT_REPORTS_BLOCKS)
+        profile->process.gaps &= ~FORMAT_GAP_OWN_MALLOC;
     profile->totals.max_bytes = record->peak_bytes;
 }
 
@@ -103,6 +109,17 @@ static int convert_command(struct unfinished *load)
     return result ? result : get_text(load, load->process.program, &process->program);
 }
 
+static int convert_bypass_names(struct unfinished *load)
+{
+    struct profile_process *process = &load->profile->process;
+    int result = 0;
+    if (load->process.bound_library)
+        result = get_text(load, load->process.bound_library, &process->bound_library);
+    if (!result && load->process.exec_path && process->state == FORMAT_STATE_REPLACED)
+        result = get_text(load, load->process.exec_path, &process->exec_path);
+    return result;
+}
+
 static int convert_modules(struct unfinished *load)
 {
     struct profile *profile = load->profile;
@@ -121,6 +138,8 @@ static int convert_modules(struct unfinished *load)
             .end = record.end,
             .file_bytes = record.file_bytes,
             .file_mtime_ns = record.file_mtime_ns,
+            .anonymous_bytes = record.anonymous_bytes,
+            .flags = record.flags,
         };
         memcpy(module->build_id, record.build_id, sizeof module->build_id);
         result = get_text(load, record.path, &module->path);
@@ -275,9 +294,9 @@ static int copy_tables(struct unfinished *load)
 int unfinished_read(struct source *source, struct profile *profile)
 {
     static int (*const steps[])(struct unfinished *) = {
-        convert_command,         convert_modules,         convert_frames, convert_threads,
-        convert_labels,          convert_pools,           convert_totals, convert_lost,
-        unfinished_sum_accounts, unfinished_make_history,
+        convert_command, convert_bypass_names,    convert_modules,         convert_frames,
+        convert_threads, convert_labels,          convert_pools,           convert_totals,
+        convert_lost,    unfinished_sum_accounts, unfinished_make_history,
     };
     struct unfinished load = {.source = source, .profile = profile};
     int result = copy_tables(&load);

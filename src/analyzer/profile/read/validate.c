@@ -53,6 +53,13 @@ int validate_process(struct source *source, const struct profile *profile)
     struct figure_check check = {.bits = process->duration_ns | process->peak_ns |
                                          process->start_unix_ns >> 1 | process->own_bytes |
                                          process->unknown_frees};
+    const struct format_resident *resident = &process->resident;
+    check.bits |=
+        resident->last_ns |
+        (uint64_t)(resident->peak_bytes | resident->last_bytes | resident->excluded_bytes |
+                   resident->heap_span_bytes | resident->allocator_bytes |
+                   resident->elsewhere_bytes | resident->anonymous_peak_bytes |
+                   resident->unseen_bytes | resident->stack_bytes);
     check_figures(&check, &profile->totals);
     if (!is_possible(check.bits) || !variances_are_possible(&profile->total_variances))
         return source_damaged(source, "its process has impossible figures");
