@@ -9,6 +9,7 @@ from pathlib import Path
 import cost
 import kinds
 import scale
+import turnover
 from measure import clear_scratch
 
 PARTS: dict[str, Callable[[int], None]] = {
@@ -24,6 +25,7 @@ PARTS: dict[str, Callable[[int], None]] = {
         cost.start_up,
         scale.reports,
         scale.growth,
+        turnover.turnover,
     ]
 }
 

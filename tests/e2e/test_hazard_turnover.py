@@ -1,5 +1,7 @@
 """The tracker's size follows the stacks and the live blocks, not what has come and gone."""
 
+import shutil
+
 import pytest
 
 from hazards import (
@@ -10,8 +12,10 @@ from hazards import (
     assert_site,
     assert_sound,
     build,
+    build_library,
     each,
     figures_at,
+    functions_of,
     track,
 )
 from support import report, stacks_at
@@ -84,3 +88,20 @@ def test_the_block_table_gives_memory_back(tmp_path, setup, scenario):
     assert_site([recording], "list_node", live_blocks=0)
     assert recording.document["totals"]["live_bytes"] < 4096
     assert recording.document["totals"]["own_bytes"] < 6 * MIB
+
+
+def test_many_libraries_take_turns_at_one_address(tmp_path):
+    """Each has a frame of another size, so a rule from an earlier library would break the stack."""
+    sizes = {f"version_{index:02}": 200 + 16 * index for index in range(10)}
+    for name, size in sizes.items():
+        plugin = build_library("plugin.c", f"-DNAME={name}", f"-DBYTES={size}")
+        shutil.copy(plugin, tmp_path / f"{name}.so")
+    names = [f"./{name}.so" for name in sizes] * 3
+    recording = track(tmp_path, EXACT, build("load_libraries.c"), *names, cwd=tmp_path)
+    for name, size in sizes.items():
+        stacks = stacks_at(recording.document, name)
+        assert sum(stack["live_bytes"] for stack in stacks) == 6 * size
+        assert len(stacks) <= 2
+        for stack in stacks:
+            assert functions_of(stack)[:4] == [name, "plugin_allocate", "use", "main"]
+            assert stack["frames"][0]["module"] == str(tmp_path / f"{name}.so")

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { BUCKET_COUNT = 256, SMALLEST_PAGE_BYTES = 4096 };
+enum { BUCKET_COUNT = 1024, SMALLEST_PAGE_BYTES = 4096 };
 
 static const struct module no_file = {.may_unload = true};
 static const struct module *buckets[BUCKET_COUNT];
@@ -16,13 +16,12 @@ static uint32_t module_count;
 static bool matches(const struct module *module, const struct loaded_object *object)
 {
     const struct link_map *map = object->link_map;
-    if (module->load_bias != map->l_addr ||
-        module->eh_frame_header != object->eh_frame_header)
+    if (module->load_bias != map->l_addr || module->eh_frame_header != object->eh_frame_header)
         return false;
     if (!module->may_unload)
         return module->link_map == map;
-    return module->start == object->start &&
-           module->end == object->end && !strcmp(module->name, map->l_name) &&
+    return module->start == object->start && module->end == object->end &&
+           !strcmp(module->name, map->l_name) &&
            (!module->loaded_build_id ||
             !memcmp(module->loaded_build_id, module->build_id, module->build_id_bytes));
 }
@@ -65,6 +64,8 @@ static void read_segments(struct module *module, struct program_headers headers)
         if (segment->p_type == PT_NOTE && sys_is_readable(start))
             read_build_id(module, (struct cursor){start, end, false},
                           segment->p_align == 8 ? 8 : 4);
+        if (segment->p_type == PT_LOAD && !module->first_segment_end)
+            module->first_segment_end = start + segment->p_filesz;
         if (segment->p_type != PT_LOAD || module->may_unload)
             continue;
         module->start = start < module->start ? start : module->start;
@@ -92,13 +93,21 @@ static struct module *describe(struct arena *arena, const struct loaded_object *
     return module;
 }
 
+/* The name counts too, because libraries that come and go mostly get the same address. */
+static const struct module **bucket_of(const struct link_map *map)
+{
+    uint64_t hash = map->l_addr / SMALLEST_PAGE_BYTES;
+    for (const char *letter = map->l_name; letter && *letter; letter++)
+        hash = hash * 31 + (unsigned char)*letter;
+    return &buckets[hash % BUCKET_COUNT];
+}
+
 const struct module *module_at(struct arena *arena, uintptr_t address)
 {
     struct loaded_object object;
     if (!loader_find(address, &object))
         return &no_file;
-    const struct module **bucket =
-        &buckets[object.link_map->l_addr / SMALLEST_PAGE_BYTES % BUCKET_COUNT];
+    const struct module **bucket = bucket_of(object.link_map);
     const struct module *first = LOAD_ACQUIRE(*bucket);
     struct module *added = NULL;
     do {

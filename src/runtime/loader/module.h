@@ -17,6 +17,7 @@ struct module {
     bool may_unload;
     const void *link_map;
     uintptr_t load_bias, start, end;
+    uintptr_t first_segment_end;    /* Of the part that is mapped from the file. */
     uintptr_t eh_frame_header;      /* 0 if the module has none. */
     const uint8_t *loaded_build_id; /* NULL unless it is in the first page. */
     uint32_t build_id_bytes;

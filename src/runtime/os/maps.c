@@ -49,32 +49,36 @@ int maps_visit(maps_visitor *visit, void *context)
     return result;
 }
 
-struct link_search {
-    uintptr_t address;
-    struct text link;
-};
-
 /* The link in map_files holds the exact name, whereas maps escapes some bytes ambiguously. */
-static bool name_link(void *context, const struct maps_entry *entry)
+bool maps_path_of(uintptr_t start, uintptr_t end, char *path, size_t capacity)
 {
-    struct link_search *search = context;
-    if (search->address < entry->start || search->address >= entry->end)
+    char buffer[64];
+    struct text link = TEXT_IN(buffer);
+    text_add(&link, "/proc/self/map_files/");
+    text_add_hex(&link, start);
+    text_add(&link, "-");
+    text_add_hex(&link, end);
+    if (sys_read_link(link.data, path, capacity) <= 0)
+        return false;
+    maps_strip_deleted(path);
+    return true;
+}
+
+/* `context` is an entry whose start is the address that is wanted. */
+static bool find_entry(void *context, const struct maps_entry *entry)
+{
+    struct maps_entry *found = context;
+    if (found->start < entry->start || found->start >= entry->end)
         return true;
-    text_add(&search->link, "/proc/self/map_files/");
-    text_add_hex(&search->link, entry->start);
-    text_add(&search->link, "-");
-    text_add_hex(&search->link, entry->end);
+    *found = *entry;
     return false;
 }
 
 bool maps_path_at(uintptr_t address, char *path, size_t capacity)
 {
-    char link[64];
-    struct link_search search = {address, TEXT_IN(link)};
-    if (maps_visit(name_link, &search) < 0 || sys_read_link(link, path, capacity) <= 0)
-        return false;
-    maps_strip_deleted(path);
-    return true;
+    struct maps_entry found = {.start = address};
+    return maps_visit(find_entry, &found) == 0 &&
+           maps_path_of(found.start, found.end, path, capacity);
 }
 
 void maps_strip_deleted(char *path)

@@ -19,5 +19,8 @@ int maps_visit(maps_visitor *visit, void *context);
 /* The file that is mapped at an address, by the name that it has or last had. */
 bool maps_path_at(uintptr_t address, char *path, size_t capacity);
 
+/* The same for the mapping with exactly these bounds, without reading the list of all mappings. */
+bool maps_path_of(uintptr_t start, uintptr_t end, char *path, size_t capacity);
+
 /* Removes what the kernel appends to the name of a deleted file. */
 void maps_strip_deleted(char *path);

@@ -18,7 +18,13 @@ static const char *path_of(const struct module *module, uintptr_t address)
         return module->name;
     if (module->name[0] == '\0' && host.executable[0])
         return host.executable;
-    return maps_path_at(address, path_buffer, sizeof path_buffer) ? path_buffer : module->name;
+    /* The first segment is usually a mapping by itself, which saves a search through all of them.
+     */
+    bool is_found =
+        maps_path_of(sys_page_of(module->start), sys_round_to_pages(module->first_segment_end),
+                     path_buffer, sizeof path_buffer) ||
+        maps_path_at(address, path_buffer, sizeof path_buffer);
+    return is_found ? path_buffer : module->name;
 }
 
 static uint32_t add_record(struct tracker *tracker, const struct module *module, const char *path)

@@ -10,6 +10,12 @@
 
 const struct call_site *call_site_buckets[1 << CALL_SITE_BUCKET_BITS];
 
+/* Libraries that come and go reuse addresses. Only the first few records of an address go into its
+ * bucket, so that the search stays short. Later ones go into a bucket that also depends on their
+ * module, and the latest of those are remembered here. */
+enum { MOST_RECORDS_OF_ADDRESS = 4, LATEST_COUNT = 4093 };
+static const struct call_site *latest[LATEST_COUNT];
+
 static struct memory memory;
 static struct arena arena = {.memory = &memory, .alignment = CACHE_LINE_BYTES};
 static uint32_t site_count;
@@ -36,10 +42,9 @@ static void confirm(const struct call_site *site, uint64_t generation)
         STORE(changed->simple_until, generation);
 }
 
-static struct call_site *describe(uintptr_t return_address)
+static struct call_site *describe(uintptr_t return_address, const struct module *module)
 {
-    const struct module *module = module_at(&arena, return_address - 1);
-    struct call_site *site = module ? arena_allocate(&arena, sizeof *site) : NULL;
+    struct call_site *site = arena_allocate(&arena, sizeof *site);
     if (!site)
         return NULL;
     struct eh_frame eh_frame = {module->eh_frame_header, module->start, module->end};
@@ -80,21 +85,48 @@ void call_site_prove(const struct call_site *site, uintptr_t frame_bytes)
         STORE(((struct call_site *)site)->proven_frame_bytes, frame_bytes);
 }
 
-const struct call_site *call_site_at(uintptr_t return_address, uint64_t generation,
-                                     const struct module *confirmed)
+/* Returns NULL if there is no memory. */
+static const struct call_site *find_or_add(const struct call_site **bucket,
+                                           uintptr_t return_address, const struct module *module)
 {
-    const struct call_site **bucket = call_site_bucket(return_address);
     const struct call_site *first = LOAD_ACQUIRE(*bucket);
     struct call_site *added = NULL;
     do {
         for (const struct call_site *site = first; site; site = site->next) {
-            if (site->return_address == return_address && is_current(site, generation, confirmed))
+            if (site->return_address == return_address && site->module == module)
                 return site;
         }
-        added = added ? added : describe(return_address);
+        added = added ? added : describe(return_address, module);
         if (!added)
             return NULL;
         added->next = first;
     } while (!REPLACE(*bucket, first, added));
     return added;
+}
+
+const struct call_site *call_site_at(uintptr_t return_address, uint64_t generation,
+                                     const struct module *confirmed)
+{
+    const struct call_site **remembered = &latest[return_address % LATEST_COUNT];
+    const struct call_site **bucket = call_site_bucket(return_address);
+    const struct call_site *site;
+    int outdated = 0;
+    for (site = LOAD_ACQUIRE(*bucket); site; site = site->next) {
+        if (site->return_address != return_address)
+            continue;
+        if (is_current(site, generation, confirmed))
+            return site;
+        const struct call_site *later = outdated++ ? NULL : LOAD_ACQUIRE(*remembered);
+        if (later && later->return_address == return_address &&
+            is_current(later, generation, confirmed))
+            return later;
+    }
+    const struct module *module = module_at(&arena, return_address - 1);
+    if (!module)
+        return NULL;
+    if (outdated < MOST_RECORDS_OF_ADDRESS)
+        return find_or_add(bucket, return_address, module);
+    site = find_or_add(call_site_bucket(return_address + module->number), return_address, module);
+    PUBLISH(*remembered, site);
+    return site;
 }
