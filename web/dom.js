@@ -170,12 +170,13 @@ export function hideTooltip() {
 }
 
 /**
- * Calls back, in the next frame, each time the element's width has changed.
+ * Calls back, in the next frame, once the page is laid out and each time the element's width has
+ * changed. In Firefox, a scroll bar may come and go while the page is built.
  * @param {Element} node
  * @param {() => void} callback
  */
 export function onWidthChange(node, callback) {
-  let width = node.clientWidth;
+  let width = 0;
   new ResizeObserver(() => {
     if (node.clientWidth !== width) requestAnimationFrame(callback);
     width = node.clientWidth;

@@ -116,7 +116,9 @@ export function flameTests() {
 
   onReport("diff.html#order=callees&view=live", "a diff is coloured by change", async () => {
     assert.ok((await warmthAt(1, 0.5)) > 40, "read_item grew");
-    assert.ok((await warmthAt(1, 0.992)) < -40, "build_index has gone");
+    await eventually(async () =>
+      assert.ok((await warmthAt(1, 0.992)) < -40, "build_index has gone"),
+    );
     await choose("width", "change");
     await page.click("#flame-canvas", await at(1, 0.96));
     await expectText(STATUS, "build_index −100 KiB 100 KiB → 0 B");

@@ -1,7 +1,7 @@
 // Figures are those of tests/programs/exports/shop.c.
 
 import assert from "node:assert/strict";
-import { choose, expectText, fragment, onReport, page } from "./browser.js";
+import { choose, expectText, fragment, IS_FIREFOX, onReport, page } from "./browser.js";
 
 const FIRST_ROW = "#rows tbody tr";
 
@@ -132,7 +132,8 @@ function robustnessTests() {
   onReport("exact.html", "follows the system's theme, unless one is chosen", async () => {
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     const light = await background();
-    await page.emulateMedia({ colorScheme: "dark" });
+    // Playwright cannot change the system's theme in Firefox.
+    await (IS_FIREFOX ? choose("theme", "dark") : page.emulateMedia({ colorScheme: "dark" }));
     await page.waitForSelector("html[data-theme=dark]");
     assert.notEqual(await background(), light);
     await choose("theme", "light");
@@ -144,9 +145,11 @@ function robustnessTests() {
     const wide = page.viewportSize();
     await page.setViewportSize({ width: 380, height: 800 });
     await page.click("#top-sites button");
-    const width = await page.evaluate(() => document.documentElement.scrollWidth);
+    const overflow = await page.evaluate(
+      () => document.documentElement.scrollWidth - document.documentElement.clientWidth,
+    );
     await page.setViewportSize(wide);
-    assert.equal(width, 380);
+    assert.equal(overflow, 0);
   });
 }
 
