@@ -81,16 +81,15 @@ static ALWAYS_INLINE bool accounts_cross_step(int64_t before, int64_t after)
 }
 
 /* Returns the live bytes before the change. The first change after a new peak saves what the
- * account held at that peak. It uses a mask and no branch, because the sums often miss the cache
- * and a mispredicted branch would wait for them. */
+ * account held at that peak. That is a selection and no branch, because the sums often miss the
+ * cache and a mispredicted branch would wait for them. */
 static ALWAYS_INLINE int64_t accounts_change_own(const struct tracker *tracker,
                                                  struct format_sums *sums, int64_t bytes,
                                                  int64_t blocks)
 {
     uint64_t number = LOAD(tracker->process->peak_number);
-    int64_t live_bytes = LOAD(sums->live_bytes);
-    int64_t is_saved = -(int64_t)(LOAD(sums->peak_number) == number);
-    STORE(sums->bytes_at_peak, (LOAD(sums->bytes_at_peak) & is_saved) | (live_bytes & ~is_saved));
+    int64_t live_bytes = LOAD(sums->live_bytes), saved_bytes = LOAD(sums->bytes_at_peak);
+    STORE(sums->bytes_at_peak, sums->peak_number == number ? saved_bytes : live_bytes);
     PUBLISH(sums->peak_number, number);
     arch_local_add(&sums->live_blocks, blocks);
     return arch_local_fetch_add(&sums->live_bytes, bytes);
@@ -121,7 +120,8 @@ static ALWAYS_INLINE void accounts_free_own(struct tracker *tracker, uint32_t ac
 {
     struct format_sums *sums = tracker_sums(tracker, account);
     int64_t before = accounts_change_own(tracker, sums, -bytes, -FORMAT_ONE_BLOCK);
-    arch_local_add(&sums->temporary_blocks, is_temporary * FORMAT_ONE_BLOCK);
+    if (is_temporary)
+        arch_local_add(&sums->temporary_blocks, FORMAT_ONE_BLOCK);
     if (UNLIKELY(accounts_cross_step(before, before - bytes)))
         accounts_report_step(tracker, account, before, before - bytes);
 }

@@ -88,8 +88,7 @@ static enum blocks_result insert_entry(struct thread *thread, uintptr_t address,
     }
 }
 
-enum blocks_result blocks_insert_slowly(struct thread *thread, uintptr_t address,
-                                        struct block block)
+enum blocks_result blocks_insert(struct thread *thread, uintptr_t address, struct block block)
 {
     struct tracker *tracker = thread->tracker;
     enum blocks_result result;

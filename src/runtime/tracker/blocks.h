@@ -75,12 +75,11 @@ static ALWAYS_INLINE bool blocks_descend_if_split(struct block_place *place)
     return true;
 }
 
-/* The levels are unrolled, so that every span is a constant. last_address is not read again: a
- * signal handler may have forked since, which wipes it. */
-static ALWAYS_INLINE struct block_place blocks_locate(struct block_region *region,
-                                                      uintptr_t address)
+/* The levels are unrolled, so that every span is a constant. */
+static ALWAYS_INLINE struct block_place blocks_locate_offset(struct block_region *region,
+                                                             uint64_t offset)
 {
-    struct block_place place = blocks_top_place(region, ~address % BLOCK_REGION_BYTES);
+    struct block_place place = blocks_top_place(region, offset);
     if (!blocks_descend_if_split(&place)) {
         if (!block_word_is_quartered(place.word))
             return place;
@@ -91,6 +90,13 @@ static ALWAYS_INLINE struct block_place blocks_locate(struct block_region *regio
     if (blocks_descend_if_split(&place))
         blocks_descend_if_split(&place);
     return place;
+}
+
+/* last_address is not read again: a signal handler may have forked since, which wipes it. */
+static ALWAYS_INLINE struct block_place blocks_locate(struct block_region *region,
+                                                      uintptr_t address)
+{
+    return blocks_locate_offset(region, ~address % BLOCK_REGION_BYTES);
 }
 
 /* Starts to fetch the block's word, which then arrives while the stack is unwound. */
@@ -110,6 +116,47 @@ static ALWAYS_INLINE bool blocks_is_at(const struct block_place *place)
            ((place->word ^ place->offset) & BLOCK_ENTRY_OFFSET_MASK) == 0;
 }
 
+/* Whether the block is there, with an entry of this kind. */
+static ALWAYS_INLINE bool blocks_holds(const struct block_place *place, enum block_entry_kind kind)
+{
+    uint64_t difference = place->word ^ block_entry(place->offset, block_entry_owner(kind, 0), 0);
+    return (difference & (BLOCK_ENTRY_KIND_MASK | BLOCK_ENTRY_OFFSET_MASK)) == 0;
+}
+
+/* Finds the place of an address, if that lies in the thread's latest region. */
+static ALWAYS_INLINE bool blocks_locate_nearby(uintptr_t address, struct block_place *place)
+{
+    struct block_region *region = this_thread.region;
+    uint64_t offset = region->last_address - address;
+    if (UNLIKELY(offset >= BLOCK_REGION_BYTES))
+        return false;
+    *place = blocks_locate_offset(region, offset);
+    return true;
+}
+
+/* The same for any region that exists, which then becomes the latest. */
+static ALWAYS_INLINE bool blocks_locate_anywhere(const struct tracker *tracker, uintptr_t address,
+                                                 struct block_place *place)
+{
+    struct block_region *region = this_thread.region;
+    uint64_t offset = region->last_address - address;
+    if (UNLIKELY(offset >= BLOCK_REGION_BYTES)) {
+        region = blocks_find_region(tracker, address);
+        offset = ~address % BLOCK_REGION_BYTES;
+        if (!region)
+            return false;
+    }
+    *place = blocks_locate_offset(region, offset);
+    return true;
+}
+
+/* Returns whether the place was empty, and has taken the block. */
+static ALWAYS_INLINE bool blocks_fill(const struct block_place *place, uint64_t owner,
+                                      uint64_t bytes)
+{
+    return shared_replace(place->slot, 0, block_entry(place->offset, owner, bytes));
+}
+
 static ALWAYS_INLINE uint64_t blocks_owner_of(const struct block *block)
 {
     return block->account ? block_entry_owner(BLOCK_OF_ACCOUNT, block->account)
@@ -121,25 +168,10 @@ static ALWAYS_INLINE bool blocks_fits_entry(const struct block *block)
     return block->bytes <= BLOCK_ENTRY_MAX_BYTES && !block->drawn_bytes;
 }
 
-enum blocks_result blocks_insert_slowly(struct thread *thread, uintptr_t address,
-                                        struct block block);
+enum blocks_result blocks_insert(struct thread *thread, uintptr_t address, struct block block);
 bool blocks_contains(const struct tracker *tracker, uintptr_t address);
 /* For a block that the calling thread holds. False if the address is not live. */
 bool blocks_find(const struct tracker *tracker, uintptr_t address, struct block *block);
-
-static ALWAYS_INLINE enum blocks_result blocks_insert(struct thread *thread, uintptr_t address,
-                                                      struct block block)
-{
-    /* In sample mode there are no regions. */
-    struct block_region *region = blocks_find_region(thread->tracker, address);
-    if (LIKELY(region && blocks_fits_entry(&block))) {
-        struct block_place place = blocks_locate(region, address);
-        uint64_t entry = block_entry(place.offset, blocks_owner_of(&block), block.bytes);
-        if (LIKELY(shared_replace(place.slot, 0, entry)))
-            return BLOCKS_DONE;
-    }
-    return blocks_insert_slowly(thread, address, BLOCK_COPY(block));
-}
 
 /* False if the address is not live. */
 static ALWAYS_INLINE bool blocks_remove(struct tracker *tracker, uintptr_t address,

@@ -2,6 +2,8 @@
 
 #include "runtime/tracker/thread_records.h"
 
+enum { TICK_CHECK_BYTES = 256 << 10 };
+
 /* What a block counts for: in its stack, and in its thread and label. */
 struct weights {
     struct weight stack, thread;
@@ -63,8 +65,10 @@ void charge_any_free(struct event event, uintptr_t address, struct block block)
         free_from(tracker, block.account, &weights.stack, is_own, is_temporary);
     if (owner.label_account)
         free_from(tracker, owner.label_account, &weights.thread, is_own, is_temporary);
-    charge_thread_free(event, owner.thread, weights.thread.bytes, weights.thread.blocks,
-                       is_temporary);
+    if (is_own)
+        charge_own_free(event, weights.thread.bytes, weights.thread.blocks, is_temporary);
+    else
+        charge_remote_free(event, owner.thread, weights.thread.bytes, weights.thread.blocks);
 }
 
 /* The old owner loses the block before the new one gets it, so that no maximum counts it twice. */
@@ -87,28 +91,50 @@ void charge_transfer(struct tracker *tracker, struct block block, struct block_o
     shared_raise(&record->peak_bytes, figures_of_thread_ever(record).live_bytes);
 }
 
-bool charge_insert_again(struct event event, uintptr_t address, struct block block,
-                         enum blocks_result result, enum known_address known)
+bool charge_insert(struct event event, uintptr_t address, struct block block,
+                   enum known_address known)
 {
+    enum blocks_result result = blocks_insert(event.thread, address, block);
     struct tracker *tracker = event.thread->tracker;
     struct block stale;
     if (result == BLOCKS_ALREADY_THERE && known == KNOWN_IS_STALE) {
         this_thread.last_block = 0;
         if (blocks_remove(tracker, address, &stale))
             charge_any_free(event, address, stale);
-        result = blocks_insert_slowly(event.thread, address, block);
+        result = blocks_insert(event.thread, address, block);
     }
     if (result == BLOCKS_NO_MEMORY)
         store_note_gap(&tracker->store, FORMAT_GAP_MEMORY, 0);
     return result == BLOCKS_DONE;
 }
 
+static ALWAYS_INLINE uint32_t find_account(struct thread *thread, uint64_t bytes,
+                                           const struct caller *caller)
+{
+    struct tracker *tracker = thread->tracker;
+    struct branch *stack = NULL;
+    if (LIKELY(bytes >= tracker->options.min_size))
+        stack = stacks_capture(thread, caller);
+    return accounts_find_heap(thread, LIKELY(stack) ? stack : &tracker->roots[FORMAT_NO_STACK]);
+}
+
+uint32_t charge_capture_account(struct thread *thread, uintptr_t address, uint64_t bytes,
+                                const struct caller *caller)
+{
+    blocks_prefetch(address);
+    uint32_t account = find_account(thread, bytes, caller);
+    if (LIKELY(account && bytes >= thread->tracker->options.min_size))
+        stacks_remember(thread, caller, account);
+    return account;
+}
+
 /* Returns whether the block gets a stack. Sets drawn_bytes if the sampler chose it. */
 static bool choose_by_sampling(struct event event, struct block *block)
 {
-    uint64_t always_above = event.thread->tracker->options.always_above;
+    const heaptally_options *options = &event.thread->tracker->options;
     bool is_drawn = !event.is_nested && sampler_draw(event.thread, block->bytes);
-    if (always_above && block->bytes >= always_above)
+    if (options->mode == HEAPTALLY_MODE_EXACT ||
+        (options->always_above && block->bytes >= options->always_above))
         return true;
     block->drawn_bytes = is_drawn ? block->bytes + 1 : 0;
     return is_drawn;
@@ -121,7 +147,7 @@ static bool describe(struct event event, const struct caller *caller, struct blo
     struct thread *thread = event.thread;
     struct tracker *tracker = thread->tracker;
     heaptally_mode mode = tracker->options.mode;
-    bool is_chosen = mode == HEAPTALLY_MODE_EXACT || choose_by_sampling(event, block);
+    bool is_chosen = choose_by_sampling(event, block);
     /* The sampler draws during a pause too, or its countdown would stay at 0. */
     if ((!is_chosen && mode == HEAPTALLY_MODE_SAMPLE) || LOAD(controls.is_paused))
         return false;
@@ -129,7 +155,7 @@ static bool describe(struct event event, const struct caller *caller, struct blo
         block->account = accounts_find(thread, &tracker->roots[FORMAT_NO_STACK], thread->label,
                                        FORMAT_ACCOUNT_HEAP);
     else if (is_chosen)
-        block->account = charge_account_for(thread, block->bytes, caller);
+        block->account = find_account(thread, block->bytes, caller);
     if (!block->account && mode == HEAPTALLY_MODE_COUNT)
         block->drawn_bytes = 0;
     if (thread->label) {
@@ -146,6 +172,16 @@ static void allocate_from(struct thread *thread, uint32_t account, const struct 
         accounts_allocate_own(thread, account, weight->bytes);
     else
         accounts_allocate(thread->tracker, account, weight);
+}
+
+static void settle(struct thread *thread, const struct caller *caller)
+{
+    charge_settle_peak(thread, caller);
+    int64_t allocated_bytes = LOAD(thread->record->allocated_bytes);
+    if (allocated_bytes >= thread->next_tick_bytes) {
+        thread->next_tick_bytes = allocated_bytes + TICK_CHECK_BYTES;
+        upkeep_if_due(thread->tracker);
+    }
 }
 
 void charge_any_allocation(struct event event, uintptr_t address, size_t bytes,
@@ -170,7 +206,8 @@ void charge_any_allocation(struct event event, uintptr_t address, size_t bytes,
         allocate_from(thread, block.account, &weights.stack);
     if (label_account)
         allocate_from(thread, label_account, &weights.thread);
-    charge_settle(event, caller);
+    if (!event.is_nested)
+        settle(thread, caller);
 }
 
 void charge_resize(struct event event, const struct move *move, uintptr_t address, size_t bytes,
@@ -200,7 +237,7 @@ void charge_resize(struct event event, const struct move *move, uintptr_t addres
         arch_local_add(&thread->record->kept_bytes, growth);
     } else {
         struct format_thread *record = tracker_thread(tracker, owner.thread);
-        charge_remote_free(thread, owner.thread, -growth, 0);
+        fast_count_remote_free(thread, owner.thread, -growth, 0);
         shared_raise(&record->peak_bytes, figures_of_thread_ever(record).live_bytes);
     }
     if (!event.is_nested)

@@ -63,17 +63,36 @@ void tracker_allocated(void *block, size_t bytes, const struct caller *caller,
     controls_tell_acquired(0, block, bytes, caller);
 }
 
+/* Exact mode's usual entry, or 0 if the block has another kind and is still in the table. */
+static ALWAYS_INLINE uint64_t remove_usual_entry(const struct tracker *tracker, uintptr_t address)
+{
+    struct block_place place;
+    if (LIKELY(blocks_locate_anywhere(tracker, address, &place) &&
+               blocks_holds(&place, BLOCK_OF_ACCOUNT) && shared_replace(place.slot, place.word, 0)))
+        return place.word;
+    return 0;
+}
+
+static __attribute__((noinline)) void free_any_block(struct event event, uintptr_t address)
+{
+    struct block removed;
+    if (blocks_remove(event.thread->tracker, address, &removed))
+        charge_any_free(event, address, removed);
+    else
+        count_unknown_free(event.thread->tracker);
+}
+
 void tracker_freeing(void *block)
 {
     controls_tell_releasing(block, false);
     struct event event = begin_event(false, block);
-    if (LIKELY(event.thread)) {
-        struct block removed;
-        if (LIKELY(blocks_remove(event.thread->tracker, (uintptr_t)block, &removed)))
-            charge_free(event, (uintptr_t)block, &removed);
-        else
-            count_unknown_free(event.thread->tracker);
-    }
+    uintptr_t address = (uintptr_t)block;
+    uint64_t entry = LIKELY(event.thread) ? remove_usual_entry(event.thread->tracker, address) : 0;
+    if (LIKELY(entry))
+        charge_free_of_account(event, address, block_entry_id(entry),
+                               entry >> BLOCK_ENTRY_BYTES_SHIFT);
+    else if (event.thread)
+        free_any_block(event, address);
     end_event(event);
 }
 
@@ -88,8 +107,11 @@ void tracker_move_begin(void *block, struct move *move)
         move->gate = &event.thread->tracker->moves;
         gate_enter(move->gate);
     }
+    this_thread.is_moving_block = true;
     if (event.thread && blocks_remove(event.thread->tracker, move->address, &move->block))
         move->tracker = event.thread->tracker;
+    else
+        this_thread.is_moving_block = false;
     end_event(event);
 }
 
@@ -119,8 +141,10 @@ static ALWAYS_INLINE void count_move(struct event event, const struct move *move
             return;
         }
     }
-    if (was_known)
-        charge_free(event, move->address, &move->block);
+    if (LIKELY(was_known && move->block.account && !move->block.drawn_bytes))
+        charge_free_of_account(event, move->address, move->block.account, move->block.bytes);
+    else if (was_known)
+        charge_any_free(event, move->address, move->block);
     else if (move->address)
         count_unknown_free(tracker);
     if (address)
@@ -133,6 +157,8 @@ void tracker_move_end(const struct move *move, void *block, size_t bytes,
     struct event event = begin_event(block != NULL, NULL);
     if (LIKELY(event.thread))
         count_move(event, move, (uintptr_t)block, bytes, caller, known);
+    SIGNAL_FENCE();
+    this_thread.is_moving_block = false;
     if (UNLIKELY(move->gate))
         gate_leave(move->gate);
     end_event(event);
@@ -142,7 +168,17 @@ void tracker_move_end(const struct move *move, void *block, size_t bytes,
 void tracker_settle(const struct caller *caller)
 {
     struct event event = begin_event(false, NULL);
-    if (event.thread && !event.is_nested)
+    if (event.thread && !event.is_nested && !peak_try_rise(event.thread))
         peak_settle(event.thread, caller);
     end_event(event);
+}
+
+bool tracker_insert_unsampled(uintptr_t address, size_t bytes)
+{
+    struct event event = begin_event(false, NULL);
+    bool is_done =
+        event.thread && blocks_insert(event.thread, address,
+                                      (struct block){bytes, 0, 0, event.thread->id}) == BLOCKS_DONE;
+    end_event(event);
+    return is_done;
 }

@@ -32,6 +32,9 @@ void tracker_move_end(const struct move *move, void *block, size_t bytes,
 /* Call this when a fast path has left kept_bytes outside of its floor and ceiling. */
 void tracker_settle(const struct caller *caller);
 
+/* For a fast path that has found another block in its way. Only enters the block into the table. */
+bool tracker_insert_unsampled(uintptr_t address, size_t bytes);
+
 /* Enters the tracker for other work on the calling thread's state. Returns NULL if there is no
  * tracker or if the thread is already in it, and otherwise must be followed by tracker_leave. */
 struct thread *tracker_enter(void);

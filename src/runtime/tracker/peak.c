@@ -14,6 +14,7 @@ void peak_init_thread(struct thread *thread)
     thread->freed_for_others = thread->published_balance = 0;
     thread->balance_floor = thread->balance_ceiling = 0;
     thread->recent_peak_bytes = thread->seen_remote_freed_bytes = 0;
+    thread->rise_limit = INT64_MIN;
     thread->has_remote_frees = false;
     uint64_t step = thread->tracker->options.warn_every;
     thread->next_warning_bytes = step ? (int64_t)step : INT64_MAX;
@@ -25,18 +26,6 @@ void peak_init_thread(struct thread *thread)
 static int64_t least(int64_t one, int64_t other)
 {
     return one < other ? one : other;
-}
-
-/* Returns how far the process is below its peak. */
-static int64_t publish(struct thread *thread, int64_t balance)
-{
-    struct tracker *tracker = thread->tracker;
-    int64_t change = balance - thread->published_balance;
-    int64_t live_bytes = shared_fetch_add(&tracker->published_live_bytes, change) + change;
-    thread->published_balance = balance;
-    if (shared_raise(&tracker->process->peak_bytes, live_bytes))
-        shared_fetch_add((int64_t *)&tracker->process->peak_number, 1);
-    return LOAD(tracker->process->peak_bytes) - live_bytes;
 }
 
 static bool is_alone(struct thread *thread)
@@ -53,10 +42,11 @@ static bool is_alone(struct thread *thread)
 
 static void publish_and_plan(struct thread *thread, int64_t balance)
 {
-    int64_t below_peak = publish(thread, balance);
+    int64_t below_peak = peak_publish(thread, balance);
     int64_t batch = thread->eager_events_left ? 0 : FORMAT_PEAK_BATCH_BYTES;
     thread->eager_events_left -= thread->eager_events_left > 0;
     thread->balance_floor = balance - batch;
+    thread->batch_end = balance + batch;
     thread->balance_ceiling = balance + (is_alone(thread) ? least(batch, below_peak) : batch);
     upkeep_if_due(thread->tracker);
 }
@@ -67,10 +57,7 @@ void peak_settle(struct thread *thread, const struct caller *caller)
     int64_t kept_bytes = LOAD(record->kept_bytes);
     int64_t remote_freed_bytes = LOAD(record->remote_freed_bytes);
     int64_t live_bytes = kept_bytes - remote_freed_bytes;
-    if (live_bytes > LOAD(thread->recent_peak_bytes)) {
-        STORE(thread->recent_peak_bytes, live_bytes);
-        shared_raise(&record->peak_bytes, live_bytes);
-    }
+    peak_raise_own(thread, live_bytes);
     if (UNLIKELY(live_bytes >= thread->next_warning_bytes) && caller)
         growth_warning_log(thread, live_bytes, caller);
 
@@ -89,6 +76,10 @@ void peak_settle(struct thread *thread, const struct caller *caller)
     this_thread.kept_floor = thread->balance_floor + thread->freed_for_others;
     this_thread.kept_ceiling =
         least(thread->balance_ceiling + thread->freed_for_others, own_ceiling + remote_freed_bytes);
+    thread->rise_limit = INT64_MIN;
+    if (!thread->has_remote_frees && !thread->eager_events_left)
+        thread->rise_limit = least(thread->batch_end + thread->freed_for_others,
+                                   thread->next_warning_bytes - 1 + remote_freed_bytes);
 }
 
 void peak_replan(struct thread *thread)
@@ -99,5 +90,5 @@ void peak_replan(struct thread *thread)
 
 void peak_flush(struct thread *thread)
 {
-    publish(thread, LOAD(thread->record->kept_bytes) - thread->freed_for_others);
+    peak_publish(thread, LOAD(thread->record->kept_bytes) - thread->freed_for_others);
 }

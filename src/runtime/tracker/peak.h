@@ -18,6 +18,46 @@ void peak_init_thread(struct thread *thread);
 /* Does what is due, and sets the floor and ceiling anew. `caller` is NULL except on allocation. */
 void peak_settle(struct thread *thread, const struct caller *caller);
 
+/* Adds the change of the thread's balance to the process's live bytes. Returns how far the process
+ * is below its peak. */
+static ALWAYS_INLINE int64_t peak_publish(struct thread *thread, int64_t balance)
+{
+    struct format_process *process = thread->tracker->process;
+    int64_t change = balance - thread->published_balance;
+    thread->published_balance = balance;
+    int64_t live_bytes = shared_fetch_add(&thread->tracker->published_live_bytes, change) + change;
+    if (shared_raise(&process->peak_bytes, live_bytes))
+        shared_fetch_add((int64_t *)&process->peak_number, 1);
+    return LOAD(process->peak_bytes) - live_bytes;
+}
+
+static ALWAYS_INLINE void peak_raise_own(struct thread *thread, int64_t live_bytes)
+{
+    if (live_bytes > LOAD(thread->recent_peak_bytes)) {
+        STORE(thread->recent_peak_bytes, live_bytes);
+        shared_raise(&thread->record->peak_bytes, live_bytes);
+    }
+}
+
+/* In a heap that grows, every allocation is a new peak. This does no more than record those, and
+ * leaves the planning to one peak_settle for each batch. Returns false if that is due. */
+static ALWAYS_INLINE bool peak_try_rise(struct thread *thread)
+{
+    int64_t kept_bytes = LOAD(thread->record->kept_bytes);
+    if (kept_bytes > thread->rise_limit || kept_bytes <= this_thread.kept_ceiling)
+        return false;
+    this_thread.kept_ceiling = kept_bytes;
+    peak_raise_own(thread, kept_bytes - LOAD(thread->record->remote_freed_bytes));
+    int64_t balance = kept_bytes - thread->freed_for_others;
+    if (balance > thread->balance_ceiling) {
+        thread->balance_ceiling = balance;
+        thread->balance_floor = balance - FORMAT_PEAK_BATCH_BYTES;
+        this_thread.kept_floor = kept_bytes - FORMAT_PEAK_BATCH_BYTES;
+        peak_publish(thread, balance);
+    }
+    return true;
+}
+
 static ALWAYS_INLINE bool peak_is_over_ceiling(const struct format_thread *record)
 {
     return record->kept_bytes > this_thread.kept_ceiling;

@@ -90,9 +90,10 @@ static uint64_t next_distance(struct thread *thread)
 static uint64_t longest_countdown(const struct thread *thread)
 {
     const heaptally_options *options = &thread->tracker->options;
-    if (options->mode == HEAPTALLY_MODE_EXACT || this_thread.untracked ||
-        (thread->label && options->mode == HEAPTALLY_MODE_COUNT))
+    if (this_thread.untracked || (thread->label && options->mode != HEAPTALLY_MODE_SAMPLE))
         return 0;
+    if (options->mode == HEAPTALLY_MODE_EXACT)
+        return LONGEST_COUNTDOWN_BYTES / 4;
     if (options->always_above && options->always_above < LONGEST_COUNTDOWN_BYTES)
         return options->always_above;
     return LONGEST_COUNTDOWN_BYTES;

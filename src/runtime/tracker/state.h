@@ -60,6 +60,8 @@ struct thread {
     /* See runtime/tracker/peak.h. A thread's balance is kept_bytes - freed_for_others. */
     int64_t freed_for_others, published_balance, balance_floor, balance_ceiling;
     int64_t recent_peak_bytes; /* Since heaptally_thread_reset_peak. */
+    int64_t batch_end;         /* A batch above the balance that peak_settle published last. */
+    int64_t rise_limit; /* Up to this kept_bytes, peak_try_rise may stand in for peak_settle. */
     int64_t next_warning_bytes;
     uint32_t eager_events_left, publishes_in_a_row;
     int64_t seen_remote_freed_bytes;
@@ -187,7 +189,9 @@ struct thread_local_state {
     struct thread *thread;
     bool is_busy;         /* In the tracker: an event now comes from a signal handler. */
     bool is_in_allocator; /* An event now is the allocator calling itself. */
-    uint16_t untracked;   /* While not 0, allocations are heaptally's own. */
+    /* A live block is out of the table, in the middle of realloc. Read from outside the process. */
+    bool is_moving_block;
+    uint16_t untracked; /* While not 0, allocations are heaptally's own. */
 };
 
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec"), visibility("hidden")))

@@ -160,10 +160,15 @@ static inline bool block_word_is_dense_entry(uint64_t word)
     return block_entry_kind(word) == BLOCK_OF_THREAD || block_entry_kind(word) == BLOCK_OF_ACCOUNT;
 }
 
+static inline uint32_t block_entry_id(uint64_t entry)
+{
+    return (uint32_t)((entry % (1ULL << BLOCK_ENTRY_BYTES_SHIFT)) >> BLOCK_ENTRY_ID_SHIFT);
+}
+
 /* For an entry that is not BLOCK_IS_SPARSE. */
 static inline struct block block_from_entry(uint64_t entry)
 {
-    uint32_t id = (uint32_t)((entry % (1ULL << BLOCK_ENTRY_BYTES_SHIFT)) >> BLOCK_ENTRY_ID_SHIFT);
+    uint32_t id = block_entry_id(entry);
     bool has_account = block_entry_kind(entry) == BLOCK_OF_ACCOUNT;
     return (struct block){.bytes = entry >> BLOCK_ENTRY_BYTES_SHIFT,
                           .account = has_account ? id : 0,

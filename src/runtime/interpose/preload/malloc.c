@@ -1,4 +1,4 @@
-/* The malloc family. malloc and free jump to their versions for the current path. */
+/* The malloc family. malloc, free and realloc jump to their versions for the current path. */
 #include "runtime/interpose/preload/next.h"
 #include "runtime/interpose/preload/start.h"
 #include "runtime/loader/generation.h"
@@ -19,8 +19,8 @@ EXPORTED void free(void *block)
 static OUT_OF_LINE void *calloc_in_general(size_t count, size_t each_bytes)
 {
     hooks_ensure_started();
-    size_t bytes = wrapper_product(count, each_bytes);
-    RETURN_ALLOCATION(next.allocator_reenters, bytes, next.calloc(count, each_bytes), CALLER());
+    void *block = next.calloc(count, each_bytes);
+    return hooks_current.record(block, count * each_bytes);
 }
 
 /* If the product overflows, the call fails, and it does not matter what was counted down. */
@@ -32,20 +32,9 @@ EXPORTED void *calloc(size_t count, size_t each_bytes)
     return calloc_in_general(count, each_bytes);
 }
 
-static OUT_OF_LINE void *realloc_in_general(void *block, size_t bytes)
-{
-    hooks_ensure_started();
-    if (!block)
-        RETURN_ALLOCATION(next.allocator_reenters, bytes, next.realloc(NULL, bytes), CALLER());
-    RETURN_REALLOCATION(next.allocator_reenters, block, bytes, next.realloc(block, bytes),
-                        CALLER());
-}
-
 EXPORTED void *realloc(void *block, size_t bytes)
 {
-    if (wrapper_skips_free(block) && wrapper_count_down(bytes))
-        return next.realloc(block, bytes);
-    return realloc_in_general(block, bytes);
+    return hooks_current.realloc(block, bytes);
 }
 
 /* glibc's reallocarray, too, calls realloc by its public name. */

@@ -14,19 +14,20 @@ static ALWAYS_INLINE void *allocate(size_t bytes, size_t alignment, struct calle
     if ((!is_marked && wrapper_skips_allocation(bytes)) || !wrapper_is_tracking())
         return next_try_new(bytes, alignment);
     void *block;
-    IN_ALLOCATOR(is_marked || next.allocator_reenters, block = next_try_new(bytes, alignment));
+    IN_ALLOCATOR(is_marked, block = next_try_new(bytes, alignment));
     return wrapper_allocated(block, bytes, caller);
 }
 
-/* Sample mode's usual case comes first, where it needs no frame. */
+/* The usual case comes first, and needs no more than a call of malloc. */
 #define DEFINE_NEW(symbol, wanted_alignment, parameters, arguments)                                \
     static void *in_general##symbol(size_t bytes UNPACK parameters);                               \
     EXPORTED __attribute__((weak)) void *symbol(size_t bytes UNPACK parameters);                   \
     void *symbol(size_t bytes UNPACK parameters)                                                   \
     {                                                                                              \
         bool is_plain = (wanted_alignment) == 0 && next.operators[ID_##symbol].is_malloc;          \
-        void *block = is_plain && wrapper_skips_allocation(bytes) ? next.malloc(bytes) : NULL;     \
-        return LIKELY(block) ? block : in_general##symbol(bytes UNPACK arguments);                 \
+        void *block = LIKELY(is_plain && bytes) ? next.malloc(bytes) : NULL;                       \
+        return LIKELY(block) ? hooks_current.record(block, bytes)                                  \
+                             : in_general##symbol(bytes UNPACK arguments);                         \
     }                                                                                              \
     static __attribute__((noinline)) void *in_general##symbol(size_t bytes UNPACK parameters)      \
     {                                                                                              \

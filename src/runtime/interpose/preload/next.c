@@ -7,19 +7,9 @@
 
 struct next next;
 
-/* glibc, jemalloc and tcmalloc serve malloc, calloc, realloc and free without a hooked call. */
-static bool is_self_contained(const ElfW(Dyn) *allocator)
-{
-    return symbols_find_in(allocator, "gnu_get_libc_version") ||
-           symbols_find_in(allocator, "mallctl") || symbols_find_in(allocator, "tc_version");
-}
-
 static void describe_allocator(void)
 {
     next.allocator = symbols_find_next("malloc").module;
-    next.allocator_reenters = !is_self_contained(next.allocator);
-    next.memalign_reenters =
-        next.allocator_reenters || symbols_find_in(next.allocator, "tc_memalign");
     libc_layout_describe(next.allocator);
     struct loaded_object object;
     if (address_space.has_foreign_malloc && loader_find((uintptr_t)next.allocator, &object))

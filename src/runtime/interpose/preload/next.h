@@ -48,9 +48,7 @@ struct next_function {
 struct next {
 #define NEXT_POINTER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
     LIBC_FUNCTIONS(NEXT_POINTER)
-    /* The allocator may call hooked functions itself, so each call to it has to be marked. */
-    bool allocator_reenters;
-    bool memalign_reenters; /* The same for the aligned calls alone. */
+    bool memalign_reenters; /* The aligned calls have to be marked: see marking.h. */
     const ElfW(Dyn) *allocator;
     struct address_range allocator_code; /* Empty for libc's own allocator. */
     struct next_function operators[OPERATOR_COUNT], entry_points[ENTRY_POINT_COUNT];

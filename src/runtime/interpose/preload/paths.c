@@ -1,18 +1,57 @@
-/* The fast versions need no frame of their own. They hand every unusual event on by a tail call, so
- * that CALLER still sees the host. */
+/* The versions for sample and count mode need little or no frame. They hand every unusual event on
+ * by a tail call, so that CALLER still sees the host. */
 #include "runtime/interpose/preload/paths.h"
 
 #include "runtime/interpose/preload/next.h"
 #include "runtime/tracker/fast.h"
 
+static void *return_block(void *block, size_t bytes)
+{
+    (void)bytes;
+    return block;
+}
+
+static ALWAYS_INLINE void *record(void *block, size_t bytes, struct caller caller)
+{
+    if (LIKELY(block && !this_thread.is_in_allocator))
+        tracker_allocated(block, bytes, &caller, KNOWN_IS_STALE);
+    return block;
+}
+
+static OUT_OF_LINE void *record_in_general(void *block, size_t bytes)
+{
+    return record(block, bytes, CALLER());
+}
+
 static OUT_OF_LINE void *malloc_in_general(size_t bytes)
 {
-    RETURN_ALLOCATION(next.allocator_reenters, bytes, next.malloc(bytes), CALLER());
+    void *block = next.malloc(bytes);
+    return record(block, bytes, CALLER());
 }
 
 static OUT_OF_LINE void free_in_general(void *block)
 {
-    PASS_FREE_ON(next.allocator_reenters, block, next.free(block));
+    if (LIKELY(block && !this_thread.is_in_allocator))
+        tracker_freeing(block);
+    next.free(block);
+}
+
+static OUT_OF_LINE void *realloc_in_general(void *old, size_t bytes)
+{
+    if (!old)
+        return record_in_general(next.realloc(NULL, bytes), bytes);
+    RETURN_REALLOCATION(false, old, bytes, next.realloc(old, bytes), CALLER());
+}
+
+static OUT_OF_LINE void *record_when_due(void *block, size_t bytes)
+{
+    sampler_undo_skip(bytes);
+    return record_in_general(block, bytes);
+}
+
+static void *record_when_sampling(void *block, size_t bytes)
+{
+    return LIKELY(sampler_skips(bytes)) ? block : record_when_due(block, bytes);
 }
 
 static OUT_OF_LINE void *malloc_when_due(size_t bytes)
@@ -34,10 +73,17 @@ static void free_when_sampling(void *block)
         next.free(block);
 }
 
-static OUT_OF_LINE void *count_unusual_block(void *block, size_t bytes)
+static OUT_OF_LINE void *realloc_when_due(void *old, size_t bytes)
 {
     sampler_undo_skip(bytes);
-    return wrapper_allocated(block, bytes, CALLER());
+    return realloc_in_general(old, bytes);
+}
+
+static void *realloc_when_sampling(void *old, size_t bytes)
+{
+    if (UNLIKELY(sparse_may_hold((uintptr_t)old)))
+        return realloc_in_general(old, bytes);
+    return LIKELY(sampler_skips(bytes)) ? next.realloc(old, bytes) : realloc_when_due(old, bytes);
 }
 
 static OUT_OF_LINE void *settle_and_return(void *block)
@@ -46,11 +92,19 @@ static OUT_OF_LINE void *settle_and_return(void *block)
     return block;
 }
 
-static void *malloc_when_counting(size_t bytes)
+static OUT_OF_LINE void *count_unusual_block(void *block, size_t bytes)
+{
+    enum fast_result result =
+        block ? fast_allocate((uintptr_t)block, bytes, FAST_FAR) : FAST_REFUSED;
+    if (result == FAST_REFUSED)
+        return record_when_due(block, bytes);
+    return result == FAST_UNSETTLED ? settle_and_return(block) : block;
+}
+
+static ALWAYS_INLINE void *record_when_counting(void *block, size_t bytes)
 {
     if (UNLIKELY(!sampler_skips(bytes)))
-        return malloc_when_due(bytes);
-    void *block = next.malloc(bytes);
+        return record_when_due(block, bytes);
     switch (LIKELY(block) ? fast_allocate((uintptr_t)block, bytes, FAST_NEAR) : FAST_REFUSED) {
     case FAST_REFUSED:
         return count_unusual_block(block, bytes);
@@ -61,9 +115,15 @@ static void *malloc_when_counting(size_t bytes)
     }
 }
 
+static void *malloc_when_counting(size_t bytes)
+{
+    return record_when_counting(next.malloc(bytes), bytes);
+}
+
 static OUT_OF_LINE void free_unusual_block(void *block)
 {
-    hooks_count_free(block);
+    if (block && !this_thread.is_in_allocator)
+        hooks_count_free(block);
     next.free(block);
 }
 
@@ -84,11 +144,67 @@ static void free_when_counting(void *block)
         next.free(block);
 }
 
+/* Ends a move that the fast path has begun, and that has failed or has freed the block. */
+static OUT_OF_LINE void *end_unusual_move(void *old, size_t bytes, uint64_t entry)
+{
+    struct move move = {(uintptr_t)old, this_thread.thread->tracker, block_from_entry(entry), NULL};
+    tracker_move_end(&move, NULL, bytes, &CALLER(), KNOWN_IS_STALE);
+    return NULL;
+}
+
+static OUT_OF_LINE void *end_move_slowly(void *block, size_t bytes)
+{
+    sampler_undo_skip(bytes);
+    hooks_count_allocation(block, bytes, &CALLER());
+    this_thread.is_moving_block = false;
+    return block;
+}
+
+static OUT_OF_LINE void *move_when_counting(void *old, size_t bytes)
+{
+    this_thread.is_moving_block = true;
+    uint64_t entry = fast_remove_own((uintptr_t)old);
+    if (UNLIKELY(!entry)) {
+        this_thread.is_moving_block = false;
+        return realloc_in_general(old, bytes);
+    }
+    void *block = next.realloc(old, bytes);
+    if (UNLIKELY(!block))
+        return end_unusual_move(old, bytes, entry);
+    if (fast_count_removed((uintptr_t)old, entry) == FAST_UNSETTLED)
+        tracker_settle(NULL);
+    enum fast_result result = LIKELY(sampler_skips(bytes))
+                                  ? fast_allocate((uintptr_t)block, bytes, FAST_NEAR)
+                                  : FAST_REFUSED;
+    if (UNLIKELY(result == FAST_REFUSED))
+        return end_move_slowly(block, bytes);
+    this_thread.is_moving_block = false;
+    return UNLIKELY(result == FAST_UNSETTLED) ? settle_and_return(block) : block;
+}
+
+static void *realloc_when_counting(void *old, size_t bytes)
+{
+    if (old)
+        return move_when_counting(old, bytes);
+    return record_when_counting(next.realloc(NULL, bytes), bytes);
+}
+
 struct path_functions paths_functions(enum tracker_path path)
 {
-    if (path == TRACKER_COUNT)
-        return (struct path_functions){malloc_when_counting, free_when_counting};
-    if (path == TRACKER_SAMPLE)
-        return (struct path_functions){malloc_when_sampling, free_when_sampling};
-    return (struct path_functions){malloc_in_general, free_in_general};
+    const struct tracker *tracker = tracker_current();
+    bool keeps_origin = !tracker || tracker->options.realloc == HEAPTALLY_REALLOC_ORIGIN;
+    switch (path) {
+    case TRACKER_OFF:
+        return (struct path_functions){next.malloc, next.free, next.realloc, return_block};
+    case TRACKER_COUNT:
+        return (struct path_functions){malloc_when_counting, free_when_counting,
+                                       keeps_origin ? realloc_in_general : realloc_when_counting,
+                                       record_when_counting};
+    case TRACKER_SAMPLE:
+        return (struct path_functions){malloc_when_sampling, free_when_sampling,
+                                       realloc_when_sampling, record_when_sampling};
+    default:
+        return (struct path_functions){malloc_in_general, free_in_general, realloc_in_general,
+                                       record_in_general};
+    }
 }

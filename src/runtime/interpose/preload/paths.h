@@ -1,5 +1,5 @@
-/* A malloc and a free for each path of the tracker. They are for use after the hooks have started.
- */
+/* The busiest hooks, in a version for each path of the tracker. They are for use after the hooks
+ * have started. */
 #pragma once
 
 #include "runtime/interpose/preload/hooks.h"
@@ -7,6 +7,10 @@
 struct path_functions {
     void *(*malloc)(size_t bytes);
     void (*free)(void *block);
+    void *(*realloc)(void *old, size_t bytes);
+    /* Records what another hook has got from the allocator, which may be NULL, and returns it. The
+     * hook must call this last, so that it becomes a jump and the host is the caller. */
+    void *(*record)(void *block, size_t bytes);
 };
 
 struct path_functions paths_functions(enum tracker_path path);

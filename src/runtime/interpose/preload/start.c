@@ -1,6 +1,7 @@
 #include "runtime/interpose/preload/start.h"
 
 #include "runtime/api/copies.h"
+#include "runtime/interpose/preload/marking.h"
 #include "runtime/interpose/preload/next.h"
 #include "runtime/loader/generation.h"
 #include "runtime/lost/fresh.h"
@@ -14,20 +15,35 @@
 static void start_on_loading(void);
 DEFINE_COPY(start_on_loading)
 
-static void *start_and_malloc(size_t bytes)
+static struct path_functions started_functions(void)
 {
     hooks_ensure_started();
-    return paths_functions(TRACKER_GENERAL).malloc(bytes);
+    return paths_functions(LOAD(hooks_path));
+}
+
+static void *start_and_malloc(size_t bytes)
+{
+    return started_functions().malloc(bytes);
 }
 
 static void start_and_free(void *block)
 {
-    hooks_ensure_started();
-    paths_functions(TRACKER_GENERAL).free(block);
+    started_functions().free(block);
+}
+
+static void *start_and_realloc(void *old, size_t bytes)
+{
+    return started_functions().realloc(old, bytes);
+}
+
+static void *start_and_record(void *block, size_t bytes)
+{
+    return started_functions().record(block, bytes);
 }
 
 bool hooks_are_started;
-struct path_functions hooks_current = {start_and_malloc, start_and_free};
+struct path_functions hooks_current = {start_and_malloc, start_and_free, start_and_realloc,
+                                       start_and_record};
 
 /* Another module's malloc comes before ours, and has not yet passed a call on to us. Until it does,
  * the profile says that the program has a malloc of its own. */
@@ -37,10 +53,8 @@ static void *note_first_malloc(size_t bytes);
 
 static void follow_path(enum tracker_path path)
 {
-    /* The fast paths do not mark their calls to the allocator. */
-    STORE(hooks_path, path == TRACKER_SAMPLE && next.allocator_reenters ? TRACKER_GENERAL : path);
-    struct path_functions functions =
-        paths_functions(next.allocator_reenters ? TRACKER_GENERAL : path);
+    STORE(hooks_path, path);
+    struct path_functions functions = paths_functions(path);
     struct tracker *tracker = tracker_current();
     if (tracker && LOAD(awaits_first_malloc)) {
         SET_BITS(tracker->process->gaps, FORMAT_GAP_OWN_MALLOC);
@@ -48,6 +62,8 @@ static void follow_path(enum tracker_path path)
     }
     STORE(hooks_current.malloc, functions.malloc);
     STORE(hooks_current.free, functions.free);
+    STORE(hooks_current.realloc, functions.realloc);
+    STORE(hooks_current.record, functions.record);
 }
 
 static void *note_first_malloc(size_t bytes)
@@ -57,7 +73,7 @@ static void *note_first_malloc(size_t bytes)
         __atomic_fetch_and(&tracker->process->gaps, ~FORMAT_GAP_OWN_MALLOC, __ATOMIC_RELAXED);
     STORE(awaits_first_malloc, false);
     follow_path(LOAD(hooks_path));
-    return paths_functions(TRACKER_GENERAL).malloc(bytes);
+    return paths_functions(LOAD(hooks_path)).malloc(bytes);
 }
 
 /* A program that links the library gets a file only if it names one. */
@@ -76,6 +92,7 @@ void hooks_start(void)
 {
     confinement_inherit();
     next_resolve();
+    marking_install();
     lost_install(symbols_find_in(symbols_find_first("gnu_get_libc_version").module, "exit"));
     mappings_note_hooks();
     PUBLISH(hooks_are_started, true);
