@@ -1,5 +1,6 @@
 #include "runtime/tracker/history.h"
 
+#include "runtime/tracker/output.h"
 #include "runtime/tracker/thread_records.h"
 #include "shared/base/text.h"
 
@@ -236,6 +237,7 @@ void history_tick(struct tracker *tracker)
             fill_point(tracker, point, now_ns);
         date_peak(tracker, now_ns);
         history_measure_own_bytes(tracker);
+        output_renew_lock(&tracker->store);
         STORE(process->last_seen_ns, now_ns);
         uint64_t cost_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - work_start_ns;
         STORE(history->next_tick_ns, clock_ns + period_after(tracker, now_ns, cost_ns));
