@@ -194,6 +194,9 @@ int digest_update(struct digest *digest, const struct profile *profile,
         .totals = analysis->totals,
         .own_bytes = analysis->own_bytes,
         .resident_bytes = profile_last_resident_bytes(profile),
+        .resident = profile->process.resident,
+        .is_complete = analysis->is_complete,
+        .has_much_unseen = profile_has_much_unseen(&profile->process),
         .strings = string_pool_create(),
     };
     for (enum measure id = MEASURE_ALLOCATED_BYTES; id <= MEASURE_ALLOCATED_BLOCKS; id++)

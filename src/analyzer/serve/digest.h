@@ -26,6 +26,8 @@ struct digest {
     struct figures totals;
     int64_t own_bytes;
     int64_t resident_bytes; /* 0: unknown */
+    struct format_resident resident;
+    bool is_complete, has_much_unseen;
     ARRAY(struct part) breakdowns[BREAKDOWN_COUNT];
     struct string_pool *strings; /* NULL while the digest is empty. */
 };

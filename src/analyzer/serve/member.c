@@ -1,6 +1,7 @@
 #include "analyzer/serve/member.h"
 
 #include "analyzer/process/inspect/find.h"
+#include "analyzer/process/inspect/resident_watch.h"
 #include "analyzer/process/procfs/procfs.h"
 #include "analyzer/report/common/notes.h"
 #include "analyzer/symbols/resolve/symbolizer.h"
@@ -185,8 +186,10 @@ int member_read(struct member *member, struct symbolizer *symbolizer, struct pro
 {
     pid_t pid = member_is_running(member) ? member->visible_pid : 0;
     int result = read_unnamed(member, profile, error);
-    if (result == 0)
+    if (result == 0) {
+        resident_watch_now(pid, *profile);
         result = symbolizer_name_frames(symbolizer, *profile, pid, error);
+    }
     if (result == 0)
         return 0;
     profile_free(*profile);

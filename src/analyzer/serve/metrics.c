@@ -68,7 +68,7 @@ static void write_running(FILE *stream, const struct family *family, const struc
 
 static void write_complete(FILE *stream, const struct family *family, const struct member *member)
 {
-    write_series(stream, family, member, !member->peek.gaps);
+    write_series(stream, family, member, member->digest.is_complete);
 }
 
 static void write_start(FILE *stream, const struct family *family, const struct member *member)
@@ -94,6 +94,19 @@ static void write_resident(FILE *stream, const struct family *family, const stru
         write_series(stream, family, member, member->digest.resident_bytes);
 }
 
+static void write_peak_resident(FILE *stream, const struct family *family,
+                                const struct member *member)
+{
+    if (member->digest.resident.peak_bytes)
+        write_series(stream, family, member, member->digest.resident.peak_bytes);
+}
+
+static void write_unseen(FILE *stream, const struct family *family, const struct member *member)
+{
+    if (member->digest.resident.anonymous_peak_bytes)
+        write_series(stream, family, member, member->digest.resident.unseen_bytes);
+}
+
 static void write_own(FILE *stream, const struct family *family, const struct member *member)
 {
     write_series(stream, family, member, member->digest.own_bytes);
@@ -115,7 +128,7 @@ static const struct family families[] = {
     {"process_info", "The mode and state of the process. Always 1.", .write = write_info},
     {"process_running", "1 while the process records; 0 once its figures are final.",
      .write = write_running},
-    {"process_complete", "0 if recording had to stop or drop something, else 1.",
+    {"process_complete", "0 if recording had to stop, or allocations went past it, else 1.",
      .write = write_complete},
     {"process_start_time_seconds", "When recording began, as Unix time.", .write = write_start},
     {"live_bytes", "Bytes allocated and not yet freed.", write_total,
@@ -131,6 +144,9 @@ static const struct family families[] = {
     {"allocated_blocks_total", "Blocks allocated, whether freed or not.", write_total,
      .measure = MEASURE_ALLOCATED_BLOCKS},
     {"resident_bytes", "Resident memory of the process.", .write = write_resident},
+    {"peak_resident_bytes", "Most memory that was resident at once.", .write = write_peak_resident},
+    {"unseen_bytes", "Most resident anonymous memory that the heap did not explain.",
+     .write = write_unseen},
     {"own_bytes", "Memory that heaptally itself takes in the process.", .write = write_own},
     {"site_live_bytes", "Live bytes of the sites that hold most.", write_parts,
      .breakdown = BREAKDOWN_SITE_LIVE, "function", "location"},

@@ -1,5 +1,6 @@
 #include "analyzer/process/attach/attachment.h"
 #include "analyzer/process/inspect/find.h"
+#include "analyzer/process/inspect/resident_watch.h"
 #include "analyzer/process/launch/destination.h"
 #include "analyzer/process/procfs/procfs.h"
 #include "analyzer/profile/write/writer.h"
@@ -7,6 +8,7 @@
 #include "analyzer/report/text/summary.h"
 #include "analyzer/symbols/resolve/symbolizer.h"
 #include "analyzer/util/clock.h"
+#include "cli/commands/run_warnings.h"
 #include "cli/reporting/inputs.h"
 #include "cli/terminal/interrupt.h"
 #include "cli/terminal/messages.h"
@@ -37,6 +39,8 @@ struct session {
     /* The process's root and mount namespace. While open, they keep a container's files readable.
      */
     int root, mounts;
+    struct resident_watch watch;
+    int64_t earlier_unseen_bytes;
     bool is_quiet;
 };
 
@@ -124,7 +128,7 @@ static struct profile_peek peek_at(const struct session *session)
     return peek;
 }
 
-static void watch(const struct session *session)
+static void watch(struct session *session)
 {
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     uint64_t duration_ns = arguments_number(session->arguments, "for", UINT64_MAX);
@@ -133,10 +137,14 @@ static void watch(const struct session *session)
         print_note("attached to %s; recording to %s %s%s", session->title, session->shown_path,
                    duration_ns == UINT64_MAX ? "until Ctrl-C" : "for ",
                    duration_ns == UINT64_MAX ? "" : quantity_duration(duration_ns).text);
+    session->watch.pid = session->attachment.pid;
+    session->earlier_unseen_bytes = resident_measure_earlier(session->watch.pid, session->profile);
     while (now_ns < deadline_ns &&
            interrupt_sleep_until(MIN(now_ns + WATCH_STEP_NS, deadline_ns)) &&
-           peek_at(session).locked && !attachment_has_process_ended(&session->attachment, 0))
+           peek_at(session).locked && !attachment_has_process_ended(&session->attachment, 0)) {
+        resident_watch_read(&session->watch);
         now_ns = clock_ns(CLOCK_MONOTONIC);
+    }
 }
 
 static void detach(struct session *session)
@@ -187,6 +195,8 @@ static int finish(const struct session *session, struct error *error)
     if (result < 0)
         return result;
     record_ending(session, &profile->process);
+    resident_watch_apply(&session->watch, profile);
+    resident_add_earlier(&profile->process, session->earlier_unseen_bytes);
     result = symbolizer_name_frames(session->symbolizer, profile, session->attachment.pid, error);
     if (result == 0)
         result = save(session, profile, error);
@@ -195,6 +205,8 @@ static int finish(const struct session *session, struct error *error)
                                     session->destination.discards ? NULL : session->shown_path};
     if (result == 0 && !session->is_quiet)
         result = summary_write(stderr, &entry, 1, report_style_of(stderr), error);
+    else if (result == 0)
+        run_warnings_print_one(profile);
     profile_free(profile);
     return result;
 }

@@ -3,6 +3,7 @@
 #include "cli/terminal/messages.h"
 #include "cli/terminal/progress.h"
 
+#include <errno.h>
 #include <string.h>
 
 enum { DEFAULT_SITE_LIMIT = 10 };
@@ -17,7 +18,10 @@ static const struct flag budget_flag_list[] = {
                      .help = "The most that may be unreachable; needs run --find-lost"},
     [BUDGET_ALLOCATIONS] = {"max-allocations", 0, "N", VALUE_COUNT,
                             .help = "The most allocations that may be made"},
-    {"baseline", 0, "FILE", VALUE_FILE, .help = "Hold all four to those of an earlier profile"},
+    [BUDGET_RESIDENT] = {"max-resident", 0, "SIZE", VALUE_LIMIT,
+                         .help = "The most that may be resident at once, as the kernel counts it"},
+    {"baseline", 0, "FILE", VALUE_FILE,
+     .help = "Hold the first four to those of an earlier profile"},
     {"tolerance", 0, "PERCENT", VALUE_PERCENT,
      .help = "By how much the baseline may be exceeded (default: 0%)"},
     {"suppress", 0, "FILE", VALUE_FILE,
@@ -84,9 +88,11 @@ static int judge(const struct arguments *arguments, const struct inputs *inputs,
     struct error error;
     budgets->baseline = inputs->count > 1 ? inputs->profiles[1] : NULL;
     progress_show("adding up the stacks");
-    int status = budgets_judge(inputs->profiles[0], budgets, &judgement, &error) < 0
-                     ? fail(&error)
-                     : write_judgement(arguments, &judgement);
+    int result = budgets_judge(inputs->profiles[0], budgets, &judgement, &error);
+    /* The warnings say why a profile is incomplete. */
+    if (result == -ENODATA)
+        reporting_warn(judgement.change ? judgement.change : judgement.analysis, false, stdout);
+    int status = result < 0 ? fail(&error) : write_judgement(arguments, &judgement);
     judgement_free(&judgement);
     return status;
 }
@@ -123,7 +129,8 @@ const struct command check_command = {
         "sites responsible. Blocks that libc, libstdc++ or the loader keep for themselves do not "
         "count as live or lost. A SIZE may also be a share of the memory at hand, such as 50%, or "
         "unlimited.\n"
-        "It never passes on missing evidence: an incomplete profile, --max-lost without a scan, "
+        "It never passes on missing evidence: an incomplete profile (as when the program has an "
+        "allocator that was not tracked), --max-lost without a scan, "
         "and the peak of a sample profile all end with status 2.",
     .operands = OPERANDS_PROFILES,
     .groups = {&budget_flags, &naming_flags, &result_flags, &input_flags},

@@ -2,6 +2,7 @@
 #include "analyzer/process/launch/executable.h"
 #include "analyzer/process/launch/preload.h"
 #include "cli/commands/run_summary.h"
+#include "cli/commands/run_warnings.h"
 #include "cli/reporting/inputs.h"
 #include "cli/terminal/interrupt.h"
 #include "cli/terminal/messages.h"
@@ -92,6 +93,8 @@ static int start(struct run *run, const heaptally_options *options, struct error
         (result = inputs_create_symbolizer(run->arguments, &run->symbolizer, error)) < 0 ||
         (result = file_server_open(&run->server, &run->destination, error)) < 0)
         return result;
+    if (!options->no_children)
+        launch_log_open(&run->child.launches, run->server.run_id);
     open_destination(run, options);
     if ((result = export_options(run, options, error)) < 0)
         return result;
@@ -132,14 +135,19 @@ static void show_finishing(size_t number, size_t count)
 static void finish_profiles(const struct run *run, int wait_status)
 {
     bool is_quiet = arguments_has(run->arguments, "quiet");
+    struct run_warnings warnings = {0};
     struct ended_run ended = {
         .destination = &run->destination,
         .run_id = run->server.run_id,
         .pid = run->child.pid,
         .wait_status = wait_status,
+        .watch = &run->child.watch,
+        .launches = &run->child.launches,
         .symbolizer = run->symbolizer,
         .reads_running = !is_quiet,
         .progress = show_finishing,
+        .inspect = run_warnings_collect,
+        .context = &warnings,
     };
     struct run_profiles profiles;
     run_profiles_finish(&ended, &profiles);
@@ -151,8 +159,8 @@ static void finish_profiles(const struct run *run, int wait_status)
         print_hint("So are %u other profiles.", profiles.failure_count - 1);
     if (!is_quiet)
         run_summary_print(&profiles, run->destination.discards);
-    run_summary_explain_coverage(run->arguments->program[0], &run->executable,
-                                 run_profiles_coverage(&profiles));
+    run_warnings_print(&warnings, is_quiet ? NULL : profiles.highest);
+    run_warnings_print_untracked(run->arguments->program[0], &run->executable, &profiles);
     run_profiles_free(&profiles);
 }
 
@@ -206,6 +214,7 @@ static int run_run(const struct arguments *arguments)
     struct error error;
     bool started = start(&run, &options, &error) == 0;
     int wait_status = started ? follow(&run) : 0;
+    launch_log_close(&run.child.launches);
     destination_close(&run.destination);
     if (run.symbolizer)
         symbolizer_free(run.symbolizer);

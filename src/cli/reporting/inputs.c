@@ -1,6 +1,8 @@
 #include "cli/reporting/inputs.h"
 
 #include "analyzer/process/inspect/find.h"
+#include "analyzer/process/inspect/resident_watch.h"
+#include "analyzer/process/launch/untracked.h"
 #include "analyzer/profile/read/reader.h"
 #include "analyzer/symbols/resolve/symbolizer.h"
 #include "analyzer/util/array.h"
@@ -177,6 +179,8 @@ int inputs_read(struct inputs *inputs, uint32_t index, struct error *error)
                    : profile_read(input->path, &profile, error);
     if (result < 0)
         return result;
+    resident_watch_now(input->pid, profile);
+    untracked_explain_exec(profile, false);
     result = symbolizer_name_frames(inputs->symbolizer, profile, input->pid, error);
     if (result < 0) {
         profile_free(profile);

@@ -3,7 +3,7 @@
 
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/notes.h"
-#include "analyzer/report/json/json_stream.h"
+#include "analyzer/report/json/json_parts.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -119,7 +119,9 @@ void top_write_json(FILE *out, const struct top *top)
     json_stream_open(&json, "totals", '{');
     json_stream_integer(&json, "peak_bytes", frame->total.values[TOP_AT_PEAK]);
     write_json_values(&json, frame, &frame->total, frame->analysis->totals_estimated);
+    json_write_resident(&json, frame->analysis->sources, 1);
     json_stream_close(&json, '}');
+    json_write_notes(&json, frame->analysis, 1U << VIEW_LIVE);
     for (enum top_table_id id = 0; id < TOP_TABLE_COUNT; id++)
         write_json_table(&json, top, id);
     json_stream_close(&json, '}');

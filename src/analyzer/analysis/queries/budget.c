@@ -15,6 +15,7 @@ const struct budget_kind budget_kinds[BUDGET_COUNT] = {
     [BUDGET_LIVE] = {"live", VIEW_LIVE, true},
     [BUDGET_LOST] = {"lost", VIEW_LOST, true},
     [BUDGET_ALLOCATIONS] = {"allocations", VIEW_ALLOCATIONS, false},
+    [BUDGET_RESIDENT] = {"resident", VIEW_PEAK, false},
 };
 
 /* What is left out of one budget in one analysis. */
@@ -86,6 +87,16 @@ static int require_evidence(const struct analysis *analysis, enum budget_id budg
                             struct error *error)
 {
     const struct profile_process *process = &analysis->sources[0].profile->process;
+    /* The kernel counts also what went past the hooks. */
+    if (process->gaps & (budget == BUDGET_RESIDENT ? FORMAT_GAP_EXEC : ~0U))
+        return error_set(error, ENODATA,
+                         "the profile of %s (pid %u) is incomplete and proves nothing",
+                         process->program, process->pid);
+    if (budget == BUDGET_RESIDENT && !process->resident.peak_bytes)
+        return error_set(error, ENODATA,
+                         "the profile of %s (pid %u) lacks the resident size: it is from an "
+                         "earlier release, or /proc could not be read",
+                         process->program, process->pid);
     if (!analysis_has_view(analysis, budget_kinds[budget].view, error))
         return -ENODATA;
     if (budget == BUDGET_PEAK && process->mode == FORMAT_MODE_SAMPLE)
@@ -143,11 +154,16 @@ static int add_verdict(struct judgement *judgement, const struct budgets *budget
         return status;
     struct verdict *verdict = &judgement->verdicts[judgement->verdict_count++];
     *verdict = draft;
-    if (!measure_figure(judgement->analysis, budgets->suppress, &budget_kinds[draft.budget],
-                        &verdict->figure))
+    if (draft.budget == BUDGET_RESIDENT)
+        verdict->figure.counted =
+            judgement->analysis->sources[0].profile->process.resident.peak_bytes;
+    else if (!measure_figure(judgement->analysis, budgets->suppress, &budget_kinds[draft.budget],
+                             &verdict->figure))
         return error_no_memory(error);
     verdict->is_exceeded = verdict->figure.counted > verdict->limit;
     judgement->exceeded_count += verdict->is_exceeded;
+    if (draft.budget == BUDGET_RESIDENT)
+        return 0;
     return verdict->is_exceeded ? find_sites(verdict, budgets, error)
                                 : require_resolution(judgement->analysis, verdict, error);
 }
@@ -185,12 +201,6 @@ static int analyse(const struct profile *profile, const struct budgets *budgets,
                    struct judgement *judgement, struct error *error)
 {
     const struct profile *both[] = {budgets->baseline, profile};
-    for (size_t i = 0; i < 2; i++)
-        if (both[i] && both[i]->process.gaps)
-            return error_set(error, ENODATA,
-                             "the profile of %s (pid %u) is incomplete and proves nothing; "
-                             "`heaptally report` says why",
-                             both[i]->process.program, both[i]->process.pid);
     struct analysis_options options = {.ignore = budgets->naming.ignore,
                                        .strip_home = budgets->naming.strip_home};
     int status = analysis_create(&profile, 1, &options, &judgement->analysis, error);
@@ -212,7 +222,7 @@ int budgets_judge(const struct profile *profile, const struct budgets *budgets,
                                   .analysis = judgement->analysis};
         if (budgets->has_limit[budget])
             status = add_verdict(judgement, budgets, verdict, error);
-        if (status == 0 && budgets->baseline)
+        if (status == 0 && budgets->baseline && budget != BUDGET_RESIDENT)
             status = add_baseline_verdict(judgement, budgets, budget, error);
     }
     return status;

@@ -3,7 +3,14 @@
 
 #include "analyzer/analysis/queries/rows.h"
 
-enum budget_id { BUDGET_PEAK, BUDGET_LIVE, BUDGET_LOST, BUDGET_ALLOCATIONS, BUDGET_COUNT };
+enum budget_id {
+    BUDGET_PEAK,
+    BUDGET_LIVE,
+    BUDGET_LOST,
+    BUDGET_ALLOCATIONS,
+    BUDGET_RESIDENT, /* The kernel's figure. It has no sites, and is not held to a baseline. */
+    BUDGET_COUNT,
+};
 
 struct budget_kind {
     const char *name; /* The option is this after "--max-". */

@@ -1,6 +1,7 @@
 #include "analyzer/process/launch/child.h"
 
 #include "analyzer/process/launch/signal_probe.h"
+#include "analyzer/util/clock.h"
 #include "shared/format/launch.h"
 
 #include <dirent.h>
@@ -10,11 +11,15 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { SIGNAL_BATCH = 64 };
+/* The time between readings of the resident memory is a fiftieth of the run, within these bounds.
+ */
+enum { SHORTEST_WATCH_MS = 5, LONGEST_WATCH_MS = 250 };
 
 /* Opens /dev/null on any closed descriptor from 0 to 2. These close on exec, so the command still
  * finds them closed. */
@@ -56,9 +61,10 @@ static void take_over_service_variables(void)
 static _Noreturn void become_command(const struct child *child, char *const *command,
                                      const struct file_server *server, int failure_pipe)
 {
-    char value[96];
-    snprintf(value, sizeof value, "%d:%" PRIu64 ":%" PRIu64 ":%" PRIu64, getpid(), server->run_id,
-             server->token, server->destination->old_stamp);
+    char value[128];
+    snprintf(value, sizeof value, "%d:%" PRIu64 ":%" PRIu64 ":%" PRIu64 ":%d:%d", getpid(),
+             server->run_id, server->token, server->destination->old_stamp,
+             child->launches.table ? getppid() : 0, MAX(child->launches.descriptor, 0));
     take_over_service_variables();
     sigaction(SIGCHLD, &child->inherited_sigchld, NULL);
     sigprocmask(SIG_SETMASK, &child->inherited_mask, NULL);
@@ -207,6 +213,8 @@ int child_wait(struct child *child, struct file_server *server)
     struct relay relay = {.child = child};
     struct pollfd sources[] = {{child->signals, POLLIN, 0}, {server->socket, POLLIN, 0}};
     int status;
+    uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+    child->watch.pid = child->pid;
     signal_probe_start(&relay.probe);
     while (!collect_changes(&relay, &status)) {
         /* If only the command was sent the stop signal, only it will be sent SIGCONT, so this
@@ -215,7 +223,10 @@ int child_wait(struct child *child, struct file_server *server)
             stop_with_command(child->pid, relay.stop_signal);
             relay.stop_signal = 0;
         }
-        poll(sources, sizeof sources / sizeof *sources, -1);
+        uint64_t period_ms = (clock_ns(CLOCK_MONOTONIC) - start_ns) / 1000000 / 50;
+        period_ms = MIN(MAX(period_ms, SHORTEST_WATCH_MS), LONGEST_WATCH_MS);
+        if (poll(sources, sizeof sources / sizeof *sources, (int)period_ms) == 0)
+            resident_watch_read(&child->watch);
         relay_signals(&relay);
         file_server_answer(server);
     }

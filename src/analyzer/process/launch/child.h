@@ -6,14 +6,18 @@
  * of `run` notices the process in between. It changes the signal state of the whole process. */
 #pragma once
 
+#include "analyzer/process/inspect/resident_watch.h"
 #include "analyzer/process/launch/file_server.h"
+#include "analyzer/process/launch/untracked.h"
 
 #include <signal.h>
 #include <sys/types.h>
 
 struct child {
     pid_t pid;
-    int signals; /* A signalfd. */
+    struct launch_log launches;  /* The caller may open it before the start. */
+    struct resident_watch watch; /* Readings from while the command ran. */
+    int signals;                 /* A signalfd. */
     /* The signal state that this process inherited, which the command gets too. */
     sigset_t inherited_mask;
     struct sigaction inherited_sigchld;
@@ -26,6 +30,7 @@ int child_prepare(struct child *child, struct error *error);
 int child_start(struct child *child, char *const *command, const struct file_server *server,
                 int *exec_code, struct error *error);
 
-/* Passes signals on and answers the server's requests, until the command ends. Returns the status
+/* Passes signals on, answers the server's requests and watches the resident memory,
+ * until the command ends. Returns the status
  * that wait() gave. Signals stay blocked. */
 int child_wait(struct child *child, struct file_server *server);

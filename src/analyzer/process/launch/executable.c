@@ -24,9 +24,6 @@ const struct obstacle_info obstacles[OBSTACLE_COUNT] = {
                              "build it against one of those", true},
     [OBSTACLE_OTHER_MACHINE] = {"is a 32-bit program, or one for another processor",
                                 "build it as a 64-bit program for this machine", true},
-    [OBSTACLE_OWN_MALLOC] =
-        {"has its own malloc",
-         "link the allocator as a shared library, or report its blocks through heaptally.h", false},
 };
 
 static bool search_path(const char *command, char path[PATH_MAX])
@@ -173,4 +170,11 @@ void executable_inspect(const char *command, struct executable *executable)
     }
     if (executable->obstacle == OBSTACLE_NONE && is_privileged(executable->path))
         executable->obstacle = OBSTACLE_PRIVILEGED;
+}
+
+void executable_explain(const struct executable *executable, char *sentence, size_t capacity)
+{
+    const struct obstacle_info *obstacle = &obstacles[executable->obstacle];
+    snprintf(sentence, capacity, "%s%s %s; %s", executable->is_script ? "its interpreter " : "it",
+             executable->is_script ? executable->path : "", obstacle->cause, obstacle->remedy);
 }

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 enum obstacle {
     OBSTACLE_NONE,
@@ -11,7 +12,6 @@ enum obstacle {
     OBSTACLE_SANITIZER,
     OBSTACLE_OTHER_LIBC,
     OBSTACLE_OTHER_MACHINE,
-    OBSTACLE_OWN_MALLOC, /* Only the runtime can tell: see FORMAT_GAP_OWN_MALLOC. */
     OBSTACLE_COUNT,
 };
 
@@ -31,3 +31,5 @@ struct executable {
 
 /* Searches PATH as execvp does, and follows #! lines. An unreadable file gives OBSTACLE_NONE. */
 void executable_inspect(const char *command, struct executable *executable);
+/* For one with an obstacle: "it is statically linked; link it dynamically, without -static". */
+void executable_explain(const struct executable *executable, char *sentence, size_t capacity);

@@ -3,6 +3,7 @@
 #include "analyzer/profile/write/writer.h"
 #include "analyzer/util/files.h"
 #include "analyzer/util/string_pool.h"
+#include "analyzer/util/text_format.h"
 #include "shared/format/identity.h"
 
 #include <dirent.h>
@@ -15,12 +16,12 @@
 
 /* How long to wait, in all, for children that are about to end too, as after Ctrl-C. */
 enum { GRACE_STEPS = 25, GRACE_STEP_US = 10000 };
+enum { MOST_LISTED_PROGRAMS = 4 };
 
 struct finisher {
     const struct ended_run *run;
     struct run_profiles *profiles;
     uint64_t end_ns;
-    struct run_profile *highest; /* The member with the highest peak so far. */
     unsigned grace_steps;
 };
 
@@ -90,6 +91,27 @@ static void find_members(struct finisher *finisher)
         qsort(members, finisher->profiles->list.count, sizeof *members, compare_members);
 }
 
+/* Finds the members and the untracked programs. A child that was started at the last moment gets a
+ * little time to load the runtime. */
+static void await_launches(struct finisher *finisher)
+{
+    struct run_profiles *profiles = finisher->profiles;
+    for (;; usleep(GRACE_STEP_US)) {
+        profiles->list.count = 0;
+        find_members(finisher);
+        size_t count = 0;
+        for (size_t i = 0; i < profiles->list.count; i++)
+            count += !(profiles->list.items[i].peek.flags & FORMAT_FORKED);
+        untracked_collect(finisher->run->launches, count, &profiles->untracked);
+        bool is_settled = true;
+        for (size_t i = 0; i < profiles->untracked.programs.count; i++)
+            is_settled &= !profiles->untracked.programs.items[i].is_guess;
+        if (is_settled || finisher->grace_steps == GRACE_STEPS)
+            return;
+        finisher->grace_steps++;
+    }
+}
+
 static void await_end(struct finisher *finisher, struct run_profile *member)
 {
     struct error ignored;
@@ -122,6 +144,52 @@ static void record_ending(const struct finisher *finisher, struct profile_proces
     }
 }
 
+/* Takes the program that the command became off the list, since the command's profile tells of it.
+ */
+static void remove_successor(struct untracked *untracked, struct profile *profile)
+{
+    struct profile_process *process = &profile->process;
+    struct untracked_program *programs = untracked->programs.items;
+    for (size_t i = 0; process->exec_path && i < untracked->programs.count; i++) {
+        if (strcmp(programs[i].path, process->exec_path) != 0)
+            continue;
+        process->exec_obstacle = string_pool_add(profile->strings, programs[i].reason);
+        if (--programs[i].count == 0)
+            memmove(programs + i, programs + i + 1,
+                    (--untracked->programs.count - i) * sizeof *programs);
+        return;
+    }
+}
+
+static const char *list_untracked(const struct untracked *untracked, struct string_pool *strings)
+{
+    char buffer[2 * UNTRACKED_REASON_BYTES];
+    struct text list = TEXT_IN(buffer);
+    const struct untracked_program *first = untracked->programs.items;
+    if (!untracked->programs.count)
+        return NULL;
+    text_add_format(&list, "%s (%s)", first->path, first->reason);
+    for (size_t i = 1; i < untracked->programs.count && i < MOST_LISTED_PROGRAMS; i++)
+        text_add_format(&list, ", %s", first[i].path);
+    if (untracked->programs.count > MOST_LISTED_PROGRAMS)
+        text_add_format(&list, " and %zu more", untracked->programs.count - MOST_LISTED_PROGRAMS);
+    return string_pool_add(strings, list.data);
+}
+
+static void record_unseen(const struct finisher *finisher, const struct run_profile *member)
+{
+    struct profile *profile = member->profile;
+    untracked_explain_exec(profile, member->is_command);
+    if (!member->is_command) {
+        resident_watch_now(0, profile);
+        return;
+    }
+    resident_watch_apply(finisher->run->watch, profile);
+    remove_successor(&finisher->profiles->untracked, profile);
+    profile->process.untracked_children =
+        list_untracked(&finisher->profiles->untracked, profile->strings);
+}
+
 static int finish_member(struct finisher *finisher, struct run_profile *member, struct error *error)
 {
     const struct ended_run *run = finisher->run;
@@ -133,10 +201,14 @@ static int finish_member(struct finisher *finisher, struct run_profile *member, 
         return result;
     if (member->is_command)
         record_ending(finisher, &member->profile->process);
+    record_unseen(finisher, member);
     result = symbolizer_name_frames(run->symbolizer, member->profile, 0, error);
-    if (result < 0 || member->peek.locked || run->destination->discards)
-        return result;
-    return profile_write(member->profile, member->path, error);
+    run->inspect(run->context, member);
+    if (result == 0 && !member->peek.locked && !run->destination->discards)
+        result = profile_write(member->profile, member->path, error);
+    /* `run` lists them itself, so its summary need not. */
+    member->profile->process.untracked_children = NULL;
+    return result;
 }
 
 /* Frees all of the profile except what the process tree shows. */
@@ -149,6 +221,7 @@ static void reduce_to_outline(struct finisher *finisher, struct run_profile *mem
     outline->totals = whole->totals;
     *process = whole->process;
     whole->process.arguments = NULL;
+    process->bound_library = process->exec_path = process->exec_obstacle = NULL;
     process->program = member->peek.program;
     for (uint32_t i = 0; i < process->argument_count; i++) {
         const char *copy = string_pool_add(finisher->profiles->strings, process->arguments[i]);
@@ -160,11 +233,11 @@ static void reduce_to_outline(struct finisher *finisher, struct run_profile *mem
 
 static void keep_the_highest_whole(struct finisher *finisher, struct run_profile *member)
 {
-    struct run_profile *before = finisher->highest;
+    struct run_profile *before = finisher->profiles->highest;
     if (!before || member->profile->totals.max_bytes > before->profile->totals.max_bytes)
-        finisher->highest = member;
+        finisher->profiles->highest = member;
     if (before)
-        reduce_to_outline(finisher, finisher->highest == member ? before : member);
+        reduce_to_outline(finisher, finisher->profiles->highest == member ? before : member);
 }
 
 static bool runtime_has_warned(const struct run_profile *member, int code)
@@ -197,7 +270,7 @@ void run_profiles_finish(const struct ended_run *run, struct run_profiles *profi
         count_failure(profiles, "every profile", "out of memory");
         return;
     }
-    find_members(&finisher);
+    await_launches(&finisher);
     finish_members(&finisher);
 }
 
@@ -206,15 +279,11 @@ void run_profiles_free(struct run_profiles *profiles)
     for (size_t i = 0; i < profiles->list.count; i++)
         profile_free(profiles->list.items[i].profile);
     free(profiles->list.items);
+    free(profiles->untracked.programs.items);
     string_pool_free(profiles->strings);
 }
 
-enum coverage run_profiles_coverage(const struct run_profiles *profiles)
+bool run_profiles_have_command(const struct run_profiles *profiles)
 {
-    const struct run_profile *first = profiles->list.items;
-    if (!first || !first->is_command)
-        return COVERAGE_NONE;
-    if (first->peek.state == FORMAT_STATE_REPLACED)
-        return COVERAGE_UNTIL_EXEC;
-    return first->peek.gaps & FORMAT_GAP_OWN_MALLOC ? COVERAGE_OWN_MALLOC : COVERAGE_WHOLE;
+    return profiles->list.count && profiles->list.items[0].is_command;
 }

@@ -71,7 +71,9 @@ static void write_sites(FILE *stream, const struct verdict *verdict, struct repo
             verdict->has_baseline ? ": the sites that grew" : "", layout.plain);
     struct text_table table = {&verdict->query, &verdict->sites, verdict->sites.count, false};
     if (!table_write(&layout, &table))
-        fputs("  No stack shows it; record with --mode exact to find the sites.\n", stream);
+        fprintf(stream, "  No stack shows it%s.\n",
+                verdict->analysis->stacks_estimated ? "; record with --mode exact to find the sites"
+                                                    : "");
 }
 
 void verdicts_write_text(FILE *stream, const struct judgement *judgement, struct report_style style)
@@ -86,7 +88,7 @@ void verdicts_write_text(FILE *stream, const struct judgement *judgement, struct
     for (size_t i = 0; i < judgement->verdict_count; i++)
         write_verdict(&layout, judgement, &judgement->verdicts[i]);
     for (size_t i = 0; i < judgement->verdict_count; i++)
-        if (judgement->verdicts[i].is_exceeded)
+        if (judgement->verdicts[i].is_exceeded && judgement->verdicts[i].budget != BUDGET_RESIDENT)
             write_sites(stream, &judgement->verdicts[i], style);
 }
 

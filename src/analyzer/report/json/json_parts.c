@@ -1,5 +1,7 @@
 #include "analyzer/report/json/json_parts.h"
 
+#include "analyzer/report/common/unseen.h"
+
 #include "analyzer/report/common/quantity.h"
 
 #include <inttypes.h>
@@ -10,6 +12,15 @@ static void write_command(struct json_stream *json, const struct analysis_source
     for (uint32_t i = 0; i < source->profile->process.argument_count; i++)
         json_stream_string(json, NULL, source->arguments[i]);
     json_stream_close(json, ']');
+}
+
+void json_write_resident(struct json_stream *json, const struct analysis_source *sources,
+                         uint32_t count)
+{
+    struct unseen_totals totals = unseen_totals_of(sources, count);
+    json_stream_optional(json, "peak_resident_bytes", totals.has_peak_resident,
+                         totals.peak_resident_bytes);
+    json_stream_optional(json, "unseen_bytes", totals.has_unseen, totals.unseen_bytes);
 }
 
 static void write_process(struct json_stream *json, const char *key,

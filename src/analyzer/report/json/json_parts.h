@@ -21,3 +21,6 @@ void json_write_location(struct json_stream *json, const struct analysis *analys
 /* A figure, and beside an estimate its error. */
 void json_write_figure(struct json_stream *json, const char *key, const struct figures *figures,
                        enum measure measure, bool is_estimate);
+/* "peak_resident_bytes" and "unseen_bytes" of these profiles together. */
+void json_write_resident(struct json_stream *json, const struct analysis_source *sources,
+                         uint32_t count);

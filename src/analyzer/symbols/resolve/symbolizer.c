@@ -2,6 +2,7 @@
 
 #include "analyzer/profile/model/limits.h"
 #include "analyzer/symbols/resolve/cache.h"
+#include "analyzer/symbols/resolve/inner_allocator.h"
 #include "analyzer/symbols/resolve/perf_map.h"
 #include "analyzer/util/files.h"
 #include "analyzer/util/recorder.h"
@@ -18,6 +19,7 @@ struct symbolizer {
     struct finder finder;
     int root; /* See symbolizer_use_root; 0 if there is none. */
     struct symbol_cache cache;
+    struct map allocators;             /* For inner_allocator_detect. */
     struct symbolizer_options options; /* For the progress callback. */
 };
 
@@ -74,6 +76,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
         return;
     finder_free(&symbolizer->finder);
     symbol_cache_free(&symbolizer->cache);
+    map_free(&symbolizer->allocators);
     free(symbolizer);
 }
 
@@ -346,6 +349,8 @@ int symbolizer_name_frames(struct symbolizer *symbolizer, struct profile *profil
     else if (finder->pid)
         snprintf(finder->root, sizeof finder->root, "/proc/%d/root", finder->pid);
     finder->lacks_process_files = lacks_process_files(finder, &profile->process);
+    if (!profile->has_names)
+        inner_allocator_detect(finder, &symbolizer->allocators, profile);
     struct naming naming = {.symbolizer = symbolizer,
                             .names = &symbolizer->cache.names,
                             .profile = profile,

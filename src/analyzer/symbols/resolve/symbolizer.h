@@ -37,6 +37,8 @@ void symbolizer_use_root(struct symbolizer *symbolizer, int directory);
 /* Gives every frame one location or more, and sets has_names. A binary that is missing, rebuilt or
  * stripped is no failure: its locations stay unknown, and profile->warnings says why.
  *
+ * It also looks for allocators inside the binaries: see inner_allocator.h.
+ *
  * Call it on every profile. One that has names keeps them, and gains what it lacks if there are
  * directories or debuginfod servers to look in.
  *
