@@ -1,4 +1,4 @@
-# The executable that `heaptally serve` starts, and the alert rules for its metrics.
+# The executable that `heaptally serve` starts, and the alert rules and dashboard for its metrics.
 
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
 heaptally_sources(server_sources analyzer/serve cli/server)
@@ -11,4 +11,5 @@ target_link_libraries(heaptally-serve PRIVATE heaptally-commands PkgConfig::MICR
 add_dependencies(heaptally-cli heaptally-serve)
 
 install(TARGETS heaptally-serve RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR}/heaptally)
-install(FILES share/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/heaptally)
+install(FILES share/alerts.yml share/grafana-dashboard.json
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/heaptally)

@@ -1,5 +1,5 @@
 # Cases for share/alerts.yml, which test_prometheus.py gives to `promtool test rules`.
-# There is a sample a minute, for four hours. 1048576 is one MiB.
+# 1048576 is one MiB.
 rule_files:
   - ../../share/alerts.yml
 evaluation_interval: 1m
@@ -48,3 +48,118 @@ tests:
     promql_expr_test:
       - expr: count_over_time(ALERTS{alertstate="firing"}[4h])
         eval_time: 4h
+
+  - name: a service that leaks 30 MB a minute, and is killed every 80 minutes
+    interval: 1m
+    input_series:
+      - series: heaptally_live_bytes{instance="a:1", program="app", pid="7", process="7-1"}
+        values: 1e8+3e7x80 25e8x59
+      - series: heaptally_peak_bytes{instance="a:1", program="app", pid="7", process="7-1"}
+        values: 1e8+3e7x80 25e8x59
+      - series: heaptally_process_running{instance="a:1", program="app", pid="7", process="7-1"}
+        values: 1x80 0x59
+      - series: heaptally_process_info{instance="a:1", process="7-1", state="running"}
+        values: 1x80 stale
+      - series: heaptally_process_info{instance="a:1", process="7-1", state="killed"}
+        values: _x81 1x59
+    alert_rule_test:
+      - { eval_time: 40m, alertname: HeaptallyFastGrowth }
+      - eval_time: 50m
+        alertname: HeaptallyFastGrowth
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: "a:1", program: app, pid: 7, process: 7-1 }
+            exp_annotations:
+              summary: The heap of app (PID 7) grows fast
+              description: >-
+                It gained 286.1MiB in the last ten minutes. To see where, open
+                http://a:1/report?process=7-1
+      - { eval_time: 82m, alertname: HeaptallyFastGrowth }
+      - { eval_time: 80m, alertname: HeaptallyProcessKilled }
+      - eval_time: 82m
+        alertname: HeaptallyProcessKilled
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: "a:1", program: app, pid: 7, process: 7-1 }
+            exp_annotations:
+              summary: app (PID 7) was killed or crashed
+              description: >-
+                Its heap had reached 2.328GiB. To see what it held, open
+                http://a:1/report?process=7-1
+      - { eval_time: 100m, alertname: HeaptallyProcessKilled }
+
+  - name: only steady growth towards a near limit predicts its end
+    interval: 1m
+    input_series:
+      - series: heaptally_resident_bytes{instance="a:1", program="app", pid="7", process="7-1"}
+        values: 1e9+1e7x100
+      - series: heaptally_headroom_bytes{instance="a:1", program="app", pid="7", process="7-1"}
+        values: 1e9-1e7x100
+      - { series: 'heaptally_resident_bytes{process="full"}', values: 1e9x100 }
+      - { series: 'heaptally_headroom_bytes{process="full"}', values: 0x100 }
+      - { series: 'heaptally_resident_bytes{process="step"}', values: 1e8x30 9e8x69 }
+      - { series: 'heaptally_headroom_bytes{process="step"}', values: 9e8x30 1e8x69 }
+      - { series: 'heaptally_resident_bytes{process="roomy"}', values: 1e9+1e7x100 }
+      - { series: 'heaptally_headroom_bytes{process="roomy"}', values: 1e10-1e7x100 }
+    alert_rule_test:
+      - { eval_time: 50m, alertname: HeaptallyNearMemoryLimit }
+      - eval_time: 60m
+        alertname: HeaptallyNearMemoryLimit
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: "a:1", program: app, pid: 7, process: 7-1 }
+            exp_annotations:
+              summary: app (PID 7) will soon reach its memory limit
+              description: >-
+                At its present rate, that is in 40m 0s. To see where, open
+                http://a:1/report?process=7-1
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing", process!="7-1"}[100m])
+        eval_time: 100m
+
+  - name: a heap of 4 GB that leaks 2 GB a day, beside one that follows a daily cycle
+    interval: 4m
+    input_series:
+      - series: heaptally_live_bytes{instance="a:1", program="app", pid="7", process="7-1"}
+        values: 4e9+5555556x720
+      - series: heaptally_process_running{instance="a:1", program="app", pid="7", process="7-1"}
+        values: 1x720
+      - series: heaptally_live_bytes{process="cycle"}
+        values: 4e9+5e6x179 49e8-5e6x179 4e9+5e6x179 49e8-5e6x180
+      - { series: 'heaptally_process_running{process="cycle"}', values: 1x720 }
+    alert_rule_test:
+      - eval_time: 20h
+        alertname: HeaptallySlowGrowth
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: "a:1", program: app, pid: 7, process: 7-1 }
+            exp_annotations:
+              summary: The heap of app (PID 7) has grown all day
+              description: >-
+                It gained 317.9MiB in the last four hours. To see where, open
+                http://a:1/report?process=7-1
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing", process="cycle"}[48h])
+        eval_time: 48h
+
+  - name: unseen memory counts if it is large, and larger than the heap
+    interval: 1m
+    input_series:
+      - series: heaptally_unseen_bytes{instance="a:1", program="app", pid="7", process="7-1"}
+        values: 52428800x20
+      - series: heaptally_peak_bytes{instance="a:1", program="app", pid="7", process="7-1"}
+        values: 3e5x20
+      - series: heaptally_process_running{instance="a:1", program="app", pid="7", process="7-1"}
+        values: 1x20
+      - { series: 'heaptally_unseen_bytes{process="small"}', values: 4e6x20 }
+      - { series: 'heaptally_peak_bytes{process="small"}', values: 3e5x20 }
+      - { series: 'heaptally_process_running{process="small"}', values: 1x20 }
+      - { series: 'heaptally_unseen_bytes{process="large heap"}', values: 5e7x20 }
+      - { series: 'heaptally_peak_bytes{process="large heap"}', values: 1e9x20 }
+      - { series: 'heaptally_process_running{process="large heap"}', values: 1x20 }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: HeaptallyUnseenMemory
+        exp_alerts:
+          - exp_labels: { severity: info, instance: "a:1", program: app, pid: 7, process: 7-1 }
+            exp_annotations:
+              summary: Most memory of app (PID 7) is not in its heap
+              description: >-
+                heaptally cannot explain 50MiB. For the likely cause, open
+                http://a:1/report?process=7-1

@@ -1,6 +1,7 @@
 """`serve` with a real Prometheus and promtool."""
 
 import json
+import os
 import re
 import socket
 import subprocess
@@ -8,10 +9,12 @@ import urllib.parse
 from contextlib import ExitStack, contextmanager
 from http.client import HTTPConnection
 
-from serving import kill, serve, tell, worker
+from serving import CACHE_BYTES, kill, serve, tell, worker
 from support import ROOT, run, started, tool, wait_until
 
 RULES = ROOT / "share/alerts.yml"
+DASHBOARD = ROOT / "share/grafana-dashboard.json"
+RAM_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 QUERIES = re.findall(r"```promql\n(.*?)```", (ROOT / "docs/production.md").read_text(), re.S)
 
 
@@ -49,6 +52,30 @@ def query(address, expression):
     return [(row["metric"], float(row["value"][1])) for row in rows]
 
 
+def panel_queries(program):
+    """The dashboard's queries by the title of their panel, with Grafana's variables filled in."""
+    text = DASHBOARD.read_text()
+    for name, value in {"instance": ".*", "program": program, "__rate_interval": "1m"}.items():
+        text = text.replace(f"${name}", value)
+    return {panel["title"]: panel["targets"] for panel in json.loads(text)["panels"]}
+
+
+def assert_every_panel_has_data(ask):
+    """Five of the six workers still run, and one of those leaks."""
+    panels = panel_queries("worker")
+    for title, targets in panels.items():
+        for target in targets:
+            labels, _ = wait_until(lambda: ask(target["expr"]))[0]
+            assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) <= set(labels), title
+    sites = {row["function"]: size for row, size in ask(panels["Largest sites"][0]["expr"])}
+    rooms = ask(panels["Room under the memory limit"][0]["expr"])
+    assert len(rooms) == 5 and all(0 < room < RAM_BYTES for _, room in rooms)
+    assert sites["fill_cache"] == 5 * CACHE_BYTES
+    assert [row["function"] for row, _ in ask(panels["Growing sites"][0]["expr"])] == ["leak_entry"]
+    for targets in panel_queries("another").values():
+        assert not any(ask(target["expr"]) for target in targets)
+
+
 def test_one_query_finds_the_leak_across_two_servers(tmp_path):
     """Every process holds more in fill_cache than it leaks, and one on each server leaks."""
     token = tmp_path / "token"
@@ -76,6 +103,7 @@ def test_one_query_finds_the_leak_across_two_servers(tmp_path):
 
         kill(leakers[0])
         wait_until(lambda: all(ask(expression) for expression in QUERIES))
+        assert_every_panel_has_data(ask)
 
 
 def test_promtool_accepts_the_metrics(tmp_path):
@@ -88,9 +116,11 @@ def test_promtool_accepts_the_metrics(tmp_path):
         r"^\| `(heaptally_\w+)`", (ROOT / "docs/production.md").read_text(), re.M
     )
     assert sorted(re.findall(r"^# TYPE (\w+)", text, re.M)) == sorted(documented)
+    used = re.findall(r"heaptally_\w+", RULES.read_text() + DASHBOARD.read_text())
+    assert set(used) <= set(documented)
 
 
-def test_the_alert_fires_on_a_leak_and_on_nothing_else():
+def test_each_alert_fires_on_its_cause_and_on_nothing_else():
     run(tool("promtool"), "check", "rules", RULES)
     cases = ROOT / "tests/e2e/alerts_test.yml"
     assert "SUCCESS" in run(tool("promtool"), "test", "rules", cases).stdout

@@ -26,6 +26,8 @@ struct digest {
     struct figures totals;
     int64_t own_bytes;
     int64_t resident_bytes; /* 0: unknown */
+    bool knows_headroom;    /* Only for a running process that the server can see. */
+    int64_t headroom_bytes;
     struct format_resident resident;
     bool is_complete, has_much_unseen;
     ARRAY(struct part) breakdowns[BREAKDOWN_COUNT];

@@ -1,5 +1,6 @@
 #include "analyzer/serve/fleet.h"
 
+#include "analyzer/process/procfs/headroom.h"
 #include "analyzer/process/procfs/procfs.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/strings.h"
@@ -247,8 +248,11 @@ static void update_resident_bytes(struct member *member)
     struct procfs_status status;
     struct error ignored;
     if (member_is_running(member) && member->visible_pid &&
-        procfs_read_status(member->visible_pid, &status, &ignored) == 0)
+        procfs_read_status(member->visible_pid, &status, &ignored) == 0) {
         member->digest.resident_bytes = (int64_t)status.resident_bytes;
+        member->digest.headroom_bytes = (int64_t)headroom_bytes("", member->visible_pid);
+        member->digest.knows_headroom = member->digest.headroom_bytes >= 0;
+    }
 }
 
 /* An unreadable file does not fail the call. Its member is left without a current digest. */

@@ -107,6 +107,12 @@ static void write_unseen(FILE *stream, const struct family *family, const struct
         write_series(stream, family, member, member->digest.resident.unseen_bytes);
 }
 
+static void write_headroom(FILE *stream, const struct family *family, const struct member *member)
+{
+    if (member->digest.knows_headroom)
+        write_series(stream, family, member, member->digest.headroom_bytes);
+}
+
 static void write_own(FILE *stream, const struct family *family, const struct member *member)
 {
     write_series(stream, family, member, member->digest.own_bytes);
@@ -147,6 +153,8 @@ static const struct family families[] = {
     {"peak_resident_bytes", "Most memory that was resident at once.", .write = write_peak_resident},
     {"unseen_bytes", "Most resident anonymous memory that the heap did not explain.",
      .write = write_unseen},
+    {"headroom_bytes", "Memory that is left under the limits of its cgroups and the machine.",
+     .write = write_headroom},
     {"own_bytes", "Memory that heaptally itself takes in the process.", .write = write_own},
     {"site_live_bytes", "Live bytes of the sites that hold most.", write_parts,
      .breakdown = BREAKDOWN_SITE_LIVE, "function", "location"},

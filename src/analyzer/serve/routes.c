@@ -4,6 +4,7 @@
 #include "analyzer/serve/index_page.h"
 #include "analyzer/serve/metrics.h"
 #include "analyzer/serve/selection.h"
+#include "analyzer/util/clock.h"
 
 #include <string.h>
 #include <time.h>
@@ -24,6 +25,7 @@ struct route {
     void (*write_overview)(FILE *stream, const struct fleet *fleet);
     report_writer *write_report;
     enum view_id view;
+    bool for_scrapers;
 };
 
 static const struct route table[] = {
@@ -34,6 +36,8 @@ static const struct route table[] = {
      .write_report = report_write_pprof, VIEW_LIVE},
     {"/debug/pprof/allocs", PPROF_TYPE, "attachment; filename=\"allocs.pb.gz\"",
      .write_report = report_write_pprof, VIEW_ALLOCATED},
+    {"/debug/pprof/memory", PPROF_TYPE, "attachment; filename=\"memory.pb.gz\"",
+     .write_report = report_write_pprof, VIEW_LIVE, .for_scrapers = true},
 };
 
 void routes_init(struct routes *routes, struct fleet *fleet)
@@ -72,7 +76,13 @@ static enum http_status render(const struct fleet *fleet, const struct route *ro
         return HTTP_SERVER_ERROR;
     /* Source lines are left out: a profile can name any file as its source, and the server may be
      * able to read files that the client must not see. */
-    struct report_options options = {.view = route->view, .view_given = true, .no_source = true};
+    struct report_options options = {
+        .view = route->view,
+        .view_given = true,
+        .no_source = true,
+        .scrape_unix_ns = clock_ns(CLOCK_REALTIME),
+        .for_scrapers = route->for_scrapers,
+    };
     int result = route->write_report(exchange->body, analysis, &options, &exchange->error);
     analysis_destroy(analysis);
     return result < 0 ? HTTP_SERVER_ERROR : HTTP_OK;
@@ -159,6 +169,6 @@ enum http_status routes_handle(void *context, struct http_exchange *exchange)
                                      : serve_report(routes, route, exchange);
     }
     return HTTP_FAIL(exchange, HTTP_NOT_FOUND,
-                     "there is no such page; there are /, /metrics, /report, /debug/pprof/heap and "
-                     "/debug/pprof/allocs");
+                     "there is no such page; there are /, /metrics, /report, /debug/pprof/heap, "
+                     "/debug/pprof/allocs and /debug/pprof/memory");
 }

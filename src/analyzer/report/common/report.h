@@ -25,6 +25,11 @@ struct report_options {
     size_t row_limit;    /* 0: all. See report_format.default_row_limit. */
     bool no_source;      /* Quote no source lines. */
     struct report_style style;
+    /* For pprof that is served: the time of the request. If this is 0, the file covers the run. */
+    uint64_t scrape_unix_ns;
+    /* For pprof: only Go's four sample types, in samples that keep their identity between scrapes.
+     */
+    bool for_scrapers;
 };
 
 /* A writer need not check its writes: the caller looks at the stream afterwards. In long loops it

@@ -1,5 +1,10 @@
-/* The pprof format. Mappings have the IDs of the analysis's modules, and locations those of its
- * frames. The stand-ins for missing frames are numbered after the frames. */
+/* The pprof format. Mappings, locations and functions are numbered from 1 in the order in which
+ * they are written, because Parca accepts nothing else.
+ *
+ * Alloy subtracts each scrape from the next, and matches samples by their addresses and labels. So
+ * with options.for_scrapers, those must not depend on which processes are merged, on where they
+ * were loaded, or on threads, which end and are renamed. Each inlined call is then a location of
+ * its own, its address is a hash of its name and line, and samples carry no thread. */
 #include "analyzer/report/common/calls.h"
 #include "analyzer/report/common/notes.h"
 #include "analyzer/report/common/report.h"
@@ -14,7 +19,8 @@ struct sample_type {
     enum measure measure;
 };
 
-/* Every profile has the first five, which begin as Go's do. Another follows if it is the view. */
+/* The first four are Go's. Except for scrapers, the fifth follows, and another if it is the view.
+ */
 static const struct sample_type sample_types[] = {
     {"alloc_objects", MEASURE_ALLOCATED_BLOCKS},
     {"alloc_space", MEASURE_ALLOCATED_BYTES},
@@ -28,10 +34,18 @@ static const struct sample_type sample_types[] = {
     {"mapped_space", MEASURE_MAPPED_BYTES},
 };
 
-enum { FIXED_TYPE_COUNT = 5, MAX_TYPE_COUNT = FIXED_TYPE_COUNT + 1, MAX_LABEL_COUNT = 4 };
+#define HASHED_ADDRESS_END (UINT64_C(1) << 48)
+
+enum {
+    GO_TYPE_COUNT = 4,
+    FIXED_TYPE_COUNT = 5,
+    MAX_TYPE_COUNT = FIXED_TYPE_COUNT + 1,
+    MAX_LABEL_COUNT = 4
+};
 
 /* What one thread allocated under one label at the current stack. */
 struct sample {
+    uint32_t pid; /* 0: no label. */
     uint32_t thread;
     uint32_t label;
     int64_t values[MAX_TYPE_COUNT];
@@ -40,12 +54,16 @@ struct sample {
 struct writer {
     struct pprof_encoder encoder;
     const struct analysis *analysis;
+    const struct report_options *options;
     enum view_id view;
     struct sample_type types[MAX_TYPE_COUNT];
     size_t type_count;
     struct functions functions;
     struct map function_ids; /* By the indices of name and file. */
-    bool *has_location;      /* By ID: it has been written. */
+    uint32_t *mapping_ids;   /* By module. */
+    /* By frame, or for scrapers by location. The stand-ins follow the analysis's locations. */
+    uint32_t *location_ids;
+    uint32_t mapping_count, location_count;
     ARRAY(struct sample) samples;
     ARRAY(uint64_t) stack;
 };
@@ -76,7 +94,7 @@ static const char *write_sample_types(struct writer *writer)
         const struct sample_type *type = &sample_types[i];
         if (type->measure == views[writer->view].measure)
             default_name = type->name;
-        else if (i >= FIXED_TYPE_COUNT)
+        else if (i >= (writer->options->for_scrapers ? GO_TYPE_COUNT : FIXED_TYPE_COUNT))
             continue;
         writer->types[writer->type_count++] = *type;
         bool is_count = measures[type->measure].unit == UNIT_BLOCKS;
@@ -86,8 +104,10 @@ static const char *write_sample_types(struct writer *writer)
     return default_name;
 }
 
-/* The difference of two readings of one process covers the time between them. */
-static void set_times(Pprof__Profile *header, const struct analysis *analysis)
+/* The difference of two readings of one process covers the time between them. Scrapers file a
+ * profile under its time, and take any duration to mean that it is such a difference. */
+static void set_times(Pprof__Profile *header, const struct analysis *analysis,
+                      uint64_t scrape_unix_ns)
 {
     const struct profile_process *first = &analysis->sources[0].profile->process;
     const struct profile_process *last =
@@ -96,8 +116,8 @@ static void set_times(Pprof__Profile *header, const struct analysis *analysis)
                        first->start_unix_ns == last->start_unix_ns &&
                        first->duration_ns <= last->duration_ns;
     uint64_t skipped_ns = is_interval ? first->duration_ns : 0;
-    header->start_unix_ns = last->start_unix_ns + skipped_ns;
-    header->duration_ns = last->duration_ns - skipped_ns;
+    header->start_unix_ns = scrape_unix_ns ? scrape_unix_ns : last->start_unix_ns + skipped_ns;
+    header->duration_ns = scrape_unix_ns && !is_interval ? 0 : last->duration_ns - skipped_ns;
 }
 
 static void write_header(struct writer *writer)
@@ -108,7 +128,7 @@ static void write_header(struct writer *writer)
     header.default_sample_type = pprof_string(&writer->encoder, write_sample_types(writer));
     header.period_type = &period_type;
     header.period = process->mode == FORMAT_MODE_EXACT ? 1 : process->interval_bytes;
-    set_times(&header, writer->analysis);
+    set_times(&header, writer->analysis, writer->options->scrape_unix_ns);
 
     struct notes notes;
     int64_t comments[NOTES_MAX];
@@ -128,9 +148,9 @@ static void write_mapping(struct writer *writer, uint32_t id)
         snprintf(build_id + 2 * i, 3, "%02x", module->original->build_id[i]);
 
     Pprof__Mapping mapping = PPROF__MAPPING__INIT;
-    mapping.id = id;
-    mapping.start = module->original->start;
-    mapping.end = module->original->end;
+    mapping.id = writer->mapping_ids[id] = ++writer->mapping_count;
+    mapping.start = writer->options->for_scrapers ? 0 : module->original->start;
+    mapping.end = writer->options->for_scrapers ? HASHED_ADDRESS_END : module->original->end;
     mapping.path = pprof_string(&writer->encoder, module->path);
     mapping.build_id = pprof_string(&writer->encoder, build_id);
     mapping.has_functions = mapping.has_files = true;
@@ -166,75 +186,82 @@ static uint64_t function_id(struct writer *writer, uint32_t function, const char
     return encoded.id;
 }
 
-static void write_frame(struct writer *writer, uint32_t id, Pprof__Line *lines,
-                        Pprof__Line **line_pointers)
+/* A stand-in has location 0. */
+static uint64_t address_of(const struct writer *writer, uint32_t location, uint32_t function)
 {
-    const struct analysis *analysis = writer->analysis;
-    const struct analysis_frame *frame = &analysis->frames[id];
-    const struct analysis_location *locations = &analysis->locations[frame->first_location];
-    for (uint32_t i = 0; i < frame->location_count; i++) {
-        uint32_t function = writer->functions.of_location[frame->first_location + i];
+    const struct analysis_location *found = &writer->analysis->locations[location];
+    if (writer->options->for_scrapers) {
+        uint64_t name = map_hash_string(writer->functions.all.items[function].name);
+        return map_hash(map_hash(name, map_hash_string(found->file)), found->line) %
+               HASHED_ADDRESS_END;
+    }
+    if (!location)
+        return 0;
+    uint64_t bias =
+        found->module ? writer->analysis->modules[found->module].original->load_bias : 0;
+    return bias + found->address - 1; /* Within the call, not after it. */
+}
+
+/* Writes the locations of a frame as one, or else a stand-in, and returns its ID. */
+static uint32_t write_location(struct writer *writer, struct analysis_frame frame,
+                               uint32_t stand_in)
+{
+    const struct analysis_location *locations = &writer->analysis->locations[frame.first_location];
+    const uint32_t *functions =
+        stand_in ? &stand_in : &writer->functions.of_location[frame.first_location];
+    Pprof__Line *lines = calloc(frame.location_count, sizeof(Pprof__Line));
+    Pprof__Line **line_pointers = calloc(frame.location_count, sizeof(Pprof__Line *));
+    writer->encoder.out_of_memory |= !lines || !line_pointers;
+    for (uint32_t i = 0; lines && line_pointers && i < frame.location_count; i++) {
         lines[i] = (Pprof__Line)PPROF__LINE__INIT;
-        lines[i].function = function_id(writer, function, locations[i].file);
+        lines[i].function = function_id(writer, functions[i], locations[i].file);
         lines[i].line = locations[i].line;
         line_pointers[i] = &lines[i];
     }
     Pprof__Location location = PPROF__LOCATION__INIT;
-    location.id = id;
-    location.mapping = locations->module;
-    location.address = locations->address - 1; /* Within the call, not after it. */
-    if (locations->module)
-        location.address += analysis->modules[locations->module].original->load_bias;
-    location.n_lines = frame->location_count;
+    location.id = ++writer->location_count;
+    location.mapping = writer->mapping_ids[locations->module];
+    location.address = address_of(writer, frame.first_location, functions[0]);
+    location.n_lines = frame.location_count;
     location.lines = line_pointers;
     ENCODE_ITEM(writer, locations, &location);
-}
-
-static void write_stand_in(struct writer *writer, uint32_t id)
-{
-    Pprof__Line line = PPROF__LINE__INIT;
-    line.function = function_id(writer, id - writer->analysis->frame_count, NULL);
-    Pprof__Location location = PPROF__LOCATION__INIT;
-    location.id = id;
-    location.n_lines = 1;
-    location.lines = (Pprof__Line *[]){&line};
-    ENCODE_ITEM(writer, locations, &location);
-}
-
-static void write_location(struct writer *writer, uint32_t id)
-{
-    if (id >= writer->analysis->frame_count) {
-        write_stand_in(writer, id);
-        return;
-    }
-    uint32_t line_count = writer->analysis->frames[id].location_count;
-    Pprof__Line *lines = calloc(line_count, sizeof(Pprof__Line));
-    Pprof__Line **line_pointers = calloc(line_count, sizeof(Pprof__Line *));
-    if (lines && line_pointers)
-        write_frame(writer, id, lines, line_pointers);
-    else
-        writer->encoder.out_of_memory = true;
     free(lines);
     free(line_pointers);
+    return location.id;
 }
 
-static void push_location(struct writer *writer, uint32_t id)
+static void push_location(struct writer *writer, size_t key, struct analysis_frame frame,
+                          uint32_t stand_in)
 {
-    if (!writer->has_location[id])
-        write_location(writer, id);
-    writer->has_location[id] = true;
-    writer->encoder.out_of_memory |= !ARRAY_APPEND(&writer->stack, id);
+    if (!writer->location_ids[key])
+        writer->location_ids[key] = write_location(writer, frame, stand_in);
+    writer->encoder.out_of_memory |= !ARRAY_APPEND(&writer->stack, writer->location_ids[key]);
+}
+
+static void push_frame(struct writer *writer, uint32_t id)
+{
+    struct analysis_frame frame = writer->analysis->frames[id];
+    if (!writer->options->for_scrapers) {
+        push_location(writer, id, frame, 0);
+        return;
+    }
+    for (uint32_t i = 0; i < frame.location_count; i++) {
+        uint32_t site = writer->analysis->locations[frame.first_location + i].site;
+        push_location(writer, site, (struct analysis_frame){site, 1}, 0);
+    }
 }
 
 static void push_stack(struct writer *writer, uint32_t node)
 {
     const struct analysis *analysis = writer->analysis;
     for (; node >= FORMAT_FIRST_NODE; node = analysis->nodes[node].parent)
-        push_location(writer, analysis->nodes[node].frame);
-    if (function_of_root(node) != FUNCTION_ALL)
-        push_location(writer, analysis->frame_count + function_of_root(node));
-    else if (!writer->stack.count)
-        push_location(writer, analysis->frame_count + FUNCTION_NO_FRAMES);
+        push_frame(writer, analysis->nodes[node].frame);
+    uint32_t stand_in = function_of_root(node);
+    if (stand_in == FUNCTION_ALL && !writer->stack.count)
+        stand_in = FUNCTION_NO_FRAMES;
+    if (stand_in != FUNCTION_ALL)
+        push_location(writer, (size_t)analysis->location_count + stand_in,
+                      (struct analysis_frame){0, 1}, stand_in);
 }
 
 struct labels {
@@ -281,8 +308,7 @@ static void write_sample(struct writer *writer, uint32_t node, struct sample *sa
     const struct analysis_thread *thread = &analysis->threads[sample->thread];
     add_label(writer, &labels, "thread", thread->name);
     add_id_label(writer, &labels, "tid", thread->tid);
-    if (analysis_is_merge(analysis))
-        add_id_label(writer, &labels, "pid", thread->pid);
+    add_id_label(writer, &labels, "pid", sample->pid);
     if (sample->label)
         add_label(writer, &labels, "label", analysis->labels[sample->label].name);
 
@@ -299,6 +325,8 @@ static void write_sample(struct writer *writer, uint32_t node, struct sample *sa
 static int compare_owners(const void *left_sample, const void *right_sample)
 {
     const struct sample *left = left_sample, *right = right_sample;
+    if (left->pid != right->pid)
+        return left->pid < right->pid ? -1 : 1;
     if (left->thread != right->thread)
         return left->thread < right->thread ? -1 : 1;
     return (left->label > right->label) - (left->label < right->label);
@@ -309,10 +337,13 @@ static int compare_owners(const void *left_sample, const void *right_sample)
 static void write_stack(struct writer *writer, uint32_t stack)
 {
     const struct analysis *analysis = writer->analysis;
+    bool for_scrapers = writer->options->for_scrapers;
     writer->stack.count = writer->samples.count = 0;
     uint32_t share = analysis->stacks[stack].first_share;
     for (; share; share = analysis->shares[share].next) {
-        struct sample sample = {.thread = analysis_share_thread(analysis, share),
+        uint32_t pid = analysis->sources[analysis->shares[share].source].profile->process.pid;
+        struct sample sample = {.pid = for_scrapers || analysis_is_merge(analysis) ? pid : 0,
+                                .thread = for_scrapers ? 0 : analysis_share_thread(analysis, share),
                                 .label = analysis_share_label(analysis, share)};
         for (size_t i = 0; i < writer->type_count; i++)
             sample.values[i] = analysis_share_value(analysis, share, writer->types[i].measure);
@@ -367,11 +398,14 @@ int report_write_pprof(FILE *stream, const struct analysis *analysis,
 {
     struct writer writer = {
         .analysis = analysis,
+        .options = options,
         .view = options->view_given ? options->view : VIEW_LIVE,
-        .has_location = calloc((size_t)analysis->frame_count + FUNCTION_FIRST_NAMED, sizeof(bool)),
+        .mapping_ids = calloc(analysis->module_count, sizeof(uint32_t)),
+        .location_ids =
+            calloc((size_t)analysis->location_count + FUNCTION_FIRST_NAMED, sizeof(uint32_t)),
     };
-    bool ok =
-        functions_collect(&writer.functions, analysis, FUNCTIONS_BY_NAME) && writer.has_location;
+    bool ok = functions_collect(&writer.functions, analysis, FUNCTIONS_BY_NAME) &&
+              writer.mapping_ids && writer.location_ids;
     if (ok) {
         pprof_encoder_start(&writer.encoder, stream);
         write_header(&writer);
@@ -384,7 +418,8 @@ int report_write_pprof(FILE *stream, const struct analysis *analysis,
     }
     free(writer.stack.items);
     free(writer.samples.items);
-    free(writer.has_location);
+    free(writer.mapping_ids);
+    free(writer.location_ids);
     map_free(&writer.function_ids);
     functions_free(&writer.functions);
     return ok ? 0 : error_no_memory(error);
