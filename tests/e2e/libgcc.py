@@ -6,6 +6,7 @@ from support import ROOT, build
 
 SOURCES = sorted(ROOT.glob("src/runtime/unwind/*.c")) + [
     ROOT / "src/runtime/loader/generation.c",
+    ROOT / "src/shared/heap/glibc.c",
     ROOT / "src/runtime/os/sys.c",
     ROOT / "src/runtime/os/memory.c",
 ]

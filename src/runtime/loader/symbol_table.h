@@ -23,13 +23,15 @@ const ElfW(Sym) *symbols_definition(const struct symbol_table *table, const char
 void *symbols_address(const ElfW(Dyn) *module, uintptr_t load_bias, const char *name);
 
 /* The address in an entry of a dynamic section. The loader relocates these in place, unless the
- * section is read-only. The right reading is the one nearer to the entry, which is in the same
- * module. This holds for any link address: gVisor's vDSO is linked for the top of memory. */
+ * section is read-only. The right reading is the one near the entry, which is in the same module.
+ * This holds for any link address: gVisor's vDSO is linked for the top of memory. */
 static inline const void *symbols_dynamic_pointer(const ElfW(Dyn) *entry, uintptr_t load_bias)
 {
     uintptr_t value = entry->d_un.d_ptr;
     uintptr_t moved = value + load_bias;
-    bool is_relocated =
-        labs((long)(value - (uintptr_t)entry)) <= labs((long)(moved - (uintptr_t)entry));
+    bool is_near = labs((long)(value - (uintptr_t)entry)) <= UINT32_MAX;
+    bool moved_is_near = labs((long)(moved - (uintptr_t)entry)) <= UINT32_MAX;
+    /* Both are near at the low addresses where Valgrind loads libraries. */
+    bool is_relocated = is_near && (!moved_is_near || value >= load_bias);
     return (const void *)(is_relocated ? value : moved);
 }

@@ -42,6 +42,20 @@ static inline bool arch_local_replace(uint64_t *word, uint64_t expected, uint64_
                                        __ATOMIC_RELAXED);
 }
 
+static inline bool arch_shared_replace(uint64_t *word, uint64_t expected, uint64_t desired,
+                                       const char *may_be_local)
+{
+    if (*may_be_local)
+        return arch_local_replace(word, expected, desired);
+    return __atomic_compare_exchange_n(word, &expected, desired, false, __ATOMIC_ACQ_REL,
+                                       __ATOMIC_ACQUIRE);
+}
+
+static inline bool arch_differs(const uintptr_t *word, uintptr_t value)
+{
+    return *word != value;
+}
+
 static inline bool arch_count_down(uint64_t *counter, uint64_t amount)
 {
     return !__builtin_sub_overflow(*counter, amount + 1, counter);

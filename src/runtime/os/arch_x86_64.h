@@ -41,6 +41,25 @@ static inline bool arch_local_replace(uint64_t *word, uint64_t expected, uint64_
     return replaced;
 }
 
+/* The branch skips only the lock prefix. */
+static inline bool arch_shared_replace(uint64_t *word, uint64_t expected, uint64_t desired,
+                                       const char *may_be_local)
+{
+    bool replaced;
+    __asm__ volatile("cmpb $0, %4\n\tjne 1f\n\tlock\n1:\tcmpxchgq %3, %1"
+                     : "=@ccz"(replaced), "+m"(*word), "+a"(expected)
+                     : "r"(desired), "m"(*may_be_local)
+                     : "memory");
+    return replaced;
+}
+
+static inline bool arch_differs(const uintptr_t *word, uintptr_t value)
+{
+    bool differs;
+    __asm__ volatile("cmpq %2, %1" : "=@ccne"(differs) : "m"(*word), "r"(value));
+    return differs;
+}
+
 static inline bool arch_count_down(uint64_t *counter, uint64_t amount)
 {
     bool did_not_wrap;

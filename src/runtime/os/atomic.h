@@ -46,9 +46,7 @@ static ALWAYS_INLINE int64_t shared_fetch_add(int64_t *counter, int64_t amount)
 
 static ALWAYS_INLINE bool shared_replace(uint64_t *word, uint64_t expected, uint64_t desired)
 {
-    if (is_single_threaded())
-        return arch_local_replace(word, expected, desired);
-    return REPLACE(*word, expected, desired);
+    return arch_shared_replace(word, expected, desired, single_threaded_flag);
 }
 
 /* Returns whether value is a new maximum. */

@@ -65,10 +65,28 @@ void charge_any_free(struct event event, uintptr_t address, struct block block)
         free_from(tracker, block.account, &weights.stack, is_own, is_temporary);
     if (owner.label_account)
         free_from(tracker, owner.label_account, &weights.thread, is_own, is_temporary);
+    if (is_temporary)
+        this_thread.last_block = 0;
     if (is_own)
-        charge_own_free(event, weights.thread.bytes, weights.thread.blocks, is_temporary);
+        fast_count_own_free(event.thread->record, weights.thread.bytes, weights.thread.blocks,
+                            is_temporary);
     else
-        charge_remote_free(event, owner.thread, weights.thread.bytes, weights.thread.blocks);
+        fast_count_remote_free(event.thread, owner.thread, weights.thread.bytes,
+                               weights.thread.blocks);
+    charge_settle_floor(event.is_nested);
+}
+
+void charge_unusual_free_of_account(struct event event, uintptr_t address, uint32_t account,
+                                    uint64_t bytes)
+{
+    struct tracker *tracker = event.thread->tracker;
+    const struct format_account *key = tracker_account(tracker, account);
+    uint32_t owner = key->thread;
+    if (!tracker->sums_are_private || key->label)
+        return charge_any_free(event, address, (struct block){bytes, 0, account, 0});
+    accounts_release(tracker, account, (int64_t)bytes);
+    fast_count_remote_free(event.thread, owner, (int64_t)bytes, FORMAT_ONE_BLOCK);
+    charge_settle_floor(event.is_nested);
 }
 
 /* The old owner loses the block before the new one gets it, so that no maximum counts it twice. */
@@ -123,7 +141,9 @@ uint32_t charge_capture_account(struct thread *thread, uintptr_t address, uint64
 {
     blocks_prefetch(address);
     uint32_t account = find_account(thread, bytes, caller);
-    if (LIKELY(account && bytes >= thread->tracker->options.min_size))
+    /* Many stacks never come again, so the memo takes one only when it has. */
+    if (account && bytes >= thread->tracker->options.min_size &&
+        LOAD(tracker_sums(thread->tracker, account)->allocated_blocks))
         stacks_remember(thread, caller, account);
     return account;
 }

@@ -43,23 +43,11 @@ static ALWAYS_INLINE void charge_settle_peak(struct thread *thread, const struct
         peak_settle(thread, caller);
 }
 
-static ALWAYS_INLINE void charge_own_free(struct event event, int64_t bytes, int64_t blocks,
-                                          bool is_temporary)
+/* After a free. Needs nothing that the caller would have to keep across a call. */
+static ALWAYS_INLINE void charge_settle_floor(bool is_nested)
 {
-    struct format_thread *record = event.thread->record;
-    if (is_temporary)
-        this_thread.last_block = 0;
-    fast_count_own_free(record, bytes, blocks, is_temporary);
-    if (UNLIKELY(peak_is_under_floor(record)) && !event.is_nested)
-        peak_settle(event.thread, NULL);
-}
-
-static ALWAYS_INLINE void charge_remote_free(struct event event, uint32_t owner, int64_t bytes,
-                                             int64_t blocks)
-{
-    fast_count_remote_free(event.thread, owner, bytes, blocks);
-    if (UNLIKELY(peak_is_under_floor(event.thread->record)) && !event.is_nested)
-        peak_settle(event.thread, NULL);
+    if (UNLIKELY(peak_is_under_floor(this_thread.record)) && !is_nested)
+        peak_settle(this_thread.thread, NULL);
 }
 
 /* As on count mode's fast path, the sampler's countdown stands for all that is rare: it is 0 while
@@ -102,21 +90,22 @@ static ALWAYS_INLINE void charge_allocation(struct event event, uintptr_t addres
     charge_settle_peak(thread, caller);
 }
 
+/* Is quick for a block of another thread, and otherwise the same as charge_any_free. */
+void charge_unusual_free_of_account(struct event event, uintptr_t address, uint32_t account,
+                                    uint64_t bytes);
+
 /* For a block that has an account and stands for itself alone. */
 static ALWAYS_INLINE void charge_free_of_account(struct event event, uintptr_t address,
                                                  uint32_t account, uint64_t bytes)
 {
     struct tracker *tracker = event.thread->tracker;
     const struct format_account *key = tracker_account(tracker, account);
-    uint32_t owner = key->thread;
-    if (UNLIKELY(!tracker->sums_are_private || key->label)) {
-        charge_any_free(event, address, (struct block){bytes, 0, account, 0});
-    } else if (UNLIKELY(owner != event.thread->id)) {
-        accounts_release(tracker, account, (int64_t)bytes);
-        charge_remote_free(event, owner, (int64_t)bytes, FORMAT_ONE_BLOCK);
-    } else {
-        bool is_temporary = address == this_thread.last_block;
-        accounts_free_own(tracker, account, (int64_t)bytes, is_temporary);
-        charge_own_free(event, (int64_t)bytes, FORMAT_ONE_BLOCK, is_temporary);
-    }
+    if (UNLIKELY(!tracker->sums_are_private || key->label || key->thread != event.thread->id))
+        return charge_unusual_free_of_account(event, address, account, bytes);
+    bool is_temporary = address == this_thread.last_block;
+    if (is_temporary)
+        this_thread.last_block = 0;
+    fast_count_own_free(this_thread.record, (int64_t)bytes, FORMAT_ONE_BLOCK, is_temporary);
+    accounts_free_own(tracker, account, (int64_t)bytes, is_temporary);
+    charge_settle_floor(event.is_nested);
 }

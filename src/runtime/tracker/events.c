@@ -73,27 +73,30 @@ static ALWAYS_INLINE uint64_t remove_usual_entry(const struct tracker *tracker, 
     return 0;
 }
 
-static __attribute__((noinline)) void free_any_block(struct event event, uintptr_t address)
+static __attribute__((noinline)) void free_any_block(void *block)
 {
+    controls_tell_releasing(block, false);
+    struct event event = begin_event(false, block);
     struct block removed;
-    if (blocks_remove(event.thread->tracker, address, &removed))
-        charge_any_free(event, address, removed);
-    else
+    if (event.thread && blocks_remove(event.thread->tracker, (uintptr_t)block, &removed))
+        charge_any_free(event, (uintptr_t)block, removed);
+    else if (event.thread)
         count_unknown_free(event.thread->tracker);
+    end_event(event);
 }
 
 void tracker_freeing(void *block)
 {
-    controls_tell_releasing(block, false);
-    struct event event = begin_event(false, block);
-    uintptr_t address = (uintptr_t)block;
-    uint64_t entry = LIKELY(event.thread) ? remove_usual_entry(event.thread->tracker, address) : 0;
+    struct thread *thread = UNLIKELY(LOAD(controls.watcher)) ? NULL : tracker_enter_quickly();
+    if (UNLIKELY(!thread))
+        return free_any_block(block);
+    uint64_t entry = remove_usual_entry(thread->tracker, (uintptr_t)block);
     if (LIKELY(entry))
-        charge_free_of_account(event, address, block_entry_id(entry),
-                               entry >> BLOCK_ENTRY_BYTES_SHIFT);
-    else if (event.thread)
-        free_any_block(event, address);
-    end_event(event);
+        charge_free_of_account((struct event){thread, false}, (uintptr_t)block,
+                               block_entry_id(entry), entry >> BLOCK_ENTRY_BYTES_SHIFT);
+    tracker_leave();
+    if (UNLIKELY(!entry))
+        free_any_block(block);
 }
 
 void tracker_move_begin(void *block, struct move *move)
@@ -167,18 +170,21 @@ void tracker_move_end(const struct move *move, void *block, size_t bytes,
 
 void tracker_settle(const struct caller *caller)
 {
-    struct event event = begin_event(false, NULL);
-    if (event.thread && !event.is_nested && !peak_try_rise(event.thread))
-        peak_settle(event.thread, caller);
-    end_event(event);
+    struct thread *thread = tracker_enter_quickly();
+    if (!thread)
+        return;
+    if (!peak_try_rise(thread))
+        peak_settle(thread, caller);
+    tracker_leave();
 }
 
 bool tracker_insert_unsampled(uintptr_t address, size_t bytes)
 {
-    struct event event = begin_event(false, NULL);
-    bool is_done =
-        event.thread && blocks_insert(event.thread, address,
-                                      (struct block){bytes, 0, 0, event.thread->id}) == BLOCKS_DONE;
-    end_event(event);
-    return is_done;
+    struct thread *thread = tracker_enter_quickly();
+    if (!thread)
+        return false;
+    enum blocks_result result =
+        blocks_insert(thread, address, (struct block){bytes, 0, 0, thread->id});
+    tracker_leave();
+    return result == BLOCKS_DONE;
 }

@@ -32,6 +32,21 @@ void tracker_move_end(const struct move *move, void *block, size_t bytes,
 /* Call this when a fast path has left kept_bytes outside of its floor and ceiling. */
 void tracker_settle(const struct caller *caller);
 
+/* Begins an event that is not nested, on a thread that the tracker knows. Returns NULL for any
+ * other, and otherwise must be followed by tracker_leave. */
+static ALWAYS_INLINE struct thread *tracker_enter_quickly(void)
+{
+    struct thread *thread = this_thread.thread;
+    if (UNLIKELY(this_thread.is_busy || !thread))
+        return NULL;
+    this_thread.is_busy = true;
+    SIGNAL_FENCE();
+    if (LIKELY(thread->tracker == tracker_current()))
+        return thread;
+    this_thread.is_busy = false;
+    return NULL;
+}
+
 /* For a fast path that has found another block in its way. Only enters the block into the table. */
 bool tracker_insert_unsampled(uintptr_t address, size_t bytes);
 

@@ -18,6 +18,17 @@ void peak_init_thread(struct thread *thread);
 /* Does what is due, and sets the floor and ceiling anew. `caller` is NULL except on allocation. */
 void peak_settle(struct thread *thread, const struct caller *caller);
 
+/* As shared_raise. No nested event raises a peak, so a single thread needs only a store. */
+static ALWAYS_INLINE bool peak_raise(int64_t *peak_bytes, int64_t bytes)
+{
+    if (!is_single_threaded())
+        return shared_raise(peak_bytes, bytes);
+    if (bytes <= *peak_bytes)
+        return false;
+    STORE(*peak_bytes, bytes);
+    return true;
+}
+
 /* Adds the change of the thread's balance to the process's live bytes. Returns how far the process
  * is below its peak. */
 static ALWAYS_INLINE int64_t peak_publish(struct thread *thread, int64_t balance)
@@ -26,16 +37,17 @@ static ALWAYS_INLINE int64_t peak_publish(struct thread *thread, int64_t balance
     int64_t change = balance - thread->published_balance;
     thread->published_balance = balance;
     int64_t live_bytes = shared_fetch_add(&thread->tracker->published_live_bytes, change) + change;
-    if (shared_raise(&process->peak_bytes, live_bytes))
-        shared_fetch_add((int64_t *)&process->peak_number, 1);
-    return LOAD(process->peak_bytes) - live_bytes;
+    if (!peak_raise(&process->peak_bytes, live_bytes))
+        return LOAD(process->peak_bytes) - live_bytes;
+    shared_fetch_add((int64_t *)&process->peak_number, 1);
+    return 0;
 }
 
 static ALWAYS_INLINE void peak_raise_own(struct thread *thread, int64_t live_bytes)
 {
     if (live_bytes > LOAD(thread->recent_peak_bytes)) {
         STORE(thread->recent_peak_bytes, live_bytes);
-        shared_raise(&thread->record->peak_bytes, live_bytes);
+        peak_raise(&thread->record->peak_bytes, live_bytes);
     }
 }
 

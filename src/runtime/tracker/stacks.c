@@ -44,21 +44,19 @@ static bool is_own_library(const struct module *module)
 }
 
 /* 0 if there is no room. */
-static uint32_t frame_of(struct tracker *tracker, const struct call_site *site)
+static __attribute__((noinline)) uint32_t add_frame(struct tracker *tracker,
+                                                    const struct call_site *site)
 {
     if (!table_reach(&tracker->store, &tracker->frame_of_site, site->number))
         return 0;
     uint32_t *known = TABLE_AT(tracker->frame_of_site, uint32_t, site->number);
-    uint32_t id = LOAD_ACQUIRE(*known);
-    if (LIKELY(id))
-        return id;
     if (is_own_library(site->module))
         return OWN_FRAME;
 
     uint32_t module = modules_record(tracker, site);
     if (site->module->number && !module)
         return 0;
-    id = table_append(&tracker->store, &tracker->frames);
+    uint32_t id = table_append(&tracker->store, &tracker->frames);
     if (!id)
         return 0;
     struct format_frame *frame = TABLE_AT(tracker->frames, struct format_frame, id);
@@ -68,19 +66,31 @@ static uint32_t frame_of(struct tracker *tracker, const struct call_site *site)
     return REPLACE(*known, rival, id) ? id : rival;
 }
 
-/* A thread that loses the race for the branch leaves a node that nothing refers to. */
-static struct branch *add_node(struct tracker *tracker, struct branch *parent,
-                               struct branch_search search, const struct call_site *site)
+static ALWAYS_INLINE uint32_t frame_of(struct tracker *tracker, const struct call_site *site)
 {
-    struct format_node node = {.parent = parent->value, .frame = frame_of(tracker, site)};
-    if (UNLIKELY(node.frame == OWN_FRAME))
+    uint32_t id = 0;
+    if (LIKELY(site->number < LOAD_ACQUIRE(tracker->frame_of_site.usable)))
+        id = LOAD_ACQUIRE(*TABLE_AT(tracker->frame_of_site, uint32_t, site->number));
+    return LIKELY(id) ? id : add_frame(tracker, site);
+}
+
+/* A thread that loses the race for the branch leaves a node that nothing refers to. */
+static __attribute__((noinline)) struct branch *add_node(struct tracker *tracker,
+                                                         struct branch *parent,
+                                                         struct branch_search search,
+                                                         const struct call_site *site)
+{
+    uint32_t frame = frame_of(tracker, site);
+    if (UNLIKELY(frame == OWN_FRAME))
         return parent;
-    uint32_t id = node.frame ? table_append(&tracker->store, &tracker->nodes) : 0;
+    uint32_t id = LIKELY(frame) ? table_append(&tracker->store, &tracker->nodes) : 0;
     if (!id)
         return NULL;
-    uint64_t word;
-    memcpy(&word, &node, sizeof word);
-    PUBLISH(*TABLE_AT(tracker->nodes, uint64_t, id), word);
+    union {
+        struct format_node node;
+        uint64_t word;
+    } added = {.node = {.parent = parent->value, .frame = frame}};
+    PUBLISH(*TABLE_AT(tracker->nodes, uint64_t, id), added.word);
     return branch_add(tracker, &search, id);
 }
 
@@ -117,8 +127,10 @@ void stacks_remember(struct thread *thread, const struct caller *caller, uint32_
     /* Short threads and processes would only pay for the memo's pages. */
     enum { WALKS_BEFORE_MEMO = 1024 };
     struct unwinder *unwinder = thread->stacks->unwinder;
-    if (LIKELY(unwinder->memo))
+    if (LIKELY(unwinder->memo)) {
         memo_add(unwinder, caller, account);
-    else if (unwinder->walk_count % WALKS_BEFORE_MEMO == 0)
+    } else if (unwinder->walk_count >= WALKS_BEFORE_MEMO) {
+        unwinder->walk_count = 0;
         unwinder->memo = arena_allocate(&thread->tracker->lasting, sizeof *unwinder->memo);
+    }
 }

@@ -1,6 +1,7 @@
 #include "runtime/unwind/bounds.h"
 
 #include "runtime/os/sys.h"
+#include "shared/heap/glibc.h"
 
 #include <pthread.h>
 #include <sys/auxv.h>
@@ -9,31 +10,31 @@ enum {
     /* No frame is larger; a longer step is taken for a jump to another stack, or for garbage. */
     LONGEST_STEP_BYTES = 64 << 20,
     LONGEST_GROWTH_BYTES = 8 << 20,
-    LARGEST_THREAD_RECORD_BYTES = 2304,
-    MOST_BYTES_ABOVE_THREAD_RECORD = 1 << 20,
 };
 
 /* One bit for each page that has passed a probe. Pages that are 1 GiB apart share a bit. */
 static uint64_t probed_pages[4096];
 
-/* glibc and musl keep a thread's record at the top of the block that holds its stack, and the
- * block's start and size in two adjacent words of the record. pthread_getattr_np would report the
- * same, but it allocates under a lock, which the thread may hold already. If no such words are
- * found, the range is empty, and the stack is treated like a fiber's. */
+/* The descriptor's first page is readable, and a later one is probed on entering it. */
+static bool read_descriptor(void *descriptor, uintptr_t address, uint64_t *word, size_t count)
+{
+    (void)count;
+    if (address % BOUNDS_PAGE_BYTES == 0 && address != (uintptr_t)descriptor &&
+        !sys_is_readable(address))
+        return false;
+    *word = *(const uint64_t *)address;
+    return true;
+}
+
+/* pthread_getattr_np would tell the same, but it allocates under a lock, which the thread may hold
+ * already. If the stack is not found, the range is empty, and it is treated like a fiber's. */
 static struct address_range stack_from_libc(void)
 {
-    uintptr_t record = (uintptr_t)pthread_self();
-    uintptr_t end = record + LARGEST_THREAD_RECORD_BYTES;
-    for (const uintptr_t *word = (const uintptr_t *)record; (uintptr_t)(word + 1) < end; word++) {
-        if ((uintptr_t)(word + 1) % BOUNDS_PAGE_BYTES == 0 &&
-            !sys_is_readable((uintptr_t)(word + 1)))
-            break;
-        uintptr_t start = word[0], bytes = word[1];
-        if (start < record && bytes < start &&
-            start + bytes - record - 1 < MOST_BYTES_ABOVE_THREAD_RECORD)
-            return (struct address_range){start, record};
-    }
-    return (struct address_range){0};
+    uintptr_t descriptor = (uintptr_t)pthread_self(), start, end;
+    const struct word_reader reader = {read_descriptor, (void *)descriptor};
+    if (!glibc_find_stack(&reader, descriptor, &start, &end))
+        return (struct address_range){0};
+    return (struct address_range){start, descriptor};
 }
 
 void bounds_init(struct stack_bounds *bounds, bool is_first_thread)

@@ -21,7 +21,7 @@ static ALWAYS_INLINE const struct word_check *check_first_failing(const struct w
     for (;; check += 8) {
 #pragma GCC unroll 8
         for (int i = 0; i < 8; i++) {
-            if (UNLIKELY(*check[i].address != check[i].value))
+            if (UNLIKELY(arch_differs(check[i].address, check[i].value)))
                 return check + i;
         }
     }

@@ -49,6 +49,8 @@ struct walk {
 
 static ALWAYS_INLINE bool has_room_to_join(const struct unwinder *unwinder, const struct walk *walk)
 {
+    if (LIKELY(walk->step < unwinder->roomy_steps_end))
+        return true;
     size_t count = (size_t)((walk->candidate - unwinder->frames) + (walk->step - unwinder->steps));
     return count <= unwinder->max_frames ? unwinder->end != UNWIND_TRUNCATED
                                          : count <= capacity_for(unwinder->max_frames);
@@ -57,6 +59,8 @@ static ALWAYS_INLINE bool has_room_to_join(const struct unwinder *unwinder, cons
 /* Whether the previous stack continues this walk. Gives up the candidates that cannot. */
 static ALWAYS_INLINE bool joins(const struct unwinder *unwinder, struct walk *walk)
 {
+    if (walk->candidate->sp > walk->at.sp)
+        return false;
     while (walk->candidate->sp < walk->at.sp)
         walk->candidate--;
     const struct unwind_frame *old = walk->candidate;
@@ -199,6 +203,8 @@ struct unwind_stack unwind(struct unwinder *unwinder, const struct caller *calle
     uint32_t previous_count = generation == unwinder->generation ? unwinder->count : 0;
     unwinder->generation = generation;
     unwinder->walk_count++;
+    bool is_roomy = previous_count <= unwinder->max_frames && unwinder->end != UNWIND_TRUNCATED;
+    unwinder->roomy_steps_end = unwinder->steps + (is_roomy ? 2 * SPARE_FRAMES : 0);
     unwinder->innermost_fp = caller->fp;
     unwinder->is_checkable = true;
     unwinder->has_probed = false;

@@ -49,8 +49,9 @@ struct unwinder {
     enum unwind_end end;
     bool is_checkable; /* The checks of the previous stack can pass. */
     bool has_probed;   /* The previous walk had to ask the kernel what is readable. */
-    struct unwind_step *steps, *last_step; /* Scratch, innermost first. */
-    struct word_check *last_check;         /* Ends the checks, which grow downward from it. */
+    struct unwind_step *steps, *last_step;     /* Scratch, innermost first. */
+    const struct unwind_step *roomy_steps_end; /* Fewer steps can join any previous frame. */
+    struct word_check *last_check;             /* Ends the checks, which grow downward from it. */
     /* The previous stack, outermost first, after a frame that stops every search. */
     struct unwind_frame frames[];
 };

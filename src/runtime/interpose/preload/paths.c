@@ -86,10 +86,20 @@ static void *realloc_when_sampling(void *old, size_t bytes)
     return LIKELY(sampler_skips(bytes)) ? next.realloc(old, bytes) : realloc_when_due(old, bytes);
 }
 
-static OUT_OF_LINE void *settle_and_return(void *block)
+static OUT_OF_LINE void *settle_fully_and_return(void *block)
 {
     tracker_settle(&CALLER());
     return block;
+}
+
+static OUT_OF_LINE void *settle_and_return(void *block)
+{
+    struct thread *thread = tracker_enter_quickly();
+    if (UNLIKELY(!thread))
+        return block;
+    bool has_risen = peak_try_rise(thread);
+    tracker_leave();
+    return LIKELY(has_risen) ? block : settle_fully_and_return(block);
 }
 
 static OUT_OF_LINE void *count_unusual_block(void *block, size_t bytes)
