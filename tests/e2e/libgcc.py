@@ -4,19 +4,32 @@ import re
 
 from support import ROOT, build
 
-SOURCES = sorted(ROOT.glob("src/runtime/unwind/*.c")) + [
-    ROOT / "src/runtime/loader/generation.c",
-    ROOT / "src/shared/heap/glibc.c",
-    ROOT / "src/runtime/os/sys.c",
-    ROOT / "src/runtime/os/memory.c",
+PATTERNS = [
+    "runtime/unwind/*.c",
+    "runtime/loader/*.c",
+    "runtime/os/*.c",
+    "shared/heap/glibc.c",
+    "shared/base/seccomp_filter.c",
 ]
+SOURCES = [path for pattern in PATTERNS for path in sorted(ROOT.glob(f"src/{pattern}"))]
+# The unwinder needs only a part of these files, and nothing else.
+ONLY_WHAT_IS_USED = ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
 HEADERS = sorted(ROOT.glob("src/runtime/unwind/*.h"))
 
 
 def comparing_preload(*defines, compiler=None):
     stamp = f"-DHEADERS={max(header.stat().st_mtime_ns for header in HEADERS)}"
-    flags = ["-shared", "-fPIC", "-Wl,-z,now", f"-I{ROOT}/src", stamp, *defines, *SOURCES]
-    return build("unwind/against_libgcc.c", *flags, compiler=compiler)
+    flags = [
+        "-shared",
+        "-fPIC",
+        "-fvisibility=hidden",
+        "-Wl,-z,now",
+        f"-I{ROOT}/src",
+        stamp,
+        *defines,
+        *SOURCES,
+    ]
+    return build("unwind/against_libgcc.c", *flags, *ONLY_WHAT_IS_USED, compiler=compiler)
 
 
 def assert_same_frames(result, least_stacks):

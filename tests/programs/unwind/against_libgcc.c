@@ -105,6 +105,8 @@ static void check(struct caller caller)
     self.is_busy = false;
 }
 
+#pragma GCC visibility push(default)
+
 void *malloc(size_t bytes)
 {
     check(CALLER());
