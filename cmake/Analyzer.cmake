@@ -7,7 +7,7 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_path(IBERTY_HEADERS demangle.h PATH_SUFFIXES libiberty REQUIRED)
 
 heaptally_sources(analyzer_sources shared analyzer/util analyzer/profile analyzer/symbols
-    analyzer/analysis analyzer/report analyzer/process)
+    analyzer/analysis analyzer/report analyzer/process analyzer/holders)
 add_library(heaptally-analyzer STATIC ${analyzer_sources})
 heaptally_configure_analyzer(heaptally-analyzer)
 target_include_directories(heaptally-analyzer SYSTEM PRIVATE ${IBERTY_HEADERS})

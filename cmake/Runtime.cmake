@@ -16,7 +16,8 @@ heaptally_sources(tracker_sources ${core_folders})
 add_library(heaptally-tracker-objects OBJECT ${tracker_sources})
 heaptally_configure_runtime(heaptally-tracker-objects)
 
-heaptally_sources(hook_sources runtime/lost runtime/interpose/common runtime/interpose/preload)
+heaptally_sources(hook_sources
+    shared/scan runtime/lost runtime/interpose/common runtime/interpose/preload)
 add_library(heaptally-hook-objects OBJECT ${hook_sources})
 heaptally_configure_runtime(heaptally-hook-objects)
 

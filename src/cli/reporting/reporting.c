@@ -187,7 +187,8 @@ int reporting_close_output(struct output *output, int written, struct error *err
     return written < 0 && written != -EPIPE ? fail(error) : STATUS_DONE;
 }
 
-static int write_report(const struct arguments *arguments, const struct analysis *analysis)
+static int write_report(const struct arguments *arguments, const struct analysis *analysis,
+                        reporting_writer *write)
 {
     const struct report_format *format = format_of(arguments);
     struct report_options options = {
@@ -209,7 +210,7 @@ static int write_report(const struct arguments *arguments, const struct analysis
                             format->name);
     } else {
         reporting_warn(analysis, format->write == report_write_text, output.stream);
-        written = report_write(output.stream, format, analysis, &options, &error);
+        written = write(output.stream, format, analysis, &options, &error);
     }
     return reporting_close_output(&output, written, &error);
 }
@@ -250,8 +251,8 @@ static void warn_of_empty_filters(const struct arguments *arguments,
     reporting_warn_of_unused(analysis, options->ignore, "--ignore");
 }
 
-static int analyse_and_write(const struct arguments *arguments, const struct inputs *inputs,
-                             const struct analysis_options *options)
+int reporting_write(const struct arguments *arguments, const struct inputs *inputs,
+                    const struct analysis_options *options, reporting_writer *write)
 {
     struct error error;
     struct analysis *analysis;
@@ -260,7 +261,7 @@ static int analyse_and_write(const struct arguments *arguments, const struct inp
                         &analysis, &error) < 0)
         return fail(&error);
     warn_of_empty_filters(arguments, analysis, options);
-    int status = write_report(arguments, analysis);
+    int status = write_report(arguments, analysis, write);
     analysis_destroy(analysis);
     return status;
 }
@@ -274,7 +275,7 @@ int reporting_run(const struct arguments *arguments, bool is_diff)
     if (status == STATUS_DONE)
         status = inputs_load(&inputs, arguments, is_diff ? 2 : 1, is_diff ? 2 : INPUTS_ANY_NUMBER);
     if (status == STATUS_DONE)
-        status = analyse_and_write(arguments, &inputs, &filters.options);
+        status = reporting_write(arguments, &inputs, &filters.options, report_write);
     inputs_free(&inputs);
     reporting_free_filters(&filters);
     return status;

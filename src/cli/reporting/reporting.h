@@ -42,6 +42,14 @@ int reporting_open_output(const struct arguments *arguments, struct output *outp
 /* `written` is the writer's result, and `error` holds its message. */
 int reporting_close_output(struct output *output, int written, struct error *error);
 
+typedef int reporting_writer(FILE *stream, const struct report_format *format,
+                             const struct analysis *analysis, const struct report_options *options,
+                             struct error *error);
+
+/* Analyses the inputs, and writes what the flags ask for. Returns the exit status. */
+int reporting_write(const struct arguments *arguments, const struct inputs *inputs,
+                    const struct analysis_options *options, reporting_writer *write);
+
 /* Runs `report` or `diff`. Returns the exit status. */
 int reporting_run(const struct arguments *arguments, bool is_diff);
 

@@ -22,13 +22,13 @@ static ALWAYS_INLINE void arch_store_saved(uintptr_t words[ARCH_SAVED_WORDS])
 }
 
 /* Records for the vector registers follow the general ones, and end in an empty header. */
-static inline struct address_range arch_vector_registers(const mcontext_t *state)
+static inline struct scan_range arch_vector_registers(const mcontext_t *state)
 {
     const unsigned char *first = state->__reserved;
     size_t bytes = 0;
     while (bytes < sizeof state->__reserved && ((const struct _aarch64_ctx *)&first[bytes])->size)
         bytes += ((const struct _aarch64_ctx *)&first[bytes])->size;
-    return (struct address_range){(uintptr_t)first, (uintptr_t)first + bytes};
+    return (struct scan_range){(uintptr_t)first, (uintptr_t)first + bytes};
 }
 
 static inline struct interrupted arch_interrupted(const ucontext_t *context)

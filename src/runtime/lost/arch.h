@@ -1,7 +1,7 @@
 /* What the scan needs from an architecture:
  *
  * ARCH_RED_ZONE_BYTES       how far below the stack pointer a function may keep data
- * ARCH_SAVED_WORDS          the size of the next one's array
+ * ARCH_SAVED_WORDS          how many words arch_store_saved stores
  * arch_store_saved          stores the registers that a call preserves, but for the frame pointer.
  *                           It names them all as clobbered, so that where it comes first in a
  *                           function, the compiler has put nothing of its own into them.
@@ -9,14 +9,15 @@
  * arch_is_at_system_call    whether readable code makes one here, or has just made one */
 #pragma once
 
-#include "runtime/unwind/bounds.h"
+#include "runtime/os/atomic.h"
+#include "shared/scan/scan.h"
 
 #include <stdbool.h>
 #include <sys/ucontext.h>
 
 struct interrupted {
     uintptr_t pc, sp;
-    struct address_range general_registers, vector_registers;
+    struct scan_range general_registers, vector_registers;
     long result; /* Of the system call, if it was in one. */
 };
 

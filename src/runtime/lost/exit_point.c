@@ -8,7 +8,8 @@ enum { MOST_FRAMES = 32, EXIT_CODE_BYTES = 64 };
 static struct exit_point noted;
 static uint32_t noted_tid;
 
-/* Of threads that exit at once, the first keeps its point. A child of vfork must not take it. */
+/* If several threads exit at once, the first one's point is kept. A child of vfork shares this
+ * memory, and must not note its own. */
 void exit_point_note(const struct exit_point *point)
 {
     const struct tracker *tracker = tracker_current();

@@ -28,5 +28,6 @@ struct exit_point {
 
 void exit_point_note(const struct exit_point *point);
 
-/* Moves a point within the exit handlers out to the program, as far as that is known to be safe. */
+/* Takes a point that lies within the exit handlers, and moves it outward to where the program
+ * called exit or returned from main, if that place is known. */
 void exit_point_refine(struct exit_point *point, const struct caller *caller, uintptr_t libc_exit);

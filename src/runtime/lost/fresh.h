@@ -1,5 +1,6 @@
-/* With --find-lost, malloc's blocks start out zeroed. A part that the program never writes would
- * else keep the pointers of the blocks that were there before, and those would hide leaks. */
+/* With --find-lost, malloc's blocks start out zeroed. Otherwise a part that the program never
+ * writes would keep the pointers of the blocks that were there before, and those would hide leaks.
+ */
 #pragma once
 
 #include <stddef.h>

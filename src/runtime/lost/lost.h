@@ -1,11 +1,9 @@
-/* --find-lost: the scan for unreachable blocks at exit.
+/* This folder is --find-lost: the scan for unreachable blocks at exit. It may use runtime/tracker
+ * and shared/scan.
  *
- * It is conservative: every aligned word that holds an address within a block keeps that block.
- * The other threads are stopped (runtime/lost/stop.h), all memory that is the program's is searched
- * (runtime/lost/roots.h), and so is each block that is reached (runtime/lost/graph.h). The rest is
- * lost.
- *
- * Nothing here allocates or takes a lock of libc's, so the exit may come from a signal handler. */
+ * The scan stops the other threads (stop.h), searches the roots (roots.h) and each block that it
+ * reaches (graph.h), and records the remaining blocks as lost (records.h). Nothing here calls
+ * malloc or takes a lock of libc's, so the exit may come from a signal handler. */
 #pragma once
 
 #include "runtime/lost/exit_point.h"

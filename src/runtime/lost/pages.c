@@ -1,58 +1,67 @@
 #include "runtime/lost/pages.h"
 
 #include "runtime/os/sys.h"
-#include "shared/base/pagemap.h"
 
 #include <fcntl.h>
 #include <string.h>
 
-void pages_open(struct pages *pages)
+static long read_table(int fd, void *buffer, size_t bytes, uint64_t offset)
 {
-    pages->table_fd = sys_open("/proc/thread-self/pagemap", O_RDONLY);
-    pages->page_bytes = sys_page_bytes();
-    pages->window_start = pages->window_end = 0;
+    return SYS_CALL(pread64, fd, buffer, bytes, offset);
 }
 
-void pages_close(struct pages *pages)
+static long control_table(int fd, unsigned long request, void *argument)
 {
-    if (pages->table_fd >= 0)
-        sys_close(pages->table_fd);
+    return SYS_CALL(ioctl, fd, request, argument);
 }
 
-static uint64_t entry_of(struct pages *pages, uintptr_t address)
+void pages_open(struct page_table *pages)
 {
-    uintptr_t page = address / pages->page_bytes;
-    if (page < pages->window_start || page >= pages->window_end) {
-        long bytes = pages->table_fd < 0
-                         ? 0
-                         : SYS_CALL(pread64, pages->table_fd, pages->window, sizeof pages->window,
-                                    page * sizeof *pages->window);
-        if (bytes <= 0)
-            return PAGEMAP_PRESENT;
-        pages->window_start = page;
-        pages->window_end = page + bytes / sizeof *pages->window;
+    *pages = (struct page_table){.fd = sys_open("/proc/thread-self/pagemap", O_RDONLY),
+                                 .page_bytes = sys_page_bytes(),
+                                 .read = read_table,
+                                 .control = control_table};
+}
+
+void pages_close(struct page_table *pages)
+{
+    if (pages->fd >= 0)
+        sys_close(pages->fd);
+}
+
+void pages_visit(struct page_table *pages, struct scan_range range, enum page_use use,
+                 scan_range_visitor *visit, void *context)
+{
+    while ((range.start = page_table_skip(pages, range, use)) < range.end) {
+        uintptr_t page = sys_page_of(range.start), next = page + pages->page_bytes;
+        if (sys_is_readable(page))
+            visit(context, (struct scan_range){range.start, next < range.end ? next : range.end});
+        range.start = next;
     }
-    return pages->window[page - pages->window_start];
 }
 
-bool pages_may_hold_pointers(struct pages *pages, uintptr_t address, enum page_use use)
+static void add_bytes(void *bytes, struct scan_range range)
 {
-    uint64_t entry = entry_of(pages, address);
-    return entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED) &&
-           !(use == PAGE_PRIVATE && entry & PAGEMAP_FILE_OR_SHARED) &&
-           sys_is_readable(address - address % sizeof(uint64_t));
+    *(size_t *)bytes += range.end - range.start;
+}
+
+bool pages_are_readable(struct page_table *pages, struct scan_range range)
+{
+    size_t bytes = 0;
+    pages_visit(pages, range, PAGE_ANY, add_bytes, &bytes);
+    return bytes == range.end - range.start;
 }
 
 bool pages_read(void *context, uintptr_t address, uint64_t *words, size_t count)
 {
-    struct pages *pages = context;
-    size_t bytes = count * sizeof *words;
-    for (uintptr_t at = address; at < address + bytes; at = (at | (pages->page_bytes - 1)) + 1) {
-        if (!pages_may_hold_pointers(pages, at, PAGE_ANY))
+    struct page_reader *reader = context;
+    const uintptr_t end = address + count * sizeof *words;
+    if (address < reader->readable.start || end > reader->readable.end || end < address) {
+        struct scan_range pages = {sys_page_of(address), sys_round_to_pages(end)};
+        if (pages.end <= pages.start || !pages_are_readable(reader->pages, pages))
             return false;
+        reader->readable = pages;
     }
-    if (address + bytes < address)
-        return false;
-    memcpy(words, (const void *)address, bytes);
+    memcpy(words, (const void *)address, end - address);
     return true;
 }

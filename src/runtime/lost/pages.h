@@ -1,30 +1,23 @@
-/* Finds the pages that are worth searching, and safe to read while the other threads are stopped.
- *
- * The page table tells which were ever written. So the scan passes over reservations of any size,
- * and never faults a page in, for which a stopped userfaultfd handler would keep it waiting. */
+/* Reads the process's own memory safely, while its other threads are stopped. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "shared/scan/page_table.h"
 
-enum { PAGES_WINDOW = 128 };
+void pages_open(struct page_table *pages);
+void pages_close(struct page_table *pages);
 
-struct pages {
-    int table_fd; /* Negative if there is no page table to read: then every page counts. */
-    size_t page_bytes;
-    uintptr_t window_start, window_end;
-    uint64_t window[PAGES_WINDOW];
+/* Visits the parts of a range that may hold pointers, and that can be read without a fault. */
+void pages_visit(struct page_table *pages, struct scan_range range, enum page_use use,
+                 scan_range_visitor *visit, void *context);
+
+/* Whether all of a range is such a part. */
+bool pages_are_readable(struct page_table *pages, struct scan_range range);
+
+/* The context of pages_read, which is a word_reader. It remembers the last page that was readable.
+ */
+struct page_reader {
+    struct page_table *pages;
+    struct scan_range readable;
 };
 
-enum page_use {
-    PAGE_PRIVATE, /* What is still a file's page has not been written. */
-    PAGE_ANY,
-};
-
-void pages_open(struct pages *pages);
-void pages_close(struct pages *pages);
-
-bool pages_may_hold_pointers(struct pages *pages, uintptr_t address, enum page_use use);
-/* A word_reader for this process, whose context is a struct pages. */
-bool pages_read(void *pages, uintptr_t address, uint64_t *words, size_t count);
+bool pages_read(void *reader, uintptr_t address, uint64_t *words, size_t count);

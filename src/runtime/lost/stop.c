@@ -21,7 +21,7 @@ enum {
 
 typedef void signal_handler(int number, siginfo_t *info, void *context);
 
-/* The kernel's, not libc's, whose sigaction refuses this signal. */
+/* libc's sigaction refuses this signal, so the system call is made with the kernel's struct. */
 struct kernel_sigaction {
     signal_handler *handler;
     unsigned long flags;
@@ -35,14 +35,16 @@ static struct memory memory;
 static struct arena records = {&memory, MEMORY_COPIED_ON_FORK, 16, NULL};
 
 /* The kernel restarts most calls after a handler, but sleep, poll and a few more fail with EINTR.
- * The process will nearly always be gone before such a thread has waited this out and sees that. */
+ * Such a thread waits here first, so that the process has nearly always ended before it sees that.
+ */
 static void linger(void)
 {
     const struct timespec pause = {.tv_sec = 1};
     SYS_CALL(nanosleep, &pause, NULL);
 }
 
-/* It stays installed, since a thread that did not answer may still get the signal later. */
+/* The handler stays installed, since a thread that did not answer may still get the signal later.
+ */
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     if (info->si_code != SI_QUEUE || info->si_pid != SYS_CALL(getpid)) {
@@ -179,7 +181,7 @@ static bool proc_has_own_numbers(void)
 }
 
 /* Only a running thread can make another, so the list is whole once a round finds nothing new. */
-bool stop_other_threads(const struct stopped_thread **threads, struct text *problem)
+bool stop_other_threads(struct stopped_thread **threads, struct text *problem)
 {
     if (!proc_has_own_numbers()) {
         text_add(problem, "/proc is not mounted, or is that of another PID namespace");

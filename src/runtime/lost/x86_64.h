@@ -18,13 +18,13 @@ static ALWAYS_INLINE void arch_store_saved(uintptr_t words[ARCH_SAVED_WORDS])
 }
 
 /* The kernel notes the size of the wider registers at the end of the legacy area. */
-static inline struct address_range arch_vector_registers(const struct _libc_fpstate *state)
+static inline struct scan_range arch_vector_registers(const struct _libc_fpstate *state)
 {
     if (!state)
-        return (struct address_range){0, 0};
+        return (struct scan_range){0, 0};
     const struct _fpx_sw_bytes *note = (const struct _fpx_sw_bytes *)(state + 1) - 1;
     size_t bytes = note->magic1 == FP_XSTATE_MAGIC1 ? note->xstate_size : sizeof *state;
-    return (struct address_range){(uintptr_t)state->_xmm, (uintptr_t)state + bytes};
+    return (struct scan_range){(uintptr_t)state->_xmm, (uintptr_t)state + bytes};
 }
 
 static inline struct interrupted arch_interrupted(const ucontext_t *context)

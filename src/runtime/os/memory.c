@@ -42,7 +42,7 @@ static struct memory_list *new_list(void)
     return list;
 }
 
-static bool add_to_list(struct memory *memory, void *start, size_t bytes)
+static bool add_to_list(struct memory *memory, void *start, size_t bytes, bool is_wiped)
 {
     struct memory_list *list = LOAD_ACQUIRE(memory->lists);
     size_t index = list ? FETCH_ADD(list->claimed, 1) : MEMORY_LIST_CAPACITY;
@@ -55,6 +55,7 @@ static bool add_to_list(struct memory *memory, void *start, size_t bytes)
         }
     }
     list->mappings[index].bytes = bytes;
+    list->mappings[index].is_wiped = is_wiped;
     PUBLISH(list->mappings[index].start, (uintptr_t)start);
     return true;
 }
@@ -67,7 +68,7 @@ void *memory_reserve(struct memory *memory, size_t bytes, enum memory_inheritanc
         return NULL;
     if (inheritance == MEMORY_WIPED_ON_FORK && SYS_CALL(madvise, start, bytes, MADV_WIPEONFORK) < 0)
         STORE(memory_survives_fork, true);
-    if (!add_to_list(memory, start, bytes)) {
+    if (!add_to_list(memory, start, bytes, inheritance == MEMORY_WIPED_ON_FORK)) {
         SYS_CALL(munmap, start, bytes);
         return NULL;
     }
@@ -97,6 +98,18 @@ void memory_release(struct memory memory)
         }
         next = list->next;
         PUBLISH(list->claimed, 0);
+    }
+}
+
+void memory_keep_on_fork(const struct memory *memory, bool is_kept)
+{
+    for (struct memory_list *list = LOAD_ACQUIRE(memory->lists); list; list = list->next) {
+        for (size_t i = 0; i < MEMORY_LIST_CAPACITY; i++) {
+            uintptr_t start = LOAD_ACQUIRE(list->mappings[i].start);
+            if (start && list->mappings[i].is_wiped)
+                SYS_CALL(madvise, start, list->mappings[i].bytes,
+                         is_kept ? MADV_KEEPONFORK : MADV_WIPEONFORK);
+        }
     }
 }
 

@@ -38,6 +38,9 @@ void memory_note_used(struct memory *memory, int64_t bytes);
 /* Unmaps everything. Nobody may use any of it, or add to it, meanwhile. */
 void memory_release(struct memory memory);
 
+/* Suspends MEMORY_WIPED_ON_FORK, or restores it. */
+void memory_keep_on_fork(const struct memory *memory, bool is_kept);
+
 typedef void memory_visitor(void *context, uintptr_t start, size_t bytes);
 void memory_visit(const struct memory *memory, memory_visitor *visit, void *context);
 

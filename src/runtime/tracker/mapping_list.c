@@ -1,6 +1,9 @@
 #include "runtime/tracker/mapping_list.h"
 
 #include "runtime/loader/objects.h"
+#include "runtime/tracker/frozen_copy.h"
+
+#include <pthread.h>
 
 #include <link.h>
 
@@ -28,6 +31,12 @@ void mappings_start(struct tracker *tracker)
         address_space.library_end = library.end;
     }
     address_space.memory_lists = (uintptr_t)&memory_all_lists;
+    address_space.thread_state_offset = (uintptr_t)&this_thread - (uintptr_t)pthread_self();
+    address_space.thread_state_bytes = sizeof this_thread;
+    address_space.moving_flag_offset =
+        (uintptr_t)&this_thread.is_moving_block - (uintptr_t)pthread_self();
+    address_space.make_copy = (uintptr_t)frozen_copy_make;
+    address_space.collect_copy = (uintptr_t)frozen_copy_collect;
     tracker->blocks->address_space = (uintptr_t)&address_space;
     if (has_hooks && tracker->options.mmap) {
         SET_BITS(tracker->process->flags, FORMAT_TRACKS_MAPPINGS);

@@ -195,8 +195,9 @@ static void choose_options(const struct tracker_start *start)
     output_choose(options->output ? options->output : start->wants_file ? "./" : NULL);
     options->output = NULL;
     program.follows_children = !options->no_children;
-    program.flags =
-        start->flags | (options->realloc == HEAPTALLY_REALLOC_ORIGIN ? FORMAT_REALLOC_ORIGIN : 0);
+    program.flags = start->flags |
+                    (options->realloc == HEAPTALLY_REALLOC_ORIGIN ? FORMAT_REALLOC_ORIGIN : 0) |
+                    (options->find_lost ? FORMAT_FINDS_LOST : 0);
 }
 
 int tracker_start(const struct tracker_start *start)

@@ -35,6 +35,8 @@ enum finished_chunk_type {
     FINISHED_CHUNK_SERIES,
     FINISHED_CHUNK_SERIES_VALUES,
     FINISHED_CHUNK_WARNINGS,
+    FINISHED_CHUNK_HOLDERS,
+    FINISHED_CHUNK_HOLDINGS,
 };
 
 enum finished_coding {

@@ -112,6 +112,7 @@ enum format_process_flag {
     FORMAT_SNAPSHOT = 1 << 11,  /* A copy that the process made of its own profile: never locked. */
     FORMAT_WEAK_LOCK = 1 << 12, /* The file is on overlayfs, where a mapping keeps no flock(). */
     FORMAT_REPORTS_BLOCKS = 1 << 13, /* Beside the hooks, the program reports blocks itself. */
+    FORMAT_FINDS_LOST = 1 << 14,     /* A scan at exit was asked for. */
 };
 
 /* Why a profile is incomplete. */
@@ -188,8 +189,10 @@ struct format_process {
     uint64_t reserved[2];
 
     struct format_resident resident;
-    uint32_t exec_path;     /* Text: what the latest call of exec named. */
-    uint32_t bound_library; /* Text: the first that was opened with RTLD_DEEPBIND or dlmopen. */
+    uint32_t exec_path;       /* Text: what the latest call of exec named. */
+    uint32_t bound_library;   /* Text: the first that was opened with RTLD_DEEPBIND or dlmopen. */
+    uint32_t why_not_scanned; /* Text: why the scan at exit gave up. */
+    uint32_t reserved_beside_reason;
 };
 
 /* How every unfinished file begins. */
@@ -396,12 +399,27 @@ struct format_pool {
     uint64_t reserved[2];
 };
 
-/* Unreachable blocks of one account, in whole blocks. Published by account. */
+/* Lost blocks form structures. Each has a root, which no other structure points to. */
+enum format_lost_role {
+    FORMAT_LOST_HAS_ROLE = 1 << 0,
+    FORMAT_LOST_ROOT = 1 << 1,     /* Otherwise the block hangs from the root. */
+    FORMAT_LOST_IN_CYCLE = 1 << 2, /* The root lies on a cycle. */
+};
+
+static inline uint32_t format_lost_role(int is_root, int is_cycle)
+{
+    return FORMAT_LOST_HAS_ROLE | (is_root ? FORMAT_LOST_ROOT : 0) |
+           (is_cycle ? FORMAT_LOST_IN_CYCLE : 0);
+}
+
+/* Unreachable blocks of one account, root and role, in whole blocks. Published by account. */
 struct format_lost {
     uint32_t account;
-    uint32_t reserved;
+    uint32_t root_account;
     int64_t bytes;
     int64_t blocks;
+    uint32_t role; /* enum format_lost_role. 0: not measured, and nor is the root. */
+    uint32_t reserved;
 };
 
 _Static_assert(sizeof(struct format_header) == 64, "released layout");

@@ -13,6 +13,7 @@ struct memory_list {
     size_t claimed; /* May exceed the capacity. 0: the list belongs to no set. */
     struct memory_entry {
         uintptr_t start; /* Published last. */
-        size_t bytes;
+        size_t bytes : 63;
+        size_t is_wiped : 1; /* By fork. */
     } mappings[MEMORY_LIST_CAPACITY];
 };

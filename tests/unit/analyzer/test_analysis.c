@@ -75,7 +75,8 @@ static void add_accounts(struct profile *profile, uint64_t *seed)
     }
     profile->lost = calloc(profile->lost_count = LOST, sizeof *profile->lost);
     for (uint32_t id = 1; id < LOST; id++)
-        profile->lost[id] = (struct profile_lost){id, 100, FORMAT_ONE_BLOCK};
+        profile->lost[id] =
+            (struct profile_lost){.account = id, .bytes = 100, .blocks = FORMAT_ONE_BLOCK};
 }
 
 static struct profile *random_profile(uint64_t seed)

@@ -135,10 +135,13 @@ void analysis_destroy(struct analysis *analysis)
 static const struct {
     enum view_id view;
     enum format_process_flag flag;
-    const char *lack, *option;
+    const char *lack, *remedy;
 } requirements[] = {
-    {VIEW_LOST, FORMAT_LOST_SCANNED, "was not scanned for unreachable blocks", "--find-lost"},
-    {VIEW_MAPPED, FORMAT_TRACKS_MAPPINGS, "was recorded without its mappings", "--mmap"},
+    {VIEW_LOST, FORMAT_LOST_SCANNED, "was not scanned for unreachable blocks",
+     "`heaptally run --find-lost` and let it exit normally, or scan it while it runs with "
+     "`heaptally holders --pid PID -o FILE.tally`"},
+    {VIEW_MAPPED, FORMAT_TRACKS_MAPPINGS, "was recorded without its mappings",
+     "`heaptally run --mmap`"},
 };
 
 bool analysis_has_view(const struct analysis *analysis, enum view_id view, struct error *error)
@@ -148,11 +151,12 @@ bool analysis_has_view(const struct analysis *analysis, enum view_id view, struc
             const struct profile_process *process = &analysis->sources[j].profile->process;
             if (process->flags & requirements[i].flag)
                 continue;
-            if (error)
-                error_set(error, ENODATA, "%s (pid %u) %s; record it with `heaptally run %s`%s",
-                          process->program, process->pid, requirements[i].lack,
-                          requirements[i].option,
-                          view == VIEW_LOST ? ", and let it exit normally" : "");
+            if (error && view == VIEW_LOST && process->flags & FORMAT_FINDS_LOST)
+                error_set(error, ENODATA, "%s (pid %u) %s: %s", process->program, process->pid,
+                          requirements[i].lack, profile_why_not_scanned(process));
+            else if (error)
+                error_set(error, ENODATA, "%s (pid %u) %s; record it with %s", process->program,
+                          process->pid, requirements[i].lack, requirements[i].remedy);
             return false;
         }
     }

@@ -172,7 +172,8 @@ static void add_up_totals(const struct gatherer *gatherer)
     bool has_more = gatherer->has_special_accounts || source->lost_blocks || source->growth;
     source->totals = figures_of_heap(&profile->totals, &profile->total_variances);
     source->totals.value[MEASURE_GROWTH] = source->stackless.value[MEASURE_GROWTH];
-    for (uint32_t id = 1; has_more && id < profile->account_count; id++) {
+    /* Account 0 has the lost blocks that have no account. */
+    for (uint32_t id = 0; has_more && id < profile->account_count; id++) {
         bool is_stackless = profile->accounts[id].node == FORMAT_NO_STACK;
         if (!is_stackless && !account_has_more_than_heap(source, id))
             continue;

@@ -75,6 +75,12 @@ static void add_value(struct ranker *ranker, uint32_t key, int64_t value)
     ranker->is_used[key] = true;
 }
 
+/* A lost block may have no bytes, so there a row of 0 B is kept if it has blocks. */
+static bool lists_lost_blocks(const struct ranker *ranker)
+{
+    return ranker->query->view == VIEW_LOST && !ranker->query->keep_zeros && !ranker->by_owner;
+}
+
 static void sum_values(struct ranker *ranker)
 {
     const struct analysis *analysis = ranker->analysis;
@@ -88,7 +94,10 @@ static void sum_values(struct ranker *ranker)
         return;
     }
     for (uint32_t stack = 1; stack < analysis->stack_count; stack++) {
-        if (!ranker_takes_stack(ranker, stack))
+        if (!ranker_takes_stack(ranker, stack) ||
+            (lists_lost_blocks(ranker) &&
+             !analysis_stack_value(analysis, stack, MEASURE_LOST_BLOCKS, SIDE_NET) &&
+             !analysis_stack_value(analysis, stack, MEASURE_LOST_BYTES, SIDE_NET)))
             continue;
         if (!ranker->by_owner) {
             add_value(ranker, ranker_key_of_stack(ranker, stack),
@@ -129,7 +138,8 @@ static void pick_ranks(struct ranker *ranker)
     size_t candidates = 0;
     for (size_t key = 0; key < ranker->key_count; key++) {
         struct rank rank = {ranker->values[key], key};
-        if (!ranker->is_used[key] || (!rank.value && !query->keep_zeros) ||
+        if (!ranker->is_used[key] ||
+            (!rank.value && !query->keep_zeros && !lists_lost_blocks(ranker)) ||
             (rank.value <= 0 && query->only_positive))
             continue;
         candidates++;

@@ -4,6 +4,7 @@
 #include "analyzer/process/launch/executable.h"
 #include "analyzer/process/procfs/procfs.h"
 #include "analyzer/symbols/files/elf_file.h"
+#include "analyzer/util/strings.h"
 #include "shared/format/attach.h"
 
 #include <errno.h>
@@ -123,6 +124,28 @@ static struct code_range find_symbol(Dwfl_Module *module, const char *wanted)
     return (struct code_range){0};
 }
 
+struct symbol_search {
+    const char *name;
+    uint64_t address;
+};
+
+static int search_module(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr start,
+                         void *searcher)
+{
+    (void)context, (void)start;
+    struct symbol_search *search = searcher;
+    if (starts_with(base_name(name), "libc") || starts_with(base_name(name), "ld-"))
+        search->address = find_symbol(module, search->name).start;
+    return search->address ? DWARF_CB_ABORT : DWARF_CB_OK;
+}
+
+uint64_t target_find_in_glibc(const struct target *target, const char *name)
+{
+    struct symbol_search search = {.name = name};
+    dwfl_getmodules(target->modules, search_module, &search, 0);
+    return search.address;
+}
+
 static int adopt_module(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr start,
                         void *adopter)
 {
@@ -136,10 +159,38 @@ static int adopt_module(Dwfl_Module *module, void **context, const char *name, D
     return DWARF_CB_OK;
 }
 
+/* libdw would take every mapped file for a module, and gives up on one that is mapped under two
+ * names, as a profile can be. So it gets only the private mappings. */
+static int report_modules(const struct target *target)
+{
+    struct procfs_maps maps;
+    struct procfs_mapping mapping;
+    struct error ignored;
+    char *list = NULL, vdso[32];
+    size_t bytes;
+    if (procfs_maps_open(&maps, target->tid, &ignored) < 0)
+        return -1;
+    snprintf(vdso, sizeof vdso, "[vdso: %d]", target->tid);
+    FILE *stream = open_memstream(&list, &bytes);
+    while (stream && procfs_maps_next(&maps, &mapping)) {
+        if (strcmp(mapping.path, "[vdso]") == 0)
+            dwfl_report_module(target->modules, vdso, mapping.start, mapping.end);
+        else if (!mapping.shared)
+            fprintf(stream, "%s\n", maps.line);
+    }
+    procfs_maps_close(&maps);
+    stream = stream && fclose(stream) == 0 ? fmemopen(list, bytes, "r") : NULL;
+    int result = stream ? dwfl_linux_proc_maps_report(target->modules, stream) : -1;
+    if (stream)
+        fclose(stream);
+    free(list);
+    return result;
+}
+
 bool target_refresh(struct target *target)
 {
     dwfl_report_begin(target->modules);
-    int result = dwfl_linux_proc_report(target->modules, target->tid);
+    int result = report_modules(target);
     return dwfl_report_end(target->modules, NULL, NULL) == 0 &&
            dwfl_getmodules(target->modules, adopt_module, target, 0) == 0 && result == 0;
 }
@@ -276,7 +327,7 @@ static int check_program(const struct target *target, struct error *error)
                      obstacles[program.obstacle].cause, obstacles[program.obstacle].remedy);
 }
 
-int target_open(struct target *target, pid_t tid, const char *title, struct error *error)
+int target_open_modules(struct target *target, pid_t tid, const char *title, struct error *error)
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = find_elf,
                                              .find_debuginfo = find_no_debug_file};
@@ -284,13 +335,18 @@ int target_open(struct target *target, pid_t tid, const char *title, struct erro
     target->memory = procfs_open(tid, O_RDWR, "mem");
     if (target->memory < 0)
         return error_set_system(error, -target->memory, "cannot look into %s", title);
-    int result = check_program(target, error);
-    if (result < 0)
-        return result;
     target->modules = dwfl_begin(&callbacks);
     if (!target->modules)
         return error_no_memory(error);
-    if (!target_refresh(target) || dwfl_linux_proc_attach(target->modules, tid, true) != 0)
+    return target_refresh(target) ? 0 : still_starting(target, error);
+}
+
+int target_open(struct target *target, pid_t tid, const char *title, struct error *error)
+{
+    int result = target_open_modules(target, tid, title, error);
+    if (result < 0 || (result = check_program(target, error)) < 0)
+        return result;
+    if (dwfl_linux_proc_attach(target->modules, tid, true) != 0)
         return still_starting(target, error);
     Dwfl_Module *libc = NULL;
     result = find_libc(target, &libc, error);

@@ -52,7 +52,12 @@ struct target {
 /* Fails with -EAGAIN if the process is still starting, and with -ENOTSUP if it is of a kind that
  * cannot be attached to. Call target_close either way. */
 int target_open(struct target *target, pid_t tid, const char *title, struct error *error);
+/* Opens only the memory and the modules, which works for any kind of program. */
+int target_open_modules(struct target *target, pid_t tid, const char *title, struct error *error);
 void target_close(struct target *target);
+
+/* The address of a symbol of libc or of the loader, or 0. */
+uint64_t target_find_in_glibc(const struct target *target, const char *name);
 
 /* Takes note of the libraries that have come or gone, the agent among them. */
 bool target_refresh(struct target *target);

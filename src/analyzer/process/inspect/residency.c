@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { BATCH_PAGES = 4096 };
 
@@ -205,4 +206,18 @@ uint64_t residency_assign(struct residency *residency, uintptr_t start, uintptr_
                           enum page_owner owner)
 {
     return measure(residency, start, end, residency->owners.items, owner);
+}
+
+void residency_visit(const struct residency *residency, uintptr_t start, uintptr_t end,
+                     page_visitor *visit, void *context)
+{
+    for (size_t i = first_run_ending_above(residency, start);
+         i < residency->runs.count && residency->runs.items[i].start < end; i++) {
+        const struct page_run *run = &residency->runs.items[i];
+        for (uintptr_t from = MAX(start, run->start), to; from < MIN(end, run->end); from = to) {
+            to = MIN(end, (from | (residency->page_bytes - 1)) + 1);
+            visit(context, run->first_page + (from - run->start) / residency->page_bytes,
+                  to - from);
+        }
+    }
 }

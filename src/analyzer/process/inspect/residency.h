@@ -42,6 +42,12 @@ uint64_t residency_bytes_in(const struct residency *residency, uintptr_t start, 
 uint64_t residency_assign(struct residency *residency, uintptr_t start, uintptr_t end,
                           enum page_owner owner);
 
+/* `page` is an index in `owners`, and `bytes` is how much of that page the range covers. */
+typedef void page_visitor(void *context, size_t page, size_t bytes);
+/* Visits the resident pages of a range. */
+void residency_visit(const struct residency *residency, uintptr_t start, uintptr_t end,
+                     page_visitor *visit, void *context);
+
 static inline enum page_owner residency_owner(const struct residency *residency,
                                               const struct page_run *run, uintptr_t address)
 {

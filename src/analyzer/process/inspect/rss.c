@@ -24,15 +24,10 @@ struct survey {
     struct residency residency;
     struct map account_ids; /* From the runtime's to the profile's. */
     double live_bytes;
+    uint32_t *page_live_bytes; /* Beside the residency's owners, where pins are charged. */
+    double *pinned_bytes;      /* Beside the profile's accounts. */
+    double block_pinned_bytes;
 };
-
-static bool knows_every_block(const struct profile_process *process)
-{
-    const uint32_t misses_blocks =
-        FORMAT_FORKED | FORMAT_ATTACHED | FORMAT_WAS_PAUSED | FORMAT_REPORTED_ONLY;
-    return process->mode != FORMAT_MODE_SAMPLE && !(process->flags & misses_blocks) &&
-           !process->gaps;
-}
 
 /* An account that is newer than the profile is not shown. */
 static void charge(struct survey *survey, uint32_t account, uint64_t bytes, uint64_t resident_bytes)
@@ -40,7 +35,7 @@ static void charge(struct survey *survey, uint32_t account, uint64_t bytes, uint
     uint64_t id = map_get(&survey->account_ids, account, 0);
     if (id)
         rss_usage_add(&survey->rss->accounts[id],
-                      &(struct rss_usage){(int64_t)bytes, (int64_t)resident_bytes, 1});
+                      &(struct rss_usage){(int64_t)bytes, (int64_t)resident_bytes, 1, 0});
 }
 
 static void assign_mapping(void *context, const struct mapping *mapping)
@@ -61,21 +56,57 @@ static void assign_stack(void *residency, const struct glibc_thread *thread)
     residency_assign(residency, thread->stack_start, thread->stack_end, PAGE_STACK);
 }
 
-/* A sample stands for 1 / p blocks like itself: see runtime/tracker/sampler.h. */
+/* The chance that a block was sampled: see runtime/tracker/sampler.h. */
+static double chance_of(const struct profile_process *process, const struct block *block)
+{
+    return block->drawn_bytes && process->interval_bytes
+               ? -expm1(-(double)block->drawn_bytes / (double)process->interval_bytes)
+               : 1;
+}
+
+static void add_live_bytes(void *survey, size_t page, size_t bytes)
+{
+    ((struct survey *)survey)->page_live_bytes[page] += (uint32_t)bytes;
+}
+
 static bool assign_block(void *context, uintptr_t address, const struct block *block)
 {
     struct survey *survey = context;
     const struct profile_process *process = &survey->profile->process;
     uint64_t resident_bytes =
         residency_assign(&survey->residency, address, address + block->bytes, PAGE_WITH_BLOCK);
-    double p = 1;
-    if (process->mode == FORMAT_MODE_SAMPLE && block->drawn_bytes && process->interval_bytes)
-        p = -expm1(-(double)block->drawn_bytes / (double)process->interval_bytes);
+    double p = process->mode == FORMAT_MODE_SAMPLE ? chance_of(process, block) : 1;
     double weight = (double)resident_bytes / p;
     survey->live_bytes += weight;
     survey->rss->live_variance += (1 - p) * weight * weight;
     if (process->mode == FORMAT_MODE_EXACT)
         charge(survey, block->account, block->bytes, resident_bytes);
+    if (survey->page_live_bytes)
+        residency_visit(&survey->residency, address, address + block->bytes, add_live_bytes,
+                        survey);
+    return true;
+}
+
+/* The blocks on a page share its slack by their sizes. One that is newer than the first visit of
+ * the table may find the page full, or empty. */
+static void add_pinned_bytes(void *context, size_t page, size_t bytes)
+{
+    struct survey *survey = context;
+    double live_bytes = survey->page_live_bytes[page];
+    if (live_bytes >= (double)bytes && live_bytes < (double)survey->residency.page_bytes)
+        survey->block_pinned_bytes +=
+            ((double)survey->residency.page_bytes - live_bytes) * (double)bytes / live_bytes;
+}
+
+static bool charge_pins(void *context, uintptr_t address, const struct block *block)
+{
+    struct survey *survey = context;
+    if (!block->account)
+        return true;
+    survey->block_pinned_bytes = 0;
+    residency_visit(&survey->residency, address, address + block->bytes, add_pinned_bytes, survey);
+    survey->pinned_bytes[map_get(&survey->account_ids, block->account, 0)] +=
+        survey->block_pinned_bytes / chance_of(&survey->profile->process, block);
     return true;
 }
 
@@ -90,7 +121,8 @@ static uint64_t glibc_mapping_bytes(struct survey *survey, uintptr_t page)
 {
     uint64_t bytes = page % GLIBC_HEAP_ALIGNMENT ? 0 : glibc_heap_bytes(&survey->reader, page);
     uint64_t header[2];
-    if (bytes || survey->rss->has_foreign_malloc || knows_every_block(&survey->profile->process) ||
+    if (bytes || survey->rss->has_foreign_malloc ||
+        profile_knows_every_block(&survey->profile->process) ||
         !peer_memory_read(&survey->peer, page, header, 2))
         return bytes;
     return glibc_own_mapping_bytes(header, survey->residency.page_bytes);
@@ -123,7 +155,11 @@ static bool assign_pages(struct survey *survey)
     residency_assign(&survey->residency, space.library_start, space.library_end, PAGE_HEAPTALLY);
     glibc_visit_threads(&survey->reader, &space.glibc, assign_stack, &survey->residency);
     assign_glibc_mappings(survey);
-    return block_table_visit(table, &(struct block_visitor){read_for_blocks, assign_block, survey});
+    return block_table_visit(table,
+                             &(struct block_visitor){read_for_blocks, assign_block, survey}) &&
+           (!survey->page_live_bytes ||
+            block_table_visit(table,
+                              &(struct block_visitor){read_for_blocks, charge_pins, survey}));
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -191,10 +227,12 @@ static void fill_parts(struct survey *survey, const int64_t bytes[PAGE_OWNER_COU
     rss->parts[RSS_MAPPED_FILES] = bytes[PAGE_FILE];
     rss->parts[RSS_OWN] = bytes[PAGE_HEAPTALLY];
     rss->free_page_bytes = -1;
-    if (knows_every_block(&survey->profile->process))
+    if (profile_knows_every_block(&survey->profile->process))
         rss->free_page_bytes = bytes[PAGE_ALLOCATOR] < rss->parts[RSS_ALLOCATOR_SLACK]
                                    ? bytes[PAGE_ALLOCATOR]
                                    : rss->parts[RSS_ALLOCATOR_SLACK];
+    for (uint32_t id = 1; survey->pinned_bytes && id < survey->profile->account_count; id++)
+        rss->accounts[id].pinned_bytes = llround(survey->pinned_bytes[id]);
     rss->kernel_bytes = survey->residency.kernel_bytes;
     rss->swapped_bytes = survey->residency.swapped_bytes;
     rss->lazy_free_bytes = survey->residency.lazy_free_bytes;
@@ -238,6 +276,12 @@ static int take_survey(struct survey *survey, pid_t pid, int descriptor, struct 
     result = read_residency(survey, thread, descriptor, error);
     if (result < 0)
         return result;
+    if (profile_knows_every_block(&survey->profile->process) &&
+        (!(survey->page_live_bytes =
+               array_allocate(survey->residency.owners.count, sizeof(uint32_t))) ||
+         !(survey->pinned_bytes =
+               array_allocate(survey->profile->account_count + 1, sizeof(double)))))
+        return error_no_memory(error);
     if (!assign_pages(survey))
         return error_set(error, EAGAIN,
                          "cannot read the table of blocks in process %d: it has just ended or "
@@ -258,6 +302,8 @@ int rss_measure(pid_t pid, int descriptor, const struct profile *profile, struct
     survey.reader = (struct word_reader){peer_memory_read, &survey.peer};
     int result = take_survey(&survey, pid, descriptor, error);
     map_free(&survey.account_ids);
+    free(survey.page_live_bytes);
+    free(survey.pinned_bytes);
     residency_free(&survey.residency);
     peer_memory_close(&survey.peer);
     return result;

@@ -81,6 +81,10 @@ static const struct schema_column process[] = {
     COLUMN(profile, process.exec_path, OPTIONAL_STRING),
     COLUMN(profile, process.exec_obstacle, OPTIONAL_STRING),
     COLUMN(profile, process.untracked_children, OPTIONAL_STRING),
+    COLUMN(profile, process.why_not_scanned, OPTIONAL_STRING),
+    COLUMN(profile, process.pause_ns, PLAIN),
+    COLUMN(profile, process.why_not_copied, OPTIONAL_STRING),
+    COLUMN(profile, process.unread_thread_count, PLAIN),
 };
 
 static const struct schema_column strings[] = {{0, sizeof(char *), FINISHED_STRING}};
@@ -164,9 +168,23 @@ static const struct schema_column maxima[] = {
 };
 
 static const struct schema_column lost[] = {
-    COLUMN(profile_lost, account, DELTA),
-    COLUMN(profile_lost, bytes, PLAIN),
-    COLUMN(profile_lost, blocks, PLAIN),
+    COLUMN(profile_lost, account, DELTA), COLUMN(profile_lost, bytes, PLAIN),
+    COLUMN(profile_lost, blocks, PLAIN),  COLUMN(profile_lost, root_account, PLAIN),
+    COLUMN(profile_lost, role, PLAIN),
+};
+
+static const struct schema_column holders[] = {
+    COLUMN(profile_holder, parent, DELTA),         COLUMN(profile_holder, kind, PLAIN),
+    COLUMN(profile_holder, flags, PLAIN),          COLUMN(profile_holder, structure_count, PLAIN),
+    COLUMN(profile_holder, name, OPTIONAL_STRING), COLUMN(profile_holder, path, OPTIONAL_STRING),
+    COLUMN(profile_holder, bytes, PLAIN),          COLUMN(profile_holder, blocks, PLAIN),
+};
+
+static const struct schema_column holdings[] = {
+    COLUMN(profile_holding, holder, DELTA),
+    COLUMN(profile_holding, account, PLAIN),
+    COLUMN(profile_holding, bytes, PLAIN),
+    COLUMN(profile_holding, blocks, PLAIN),
 };
 
 static const struct schema_column points[] = {
@@ -210,6 +228,9 @@ const struct schema_table schema_tables[] = {
           series_value_count, series_values),
     TABLE(WARNINGS, "warnings", LIMIT_WARNINGS, 0, profile.warnings, profile.warning_count,
           strings),
+    TABLE(HOLDERS, "holders", LIMIT_HOLDERS, 1, profile.holders, profile.holder_count, holders),
+    TABLE(HOLDINGS, "holdings", LIMIT_ACCOUNTS, 1, profile.holdings, profile.holding_count,
+          holdings),
     {0},
 };
 

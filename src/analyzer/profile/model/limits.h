@@ -27,6 +27,8 @@ enum {
     LIMIT_LABELS = 1 << 20,
     LIMIT_POOLS = 1 << 20,
     LIMIT_ACCOUNTS = 1 << 26,
+    LIMIT_HOLDERS = 1 << 24,
+    LIMIT_HOLDER_DEPTH = 32,
     LIMIT_POINTS = 1 << 12,
     LIMIT_SERIES = 1 << 10,
     LIMIT_WARNINGS = 1 << 12,

@@ -38,9 +38,36 @@ void profile_free(struct profile *profile)
     free(profile->account_variances);
     free(profile->stack_maxima);
     free(profile->lost);
+    free(profile->holders);
+    free(profile->holdings);
     free(profile->warnings);
     string_pool_free(profile->strings);
     free(profile);
+}
+
+bool profile_knows_every_block(const struct profile_process *process)
+{
+    const uint32_t misses_blocks =
+        FORMAT_FORKED | FORMAT_ATTACHED | FORMAT_WAS_PAUSED | FORMAT_REPORTED_ONLY;
+    return process->mode != FORMAT_MODE_SAMPLE && !(process->flags & misses_blocks) &&
+           !process->gaps;
+}
+
+const char *profile_why_not_scanned(const struct profile_process *process)
+{
+    if (process->why_not_scanned)
+        return process->why_not_scanned;
+    if (process->state == FORMAT_STATE_RUNNING)
+        return "it has not exited yet; `heaptally holders --pid PID` scans it as it runs";
+    if (process->state == FORMAT_STATE_REPLACED)
+        return "it called exec, which leaves no heap to scan";
+    if (process->state == FORMAT_STATE_EXITED)
+        return "it ended without calling libc's exit, as Go programs do; call C.exit at the end, "
+               "or "
+               "scan it as it runs with `heaptally holders --pid PID`";
+    return "it was killed, or ended without calling libc's exit; `heaptally holders --pid PID` "
+           "scans a "
+           "process as it runs";
 }
 
 bool profile_add_warning(struct profile *profile, const char *warning)

@@ -79,9 +79,43 @@ struct profile_pool {
 };
 
 struct profile_lost {
-    uint32_t account;
+    uint32_t account; /* 0: the blocks have no stack. */
     int64_t bytes;
-    int64_t blocks; /* In units of 1/FORMAT_ONE_BLOCK, as everywhere in the model. */
+    int64_t blocks;              /* In units of 1/FORMAT_ONE_BLOCK, as everywhere in the model. */
+    uint32_t root_account, role; /* As in format_lost. */
+};
+
+enum holder_kind {
+    HOLDER_GLOBAL = 1,
+    HOLDER_STACK,
+    HOLDER_THREAD_LOCAL,
+    HOLDER_BLOCK,
+    HOLDER_SHARED,
+    HOLDER_OTHER,
+    HOLDER_KIND_COUNT,
+};
+
+enum holder_flag {
+    HOLDER_IS_GROUP = 1 << 0, /* Blocks of one type and site. Any other row is what holds some. */
+    HOLDER_IS_LOST = 1 << 1,  /* Lost structures that look alike. Such a row has no parent. */
+    HOLDER_IS_CYCLE = 1 << 2,
+};
+
+/* A row of the tree that a scan of the running process gave. */
+struct profile_holder {
+    uint32_t parent; /* Has a lower ID. 0: none. */
+    enum holder_kind kind;
+    uint32_t flags;
+    uint32_t structure_count; /* Of a lost row. */
+    const char *name;         /* Of a group: its type, or NULL. */
+    const char *path;         /* Of a group: the shortest path from a root, or NULL. */
+    int64_t bytes, blocks;    /* Of a group, in whole blocks, without the rows below it. */
+};
+
+/* The blocks of one account in a group; estimates unless the mode is exact. */
+struct profile_holding {
+    uint32_t holder, account;
+    int64_t bytes, blocks;
 };
 
 struct profile_point {
@@ -139,6 +173,12 @@ struct profile_process {
     /* Why that was not tracked, and the way out. NULL means PROFILE_ENVIRONMENT_OBSTACLE. */
     const char *exec_obstacle;
     const char *untracked_children; /* A list with their reasons. Only `run`'s command has one. */
+    const char *why_not_scanned;    /* At exit, or NULL. */
+
+    /* About the scan that gave the holders. */
+    uint64_t pause_ns;            /* 0: there was none. */
+    const char *why_not_copied;   /* NULL unless the process stood still for all of it. */
+    uint32_t unread_thread_count; /* Threads whose registers could not be read. */
 };
 
 struct profile {
@@ -162,6 +202,9 @@ struct profile {
     uint32_t module_count, frame_count, location_count, node_count, thread_count, label_count,
         pool_count, account_count, stack_maximum_count, lost_count;
     struct profile_history history;
+    struct profile_holder *holders;
+    struct profile_holding *holdings;
+    uint32_t holder_count, holding_count;
 
     /* What the user should know about the names: a rebuilt binary, missing symbols. From 0. */
     const char **warnings;
@@ -175,6 +218,12 @@ struct profile *profile_create(void);
 
 /* Frees the pool, and each array with free(): also the arguments and every series' live_bytes. */
 void profile_free(struct profile *profile);
+
+/* Whether every live block of the process is in its table of blocks. */
+bool profile_knows_every_block(const struct profile_process *process);
+
+/* For a process that was asked to scan at exit and has not: a reason that can follow a colon. */
+const char *profile_why_not_scanned(const struct profile_process *process);
 
 /* Adds a warning, unless the profile has it already. False if there is no memory. */
 bool profile_add_warning(struct profile *profile, const char *warning);

@@ -19,6 +19,7 @@ enum rss_part {
 /* The size, resident size and number of some live blocks or mappings. */
 struct rss_usage {
     int64_t bytes, resident_bytes, count;
+    int64_t pinned_bytes; /* Their share of the slack in the pages that they keep resident. */
 };
 
 struct rss_file {
@@ -47,6 +48,7 @@ static inline void rss_usage_add(struct rss_usage *sum, const struct rss_usage *
     sum->bytes += part->bytes;
     sum->resident_bytes += part->resident_bytes;
     sum->count += part->count;
+    sum->pinned_bytes += part->pinned_bytes;
 }
 
 /* The kernel's figure less the parts: the process changed while it was being read. */

@@ -246,12 +246,19 @@ static int convert_lost(struct unfinished *load)
     if (!(profile->lost = calloc(load->lost.count, sizeof *profile->lost)))
         return no_memory(load);
     profile->lost_count = 1;
+    int result = load->process.why_not_scanned ? get_text(load, load->process.why_not_scanned,
+                                                          &profile->process.why_not_scanned)
+                                               : 0;
+    if (result)
+        return result;
     for (const struct format_lost *lost = records + 1; lost < records + load->lost.count; lost++) {
-        if (lost->account >= load->file_account_count)
+        if (lost->account >= load->file_account_count ||
+            lost->root_account >= load->file_account_count)
             return source_damaged(load->source, "lost blocks belong to no account");
         if (load->account_ids[lost->account])
             profile->lost[profile->lost_count++] = (struct profile_lost){
-                load->account_ids[lost->account], lost->bytes, figure_of_blocks(lost->blocks)};
+                load->account_ids[lost->account], lost->bytes, figure_of_blocks(lost->blocks),
+                load->account_ids[lost->root_account], lost->role};
     }
     return 0;
 }

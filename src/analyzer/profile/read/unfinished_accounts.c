@@ -239,8 +239,10 @@ static int drop_label_accounts(struct unfinished *load)
         new_ids[id] = count++;
     }
     profile->account_count = count;
-    for (uint32_t id = 1; id < profile->lost_count; id++)
+    for (uint32_t id = 1; id < profile->lost_count; id++) {
         profile->lost[id].account = new_ids[profile->lost[id].account];
+        profile->lost[id].root_account = new_ids[profile->lost[id].root_account];
+    }
     free(new_ids);
     return 0;
 }

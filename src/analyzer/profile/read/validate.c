@@ -151,8 +151,35 @@ static const char *check_maxima_and_lost(const struct profile *profile)
         const struct profile_lost *lost = &profile->lost[id];
         check_figure(&check, 1, lost->bytes);
         check_figure(&check, 2, lost->blocks);
-        if (!lost->account || lost->account >= profile->account_count || !is_possible(check.bits))
+        if (lost->account >= profile->account_count ||
+            lost->root_account >= profile->account_count || !is_possible(check.bits))
             return "a record of lost blocks";
+    }
+    return NULL;
+}
+
+static const char *check_holders(const struct profile *profile)
+{
+    struct figure_check check = {0};
+    for (uint32_t id = 1; id < profile->holder_count; id++) {
+        const struct profile_holder *holder = &profile->holders[id];
+        check_figure(&check, 0, holder->bytes);
+        check_figure(&check, 1, holder->blocks);
+        if (holder->parent >= id || !holder->kind || holder->kind >= HOLDER_KIND_COUNT ||
+            holder->blocks > LIMIT_FIGURE / FORMAT_ONE_BLOCK || !is_possible(check.bits))
+            return "a holder";
+        unsigned depth = 0;
+        for (uint32_t outer = holder->parent; outer; outer = profile->holders[outer].parent)
+            if (++depth > LIMIT_HOLDER_DEPTH)
+                return "a holder";
+    }
+    for (uint32_t id = 1; id < profile->holding_count; id++) {
+        const struct profile_holding *holding = &profile->holdings[id];
+        check_figure(&check, 2, holding->bytes);
+        check_figure(&check, 3, holding->blocks);
+        if (!holding->holder || holding->holder >= profile->holder_count ||
+            holding->account >= profile->account_count || !is_possible(check.bits))
+            return "a holder's blocks";
     }
     return NULL;
 }
@@ -202,7 +229,8 @@ static int check_nodes(struct source *source, const struct profile *profile, uin
 int validate_profile(struct source *source, const struct profile *profile)
 {
     static const char *(*const checks[])(const struct profile *) = {
-        check_frames, check_owners, check_accounts, check_maxima_and_lost, check_history};
+        check_frames,          check_owners,  check_accounts,
+        check_maxima_and_lost, check_holders, check_history};
     uint16_t *levels = array_allocate(profile->node_count, sizeof *levels);
     if (!levels)
         return error_no_memory(source->error);

@@ -208,6 +208,32 @@ static void add_name_remarks(const struct analysis *analysis, struct notes *note
         notes_add(notes, NOTE_REMARK, "%s", buffer);
 }
 
+static void add_scan_remarks(const struct profile_process *process, struct notes *notes)
+{
+    if (!process->pause_ns)
+        return;
+    if (process->unread_thread_count)
+        notes_add(
+            notes, NOTE_REMARK,
+            "%s in the middle of a transfer, so the registers could not be read; a block that "
+            "only they hold would be listed as lost.",
+            process->unread_thread_count == 1 ? "A thread was" : "Some threads were");
+    if (process->why_not_copied)
+        notes_add(notes, NOTE_REMARK, "The process stood still for the whole scan, %s, because %s.",
+                  quantity_duration(process->pause_ns).text, process->why_not_copied);
+    if (!profile_knows_every_block(process))
+        notes_add(
+            notes, NOTE_REMARK,
+            "Some blocks were never tracked, as after an attach or a fork. They count as 0 B but "
+            "pass pointers on, and a block is not called lost if any word among them points to "
+            "it. Their bounds are guessed, so a holder beyond one of them may be wrong.");
+    if (process->mode != FORMAT_MODE_EXACT)
+        notes_add(
+            notes, NOTE_REMARK,
+            "Retained and lost sizes are exact. Only sampled blocks have a stack, so a row shows "
+            "the site of most of its samples, and figures under --focus are estimates.");
+}
+
 void notes_collect(const struct analysis *analysis, unsigned view_mask, struct notes *notes)
 {
     struct facts facts = facts_of(analysis);
@@ -216,4 +242,6 @@ void notes_collect(const struct analysis *analysis, unsigned view_mask, struct n
     add_recording_remarks(analysis, &facts, notes);
     add_figure_remarks(analysis, &facts, view_mask, notes);
     add_name_remarks(analysis, notes);
+    if (view_mask & 1U << VIEW_LOST)
+        add_scan_remarks(&analysis->sources[analysis->source_count - 1].profile->process, notes);
 }

@@ -1,10 +1,11 @@
 #include "analyzer/report/common/rss.h"
 
+#include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
 
 #include <stdlib.h>
 
-enum { PROMISED_PERCENT = 2 };
+enum { PROMISED_PERCENT = 2, NAME_COLUMNS = 60 };
 
 const struct rss_part_info rss_parts[RSS_PART_COUNT] = {
     [RSS_LIVE_HEAP] = {"live_heap_bytes", "live heap", "blocks that the program holds"},
@@ -52,6 +53,22 @@ static bool is_notable(const struct rss *rss, int64_t bytes)
     return bytes >= 1 << 20 && bytes >= rss->kernel_bytes / 10;
 }
 
+static void advise_on_pins(struct rss_report *report, int64_t bytes)
+{
+    struct text text = notes_add(
+        &report->notes, NOTE_REMARK,
+        "%s of the slack shares its pages with live blocks, so no allocator can give it back.",
+        quantity_bytes(bytes).text);
+    if (!report->pins.all.count || report->pins.all.items[0].usage.pinned_bytes < bytes / 4)
+        return;
+    text_add(&text, " Much of it is pinned by the blocks from ");
+    name_add_location(&text, report->analysis, report->pins.all.items[0].location, NAME_COLUMNS);
+    text_add(&text,
+             ", which outlive their neighbours or are too small for the allocator. Keep them "
+             "together, in a pool or an array of their own, or allocate them before the "
+             "short-lived blocks.");
+}
+
 static void add_remarks(struct rss_report *report)
 {
     struct notes *notes = &report->notes;
@@ -63,11 +80,9 @@ static void add_remarks(struct rss_report *report)
                   rss->has_foreign_malloc ? "see the allocator's options for giving memory back"
                                           : "malloc_trim(0) would give most of that back");
     int64_t between_bytes = rss->parts[RSS_ALLOCATOR_SLACK] - rss->free_page_bytes;
-    if (rss->free_page_bytes >= 0 && is_notable(rss, between_bytes))
-        notes_add(
-            notes, NOTE_REMARK,
-            "%s of the slack shares its pages with live blocks, so no allocator can give it back.",
-            quantity_bytes(between_bytes).text);
+    report->has_notable_pins = rss->free_page_bytes >= 0 && is_notable(rss, between_bytes);
+    if (report->has_notable_pins)
+        advise_on_pins(report, between_bytes);
     if (rss->lazy_free_bytes)
         notes_add(notes, NOTE_REMARK,
                   "%s was given up with MADV_FREE, and stays resident until the kernel needs it.",
@@ -94,8 +109,9 @@ int rss_report_prepare(struct rss_report *report, const struct analysis *analysi
     *report = (struct rss_report){.analysis = analysis, .rss = rss};
     report->shown_file_count =
         row_limit && row_limit < rss->files.count ? row_limit : rss->files.count;
-    if (!rss_sites_rank(analysis, rss, FORMAT_ACCOUNT_HEAP, row_limit, &report->blocks) ||
-        !rss_sites_rank(analysis, rss, FORMAT_ACCOUNT_MAPPED, row_limit, &report->mappings))
+    if (!rss_sites_rank(analysis, rss, RSS_BLOCKS_BY_SIZE, row_limit, &report->blocks) ||
+        !rss_sites_rank(analysis, rss, RSS_BLOCKS_BY_PINNED, row_limit, &report->pins) ||
+        !rss_sites_rank(analysis, rss, RSS_MAPPINGS_BY_SIZE, row_limit, &report->mappings))
         return error_no_memory(error);
     add_warnings(report);
     add_remarks(report);
@@ -105,5 +121,6 @@ int rss_report_prepare(struct rss_report *report, const struct analysis *analysi
 void rss_report_free(struct rss_report *report)
 {
     free(report->blocks.all.items);
+    free(report->pins.all.items);
     free(report->mappings.all.items);
 }

@@ -8,7 +8,8 @@
 struct rss_report {
     const struct analysis *analysis;
     const struct rss *rss;
-    struct rss_sites blocks, mappings;
+    struct rss_sites blocks, pins, mappings;
+    bool has_notable_pins;
     size_t shown_file_count;
     struct notes notes;
 };

@@ -1,6 +1,7 @@
 /* docs/report.schema.json describes what this writes. */
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/report.h"
+#include "analyzer/report/json/holders_json.h"
 #include "analyzer/report/json/json_parts.h"
 
 #include <stdlib.h>
@@ -285,6 +286,16 @@ static int write_groups(const struct writer *writer, const struct rows_query *qu
     return 0;
 }
 
+static int write_scan(const struct writer *writer, size_t limit, struct error *error)
+{
+    struct holder_tree tree;
+    bool has_memory = holder_tree_build(writer->analysis, &tree);
+    if (has_memory)
+        holders_json_write(writer->json, writer->analysis, &tree, limit);
+    free(tree.rows.items);
+    return has_memory ? 0 : error_no_memory(error);
+}
+
 int report_write_json(FILE *stream, const struct analysis *analysis,
                       const struct report_options *options, struct error *error)
 {
@@ -306,6 +317,8 @@ int report_write_json(FILE *stream, const struct analysis *analysis,
     int status = options->grouping_given ? write_groups(&writer, &query, error) : 0;
     if (status == 0)
         status = write_stacks(&writer, &query, error);
+    if (status == 0 && holder_tree_has_lost(analysis))
+        status = write_scan(&writer, options->row_limit, error);
     if (status == 0)
         json_stream_close(&json, '}');
     return status;

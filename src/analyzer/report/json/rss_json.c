@@ -4,7 +4,7 @@
 #include <math.h>
 
 struct site_keys {
-    const char *array, *omitted, *bytes, *count;
+    const char *array, *omitted, *bytes, *count, *pinned;
 };
 
 static void write_sites(struct json_stream *json, const struct analysis *analysis,
@@ -15,14 +15,17 @@ static void write_sites(struct json_stream *json, const struct analysis *analysi
         json_stream_literal(json, keys.omitted, "null");
         return;
     }
+    const bool knows_pins = profile_knows_every_block(&analysis->sources[0].profile->process);
     json_stream_open(json, keys.array, '[');
     for (size_t i = 0; i < sites->shown_count; i++) {
         const struct rss_site *site = &sites->all.items[i];
         json_stream_open(json, NULL, '{');
         json_write_location(json, analysis, site->location);
-        json_stream_integer(json, keys.bytes, site->usage.bytes);
-        json_stream_integer(json, keys.count, site->usage.count);
-        json_stream_integer(json, "resident_bytes", site->usage.resident_bytes);
+        json_stream_optional(json, keys.bytes, site->usage.count, site->usage.bytes);
+        json_stream_optional(json, keys.count, site->usage.count, site->usage.count);
+        json_stream_optional(json, "resident_bytes", site->usage.count, site->usage.resident_bytes);
+        if (keys.pinned)
+            json_stream_optional(json, keys.pinned, knows_pins, site->usage.pinned_bytes);
         json_stream_close(json, '}');
     }
     json_stream_close(json, ']');
@@ -69,11 +72,15 @@ void rss_report_write_json(FILE *stream, const struct rss_report *report)
     json_stream_integer(&json, "schema", JSON_SCHEMA_VERSION);
     json_write_processes(&json, report->analysis);
     write_figures(&json, report);
-    write_sites(&json, report->analysis, &report->blocks, process->mode == FORMAT_MODE_EXACT,
-                (struct site_keys){"sites", "omitted_sites", "live_bytes", "live_blocks"});
+    write_sites(
+        &json, report->analysis, &report->blocks, process->mode == FORMAT_MODE_EXACT,
+        (struct site_keys){"sites", "omitted_sites", "live_bytes", "live_blocks", "pinned_bytes"});
+    write_sites(&json, report->analysis, &report->pins, profile_knows_every_block(process),
+                (struct site_keys){"pinning_sites", "omitted_pinning_sites", "live_bytes",
+                                   "live_blocks", "pinned_bytes"});
     write_sites(&json, report->analysis, &report->mappings, process->flags & FORMAT_TRACKS_MAPPINGS,
                 (struct site_keys){"mapping_sites", "omitted_mapping_sites", "mapped_bytes",
-                                   "mapped_blocks"});
+                                   "mapped_blocks", NULL});
     write_files(&json, report);
     json_write_note_list(&json, &report->notes);
     json_stream_close(&json, '}');

@@ -44,20 +44,33 @@ static void write_usage(const struct layout *layout, const struct rss_usage *usa
             quantity_percent(usage->resident_bytes, usage->bytes).text);
 }
 
-static void write_site(const struct layout *layout, const struct rss_site *site)
+/* Sampled blocks give an estimate of what they pin, and no size. */
+static void write_pinned(const struct layout *layout, const struct rss_usage *usage)
+{
+    struct quantity pinned = quantity_bytes(usage->pinned_bytes);
+    bool is_estimate = layout->analysis->stacks_estimated;
+    fprintf(layout->stream, "%*s%*s%*s  ", FIGURE_COLUMNS,
+            is_estimate ? quantity_marked(MARK_ESTIMATE, pinned).text : pinned.text, FIGURE_COLUMNS,
+            is_estimate ? "-" : quantity_bytes(usage->resident_bytes).text, SHARE_COLUMNS, "");
+}
+
+typedef void usage_writer(const struct layout *layout, const struct rss_usage *usage);
+
+static void write_site(const struct layout *layout, const struct rss_site *site,
+                       usage_writer *write)
 {
     char name_buffer[NAME_BYTES], place_buffer[NAME_BYTES];
     struct text name = TEXT_IN(name_buffer), place = TEXT_IN(place_buffer);
     name_add_place(&place, layout->analysis, site->location, PLACE_COLUMNS);
     size_t used = 2 * FIGURE_COLUMNS + SHARE_COLUMNS + 4 + escape_columns(place.data);
     name_add_location(&name, layout->analysis, site->location, layout_room(layout, used));
-    write_usage(layout, &site->usage);
+    write(layout, &site->usage);
     fprintf(layout->stream, "%s%s%s%s%s\n", name.data, place.length ? "  " : "", layout->place,
             place.data, layout->plain);
 }
 
 static void write_sites(const struct layout *layout, const struct rss_sites *sites,
-                        const char *title, const char *heading)
+                        const char *title, const char *heading, usage_writer *write)
 {
     if (!sites->all.count)
         return;
@@ -65,10 +78,10 @@ static void write_sites(const struct layout *layout, const struct rss_sites *sit
             layout->faint, FIGURE_COLUMNS, heading, FIGURE_COLUMNS, "resident", SHARE_COLUMNS, "",
             layout->plain);
     for (size_t i = 0; i < sites->shown_count; i++)
-        write_site(layout, &sites->all.items[i]);
+        write_site(layout, &sites->all.items[i], write);
     size_t omitted_count = sites->all.count - sites->shown_count;
     if (omitted_count) {
-        write_usage(layout, &sites->omitted);
+        write(layout, &sites->omitted);
         fprintf(layout->stream, "%s\n", quantity_counted((int64_t)omitted_count, "more site").text);
     }
 }
@@ -100,8 +113,11 @@ void rss_report_write_text(FILE *stream, const struct rss_report *report, struct
     layout_write_totals(&layout);
     layout_write_notes(&layout, notes, NOTE_WARNING);
     write_parts(&layout, report);
-    write_sites(&layout, &report->blocks, "Live heap, by site", "allocated");
-    write_sites(&layout, &report->mappings, "Anonymous mappings, by site", "mapped");
+    if (report->has_notable_pins)
+        write_sites(&layout, &report->pins, "Slack that live blocks pin, by site", "pinned",
+                    write_pinned);
+    write_sites(&layout, &report->blocks, "Live heap, by site", "allocated", write_usage);
+    write_sites(&layout, &report->mappings, "Anonymous mappings, by site", "mapped", write_usage);
     write_files(&layout, report);
     if (notes->count && notes->items[notes->count - 1].level == NOTE_REMARK)
         fputc('\n', stream);

@@ -2,6 +2,7 @@
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
 #include "analyzer/report/common/wording.h"
+#include "analyzer/report/text/holders_text.h"
 #include "analyzer/report/text/table.h"
 
 #include <stdlib.h>
@@ -88,6 +89,24 @@ static void suggest_ignoring(const struct layout *layout, const struct rows_quer
         fprintf(layout->stream, "\n%s%s%s\n", layout->faint, advice, layout->plain);
 }
 
+/* A diff of two scans shows which holder grew, and the lost view shows what structures are lost. */
+static int write_scan(const struct layout *layout, const struct report_options *options,
+                      struct error *error)
+{
+    const struct analysis *analysis = layout->analysis;
+    const bool shows_holders = analysis->is_diff && holder_tree_has_holders(analysis);
+    if (!shows_holders && !(options->view == VIEW_LOST && holder_tree_has_lost(analysis)))
+        return 0;
+    struct holder_tree tree;
+    bool has_memory = holder_tree_build(analysis, &tree);
+    if (has_memory && shows_holders)
+        holders_text_write_held(layout, &tree, options->row_limit);
+    if (has_memory && tree.rows.items[HOLDER_TREE_LOST].first_child)
+        holders_text_write_lost(layout, &tree, options->row_limit);
+    free(tree.rows.items);
+    return has_memory ? 0 : error_no_memory(error);
+}
+
 int report_write_text(FILE *stream, const struct analysis *analysis,
                       const struct report_options *options, struct error *error)
 {
@@ -110,10 +129,11 @@ int report_write_text(FILE *stream, const struct analysis *analysis,
     if (!table_write(&layout, &(struct text_table){&query, &rows, rows.count, false}))
         fprintf(stream, "  %s\n", wording_why_empty(analysis, options->view));
     write_pools(&layout, options->row_limit);
+    status = write_scan(&layout, options, error);
     suggest_ignoring(&layout, &query, &rows);
     if (notes.count && notes.items[notes.count - 1].level == NOTE_REMARK)
         fputc('\n', stream);
     layout_write_notes(&layout, &notes, NOTE_REMARK);
     rows_free(&rows);
-    return 0;
+    return status;
 }
