@@ -93,7 +93,9 @@ def test_target(tmp_path, name):
     runs = int(os.environ.get("TEST_FUZZ_RUNS", target.runs))
     seconds = os.environ.get("TEST_FUZZ_SECONDS")
     length = f"-max_total_time={seconds}" if seconds else f"-runs={runs}"
-    limits = ["-seed=1", length, "-timeout=30", "-rss_limit_mb=1024"]
+    limits = ["-seed=1", length, "-timeout=30", "-malloc_limit_mb=1024"]
+    # A long run keeps a large corpus in memory.
+    limits.append(f"-rss_limit_mb={3072 if seconds else 1024}")
     # ASan reserves terabytes, so the fuzzer's own limits stand in for the usual cap.
     result = run(program, *limits, corpus, *more_seeds, cwd=tmp_path, preexec_fn=None, timeout=None)
     print(*result.stderr.splitlines()[-2:], sep="\n")

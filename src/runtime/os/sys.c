@@ -170,12 +170,21 @@ void sys_restore_signals(uint64_t mask)
     sandbox_release(mask & MASK_ENDS_HOLD);
 }
 
-/* This goes through libc, which reads most clocks from the vDSO without a system call. */
+static sys_clock_reader *clock_reader;
+
+void sys_use_clock(sys_clock_reader *reader)
+{
+    STORE(clock_reader, reader);
+}
+
+/* The vDSO reads most clocks without a system call. libc would use it too, but a preloaded library
+ * such as libfaketime may stand in for libc. */
 static int64_t read_clock(int clock)
 {
     struct timespec now = {0};
     int host_errno = errno;
-    clock_gettime(clock, &now);
+    sys_clock_reader *reader = LOAD(clock_reader);
+    (reader ? reader : clock_gettime)(clock, &now);
     errno = host_errno;
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }

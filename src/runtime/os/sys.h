@@ -12,6 +12,7 @@
 
 #include <stddef.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #define SYS_CALL(name, ...) SYS_CALL_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYS_CALL_PADDED(number, a, b, c, d, e, f, ...)                                             \
@@ -62,6 +63,10 @@ int sys_populate(void *start, size_t bytes);
 /* Returns the old mask, for sys_restore_signals. */
 uint64_t sys_block_signals(void);
 void sys_restore_signals(uint64_t mask);
+
+/* Gives sys_clock_ns the vDSO's clock_gettime. With NULL, it asks libc. */
+typedef int sys_clock_reader(clockid_t clock, struct timespec *time);
+void sys_use_clock(sys_clock_reader *reader);
 
 uint64_t sys_clock_ns(int clock);
 /* A number that is not secret, but different in each process and call. */

@@ -1,5 +1,6 @@
 #include "runtime/tracker/host.h"
 
+#include "runtime/loader/symbols.h"
 #include "runtime/os/log.h"
 #include "runtime/os/maps.h"
 #include "runtime/os/memory.h"
@@ -94,6 +95,8 @@ static void name_program(void)
 void host_inspect(void)
 {
     log_open();
+    void *clock = symbols_find_first("__vdso_clock_gettime").address;
+    sys_use_clock(clock ? clock : symbols_find_first("__kernel_clock_gettime").address);
     /* Without an interpreter's base, the loader itself was run, with the program as an argument. */
     if (getauxval(AT_BASE) &&
         sys_read_link("/proc/self/exe", host.executable, sizeof host.executable) > 0)
