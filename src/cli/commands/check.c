@@ -25,7 +25,9 @@ static const struct flag budget_flag_list[] = {
     {"tolerance", 0, "PERCENT", VALUE_PERCENT,
      .help = "By how much the baseline may be exceeded (default: 0%)"},
     {"suppress", 0, "FILE", VALUE_FILE,
-     "Do not count stacks with a frame that matches one of this file's patterns", .repeats = true},
+     "Do not count the stacks that this file matches: patterns, or the suppressions of "
+     "LeakSanitizer or Valgrind",
+     .repeats = true},
     {0},
 };
 
@@ -97,9 +99,26 @@ static int judge(const struct arguments *arguments, const struct inputs *inputs,
     return status;
 }
 
+static int read_suppressions(const struct arguments *arguments, struct suppressions *suppressions)
+{
+    struct error error;
+    for (const struct argument *each = NULL; (each = arguments_next(arguments, "suppress", each));)
+        if (suppressions_add_file(suppressions, each->text, &error) < 0)
+            return fail(&error);
+    return STATUS_DONE;
+}
+
+static void warn_of_unused(const struct suppressions *suppressions)
+{
+    for (size_t i = 0; i < suppressions->entries.count; i++)
+        if (!suppressions->entries.items[i].was_used)
+            print_warning("%s was never used", suppressions->entries.items[i].label);
+}
+
 static int run_check(const struct arguments *arguments)
 {
-    struct patterns ignore = {0}, suppress = {0};
+    struct patterns ignore = {0};
+    struct suppressions suppress = {0};
     struct budgets budgets = {.suppress = &suppress, .naming.ignore = &ignore};
     struct inputs inputs = {0};
     const char *baseline = arguments_text(arguments, "baseline");
@@ -107,16 +126,18 @@ static int run_check(const struct arguments *arguments)
     if (status == STATUS_DONE)
         status = reporting_read_patterns(arguments, "ignore", "ignore-file", &ignore);
     if (status == STATUS_DONE)
-        status = reporting_read_patterns(arguments, NULL, "suppress", &suppress);
+        status = read_suppressions(arguments, &suppress);
     if (status == STATUS_DONE)
         status = inputs_load(&inputs, arguments, 1, 1);
     if (status == STATUS_DONE && baseline)
         status = inputs_load_file(&inputs, baseline);
     if (status == STATUS_DONE)
         status = judge(arguments, &inputs, &budgets);
+    if (status != STATUS_ERROR)
+        warn_of_unused(&suppress);
     inputs_free(&inputs);
     patterns_free(&ignore);
-    patterns_free(&suppress);
+    suppressions_free(&suppress);
     return status;
 }
 

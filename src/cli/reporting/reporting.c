@@ -84,7 +84,7 @@ int reporting_read_patterns(const struct arguments *arguments, const char *patte
 {
     struct error error;
     const struct argument *each = NULL;
-    while (pattern_flag && (each = arguments_next(arguments, pattern_flag, each)))
+    while ((each = arguments_next(arguments, pattern_flag, each)))
         if (patterns_add(patterns, each->text, &error) < 0)
             return fail_usage(arguments, "--%s: %s", pattern_flag, error.message);
     while (file_flag && (each = arguments_next(arguments, file_flag, each)))
@@ -223,7 +223,7 @@ void reporting_warn_of_unused(const struct analysis *analysis, const struct patt
     char list[NOTE_BYTES];
     struct text text = TEXT_IN(list);
     size_t count = 0;
-    bool ok = matches_find(&matches, analysis, patterns);
+    bool ok = matches_find(&matches, analysis, patterns, NULL);
     for (size_t i = 0; ok && i < patterns->count; i++)
         if (!matches.patterns[i] && count++ < MOST_LISTED)
             text_add_format(&text, "%s'%s%s'", count > 1 ? ", " : "",

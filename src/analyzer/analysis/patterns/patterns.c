@@ -1,5 +1,6 @@
 #include "analyzer/analysis/patterns/patterns.h"
 
+#include "analyzer/analysis/patterns/pattern_file.h"
 #include "analyzer/analysis/patterns/short_name.h"
 #include "analyzer/analysis/patterns/signature.h"
 #include "analyzer/util/strings.h"
@@ -8,16 +9,12 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
-#include <iconv.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_FILE_BYTES = 4 << 20 };
-
 #define SPACES " \t\r\n"
-#define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static const struct {
     const char *word;
@@ -121,89 +118,21 @@ static void cut_comment(char *line)
         *mark = '\0';
 }
 
-static int add_line(struct patterns *patterns, char *line, struct error *error)
+int patterns_add_line(struct patterns *patterns, char *line, struct error *error)
 {
-    if (starts_with(line, UTF8_BYTE_ORDER_MARK))
-        line += strlen(UTF8_BYTE_ORDER_MARK);
     cut_comment(line);
-    return line[strspn(line, SPACES)] ? patterns_add(patterns, line, error) : 0;
+    return patterns_add(patterns, line, error);
 }
 
-/* text[bytes] is NUL. */
-static int add_lines(struct patterns *patterns, char *text, size_t bytes, const char *path,
-                     struct error *error)
+static int visit_line(void *patterns, char *line, unsigned number, struct error *error)
 {
-    const char *end = text + bytes;
-    for (unsigned number = 1; text < end; number++) {
-        char *line_end = text + strcspn(text, "\r\n");
-        if (!*line_end && line_end < end)
-            return error_set(error, EINVAL,
-                             "%s:%u: this line holds a NUL byte; give a text file with one "
-                             "pattern a line",
-                             path, number);
-        char *next = line_end + (starts_with(line_end, "\r\n") ? 2 : 1);
-        *line_end = '\0';
-        struct error cause;
-        int status = add_line(patterns, text, &cause);
-        if (status < 0)
-            return error_set(error, -status, "%s:%u: %s", path, number, cause.message);
-        text = next;
-    }
-    return 0;
-}
-
-/* Windows tools save UTF-16 with a byte-order mark. Leaves other text, and invalid text, alone. */
-static void convert_from_utf16(char **text, size_t *bytes)
-{
-    if (!starts_with(*text, "\xff\xfe") && !starts_with(*text, "\xfe\xff"))
-        return;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (converter == (iconv_t)-1)
-        return;
-    size_t input_left = *bytes;
-    size_t output_left = 2 * *bytes;
-    char *converted = calloc(output_left + 1, 1);
-    char *input = *text;
-    char *output = converted;
-    if (converted && iconv(converter, &input, &input_left, &output, &output_left) != (size_t)-1) {
-        free(*text);
-        *text = converted;
-        *bytes = output - converted;
-    } else {
-        free(converted);
-    }
-    iconv_close(converter);
-}
-
-static int read_file(const char *path, char *text, size_t *bytes, struct error *error)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return error_set_system(error, errno, "cannot open the pattern file %s", path);
-    *bytes = fread(text, 1, MAX_FILE_BYTES, file);
-    int status = 0;
-    if (ferror(file))
-        status = error_set_system(error, errno, "cannot read the pattern file %s", path);
-    else if (*bytes == MAX_FILE_BYTES)
-        status = error_set(error, EFBIG, "%s is too large for a pattern file; the limit is %d MiB",
-                           path, MAX_FILE_BYTES >> 20);
-    fclose(file);
-    return status;
+    (void)number;
+    return patterns_add_line(patterns, line, error);
 }
 
 int patterns_add_file(struct patterns *patterns, const char *path, struct error *error)
 {
-    size_t bytes = 0;
-    char *text = calloc(MAX_FILE_BYTES, 1);
-    if (!text)
-        return error_no_memory(error);
-    int status = read_file(path, text, &bytes, error);
-    if (status == 0) {
-        convert_from_utf16(&text, &bytes);
-        status = add_lines(patterns, text, bytes, path, error);
-    }
-    free(text);
-    return status;
+    return pattern_file_read(path, visit_line, patterns, error);
 }
 
 void patterns_free(struct patterns *patterns)
@@ -238,25 +167,6 @@ static bool matches_any(const struct patterns *patterns, enum pattern_subject su
     return any;
 }
 
-/* Removes template arguments and ABI tags, in place. */
-static char *drop_arguments(char *name)
-{
-    char *end = name;
-    for (const char *cursor = name; *cursor;) {
-        const char *after_operator = signature_skip_operator(cursor, cursor);
-        if (after_operator) {
-            while (cursor < after_operator)
-                *end++ = *cursor++;
-        } else if (*cursor == '<' || starts_with(cursor, "[abi:")) {
-            cursor = signature_skip_brackets(cursor);
-        } else {
-            *end++ = *cursor++;
-        }
-    }
-    *end = '\0';
-    return name;
-}
-
 /* Tries the name without its return type, then without its parameters and template arguments. */
 static bool matches_signature(const struct patterns *patterns, const char *function, bool *is_used)
 {
@@ -266,7 +176,7 @@ static bool matches_signature(const struct patterns *patterns, const char *funct
         return false;
     bool any = matches_any(patterns, PATTERN_FUNCTION, signature.name, is_used);
     any |= matches_any(patterns, PATTERN_FUNCTION, bare, is_used);
-    any |= matches_any(patterns, PATTERN_FUNCTION, drop_arguments(bare), is_used);
+    any |= matches_any(patterns, PATTERN_FUNCTION, signature_drop_arguments(bare), is_used);
     free(bare);
     return any;
 }
@@ -282,7 +192,7 @@ static bool matches_short_name(const struct patterns *patterns, const char *func
         short_name_add(&text, function, depth);
         any |= matches_any(patterns, PATTERN_FUNCTION, name, is_used);
     }
-    return matches_any(patterns, PATTERN_FUNCTION, drop_arguments(name), is_used) || any;
+    return matches_any(patterns, PATTERN_FUNCTION, signature_drop_arguments(name), is_used) || any;
 }
 
 bool patterns_match(const struct patterns *patterns, enum pattern_subject subject, const char *name,

@@ -28,6 +28,8 @@ struct patterns {
 };
 
 int patterns_add(struct patterns *patterns, const char *pattern, struct error *error);
+/* Adds a line of a pattern file, which may end in a comment. */
+int patterns_add_line(struct patterns *patterns, char *line, struct error *error);
 /* One pattern a line. Blank lines, comments (#), CRLF and a byte-order mark are fine. */
 int patterns_add_file(struct patterns *patterns, const char *path, struct error *error);
 void patterns_free(struct patterns *patterns);

@@ -99,3 +99,21 @@ struct signature signature_parse(const char *function)
     }
     return signature;
 }
+
+char *signature_drop_arguments(char *name)
+{
+    char *end = name;
+    for (const char *cursor = name; *cursor;) {
+        const char *after_operator = signature_skip_operator(cursor, cursor);
+        if (after_operator) {
+            while (cursor < after_operator)
+                *end++ = *cursor++;
+        } else if (*cursor == '<' || starts_with(cursor, "[abi:")) {
+            cursor = signature_skip_brackets(cursor);
+        } else {
+            *end++ = *cursor++;
+        }
+    }
+    *end = '\0';
+    return name;
+}

@@ -21,3 +21,6 @@ const char *signature_skip_operator(const char *function, const char *cursor);
 
 /* Where " as " stands in Rust's "<Type as Trait>", which starts at `open`, or NULL. */
 const char *signature_find_trait(const char *open);
+
+/* Removes template arguments and ABI tags, in place, and returns the name. */
+char *signature_drop_arguments(char *name);

@@ -1,6 +1,5 @@
 #include "analyzer/analysis/queries/budget.h"
 
-#include "analyzer/analysis/sites/matches.h"
 #include "analyzer/analysis/sites/plumbing.h"
 
 #include <errno.h>
@@ -24,18 +23,18 @@ struct exemptions {
     struct figures kept, suppressed;
 };
 
-static bool find_exemptions(const struct analysis *analysis, const struct patterns *suppress,
+static bool find_exemptions(const struct analysis *analysis, struct suppressions *suppress,
                             const struct budget_kind *kind, struct exemptions *exemptions)
 {
     enum measure measure = views[kind->view].measure;
-    bool *is_suppressed = matches_by_node(analysis, suppress);
+    bool *is_suppressed = suppressions_match(suppress, analysis, kind->view);
     *exemptions = (struct exemptions){.stacks = calloc(analysis->stack_count, sizeof(bool))};
     bool ok = is_suppressed && exemptions->stacks;
     for (uint32_t id = 1; ok && id < analysis->stack_count; id++) {
         if (!analysis_stack_value(analysis, id, measure, SIDE_NET))
             continue;
         bool is_kept = kind->spares_kept && plumbing_keeps(analysis, analysis->stacks[id].node);
-        exemptions->stacks[id] = is_kept || is_suppressed[analysis->stacks[id].node];
+        exemptions->stacks[id] = is_kept || is_suppressed[id];
         if (exemptions->stacks[id]) {
             struct figures figures;
             analysis_stack_figures(analysis, id, SIDE_NET, &figures);
@@ -51,7 +50,7 @@ static bool is_sum_of_samples(const struct analysis *analysis, const struct budg
     return kind->view == VIEW_LOST ? analysis->stacks_estimated : analysis->totals_estimated;
 }
 
-static bool measure_figure(const struct analysis *analysis, const struct patterns *suppress,
+static bool measure_figure(const struct analysis *analysis, struct suppressions *suppress,
                            const struct budget_kind *kind, struct budget_figure *figure)
 {
     struct exemptions exemptions;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/analysis/queries/rows.h"
+#include "analyzer/analysis/suppress/suppressions.h"
 
 enum budget_id {
     BUDGET_PEAK,
@@ -25,9 +26,9 @@ struct budgets {
     uint64_t limit[BUDGET_COUNT];   /* Bytes, or whole allocations. */
     const struct profile *baseline; /* Optional. */
     uint64_t tolerance_millionths;
-    const struct patterns *suppress; /* Stacks that have such a frame do not count. */
-    struct analysis_options naming;  /* Of these, ignore and strip_home apply. */
-    size_t site_limit;               /* 0: all */
+    struct suppressions *suppress;  /* The stacks that these match do not count. */
+    struct analysis_options naming; /* Of these, ignore and strip_home apply. */
+    size_t site_limit;              /* 0: all */
 };
 
 /* All in bytes, or in whole allocations. */

@@ -34,7 +34,7 @@ static bool location_matches(const struct matcher *matcher, const struct analysi
 }
 
 bool matches_find(struct matches *matches, const struct analysis *analysis,
-                  const struct patterns *patterns)
+                  const struct patterns *patterns, const bool *is_tried)
 {
     size_t pattern_count = patterns ? patterns->count : 0;
     *matches = (struct matches){
@@ -46,7 +46,8 @@ bool matches_find(struct matches *matches, const struct analysis *analysis,
         calloc((size_t)string_pool_count(analysis->strings) + 1, sizeof *matcher.answers);
     bool ok = matches->locations && matches->patterns && matcher.answers;
     for (uint32_t id = 1; ok && pattern_count && id < analysis->location_count; id++)
-        matches->locations[id] = location_matches(&matcher, analysis, &analysis->locations[id]);
+        matches->locations[id] = (!is_tried || is_tried[id]) &&
+                                 location_matches(&matcher, analysis, &analysis->locations[id]);
     free(matcher.answers);
     return ok;
 }
@@ -60,7 +61,7 @@ void matches_free(struct matches *matches)
 bool *matches_by_node(const struct analysis *analysis, const struct patterns *patterns)
 {
     struct matches matches;
-    bool *nodes = matches_find(&matches, analysis, patterns)
+    bool *nodes = matches_find(&matches, analysis, patterns, NULL)
                       ? calloc((size_t)analysis->node_count + FORMAT_FIRST_NODE, sizeof(bool))
                       : NULL;
     bool has_patterns = patterns && patterns->count;

@@ -9,9 +9,10 @@ struct matches {
     bool *patterns;  /* By pattern: whether it matches any location. */
 };
 
-/* patterns may be NULL. Returns false if there is no memory. Free the result either way. */
+/* Tries the locations for which is_tried is set, or all if that is NULL. patterns may be NULL too.
+ * Returns false if there is no memory. Free the result either way. */
 bool matches_find(struct matches *matches, const struct analysis *analysis,
-                  const struct patterns *patterns);
+                  const struct patterns *patterns, const bool *is_tried);
 void matches_free(struct matches *matches);
 
 /* For each node, whether its frame or that of a caller matches a pattern. The caller frees the

@@ -287,7 +287,7 @@ static bool mark_static_libc(struct analysis *analysis)
 bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
 {
     struct matches ignored;
-    bool ok = matches_find(&ignored, analysis, ignore) && mark_libraries(analysis) &&
+    bool ok = matches_find(&ignored, analysis, ignore, NULL) && mark_libraries(analysis) &&
               mark_static_libc(analysis) && mark_rust_entries(analysis);
     if (ok)
         mark_dependencies(analysis);
