@@ -39,6 +39,15 @@ def test_ended_threads_with_a_live_block_give_up_their_accounts(tmp_path, setup)
     assert recording.document["totals"]["own_bytes"] < 10 * MIB
 
 
+@each(WITH_EVERY_STACK)
+def test_a_reset_holds_while_threads_allocate_and_are_folded(tmp_path, setup):
+    recording = run_scenario(tmp_path, setup, "reset_midway", 600)
+    assert_site([recording], "left_behind", live_blocks=1200, allocated_blocks=600)
+    assert_site([recording], "at_depth", allocated_blocks=600 * 100)
+    least, most = map(int, recording.result.stdout.split())
+    assert least - 1 <= figures_at(recording.document, "list_node")["allocated_blocks"] <= most
+
+
 def test_ended_threads_with_a_live_mapping_are_folded(tmp_path):
     recording = run_scenario(tmp_path, EXACT, "mappings", 3000, mmap=1)
     document = report(recording.profile, "--view", "mapped")

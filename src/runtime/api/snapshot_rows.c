@@ -111,6 +111,9 @@ static bool sum_accounts(struct summing *summing)
         if (id < IMAGE_COUNT(image, RELEASES))
             format_add_releases(&sums, &IMAGE_TABLE(image, RELEASES, struct format_releases)[id],
                                 image->process.peak_number);
+        if (id < IMAGE_COUNT(image, BASELINES))
+            format_subtract_baseline(&sums,
+                                     &IMAGE_TABLE(image, BASELINES, struct format_baseline)[id]);
         struct profile_figures figures = figures_of_account(&sums, image->process.peak_number);
         if (key->thread && !figures_are_empty(&figures) && !add_account(summing, key, figures))
             return false;

@@ -1,6 +1,6 @@
 #include "runtime/lost/records.h"
 
-#include "runtime/tracker/accounts.h"
+#include "runtime/tracker/state.h"
 #include "shared/base/sort.h"
 
 #include <errno.h>
@@ -20,19 +20,10 @@ struct recorder {
     bool is_full;
 };
 
-/* A block without a stack has no heap account until it is found lost. 0 if there is no room. */
-static uint32_t account_for(struct tracker *tracker, const struct scan_block *block)
+/* In exact mode, a block lacks an account only if the profile had no room for one. */
+static uint32_t account_of(const struct scan_block *block)
 {
-    struct format_account key = {.thread = block->owner};
-    if (block->has_account)
-        key = *tracker_account(tracker, block->owner);
-    if (block->has_account && key.kind == FORMAT_ACCOUNT_HEAP)
-        return block->owner;
-    uint32_t account = accounts_find_stackless(tracker, key.thread, key.label);
-    struct weight weight = weight_of_one(block->end - block->start);
-    if (account)
-        accounts_allocate(tracker, account, &weight);
-    return account;
+    return block->has_account ? block->owner : 0;
 }
 
 static uint64_t rank(void *recorder, uint32_t id)
@@ -46,12 +37,11 @@ static void add_structure(void *context, const struct lost_structure *structure)
 {
     struct recorder *recorder = context;
     const struct block_index *blocks = &recorder->graph->blocks;
-    const uint64_t root_account =
-        account_for(recorder->tracker, block_index_at(blocks, structure->root));
+    const uint64_t root_account = account_of(block_index_at(blocks, structure->root));
     for (uint32_t i = 0; i < structure->block_count; i++) {
         const struct scan_block *block = block_index_at(blocks, structure->blocks[i]);
         bool is_root = structure->blocks[i] == structure->root;
-        uint64_t account = is_root ? root_account : account_for(recorder->tracker, block);
+        uint64_t account = account_of(block);
         recorder->is_full |= !account;
         recorder->lost[recorder->count++] =
             (struct lost_block){(account << ACCOUNT_BITS | root_account) << ROLE_BITS |

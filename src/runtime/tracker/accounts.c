@@ -1,6 +1,7 @@
 #include "runtime/tracker/accounts.h"
 
 #include "runtime/tracker/branch.h"
+#include "shared/format/figures.h"
 
 static bool has_variances(const struct tracker *tracker)
 {
@@ -67,12 +68,6 @@ uint32_t accounts_find(struct thread *thread, struct branch *stack, uint32_t lab
 uint32_t accounts_find_existing_label(struct tracker *tracker, uint32_t thread, uint32_t label)
 {
     struct format_account key = {FORMAT_NO_STACK, thread, label, FORMAT_ACCOUNT_LABEL};
-    return find_or_add(tracker, &tracker->roots[FORMAT_NO_STACK], key, NULL);
-}
-
-uint32_t accounts_find_stackless(struct tracker *tracker, uint32_t thread, uint32_t label)
-{
-    struct format_account key = {FORMAT_NO_STACK, thread, label, FORMAT_ACCOUNT_HEAP};
     return find_or_add(tracker, &tracker->roots[FORMAT_NO_STACK], key, NULL);
 }
 
@@ -166,6 +161,34 @@ static struct format_releases *releases_of(const struct tracker *tracker, uint32
     return TABLE_AT(tracker->releases, struct format_releases, account);
 }
 
+/* NULL if the account is newer than the latest reset. */
+static struct format_baseline *baseline_of(const struct tracker *tracker, uint32_t account)
+{
+    if (account >= LOAD_ACQUIRE(tracker->baselines.usable))
+        return NULL;
+    return TABLE_AT(tracker->baselines, struct format_baseline, account);
+}
+
+/* The counts themselves stay, because their thread adds to them without a locked instruction and
+ * could overwrite a change. Variances are only ever changed by compare-and-swap. */
+void accounts_reset(struct tracker *tracker, uint32_t account)
+{
+    struct format_sums *sums = tracker_sums(tracker, account);
+    struct format_baseline *baseline = baseline_of(tracker, account);
+    PUBLISH(baseline->allocated_bytes, LOAD(sums->allocated_bytes));
+    PUBLISH(baseline->allocated_blocks, LOAD(sums->allocated_blocks));
+    PUBLISH(baseline->temporary_blocks, LOAD(sums->temporary_blocks));
+    EXCHANGE(sums->max_bytes, 0);
+    shared_raise(&sums->max_bytes, accounts_read(tracker, account).live_bytes);
+    if (has_variances(tracker)) {
+        struct format_variances *variances = variances_of(tracker, account);
+        double zero = 0;
+        __atomic_store(&variances->allocated_bytes, &zero, __ATOMIC_RELAXED);
+        __atomic_store(&variances->allocated_blocks, &zero, __ATOMIC_RELAXED);
+        __atomic_store(&variances->temporary_blocks, &zero, __ATOMIC_RELAXED);
+    }
+}
+
 struct format_sums accounts_read(const struct tracker *tracker, uint32_t account)
 {
     const struct format_releases *theirs = releases_of(tracker, account);
@@ -180,6 +203,9 @@ struct format_sums accounts_read(const struct tracker *tracker, uint32_t account
                                LOAD(own->peak_number),      LOAD(own->allocated_bytes),
                                LOAD(own->allocated_blocks), LOAD(own->temporary_blocks)};
     format_add_releases(&sums, &releases, LOAD(tracker->process->peak_number));
+    const struct format_baseline *baseline = baseline_of(tracker, account);
+    if (baseline)
+        format_subtract_baseline(&sums, baseline);
     return sums;
 }
 
@@ -354,6 +380,12 @@ static void absorb_releases(struct tracker *tracker, uint32_t account)
         accounts_report_step(tracker, account, -1, 0);
 }
 
+static void move_count(int64_t *from, int64_t *baseline, int64_t *to)
+{
+    int64_t count = EXCHANGE(*from, 0);
+    FETCH_ADD(*to, count - EXCHANGE(*baseline, 0));
+}
+
 static void move_sums(struct tracker *tracker, uint32_t from_id, uint32_t to_id)
 {
     struct format_sums *from = tracker_sums(tracker, from_id);
@@ -364,9 +396,11 @@ static void move_sums(struct tracker *tracker, uint32_t from_id, uint32_t to_id)
     if (from->peak_number == to->peak_number)
         FETCH_ADD(to->bytes_at_peak, EXCHANGE(from->bytes_at_peak, 0));
     shared_raise(&to->max_bytes, EXCHANGE(from->max_bytes, 0));
-    FETCH_ADD(to->temporary_blocks, EXCHANGE(from->temporary_blocks, 0));
-    FETCH_ADD(to->allocated_bytes, EXCHANGE(from->allocated_bytes, 0));
-    FETCH_ADD(to->allocated_blocks, EXCHANGE(from->allocated_blocks, 0));
+    struct format_baseline none = {0};
+    struct format_baseline *baseline = baseline_of(tracker, from_id) ?: &none;
+    move_count(&from->temporary_blocks, &baseline->temporary_blocks, &to->temporary_blocks);
+    move_count(&from->allocated_bytes, &baseline->allocated_bytes, &to->allocated_bytes);
+    move_count(&from->allocated_blocks, &baseline->allocated_blocks, &to->allocated_blocks);
     STORE(from->bytes_at_peak, 0);
     if (has_variances(tracker))
         move_variances(tracker, from_id, to_id);

@@ -15,9 +15,6 @@ uint32_t accounts_find(struct thread *thread, struct branch *stack, uint32_t lab
 /* The account that holds all of a thread's blocks with a label. The thread may be another. */
 uint32_t accounts_find_existing_label(struct tracker *tracker, uint32_t thread, uint32_t label);
 
-/* The heap account without a stack, of a thread that may be another. 0 if there is no room. */
-uint32_t accounts_find_stackless(struct tracker *tracker, uint32_t thread, uint32_t label);
-
 static ALWAYS_INLINE uint32_t accounts_find_heap(struct thread *thread, struct branch *stack)
 {
     if (stack != thread->account_stack || thread->label != thread->account_label) {
@@ -40,13 +37,18 @@ bool accounts_are_empty(const struct thread *thread);
 /* Moves the sums of such a thread into the accounts of a folded one. */
 bool accounts_fold(const struct thread *thread, uint32_t folded_thread);
 
-/* Returns the account's sums with its releases. Other threads may be changing them. */
+/* Restarts the account's counts and maximum, under threads.lock, while its thread goes on. The
+ * table of baselines must reach the account. */
+void accounts_reset(struct tracker *tracker, uint32_t account);
+
+/* Returns the account's sums since the latest reset, with its releases. Other threads may be
+ * changing them. */
 struct format_sums accounts_read(const struct tracker *tracker, uint32_t account);
 
 /* For sums that are not private, and for mappings. */
 struct format_sums *accounts_change_live(struct tracker *tracker, uint32_t account, int64_t bytes,
                                          int64_t blocks);
-/* Only the account's own thread may call this, unless that thread is stopped. */
+/* Only the account's own thread may call this. */
 void accounts_allocate(struct tracker *tracker, uint32_t account, const struct weight *weight);
 /* A block can be temporary only on the account's own thread. */
 void accounts_free(struct tracker *tracker, uint32_t account, const struct weight *weight,

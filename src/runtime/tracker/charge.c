@@ -252,11 +252,13 @@ void charge_resize(struct event event, const struct move *move, uintptr_t addres
         accounts_resize(tracker, block.account, &before.stack, &after.stack);
     if (owner.label_account)
         accounts_resize(tracker, owner.label_account, &before.thread, &after.thread);
-    arch_local_add(&thread->record->allocated_bytes, growth > 0 ? growth : 0);
+    int64_t allocated_bytes = growth > 0 ? growth : 0;
     if (owner.thread == thread->id) {
+        arch_local_add(&thread->record->allocated_bytes, allocated_bytes);
         arch_local_add(&thread->record->kept_bytes, growth);
     } else {
         struct format_thread *record = tracker_thread(tracker, owner.thread);
+        FETCH_ADD(record->remote_allocated_bytes, allocated_bytes);
         fast_count_remote_free(thread, owner.thread, -growth, 0);
         shared_raise(&record->peak_bytes, figures_of_thread_ever(record).live_bytes);
     }

@@ -48,6 +48,7 @@ static void fold_record(struct format_thread *from, struct format_thread *to)
     FETCH_ADD(to->allocated_blocks, blocks);
     FETCH_ADD(to->freed_blocks, blocks);
     FETCH_ADD(to->allocated_bytes, EXCHANGE(from->allocated_bytes, 0));
+    FETCH_ADD(to->allocated_bytes, EXCHANGE(from->remote_allocated_bytes, 0));
     FETCH_ADD(to->temporary_blocks, EXCHANGE(from->temporary_blocks, 0));
     FETCH_ADD(to->reset_allocated_bytes, EXCHANGE(from->reset_allocated_bytes, 0));
     FETCH_ADD(to->reset_allocated_blocks, EXCHANGE(from->reset_allocated_blocks, 0));

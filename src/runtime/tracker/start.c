@@ -46,6 +46,7 @@ static void init_tables(struct tracker *tracker)
     FILE_TABLE(accounts, ACCOUNTS, struct format_account, 512);
     FILE_TABLE(sums, SUMS, struct format_sums, 512);
     FILE_TABLE(releases, RELEASES, struct format_releases, 512);
+    FILE_TABLE(baselines, BASELINES, struct format_baseline, 512);
     FILE_TABLE(variances, VARIANCES, struct format_variances, 512);
     FILE_TABLE(totals, TOTALS, struct format_total, 32);
     FILE_TABLE(pools, POOLS, struct format_pool, 32);

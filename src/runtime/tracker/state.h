@@ -155,8 +155,8 @@ struct tracker {
     struct block_region *newest_region;
     struct sparse_block *pinned_node; /* See sparse_pin. */
 
-    struct table text, modules, frames, nodes, labels, accounts, sums, releases, variances, totals,
-        pools, lost;
+    struct table text, modules, frames, nodes, labels, accounts, sums, releases, baselines,
+        variances, totals, pools, lost;
     struct table branches;
     struct table frame_of_site, module_of_number; /* uint32_t; 0 until it is in the file. */
     struct lock module_lock, name_lock;

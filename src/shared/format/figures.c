@@ -14,7 +14,8 @@ struct profile_figures figures_of_thread_ever(const struct format_thread *record
         .live_bytes = figure_subtract(READ(record->kept_bytes), remote_freed_bytes),
         .live_blocks = figure_subtract(allocated_blocks, freed_blocks),
         .max_bytes = READ(record->peak_bytes),
-        .allocated_bytes = READ(record->allocated_bytes),
+        .allocated_bytes =
+            figure_add(READ(record->allocated_bytes), READ(record->remote_allocated_bytes)),
         .allocated_blocks = allocated_blocks,
         .temporary_blocks = temporary_blocks,
     };
@@ -34,6 +35,13 @@ struct profile_figures figures_of_thread(const struct format_thread *record)
     subtract_baseline(&figures.allocated_blocks, READ(record->reset_allocated_blocks));
     subtract_baseline(&figures.temporary_blocks, READ(record->reset_temporary_blocks));
     return figures;
+}
+
+void format_subtract_baseline(struct format_sums *sums, const struct format_baseline *baseline)
+{
+    subtract_baseline(&sums->allocated_bytes, READ(baseline->allocated_bytes));
+    subtract_baseline(&sums->allocated_blocks, READ(baseline->allocated_blocks));
+    subtract_baseline(&sums->temporary_blocks, READ(baseline->temporary_blocks));
 }
 
 struct profile_figures figures_of_account(const struct format_sums *sums, uint64_t peak_number)

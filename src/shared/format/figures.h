@@ -22,7 +22,9 @@ struct profile_figures {
 struct profile_figures figures_of_thread_ever(const struct format_thread *record);
 struct profile_figures figures_of_thread(const struct format_thread *record);
 
-/* The sums must include the account's releases. `peak_number` is the process's. */
+/* Makes a copy of an account's sums count from the latest reset. */
+void format_subtract_baseline(struct format_sums *sums, const struct format_baseline *baseline);
+/* The sums must include the account's releases and baseline. `peak_number` is the process's. */
 struct profile_figures figures_of_account(const struct format_sums *sums, uint64_t peak_number);
 struct profile_figures figures_of_pool(const struct format_pool *record);
 

@@ -69,8 +69,9 @@ enum format_chunk_type {
     FORMAT_CHUNK_POINTS,
     FORMAT_CHUNK_POOLS,
     FORMAT_CHUNK_LOST,
-    FORMAT_CHUNK_RELEASES, /* Indexed by account; may end early, or be absent. */
-    FORMAT_CHUNK_LAST_UNFINISHED = FORMAT_CHUNK_RELEASES,
+    FORMAT_CHUNK_RELEASES,  /* Indexed by account; may end early, or be absent. */
+    FORMAT_CHUNK_BASELINES, /* Indexed by account; may end early, or be absent. */
+    FORMAT_CHUNK_LAST_UNFINISHED = FORMAT_CHUNK_BASELINES,
     /* Types from here on belong to finished profiles: see shared/format/finished.h. */
     FORMAT_CHUNK_FIRST_FINISHED = 64,
 };
@@ -282,7 +283,10 @@ struct format_thread {
     /* Written by the threads that free this one's blocks. */
     int64_t remote_freed_bytes;
     int64_t remote_freed_blocks;
-    uint64_t reserved[6];
+    /* With --realloc origin, what other threads have added to this one's blocks. It counts towards
+     * allocated_bytes. */
+    int64_t remote_allocated_bytes;
+    uint64_t reserved[5];
 };
 
 /* Published by name. */
@@ -329,6 +333,14 @@ struct format_releases {
     int64_t live_blocks;
     int64_t bytes_at_peak;
     uint64_t peak_number;
+};
+
+/* What an account's sums of the same names held at the latest reset. A reader takes them off, and
+ * reads them before the sums. */
+struct format_baseline {
+    int64_t allocated_bytes;
+    int64_t allocated_blocks;
+    int64_t temporary_blocks;
 };
 
 /* Adds an account's releases to a copy of its sums, given the process's peak_number. */

@@ -1,4 +1,4 @@
-/* Short threads that leave blocks behind, and heaps that shrink. Each scenario takes one number. */
+/* Threads, blocks and signals that come and go. Each scenario takes one number. */
 #include "hazards.h"
 
 #include <signal.h>
@@ -7,6 +7,7 @@
 
 __attribute__((weak)) int heaptally_label_push(const char *name);
 __attribute__((weak)) int heaptally_label_pop(void);
+__attribute__((weak)) int heaptally_reset(void);
 
 DEFINE_SITE(left_behind, 200)
 DEFINE_SITE(connection_buffer, 8000)
@@ -38,6 +39,36 @@ static void many_stacks(void)
     run_one_after_another(number, use_many_stacks);
 }
 
+static bool is_over;
+static size_t churned;
+
+static void *churn(void *unused)
+{
+    (void)unused;
+    while (!__atomic_load_n(&is_over, __ATOMIC_RELAXED)) {
+        free(list_node());
+        __atomic_fetch_add(&churned, 1, __ATOMIC_SEQ_CST);
+    }
+    return NULL;
+}
+
+/* Runs `number` threads before a reset and as many after it, while another thread allocates. Prints
+ * bounds on that thread's allocations since the reset. */
+static void reset_midway(void)
+{
+    run_one_after_another(number, use_many_stacks);
+    pthread_t churner = start_thread(churn, NULL);
+    while (!__atomic_load_n(&churned, __ATOMIC_SEQ_CST))
+        sched_yield();
+    size_t before = __atomic_load_n(&churned, __ATOMIC_SEQ_CST);
+    REQUIRE(heaptally_reset() == 0);
+    size_t after = __atomic_load_n(&churned, __ATOMIC_SEQ_CST);
+    run_one_after_another(number, use_many_stacks);
+    __atomic_store_n(&is_over, true, __ATOMIC_RELAXED);
+    join(churner);
+    printf("%zu %zu\n", churned - after, churned - before);
+}
+
 static SITE void *map_page(void)
 {
     return keep(mmap(NULL, 64 << 10, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -57,7 +88,6 @@ static void mappings(void)
 /* The scenario `mixed`: blocks of all sizes, some with a label, that other threads free or resize
  * while their own threads are being folded. `number` is the seed. */
 static void *slots[8192];
-static bool is_over;
 
 static SITE void *resize(void *block, size_t bytes)
 {
@@ -167,6 +197,20 @@ static void connections_at_once(void)
     close_connections();
 }
 
+static void *make_block(void *unused)
+{
+    (void)unused;
+    pthread_setname_np(pthread_self(), "maker");
+    return left_behind();
+}
+
+/* Resizes an ended thread's block to `number` bytes, unless that is 0. */
+static void grow_elsewhere(void)
+{
+    void *block = join(start_thread(make_block, NULL));
+    keep(number ? resize(block, number) : block);
+}
+
 static volatile size_t handler_calls;
 
 static void allocate_in_handler(int signal_number)
@@ -240,11 +284,13 @@ int main(int argc, char **argv)
     REQUIRE(argc == 3);
     number = strtoul(argv[2], NULL, 10);
     OFFER_SCENARIO(many_stacks);
-    OFFER_SCENARIO(mappings);
+    OFFER_SCENARIO(reset_midway);
+OFFER_SCENARIO(mappings);
     OFFER_SCENARIO(mixed);
     OFFER_SCENARIO(connections_in_turn);
     OFFER_SCENARIO(connections_at_once);
-    OFFER_SCENARIO(signals);
+    OFFER_SCENARIO(grow_elsewhere);
+OFFER_SCENARIO(signals);
     OFFER_SCENARIO(empty_in_order);
     OFFER_SCENARIO(empty_scattered);
     OFFER_SCENARIO(empty_beside_thread);

@@ -210,3 +210,25 @@ uint32_t analysis_share_label(const struct analysis *analysis, uint32_t share)
     const uint32_t *labels = analysis->sources[analysis->shares[share].source].labels;
     return labels[account_of(analysis, share)->label];
 }
+
+struct figures analysis_figures_without_stack(const struct analysis *analysis)
+{
+    struct figures rest = analysis->stackless;
+    struct figures in_stacks = {0};
+    for (uint32_t i = 0; i < analysis->source_count; i++) {
+        const struct analysis_source *source = &analysis->sources[i];
+        for (uint32_t id = 1; id < source->profile->account_count; id++) {
+            if (source->profile->accounts[id].node == FORMAT_NO_STACK)
+                continue;
+            struct figures figures = account_figures(source, id);
+            figures_add(&in_stacks, &figures, source->sign);
+        }
+    }
+    for (int measure = 0; measure < MEASURE_HEAP_COUNT; measure++) {
+        rest.value[measure] =
+            saturating_add(analysis->totals.value[measure], -in_stacks.value[measure]);
+        if (!analysis->totals_estimated)
+            rest.variance[measure] = in_stacks.variance[measure];
+    }
+    return rest;
+}

@@ -10,3 +10,8 @@ int64_t account_value(const struct analysis_source *source, uint32_t account, en
 /* Whether the account has lost blocks, growth or mappings: any measure from MEASURE_HEAP_COUNT on.
  */
 bool account_has_more_than_heap(const struct analysis_source *source, uint32_t account);
+
+/* The totals minus all stacks, whatever the filters. That is the blocks without a stack, and
+ * whatever the stacks are off by: where they are estimates and the totals are exact, or where
+ * several threads reported to the peak in batches. So a figure may be negative. */
+struct figures analysis_figures_without_stack(const struct analysis *analysis);

@@ -32,6 +32,7 @@ static const struct table_kind {
     [FORMAT_CHUNK_POINTS] = {"points", sizeof(struct format_point), LIMIT_POINTS},
     [FORMAT_CHUNK_POOLS] = {"pools", sizeof(struct format_pool), LIMIT_POOLS},
     [FORMAT_CHUNK_RELEASES] = {"releases", sizeof(struct format_releases), LIMIT_ACCOUNTS},
+    [FORMAT_CHUNK_BASELINES] = {"baselines", sizeof(struct format_baseline), LIMIT_ACCOUNTS},
     [FORMAT_CHUNK_LOST] = {"lost accounts", sizeof(struct format_lost), LIMIT_ACCOUNTS},
 };
 

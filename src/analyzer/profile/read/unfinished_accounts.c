@@ -8,13 +8,14 @@ enum { BATCH_ACCOUNTS = 1024 };
 
 struct batch {
     struct format_releases releases[BATCH_ACCOUNTS];
+    struct format_baseline baselines[BATCH_ACCOUNTS];
     struct format_sums sums[BATCH_ACCOUNTS];
     struct format_variances variances[BATCH_ACCOUNTS];
     struct format_account accounts[BATCH_ACCOUNTS];
 };
 
 struct account_tables {
-    struct file_table releases, sums, variances, accounts;
+    struct file_table releases, baselines, sums, variances, accounts;
 };
 
 static double clamp_variance(double variance, int64_t figure)
@@ -62,6 +63,9 @@ static int copy_batch(struct unfinished *load, struct account_tables *tables, st
 {
     bool has_releases = first < tables->releases.count;
     int result = has_releases ? table_copy(&tables->releases, first, count, batch->releases) : 0;
+    bool has_baselines = first < tables->baselines.count;
+    if (!result && has_baselines)
+        result = table_copy(&tables->baselines, first, count, batch->baselines);
     if (!result)
         result = table_copy(&tables->sums, first, count, batch->sums);
     if (!result && load->profile->account_variances)
@@ -75,6 +79,8 @@ static int copy_batch(struct unfinished *load, struct account_tables *tables, st
             return source_damaged(load->source, "an account has no sums");
         if (has_releases && (batch->releases[i].live_blocks || batch->releases[i].bytes_at_peak))
             format_add_releases(&batch->sums[i], &batch->releases[i], load->process.peak_number);
+        if (has_baselines)
+            format_subtract_baseline(&batch->sums[i], &batch->baselines[i]);
         uint32_t id = add_account(load, batch, i, first + i);
         if (load->account_ids)
             load->account_ids[first + i] = id;
@@ -129,7 +135,10 @@ int unfinished_copy_accounts(struct unfinished *load)
     if (!result)
         result = table_open(&tables.releases, load->source, FORMAT_CHUNK_RELEASES);
     if (!result)
+        result = table_open(&tables.baselines, load->source, FORMAT_CHUNK_BASELINES);
+    if (!result)
         result = copy_all(load, &tables);
+    table_close(&tables.baselines);
     table_close(&tables.releases);
     table_close(&tables.sums);
     table_close(&tables.variances);

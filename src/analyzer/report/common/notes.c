@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MOST_NAME_WARNINGS = 5 };
+enum { MOST_NAME_WARNINGS = 5, FEW_THREADS = 16 };
 
 #define SHORT_HISTORY_NS 1000000000U
 
@@ -99,7 +99,7 @@ struct facts {
     uint32_t incomplete_count;
     uint32_t flags;
     uint64_t unknown_frees, interval_bytes, min_size_bytes;
-    bool was_killed, is_short;
+    bool has_many_threads, was_killed, is_short;
 };
 
 static struct facts facts_of(const struct analysis *analysis)
@@ -110,6 +110,7 @@ static struct facts facts_of(const struct analysis *analysis)
         if (process->gaps && !facts.incomplete_count++)
             facts.first_incomplete = process;
         facts.flags |= process->flags;
+        facts.has_many_threads |= analysis->sources[i].profile->thread_count > FEW_THREADS;
         facts.was_killed |= process->state == FORMAT_STATE_KILLED;
         facts.is_short |= process->duration_ns < SHORT_HISTORY_NS;
         if (notes_knows_every_block(process))
@@ -193,6 +194,11 @@ static void add_figure_remarks(const struct analysis *analysis, const struct fac
         notes_add(notes, NOTE_REMARK,
                   "Maxima need not coincide, so a sum of them is an upper bound (" MARK_UPPER_BOUND
                   ").");
+    if (view_mask == 1U << VIEW_MAX && facts->has_many_threads && !analysis->stacks_estimated)
+        notes_add(notes, NOTE_REMARK,
+                  "A stack's maximum that lasted only for moments may be too low, by up to %s for "
+                  "each thread that shared the stack.",
+                  quantity_bytes(3 * (int64_t)FORMAT_TOTAL_STEP_BYTES).text);
     if (view_mask == 1U << VIEW_GROWTH && facts->is_short)
         notes_add(notes, NOTE_REMARK, "A run of under a second says little about growth.");
 }

@@ -1,4 +1,5 @@
 /* docs/report.schema.json describes what this writes. */
+#include "analyzer/analysis/model/values.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/report.h"
 #include "analyzer/report/json/holders_json.h"
@@ -10,6 +11,7 @@ struct writer {
     struct json_stream *json;
     const struct analysis *analysis;
     enum view_id view;
+    bool lists_threads; /* As its groups. */
 };
 
 enum { NOT_MEASURED = MEASURE_COUNT };
@@ -42,13 +44,24 @@ static void write_view_figures(const struct writer *writer, const struct figures
         write_measure(writer, figures, MEASURE_LOST_BLOCKS, is_estimate);
 }
 
+/* In count mode, a thread's figures are exact, except for its bytes at the peak, which come from
+ * samples. Without any sample from then, nothing is known of them. */
+static bool is_unsampled_thread(const struct writer *writer, const struct figures *figures,
+                                bool is_estimate)
+{
+    return writer->lists_threads && writer->analysis->stacks_estimated && !is_estimate &&
+           !figures->value[MEASURE_BYTES_AT_PEAK] && figures->value[MEASURE_MAX_BYTES];
+}
+
 /* Writes the figures of a stack or a group. Bytes at the peak always come from stacks. */
 static void write_row_figures(const struct writer *writer, const struct figures *figures,
                               bool is_estimate)
 {
     for (int measure = 0; measure < MEASURE_HEAP_COUNT; measure++) {
         const char *key = measures[measure].name;
-        if (writer->view != VIEW_MAPPED)
+        if (measure == MEASURE_BYTES_AT_PEAK && is_unsampled_thread(writer, figures, is_estimate))
+            json_stream_literal(writer->json, key, "null");
+        else if (writer->view != VIEW_MAPPED)
             write_measure(writer, figures, measure,
                           measure == MEASURE_BYTES_AT_PEAK ? writer->analysis->stacks_estimated
                                                            : is_estimate);
@@ -90,11 +103,12 @@ static void write_totals(const struct writer *writer)
         write_view_figures(writer, &analysis->totals_before);
         json_stream_close(json, '}');
     }
+    struct figures without_stack = analysis_figures_without_stack(analysis);
     json_stream_open(json, "without_stack", '{');
     for (int measure = 0; measure < MEASURE_HEAP_COUNT; measure++)
         if (measure != MEASURE_MAX_BYTES)
-            write_measure(writer, &analysis->stackless, measure, analysis->stacks_estimated);
-    write_view_figures(writer, &analysis->stackless);
+            write_measure(writer, &without_stack, measure, analysis->stacks_estimated);
+    write_view_figures(writer, &without_stack);
     json_stream_close(json, '}');
 }
 
@@ -300,7 +314,7 @@ int report_write_json(FILE *stream, const struct analysis *analysis,
                       const struct report_options *options, struct error *error)
 {
     struct json_stream json = {.stream = stream};
-    struct writer writer = {&json, analysis, options->view};
+    struct writer writer = {&json, analysis, options->view, options->grouping == GROUPING_THREAD};
     struct rows_query query = {.view = options->view,
                                .grouping = options->grouping,
                                .limit = options->row_limit,

@@ -31,6 +31,7 @@ struct table_rest {
     size_t row_count; /* Of those that are not shown. */
     int64_t value;
     int64_t stackless_value;
+    int64_t difference; /* The total minus everything above. */
 };
 
 struct printer {
@@ -131,7 +132,9 @@ static struct cells cells_of_rest(const struct printer *printer, int64_t value)
     } else {
         const char *mark = is_estimate(printer, measure, SIDE_NET) ? MARK_ESTIMATE : "";
         cells.of[CELL_VALUE] = quantity_marked(mark, quantity_of(measure, value));
-        cells.of[CELL_SHARE] = quantity_percent(value, whole_of(printer));
+        /* Rows that exceed the total have their shares of their own sum. */
+        if (value > 0)
+            cells.of[CELL_SHARE] = quantity_percent(value, whole_of(printer));
     }
     return cells;
 }
@@ -217,6 +220,8 @@ static void measure_figures(struct printer *printer, const struct table_rest *re
         widen_cells(printer, cells_of_rest(printer, rest->value));
     if (rest->stackless_value)
         widen_cells(printer, cells_of_rest(printer, rest->stackless_value));
+    if (rest->difference)
+        widen_cells(printer, cells_of_rest(printer, rest->difference));
     struct cells headings = headings_of(printer);
     for (size_t i = 0; i < FIGURE_COLUMNS; i++) {
         if (!printer->widths[i])
@@ -310,6 +315,15 @@ static void write_row(const struct printer *printer, const struct row *row)
     fputc('\n', layout->stream);
 }
 
+static const char *cause_of_difference(const struct printer *printer)
+{
+    if (printer->analysis->stacks_estimated && !printer->analysis->totals_estimated)
+        return "the exact total minus these estimates";
+    return printer->view->measure == MEASURE_BYTES_AT_PEAK
+               ? "the peak minus these rows; threads report to it in batches"
+               : "the total minus these rows; threads were in the middle of a call";
+}
+
 static void write_table(struct printer *printer, const struct table_rest *rest)
 {
     const struct text_table *table = printer->table;
@@ -334,6 +348,21 @@ static void write_table(struct printer *printer, const struct table_rest *rest)
     if (rest->stackless_value)
         write_faint_line(printer, cells_of_rest(printer, rest->stackless_value),
                          wording_without_stack(table->query->view));
+    if (rest->difference)
+        write_faint_line(printer, cells_of_rest(printer, rest->difference),
+                         cause_of_difference(printer));
+}
+
+static int64_t difference_of(const struct printer *printer, const struct table_rest *rest)
+{
+    const struct rows_query *query = printer->table->query;
+    enum measure measure = printer->view->measure;
+    if (printer->analysis->is_filtered || query->excluded || query->only_positive ||
+        (int)measure >= MEASURE_HEAP_COUNT || measure_is_maximum(measure))
+        return 0;
+    int64_t shown = saturating_add(printer->table->rows->total_value, rest->stackless_value);
+    int64_t difference = saturating_add(printer->analysis->totals.value[measure], -shown);
+    return measure_whole(measure, difference) ? difference : 0;
 }
 
 static struct table_rest rest_of(const struct printer *printer)
@@ -349,6 +378,7 @@ static struct table_rest rest_of(const struct printer *printer)
         return rest;
     rest.row_count = rows->omitted_count;
     rest.value = rows->omitted_value;
+    rest.difference = difference_of(printer, &rest);
     return rest;
 }
 
