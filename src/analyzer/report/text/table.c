@@ -35,6 +35,7 @@ struct table_rest {
 };
 
 struct printer {
+    int64_t sum_of_rows; /* With the omitted ones, and the blocks without a stack. */
     const struct layout *layout;
     const struct analysis *analysis;
     const struct text_table *table;
@@ -82,7 +83,7 @@ static int64_t whole_of(const struct printer *printer)
     enum measure measure = printer->view->measure;
     if (measure_is_maximum(measure))
         return 0;
-    return larger(printer->analysis->totals.value[measure], printer->table->rows->total_value);
+    return larger(printer->analysis->totals.value[measure], printer->sum_of_rows);
 }
 
 static struct cells cells_of(const struct printer *printer, const struct row *row)
@@ -353,15 +354,15 @@ static void write_table(struct printer *printer, const struct table_rest *rest)
                          cause_of_difference(printer));
 }
 
-static int64_t difference_of(const struct printer *printer, const struct table_rest *rest)
+static int64_t difference_of(const struct printer *printer)
 {
     const struct rows_query *query = printer->table->query;
     enum measure measure = printer->view->measure;
     if (printer->analysis->is_filtered || query->excluded || query->only_positive ||
         (int)measure >= MEASURE_HEAP_COUNT || measure_is_maximum(measure))
         return 0;
-    int64_t shown = saturating_add(printer->table->rows->total_value, rest->stackless_value);
-    int64_t difference = saturating_add(printer->analysis->totals.value[measure], -shown);
+    int64_t difference =
+        saturating_add(printer->analysis->totals.value[measure], -printer->sum_of_rows);
     return measure_whole(measure, difference) ? difference : 0;
 }
 
@@ -378,7 +379,6 @@ static struct table_rest rest_of(const struct printer *printer)
         return rest;
     rest.row_count = rows->omitted_count;
     rest.value = rows->omitted_value;
-    rest.difference = difference_of(printer, &rest);
     return rest;
 }
 
@@ -392,6 +392,8 @@ bool table_write(const struct layout *layout, const struct text_table *table)
         .grouping = table->query->grouping,
     };
     struct table_rest rest = rest_of(&printer);
+    printer.sum_of_rows = saturating_add(table->rows->total_value, rest.stackless_value);
+    rest.difference = table->is_compact ? 0 : difference_of(&printer);
     if (!table->row_count && !rest.stackless_value)
         return false;
     measure_figures(&printer, &rest);
