@@ -5,7 +5,7 @@ import os
 import pytest
 import workloads
 from libgcc import assert_same_frames, comparing_preload
-from support import build, run
+from support import build, record, report, run, sum_at
 
 # The unwinder runs on every allocation, but libgcc's takes minutes for them all. COMPARE_EVERY=1
 # in the environment asks for that.
@@ -28,3 +28,11 @@ def test_every_kind_of_frame(compiler, flag, max_frames):
     program = build("unwind/odd_frames.c", flag, compiler=compiler)
     preload = comparing_preload(f"-DMAX_FRAMES={max_frames}")
     assert_same_frames(run(program, env={"LD_PRELOAD": preload}), 10000)
+
+
+@pytest.mark.parametrize("flags", [[], ["-DOWN_CALLOC"]], ids=["watched", "unwatched"])
+def test_a_known_stack_is_forgotten_when_its_library_is_replaced(tmp_path, flags):
+    names = ["one", "two"]
+    libraries = [build("unwind/reloads.c", "-shared", "-fPIC", f"-DLIBRARY={n}") for n in names]
+    document = report(record(tmp_path, build("unwind/reloads.c", *flags), *libraries))
+    assert [sum_at(document, name, "allocated_blocks") for name in names] == [10000, 10000]

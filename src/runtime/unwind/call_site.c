@@ -65,6 +65,13 @@ static struct call_site *describe(uintptr_t return_address, const struct module 
     return site;
 }
 
+/* Code in no file has no rule, so an outdated record of it could only end a stack, with a mark. */
+static void confirm_if_watched(const struct call_site *site, uint64_t generation)
+{
+    if (LOAD(loader_generation.is_watched) || !site->module->number)
+        confirm(site, generation);
+}
+
 static bool is_current(const struct call_site *site, uint64_t generation,
                        const struct module *confirmed)
 {
@@ -73,9 +80,7 @@ static bool is_current(const struct call_site *site, uint64_t generation,
     const struct module *module = site->module;
     if ((module != confirmed || !module->number) && !module_is_at(module, site->return_address - 1))
         return false;
-    /* Code in no file has no rule, so an outdated record could only end a stack, with a mark. */
-    if (LOAD(loader_generation.is_watched) || !module->number)
-        confirm(site, generation);
+    confirm_if_watched(site, generation);
     return true;
 }
 
@@ -124,9 +129,14 @@ const struct call_site *call_site_at(uintptr_t return_address, uint64_t generati
     const struct module *module = module_at(&arena, return_address - 1);
     if (!module)
         return NULL;
-    if (outdated < MOST_RECORDS_OF_ADDRESS)
-        return find_or_add(bucket, return_address, module);
-    site = find_or_add(call_site_bucket(return_address + module->number), return_address, module);
-    PUBLISH(*remembered, site);
+    if (outdated < MOST_RECORDS_OF_ADDRESS) {
+        site = find_or_add(bucket, return_address, module);
+    } else {
+        site =
+            find_or_add(call_site_bucket(return_address + module->number), return_address, module);
+        PUBLISH(*remembered, site);
+    }
+    if (site && !call_site_lasts(site, generation))
+        confirm_if_watched(site, generation);
     return site;
 }

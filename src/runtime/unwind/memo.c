@@ -14,7 +14,7 @@ void memo_add(const struct unwinder *unwinder, const struct caller *caller, uint
     struct stack_memo *memo = unwinder->memo;
     const struct word_check *checks = unwinder->frames[unwinder->count].checks;
     size_t count = (size_t)(unwinder->last_check - checks);
-    if (!unwinder->is_checkable || count > MEMO_CELLS / 2)
+    if (!unwinder->is_checkable || unwinder->has_unconfirmed_code || count > MEMO_CELLS / 2)
         return;
     if (memo->generation != unwinder->generation || memo->used_cells + count + 2 >= MEMO_CELLS) {
         memo_clear(memo);

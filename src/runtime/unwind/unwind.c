@@ -56,8 +56,25 @@ static ALWAYS_INLINE bool has_room_to_join(const struct unwinder *unwinder, cons
                                          : count <= capacity_for(unwinder->max_frames);
 }
 
+/* Where the loader's generations are not watched, the loader is asked about each module of the
+ * frames from this one outward. Their checks have passed, so their code cannot be unloaded now. */
+static __attribute__((noinline)) bool modules_are_current(struct unwinder *unwinder,
+                                                          const struct unwind_frame *frame)
+{
+    for (const struct module *confirmed = NULL; frame != unwinder->frames; frame--) {
+        const struct call_site *site = frame->site;
+        if (site->module == confirmed || call_site_lasts(site, unwinder->generation))
+            continue;
+        unwinder->has_unconfirmed_code = true;
+        confirmed = site->module;
+        if (!module_is_at(confirmed, site->return_address - 1))
+            return false;
+    }
+    return true;
+}
+
 /* Whether the previous stack continues this walk. Gives up the candidates that cannot. */
-static ALWAYS_INLINE bool joins(const struct unwinder *unwinder, struct walk *walk)
+static ALWAYS_INLINE bool joins(struct unwinder *unwinder, struct walk *walk)
 {
     if (walk->candidate->sp > walk->at.sp)
         return false;
@@ -71,8 +88,12 @@ static ALWAYS_INLINE bool joins(const struct unwinder *unwinder, struct walk *wa
     if (old->fp_check)
         old->fp_check->address = walk->at.fp_source;
     const struct word_check *failing = check_first_failing(old->checks);
-    if (LIKELY(failing == unwinder->last_check))
-        return true;
+    if (LIKELY(failing == unwinder->last_check)) {
+        if (LIKELY(!unwinder->had_unconfirmed_code) || modules_are_current(unwinder, old))
+            return true;
+        walk->candidate = unwinder->frames;
+        return false;
+    }
     while (walk->candidate->checks <= failing)
         walk->candidate--;
     return false;
@@ -140,8 +161,9 @@ step_carefully(struct unwinder *unwinder, struct unwind_step *step, struct posit
         at->sp = 0;
     }
     unwinder->has_probed |= reach.has_probed;
+    unwinder->has_unconfirmed_code |= !call_site_lasts(site, unwinder->generation);
     if (reach.has_probed || kind == RULE_LEAF || kind == RULE_SIGNAL ||
-        (kind == RULE_REALIGNED && !has_caller) || !call_site_lasts(site, unwinder->generation)) {
+        (kind == RULE_REALIGNED && !has_caller)) {
         step->way_out = always_failing;
         unwinder->is_checkable = false;
     }
@@ -202,6 +224,8 @@ struct unwind_stack unwind(struct unwinder *unwinder, const struct caller *calle
     uint64_t generation = LOAD(loader_generation.number);
     uint32_t previous_count = generation == unwinder->generation ? unwinder->count : 0;
     unwinder->generation = generation;
+    unwinder->had_unconfirmed_code = unwinder->has_unconfirmed_code;
+    unwinder->has_unconfirmed_code = false;
     unwinder->walk_count++;
     bool is_roomy = previous_count <= unwinder->max_frames && unwinder->end != UNWIND_TRUNCATED;
     unwinder->roomy_steps_end = unwinder->steps + (is_roomy ? 2 * SPARE_FRAMES : 0);

@@ -48,7 +48,9 @@ struct unwinder {
     uint32_t max_frames, count;
     enum unwind_end end;
     bool is_checkable; /* The checks of the previous stack can pass. */
-    bool has_probed;   /* The previous walk had to ask the kernel what is readable. */
+    /* The previous stack, and the one before, pass through code that may be replaced unnoticed. */
+    bool has_unconfirmed_code, had_unconfirmed_code;
+    bool has_probed; /* The previous walk had to ask the kernel what is readable. */
     struct unwind_step *steps, *last_step;     /* Scratch, innermost first. */
     const struct unwind_step *roomy_steps_end; /* Fewer steps can join any previous frame. */
     struct word_check *last_check;             /* Ends the checks, which grow downward from it. */

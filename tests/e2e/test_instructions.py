@@ -1,0 +1,53 @@
+"""The instructions that each mode adds to an allocation call and its free do not creep up.
+
+Cachegrind counts them, so the load of the machine does not matter. When a change makes a path
+shorter, lower its figure here.
+"""
+
+import re
+
+import pytest
+from support import MODES, PRELOAD, WORKLOADS, build, record, report, run, tool
+
+ALLOWED_EXCESS = 1.1
+KINDS = {
+    "frame-pointers": ("churn.c", ["-fno-omit-frame-pointer"], 100_000, [1]),
+    "rust": ("words.rs", [], 1_500, []),
+    "realloc": ("buffers.c", [], 50_000, []),
+}
+RECORDED = {
+    "frame-pointers": {"exact": 978, "count": 99, "sample": 16.3},
+    "rust": {"exact": 432, "count": 148, "sample": 18.6},
+    "realloc": {"exact": 432, "count": 113, "sample": 14.2},
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_added_instructions(tmp_path, kind):
+    source, flags, size, arguments = KINDS[kind]
+    program = build(WORKLOADS / source, *flags)
+
+    def growth(measure):
+        """The difference between two lengths of run, so that starting and ending drop out."""
+        return measure([program, 3 * size, *arguments]) - measure([program, size, *arguments])
+
+    def calls(command):
+        return report(record(tmp_path, *command, mode="count"))["totals"]["allocated_blocks"]
+
+    def instructions(**environment):
+        # Debian's `valgrind` is a script, which the preload would track in place of the program.
+        counter = [tool("valgrind.bin"), "--tool=cachegrind", "--cache-sim=no"]
+
+        def count(command):
+            summary = run(*counter, *command, env=environment, cwd=tmp_path).stderr
+            return int(re.findall(r"I +refs: +([\d,]+)", summary)[-1].replace(",", ""))
+
+        return growth(count)
+
+    bare, call_count = instructions(), growth(calls)
+    added = {}
+    for mode in MODES:
+        tracked = instructions(LD_PRELOAD=PRELOAD, HEAPTALLY_MODE=mode, HEAPTALLY_SEED=1)
+        added[mode] = round((tracked - bare) / call_count, 1)
+    for mode, recorded in RECORDED[kind].items():
+        assert recorded / 2 < added[mode] <= recorded * ALLOWED_EXCESS, added
