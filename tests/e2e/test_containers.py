@@ -98,6 +98,15 @@ def test_a_daemon_that_closes_every_descriptor(box, place):
         assert box.states() == {box.state(profile=box.upper / "p.tally")} == {"killed"}
 
 
+def test_a_child_that_inherits_the_lock_is_not_taken_for_its_parent(box):
+    with box.tenant() as process:
+        for line in "clone", "exec", "clone":
+            tell(process, line)
+        end(process, "die")
+        last = box.report()["process"]
+        assert (last["command"], last["state"]) == (["again"], "killed")
+
+
 def test_the_stored_sample_keeps_its_meaning(box):
     contents = bytearray((ROOT / "tests/samples/v1-unfinished.tally").read_bytes())
     contents[128 + 12] = 1  # Its state: running.

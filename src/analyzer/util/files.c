@@ -46,15 +46,6 @@ int files_read_lines(const char *path, char *buffer, size_t capacity, line_visit
     return 0;
 }
 
-void files_read_first_line(const char *path, char *buffer, size_t capacity)
-{
-    FILE *stream = fopen(path, "re");
-    if (!stream || !fgets(buffer, (int)capacity, stream))
-        buffer[0] = '\0';
-    if (stream)
-        fclose(stream);
-}
-
 void files_read_start(const char *path, char *buffer, size_t capacity)
 {
     FILE *stream = fopen(path, "re");

@@ -10,8 +10,5 @@ bool files_are_same(const char *path, const char *other_path);
 
 line_reader files_read_lines;
 
-/* Gives the first line with its newline, or "" if the file cannot be read. */
-void files_read_first_line(const char *path, char *buffer, size_t capacity);
-
 /* Gives as much of the file as fits, and a NUL; "" if the file cannot be read. */
 void files_read_start(const char *path, char *buffer, size_t capacity);

@@ -97,14 +97,27 @@ pid_t recorder_find_pid(uint32_t own_pid, uint64_t identity)
     return identity ? find((struct search){.own_pid = own_pid, .identity = identity}) : 0;
 }
 
-static bool is_recorded_without_lock(int descriptor)
+/* All zero unless the file is unfinished. */
+static struct format_process read_process(int descriptor)
 {
-    struct format_start start;
-    const struct format_process *process = &start.process;
-    if (pread(descriptor, &start, sizeof start, 0) <
-            (ssize_t)offsetof(struct format_start, process.peak_number) ||
-        start.header.flags & FORMAT_FINISHED || process->state != FORMAT_STATE_RUNNING ||
-        process->flags & (FORMAT_DETACHED | FORMAT_SNAPSHOT) || !process->process_identity)
+    struct format_start start = {0};
+    if (pread(descriptor, &start, sizeof start, 0) < 0 || start.header.flags & FORMAT_FINISHED)
+        return (struct format_process){0};
+    return start.process;
+}
+
+/* A child that came from clone() runs no fork handler, and keeps the descriptor with the lock. */
+static bool has_left_lock_to_child(const struct format_process *process)
+{
+    return process->flags & FORMAT_WEAK_LOCK && process->pid_namespace &&
+           process->pid_namespace == files_identify_path(IDENTITY_PID_NAMESPACE_PATH).inode &&
+           getpgid((pid_t)process->pid) < 0 && errno == ESRCH;
+}
+
+static bool records_without_lock(int descriptor, const struct format_process *process)
+{
+    if (process->state != FORMAT_STATE_RUNNING || !process->process_identity ||
+        process->flags & (FORMAT_DETACHED | FORMAT_SNAPSHOT))
         return false;
     /* Neither attach nor older runtimes set the flag. */
     struct statfs system;
@@ -120,10 +133,15 @@ static bool is_recorded_without_lock(int descriptor)
 enum recorder_state recorder_probe_own(int descriptor)
 {
     /* Shared locks do not exclude each other, so two readers can probe at once. */
-    if (flock(descriptor, LOCK_SH | LOCK_NB) != 0)
-        return errno == EWOULDBLOCK ? RECORDER_ALIVE : RECORDER_UNKNOWN;
-    flock(descriptor, LOCK_UN);
-    return is_recorded_without_lock(descriptor) ? RECORDER_ALIVE : RECORDER_GONE;
+    bool is_locked = flock(descriptor, LOCK_SH | LOCK_NB) != 0;
+    if (is_locked && errno != EWOULDBLOCK)
+        return RECORDER_UNKNOWN;
+    if (!is_locked)
+        flock(descriptor, LOCK_UN);
+    struct format_process process = read_process(descriptor);
+    bool is_alive =
+        is_locked ? !has_left_lock_to_child(&process) : records_without_lock(descriptor, &process);
+    return is_alive ? RECORDER_ALIVE : RECORDER_GONE;
 }
 
 enum recorder_state recorder_probe(int descriptor)

@@ -2,6 +2,7 @@
 
 #include "runtime/loader/objects.h"
 #include "runtime/tracker/history.h"
+#include "runtime/tracker/naming.h"
 #include "runtime/tracker/output.h"
 #include "runtime/tracker/peak.h"
 #include "runtime/tracker/thread_records.h"
@@ -111,7 +112,7 @@ void tracker_note_exit(int exit_code)
         exit_callback(tracker);
     tracker_before_leaving(FORMAT_STATE_EXITED);
 
-    output_check_at_exit(&tracker->store);
+    naming_check_at_exit(&tracker->store);
 }
 
 static void note_exit(int status, void *unused)

@@ -1,5 +1,5 @@
-/* Where the profile goes: its name, and the fallbacks for when no file can be created.
- * Opening runs under the start lock. */
+/* Opens the profile: on a file, or on a fallback when no file can be created. Opening runs
+ * under the start lock. */
 #pragma once
 
 #include "runtime/store/store.h"
@@ -31,6 +31,3 @@ void output_leave_to_parent(void);
 /* Locks the file again, if its lock went with a descriptor that the host has closed. For the tick
  * of the history, which runs on one thread at a time. */
 void output_renew_lock(const struct store *store);
-
-/* Warns if the file has been deleted. */
-void output_check_at_exit(struct store *store);

@@ -1,8 +1,12 @@
 /* A process in a container. It holds 5,000 bytes in hold_first and says "ready". Then it obeys
- * lines of input, and says "ready" after each: hold      hold 1,000 more bytes in hold_more close
- * close every other descriptor, as a daemon does churn     allocate and free 1 MiB fork      start
- * a child that waits for ever die       end by SIGKILL, or by SIGILL as the first process of a
- * namespace */
+ * lines of input, and says "ready" after each:
+ *   hold      hold 1,000 more bytes in hold_more
+ *   close     close every other descriptor, as a daemon does
+ *   churn     allocate and free 1 MiB
+ *   fork      start a child that waits for ever
+ *   clone     the same, without the fork handlers
+ *   exec      start anew in the same process
+ *   die       end by SIGKILL, or by SIGILL as the first process of a namespace */
 #include "testing.h"
 
 #include <signal.h>
@@ -31,6 +35,11 @@ static void obey(const char *line)
     } else if (strcmp(line, "fork\n") == 0) {
         for (pid_t child = fork(); child == 0;)
             pause();
+    } else if (strcmp(line, "clone\n") == 0) {
+        for (long child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0); child == 0;)
+            pause();
+    } else if (strcmp(line, "exec\n") == 0) {
+        REQUIRE(execl("/proc/self/exe", "again", NULL) == 0);
     } else {
         raise(SIGKILL);
         __builtin_trap();

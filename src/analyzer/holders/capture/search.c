@@ -84,7 +84,7 @@ static void find_exclusions(struct search *search, const struct address_space *s
                                           threads_live_start(&capture->threads.items[i])};
     char path[32], stat[STAT_BYTES];
     snprintf(path, sizeof path, "/proc/%d/stat", search->memory->frozen_tid);
-    files_read_first_line(path, stat, sizeof stat);
+    files_read_start(path, stat, sizeof stat);
     struct scan_range libc = {0};
     Dwfl *modules = capture->target.modules;
     dwfl_module_info(

@@ -41,7 +41,7 @@ static bool watch(struct capture_thread *thread, const struct procfs_status *sta
 {
     char path[32], line[256];
     snprintf(path, sizeof path, "/proc/%d/syscall", thread->tracee.tid);
-    files_read_first_line(path, line, sizeof line);
+    files_read_start(path, line, sizeof line);
     struct position *position = &thread->tracee.position;
     for (char *cursor = line; (cursor = strchr(cursor, ' '));) {
         position->sp = position->pc;

@@ -27,7 +27,7 @@ bool safe_point_is_in_transfer(pid_t tid)
 {
     char path[32], line[256] = "";
     snprintf(path, sizeof path, "/proc/%d/syscall", tid);
-    files_read_first_line(path, line, sizeof line);
+    files_read_start(path, line, sizeof line);
     char *cursor;
     long syscall = strtol(line, &cursor, 10);
     uint64_t arguments[4];

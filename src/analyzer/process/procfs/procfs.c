@@ -219,7 +219,7 @@ const char *procfs_explain_ptrace_denial(pid_t pid)
     struct procfs_status status;
     if (read_status(pid, &status) < 0)
         return "it has ended";
-    files_read_first_line("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
+    files_read_start("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
     if (scope[0] == '3')
         return "kernel.yama.ptrace_scope is 3, which forbids ptrace until a reboot";
     if (geteuid() == 0)
