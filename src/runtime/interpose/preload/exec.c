@@ -1,22 +1,28 @@
 /* The calls that start another program. They end the profile if that program replaces this one, and
- * tell it which seccomp filters it inherits. */
+ * fit the environment to it. */
 #include "runtime/interpose/preload/environment.h"
 #include "runtime/interpose/preload/next.h"
 #include "runtime/interpose/preload/start.h"
 
 #include <alloca.h>
+#include <fcntl.h>
 #include <stdarg.h>
 
-/* Replaces the variable `environment`. The copy is on the stack, as a child of vfork needs it. */
-#define PREPARE_ENVIRONMENT()                                                                      \
+/* Replaces the variable `environment`. The copy is on the stack, as a child of vfork needs it. The
+ * arguments are the fields of the program's name. */
+#define PREPARE_ENVIRONMENT(...)                                                                   \
     hooks_ensure_started();                                                                        \
-    size_t copy_bytes = environment_copy_bytes(environment);                                       \
-    if (copy_bytes)                                                                                \
-    environment = environment_copy(environment, alloca(copy_bytes), copy_bytes)
+    size_t bytes =                                                                                 \
+        environment_without_preload_bytes(environment, (struct program_name){__VA_ARGS__});        \
+    if (bytes)                                                                                     \
+        environment = environment_without_preload(environment, alloca(bytes), bytes);              \
+    bytes = environment_copy_bytes(environment);                                                   \
+    if (bytes)                                                                                     \
+    environment = environment_copy(environment, alloca(bytes), bytes)
 
 /* For a call that returns only if it fails. */
-#define REPLACE_PROGRAM(call)                                                                      \
-    PREPARE_ENVIRONMENT();                                                                         \
+#define REPLACE_PROGRAM(call, ...)                                                                 \
+    PREPARE_ENVIRONMENT(__VA_ARGS__);                                                              \
     tracker_before_leaving(FORMAT_STATE_REPLACED);                                                 \
     uint64_t vfork_filters = sandbox_swap_vfork_filters(0);                                        \
     int result = next.call;                                                                        \
@@ -28,12 +34,12 @@ typedef int exec_function(const char *, char *const[], char *const[]);
 
 static int exec_path(const char *path, char *const arguments[], char *const environment[])
 {
-    REPLACE_PROGRAM(execve(path, arguments, environment));
+    REPLACE_PROGRAM(execve(path, arguments, environment), AT_FDCWD, path, false);
 }
 
 static int exec_search(const char *file, char *const arguments[], char *const environment[])
 {
-    REPLACE_PROGRAM(execvpe(file, arguments, environment));
+    REPLACE_PROGRAM(execvpe(file, arguments, environment), AT_FDCWD, file, true);
 }
 
 EXPORTED exec_function execve __attribute__((alias("exec_path")));
@@ -52,12 +58,13 @@ EXPORTED int execvp(const char *file, char *const arguments[])
 EXPORTED int execveat(int directory, const char *path, char *const arguments[],
                       char *const environment[], int flags)
 {
-    REPLACE_PROGRAM(execveat(directory, path, arguments, environment, flags));
+    REPLACE_PROGRAM(execveat(directory, path, arguments, environment, flags), directory, path,
+                    false);
 }
 
 EXPORTED int fexecve(int fd, char *const arguments[], char *const environment[])
 {
-    REPLACE_PROGRAM(fexecve(fd, arguments, environment));
+    REPLACE_PROGRAM(fexecve(fd, arguments, environment), fd, "", false);
 }
 
 /* Turns the arguments of execl and its kin into an array. */
@@ -92,14 +99,14 @@ DEFINE_EXEC_LIST(execl, execve, false)
 DEFINE_EXEC_LIST(execle, execve, true)
 DEFINE_EXEC_LIST(execlp, execvpe, false)
 
-#define DEFINE_SPAWN(name)                                                                         \
+#define DEFINE_SPAWN(name, searches_path)                                                          \
     EXPORTED int name(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,     \
                       const posix_spawnattr_t *attributes, char *const arguments[],                \
                       char *const environment[])                                                   \
     {                                                                                              \
-        PREPARE_ENVIRONMENT();                                                                     \
+        PREPARE_ENVIRONMENT(AT_FDCWD, file, searches_path);                                        \
         return next.name(pid, file, actions, attributes, arguments, environment);                  \
     }
 
-DEFINE_SPAWN(posix_spawn)
-DEFINE_SPAWN(posix_spawnp)
+DEFINE_SPAWN(posix_spawn, false)
+DEFINE_SPAWN(posix_spawnp, true)
