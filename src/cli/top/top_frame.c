@@ -1,7 +1,6 @@
 #include "cli/top/top_frame.h"
 
 #include "analyzer/analysis/queries/rows.h"
-#include "analyzer/process/procfs/procfs.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/notes.h"
 #include "analyzer/report/text/layout.h"
@@ -117,17 +116,6 @@ static int fill_frame(struct top_frame *frame, const struct top_frame *before, s
     return result;
 }
 
-/* Returns 0 if unknown. Prefers /proc, because the history's figure dates from the last allocation.
- */
-static int64_t resident_bytes_of(const struct top_frame *frame, pid_t pid)
-{
-    struct procfs_status status;
-    struct error ignored;
-    if (pid && frame->is_recording && procfs_read_status(pid, &status, &ignored) == 0)
-        return (int64_t)status.resident_bytes;
-    return profile_last_resident_bytes(frame->profile);
-}
-
 int top_frame_advance(struct top_frame *frame, struct inputs *inputs,
                       const struct analysis_options *options, struct error *error)
 {
@@ -138,7 +126,7 @@ int top_frame_advance(struct top_frame *frame, struct inputs *inputs,
         return result;
     next.profile = inputs->profiles[0];
     inputs->profiles[0] = NULL;
-    next.resident_bytes = resident_bytes_of(&next, inputs->items[0].pid);
+    next.resident_bytes = profile_last_resident_bytes(next.profile);
     const struct profile *profiles[] = {next.profile};
     result = analysis_create(profiles, 1, options, &next.analysis, error);
     if (result == 0)

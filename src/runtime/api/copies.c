@@ -1,5 +1,7 @@
 #include "runtime/api/copies.h"
 
+#include "runtime/loader/symbols.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -85,9 +87,6 @@ static int hold_election(struct dl_phdr_info *unused, size_t size, void *context
     return 1;
 }
 
-/* A fully static program need not link the loader for this. */
-#pragma weak dlopen
-
 struct copy *copies_elect(struct copy *own)
 {
     if (LOAD_ACQUIRE(copies_elected))
@@ -96,8 +95,11 @@ struct copy *copies_elect(struct copy *own)
     struct election election = {.own = own};
     dl_iterate_phdr(hold_election, &election);
     PUBLISH(copies_elected, election.best);
-    if (election.unloadable_path && dlopen)
-        dlopen(election.unloadable_path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    /* A static program has no dlopen, and before glibc 2.34 only one that links libdl has. */
+    __typeof__(dlopen) *reopen =
+        election.unloadable_path ? symbols_find_first("dlopen").address : NULL;
+    if (reopen)
+        reopen(election.unloadable_path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     errno = host_errno;
     return election.best;
 }

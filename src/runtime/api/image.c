@@ -1,7 +1,7 @@
 #include "runtime/api/image.h"
 
 #include "runtime/api/scratch.h"
-#include "runtime/tracker/history.h"
+#include "runtime/tracker/resident.h"
 #include "runtime/tracker/threads.h"
 
 #include <errno.h>
@@ -54,7 +54,7 @@ void image_copy_process(struct image *image, struct tracker *tracker)
     struct format_process *process = &image->process;
     if (LOAD(tracker->process->flags) & FORMAT_REPORTED_ONLY)
         threads_refresh_all_names(tracker);
-    history_measure_own_bytes(tracker);
+    resident_measure_own_bytes(tracker);
     copy_words(process, tracker->process, sizeof *process);
     process->flags |= FORMAT_SNAPSHOT;
     process->block_table_address = 0;

@@ -5,6 +5,7 @@
 #include "runtime/api/names.h"
 #include "runtime/api/thread_state.h"
 #include "runtime/api/usage.h"
+#include "runtime/tracker/heap_span.h"
 #include "runtime/tracker/stacks.h"
 
 #include <errno.h>
@@ -158,6 +159,9 @@ int api_pool_on_alloc(heaptally_pool *pool, const void *block, size_t bytes)
     if (result == 0)
         count_allocation(pool, (int64_t)bytes);
     end_change(pool);
+    struct tracker *tracker = tracker_current();
+    if (tracker && result == 0)
+        heap_span_add(tracker, (uintptr_t)block, bytes);
     return result;
 }
 

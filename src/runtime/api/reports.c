@@ -65,6 +65,8 @@ static void allocate_in_general(void *block, size_t bytes, const struct caller *
     if (!tracker)
         return;
     if (has_hooks(tracker)) {
+        if (!(LOAD(tracker->process->flags) & FORMAT_REPORTS_BLOCKS))
+            SET_BITS(tracker->process->flags, FORMAT_REPORTS_BLOCKS);
         watcher_install();
         overlap_allocated(tracker, block, bytes, caller);
     } else if (!LOAD(controls.watcher) || !blocks_contains(tracker, (uintptr_t)block)) {

@@ -2,8 +2,8 @@
 
 #include "runtime/api/scratch.h"
 #include "runtime/api/thread_state.h"
-#include "runtime/tracker/history.h"
 #include "runtime/tracker/peak.h"
+#include "runtime/tracker/resident.h"
 #include "runtime/tracker/threads.h"
 #include "shared/base/sized.h"
 
@@ -108,8 +108,8 @@ int api_process_footprint(heaptally_footprint *footprint)
     heaptally_footprint ours = {0};
     if (tracker) {
         ours.counted_bytes = usage_from(figures_of_process(tracker)).live_bytes;
-        ours.own_bytes = history_measure_own_bytes(tracker) + scratch_bytes();
-        ours.resident_bytes = (uint64_t)history_resident_bytes();
+        ours.own_bytes = resident_measure_own_bytes(tracker) + scratch_bytes();
+        ours.resident_bytes = (uint64_t)resident_current_bytes();
     }
     return sized_return(tracker ? 0 : -ENODATA, footprint, &ours, sizeof ours);
 }

@@ -7,7 +7,6 @@
 #include "runtime/loader/symbol_table.h"
 #include "runtime/os/atomic.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -105,10 +104,4 @@ int pthread_getcpuclockid(pthread_t thread, clockid_t *clock)
 {
     FIND_REAL(pthread_getcpuclockid);
     return real ? real(thread, clock) : ENOSYS;
-}
-
-void *dlopen(const char *path, int flags)
-{
-    FIND_REAL(dlopen);
-    return real ? real(path, flags) : NULL;
 }

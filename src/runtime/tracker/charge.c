@@ -1,5 +1,6 @@
 #include "runtime/tracker/charge.h"
 
+#include "runtime/tracker/heap_span.h"
 #include "runtime/tracker/thread_records.h"
 
 enum { TICK_CHECK_BYTES = 256 << 10 };
@@ -226,6 +227,7 @@ void charge_any_allocation(struct event event, uintptr_t address, size_t bytes,
         allocate_from(thread, block.account, &weights.stack);
     if (label_account)
         allocate_from(thread, label_account, &weights.thread);
+    heap_span_add(thread->tracker, address, bytes);
     if (!event.is_nested)
         settle(thread, caller);
 }
@@ -262,6 +264,7 @@ void charge_resize(struct event event, const struct move *move, uintptr_t addres
         fast_count_remote_free(thread, owner.thread, -growth, 0);
         shared_raise(&record->peak_bytes, figures_of_thread_ever(record).live_bytes);
     }
+    heap_span_add(tracker, address, bytes);
     if (!event.is_nested)
         peak_settle(thread, caller);
 }

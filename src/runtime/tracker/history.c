@@ -1,8 +1,8 @@
 #include "runtime/tracker/history.h"
 
 #include "runtime/tracker/output.h"
+#include "runtime/tracker/resident.h"
 #include "runtime/tracker/thread_records.h"
-#include "shared/base/text.h"
 
 #include <string.h>
 #include <time.h>
@@ -33,27 +33,6 @@ void history_init(struct history *history)
     table_init(&history->points, FORMAT_CHUNK_POINTS, sizeof(struct format_point),
                FORMAT_HISTORY_POINTS);
     table_init(&history->trends, TABLE_PRIVATE, sizeof(struct trend), 128);
-}
-
-uint64_t history_measure_own_bytes(struct tracker *tracker)
-{
-    uint64_t bytes = memory_resident_bytes(&tracker->memory) +
-                     memory_resident_bytes(call_site_memory()) +
-                     LOAD(tracker->store.populated_bytes);
-    STORE(tracker->process->own_bytes, bytes);
-    return bytes;
-}
-
-int64_t history_resident_bytes(void)
-{
-    char statm[64];
-    /* /proc/self shows no memory once the first thread has ended. */
-    sys_read_file("/proc/thread-self/statm", statm, sizeof statm);
-    const char *cursor = strchr(statm, ' ');
-    uint64_t pages;
-    if (!cursor++ || !text_scan_number(&cursor, 10, &pages))
-        return 0;
-    return (int64_t)(pages * sys_page_bytes());
 }
 
 static struct trend *trend_of(const struct history *history, uint32_t total)
@@ -180,13 +159,14 @@ static struct format_point *take_point(struct tracker *tracker, uint64_t now_ns)
     return TABLE_AT(history->points, struct format_point, id);
 }
 
-static void fill_point(struct tracker *tracker, struct format_point *point, uint64_t now_ns)
+static void fill_point(struct tracker *tracker, struct format_point *point, uint64_t now_ns,
+                       int64_t resident_bytes)
 {
     const struct history *history = &tracker->history;
     struct profile_figures sums = threads_sum_all(tracker);
     EXCHANGE(point->time_ns, 0);
     STORE(point->live_bytes, sums.live_bytes > 0 ? sums.live_bytes : 0);
-    STORE(point->resident_bytes, history_resident_bytes());
+    STORE(point->resident_bytes, resident_bytes);
     STORE(point->allocated_bytes, sums.allocated_bytes);
     STORE(point->allocated_blocks, sums.allocated_blocks);
     for (uint32_t series = 1; series < history->series.count; series++) {
@@ -231,12 +211,13 @@ void history_tick(struct tracker *tracker)
         uint64_t clock_ns = sys_clock_ns(CLOCK_MONOTONIC);
         uint64_t now_ns = clock_ns - process->start_monotonic_ns + 1;
         uint64_t work_start_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        resident_measure_own_bytes(tracker);
+        int64_t resident_bytes = resident_read(tracker);
         choose_series(tracker, now_ns);
         struct format_point *point = take_point(tracker, now_ns);
         if (point)
-            fill_point(tracker, point, now_ns);
+            fill_point(tracker, point, now_ns, resident_bytes);
         date_peak(tracker, now_ns);
-        history_measure_own_bytes(tracker);
         output_renew_lock(&tracker->store);
         STORE(process->last_seen_ns, now_ns);
         uint64_t cost_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - work_start_ns;
@@ -244,4 +225,9 @@ void history_tick(struct tracker *tracker)
     }
     sys_restore_signals(signal_mask);
     PUBLISH(history->is_ticking, false);
+}
+
+int64_t history_resident_bytes(void)
+{
+    return resident_current_bytes();
 }

@@ -11,7 +11,5 @@ void history_init(struct history *history);
 /* Takes a point now, unless another thread is taking one. */
 void history_tick(struct tracker *tracker);
 
-/* Measures what heaptally itself keeps resident, and stores the figure in the file. */
-uint64_t history_measure_own_bytes(struct tracker *tracker);
-/* Asks the kernel for the process's resident size. Returns 0 if it cannot be read. */
+/* Asks the kernel for the resident size, without recording it. Returns 0 if it cannot be read. */
 int64_t history_resident_bytes(void);

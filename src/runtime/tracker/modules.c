@@ -1,12 +1,20 @@
 #include "runtime/tracker/modules.h"
 
+#include "runtime/loader/generation.h"
 #include "runtime/os/maps.h"
 #include "runtime/tracker/host.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
+
+static struct mark {
+    uintptr_t address;
+    enum format_module_flag flag;
+} marks[32];
+static size_t mark_count;
 
 /* Guarded by module_lock. A thread's stack may be too small for a path. */
 static char path_buffer[PATH_MAX];
@@ -66,4 +74,36 @@ uint32_t modules_record(struct tracker *tracker, const struct call_site *site)
         PUBLISH(*known, add_record(tracker, module, path_of(module, site->return_address - 1)));
     lock_release(&tracker->module_lock);
     return LOAD_ACQUIRE(*known);
+}
+
+struct format_module *modules_record_at(struct tracker *tracker, uintptr_t address)
+{
+    const struct call_site *site = call_site_at(address, LOAD(loader_generation.number), NULL);
+    uint32_t id = site ? modules_record(tracker, site) : 0;
+    return id ? TABLE_AT(tracker->modules, struct format_module, id) : NULL;
+}
+
+/* A call site is known by its return address, which lies after the call's own first byte. */
+static void set_flag(struct tracker *tracker, struct mark mark)
+{
+    struct format_module *record = modules_record_at(tracker, mark.address + 1);
+    if (record)
+        SET_BITS(record->flags, mark.flag);
+}
+
+void modules_mark(const void *address, enum format_module_flag flag)
+{
+    struct mark mark = {(uintptr_t)address, flag};
+    if (mark_count < sizeof marks / sizeof *marks)
+        marks[mark_count++] = mark;
+    struct tracker *tracker = tracker_current();
+    if (tracker)
+        set_flag(tracker, mark);
+}
+
+void modules_start(struct tracker *tracker)
+{
+    set_flag(tracker, (struct mark){getauxval(AT_ENTRY), FORMAT_MODULE_EXECUTABLE});
+    for (size_t i = 0; i < mark_count; i++)
+        set_flag(tracker, marks[i]);
 }

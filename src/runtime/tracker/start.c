@@ -4,8 +4,11 @@
 #include "runtime/tracker/controls.h"
 #include "runtime/tracker/history.h"
 #include "runtime/tracker/host.h"
+#include "runtime/tracker/launches.h"
 #include "runtime/tracker/mapping_list.h"
+#include "runtime/tracker/modules.h"
 #include "runtime/tracker/output.h"
+#include "runtime/tracker/resident.h"
 #include "runtime/tracker/sparse.h"
 #include "runtime/tracker/threads.h"
 #include "shared/base/options.h"
@@ -148,7 +151,8 @@ static int give_up(int result)
 static void make_current(struct tracker *tracker)
 {
     mappings_start(tracker);
-    history_measure_own_bytes(tracker);
+    modules_start(tracker);
+    resident_start(tracker);
     program.latest = tracker;
     PUBLISH(this_process->tracker, tracker);
 }
@@ -213,6 +217,7 @@ int tracker_start(const struct tracker_start *start)
         set_path(TRACKER_OFF);
         return -ECHILD;
     }
+    launches_open();
     struct process_local_state *state =
         memory_map(&program.memory, sizeof *state, MEMORY_WIPED_ON_FORK);
     int result = state ? threads_prepare(threads_note_exit) : -ENOMEM;
@@ -224,6 +229,8 @@ int tracker_start(const struct tracker_start *start)
     PUBLISH(this_process, state);
     result = start_here();
     lock_release(&state->start_lock);
+    if (result == 0)
+        launches_note_start();
     return result;
 }
 

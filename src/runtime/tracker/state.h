@@ -138,6 +138,7 @@ struct shrinker {
     struct arena_window *window;
     struct block_region *region;
 };
+enum { HEAP_SPAN_WORDS = 8192 }; /* Enough for 128 GiB. See runtime/tracker/heap_span.h. */
 
 enum { ROOT_FOLDED = FORMAT_FIRST_NODE, ROOT_TOTALS, ROOT_NAMES, ROOT_COUNT };
 
@@ -166,6 +167,12 @@ struct tracker {
     struct maxima maxima;
     struct shrinker shrinker;
 
+    /* See runtime/tracker/resident.h. */
+    int64_t earlier_bytes; /* The anonymous memory that a fork or an attach found resident. */
+    uintptr_t first_break; /* The program break at the start, plus what sbrk has added since. */
+    int64_t allocator_mapped_bytes;
+    bool is_reading_resident;
+
     /* For the scan of --find-lost. */
     const struct tracker *parent; /* In a child of fork, the tracker that knows the older blocks. */
     struct gate moves; /* A thread is inside while realloc has a block out of the table. */
@@ -174,6 +181,7 @@ struct tracker {
     OWN_CACHE_LINE int64_t published_live_bytes;
     uint32_t last_publisher;
     OWN_CACHE_LINE int64_t highest_read_bytes; /* The most that heaptally_process_usage has seen. */
+    OWN_CACHE_LINE uint64_t heap_span[HEAP_SPAN_WORDS];
 };
 
 /* The fast paths read only this. It stays small, so that a late dlopen finds room for it. */

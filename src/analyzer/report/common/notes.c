@@ -1,9 +1,11 @@
 #include "analyzer/report/common/notes.h"
 
 #include "analyzer/report/common/quantity.h"
+#include "analyzer/report/common/unseen.h"
 #include "analyzer/report/common/wording.h"
 
 #include <string.h>
+#include <time.h>
 
 enum { MOST_NAME_WARNINGS = 5, FEW_THREADS = 16 };
 
@@ -28,8 +30,27 @@ const char *notes_state_name(enum format_state state)
     }
 }
 
+/* Nobody saw the process die, so the time and the signal are unknown. */
+static void add_last_sighting(struct text *text, const struct profile_process *process)
+{
+    char clock[32] = "an unknown time";
+    struct tm local;
+    time_t seconds = (time_t)((process->start_unix_ns + process->duration_ns) / 1000000000U);
+    if (localtime_r(&seconds, &local))
+        strftime(clock, sizeof clock, "%F %T", &local);
+    text_add_format(text, "was killed; last seen at %s", clock);
+    if (process->resident.last_bytes)
+        text_add_format(text, " with %s resident",
+                        quantity_bytes(process->resident.last_bytes).text);
+}
+
 void notes_add_ending(struct text *text, const struct profile_process *process)
 {
+    if (process->state == FORMAT_STATE_KILLED && !process->exit_signal &&
+        !(process->flags & FORMAT_DETACHED)) {
+        add_last_sighting(text, process);
+        return;
+    }
     const char *signal_name = process->exit_signal ? sigabbrev_np(process->exit_signal) : NULL;
     if (process->flags & FORMAT_DETACHED)
         text_add(text, "was tracked for");
@@ -44,7 +65,7 @@ void notes_add_ending(struct text *text, const struct profile_process *process)
     else if (process->flags & FORMAT_HAS_EXIT_CODE)
         text_add_format(text, "exited with status %d after", process->exit_code);
     else
-        text_add(text, process->state == FORMAT_STATE_EXITED ? "exited after" : "was killed after");
+        text_add(text, "exited after");
     text_add_format(text, " %s", quantity_duration(process->duration_ns).text);
 }
 
@@ -70,7 +91,6 @@ void notes_add_gaps(struct text *text, const struct profile_process *process)
         {FORMAT_GAP_FILE, "its file could not grow"},
         {FORMAT_GAP_MEMORY, "the tracker ran out of memory"},
         {FORMAT_GAP_DROPPED, "some events could not be recorded"},
-        {FORMAT_GAP_OWN_MALLOC, "the program has its own malloc, which heaptally does not see"},
         {FORMAT_GAP_SECCOMP, "its seccomp filter forbids a system call that heaptally needed"},
     };
     text_add_format(text, "the profile of %s (pid %u) is incomplete", process->program,
@@ -107,7 +127,7 @@ static struct facts facts_of(const struct analysis *analysis)
     struct facts facts = {0};
     for (uint32_t i = 0; i < analysis->source_count; i++) {
         const struct profile_process *process = &analysis->sources[i].profile->process;
-        if (process->gaps && !facts.incomplete_count++)
+        if (process->gaps & ~UNSEEN_GAPS && !facts.incomplete_count++)
             facts.first_incomplete = process;
         facts.flags |= process->flags;
         facts.has_many_threads |= analysis->sources[i].profile->thread_count > FEW_THREADS;
@@ -123,6 +143,41 @@ static struct facts facts_of(const struct analysis *analysis)
     return facts;
 }
 
+/* Of several profiles, each kind of warning is given for one, with the number of the others. */
+static void add_unseen_warnings(const struct analysis *analysis, struct notes *notes)
+{
+    const struct profile *with_gap = NULL, *with_most = NULL, *with_children = NULL;
+    uint32_t gap_count = 0, unseen_count = 0;
+    for (uint32_t i = 0; i < analysis->source_count; i++) {
+        const struct profile *profile = analysis->sources[i].profile;
+        const struct profile_process *process = &profile->process;
+        if (process->gaps & UNSEEN_GAPS && !gap_count++)
+            with_gap = profile;
+        if (profile_has_much_unseen(process) &&
+            (!unseen_count++ ||
+             process->resident.unseen_bytes > with_most->process.resident.unseen_bytes))
+            with_most = profile;
+        if (process->untracked_children)
+            with_children = profile;
+    }
+    if (with_gap) {
+        struct text text = notes_add(notes, NOTE_WARNING, "%s", "");
+        unseen_add_gap(&text, with_gap);
+        if (gap_count > 1)
+            text_add_format(&text, "; %u more are incomplete too", gap_count - 1);
+    }
+    if (with_most) {
+        struct text text = notes_add(notes, NOTE_WARNING, "%s", "");
+        unseen_add_amount(&text, with_most);
+        if (unseen_count > 1)
+            text_add_format(&text, "; %u more have much unseen memory too", unseen_count - 1);
+    }
+    if (with_children)
+        notes_add(notes, NOTE_WARNING, "%s (pid %u) had children that were not tracked: %s",
+                  with_children->process.program, with_children->process.pid,
+                  with_children->process.untracked_children);
+}
+
 static void add_warnings(const struct analysis *analysis, const struct facts *facts,
                          struct notes *notes)
 {
@@ -132,6 +187,7 @@ static void add_warnings(const struct analysis *analysis, const struct facts *fa
         if (facts->incomplete_count > 1)
             text_add_format(&text, "; so are %u more", facts->incomplete_count - 1);
     }
+    add_unseen_warnings(analysis, notes);
     if (facts->unknown_frees)
         notes_add(notes, NOTE_WARNING,
                   "%s of an address that was not allocated: a double free, or a block from "

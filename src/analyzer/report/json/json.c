@@ -94,12 +94,14 @@ static void write_totals(const struct writer *writer)
     json_stream_open(json, "totals", '{');
     write_owner_figures(writer, &analysis->totals, analysis->totals_estimated);
     json_stream_integer(json, "own_bytes", analysis->own_bytes);
+    json_write_resident(json, analysis->sources, analysis->source_count);
     write_view_figures(writer, &analysis->totals);
     json_stream_bool(json, "peak_is_upper_bound", analysis_is_merge(analysis));
     json_stream_close(json, '}');
     if (analysis->is_diff) {
         json_stream_open(json, "totals_before", '{');
         write_owner_figures(writer, &analysis->totals_before, analysis->totals_estimated);
+        json_write_resident(json, analysis->sources, 1);
         write_view_figures(writer, &analysis->totals_before);
         json_stream_close(json, '}');
     }

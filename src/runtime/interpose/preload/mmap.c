@@ -2,29 +2,40 @@
 #include "runtime/interpose/preload/next.h"
 #include "runtime/interpose/preload/start.h"
 #include "runtime/tracker/mappings.h"
+#include "runtime/tracker/resident.h"
 
 #include <stdarg.h>
 
-/* Returns 0 if the call is not to be recorded. */
+static bool is_allocators_call(uintptr_t return_address)
+{
+    return this_thread.is_in_allocator || (return_address >= next.allocator_code.start &&
+                                           return_address < next.allocator_code.end);
+}
+
+/* Returns 0 if the call is not to be recorded in the list of mappings. */
 static ALWAYS_INLINE enum mapping_owner owner_of_call(const void *return_address)
 {
-    uintptr_t pc = (uintptr_t)return_address;
     hooks_ensure_started();
     if (LOAD(hooks_path) == TRACKER_OFF)
         return 0;
-    if (this_thread.is_in_allocator ||
-        (pc >= next.allocator_code.start && pc < next.allocator_code.end))
+    if (is_allocators_call((uintptr_t)return_address))
         return MAPPING_OF_ALLOCATOR;
     return mappings_are_wanted() ? MAPPING_OF_PROGRAM : 0;
 }
 
 static void *note_mapping(void *start, size_t bytes, int flags, enum mapping_owner owner,
-                          struct caller caller)
+                          const void *return_address, struct caller caller)
 {
-    if (start != MAP_FAILED && flags & MAP_ANONYMOUS)
+    if (start == MAP_FAILED)
+        return start;
+    if (owner && flags & MAP_ANONYMOUS)
         mappings_mapped((uintptr_t)start, bytes, owner, &caller);
-    else if (start != MAP_FAILED)
+    else if (owner)
         mappings_unmapped((uintptr_t)start, bytes, mappings_moment());
+    if (flags & MAP_ANONYMOUS && owner == MAPPING_OF_ALLOCATOR)
+        resident_after_allocator_mapping(flags & MAP_FIXED ? 0 : (int64_t)bytes);
+    else if (flags & MAP_ANONYMOUS)
+        resident_after_mapping((uintptr_t)return_address, bytes);
     return start;
 }
 
@@ -33,10 +44,8 @@ static void *note_mapping(void *start, size_t bytes, int flags, enum mapping_own
                         offset_type offset)                                                        \
     {                                                                                              \
         enum mapping_owner owner = owner_of_call(__builtin_return_address(0));                     \
-        if (!owner)                                                                                \
-            return next.name(hint, bytes, protection, flags, fd, offset);                          \
         void *start = next.name(hint, bytes, protection, flags, fd, offset);                       \
-        return note_mapping(start, bytes, flags, owner, CALLER());                                 \
+        return note_mapping(start, bytes, flags, owner, __builtin_return_address(0), CALLER());    \
     }
 
 DEFINE_MMAP(mmap, off_t)
@@ -44,12 +53,17 @@ DEFINE_MMAP(mmap64, off64_t)
 
 EXPORTED int munmap(void *start, size_t bytes)
 {
-    if (!owner_of_call(__builtin_return_address(0)))
+    enum mapping_owner owner = owner_of_call(__builtin_return_address(0));
+    if (owner != MAPPING_OF_ALLOCATOR)
+        resident_before_unmapping(bytes);
+    if (!owner)
         return next.munmap(start, bytes);
     uint64_t moment = mappings_moment();
     int result = next.munmap(start, bytes);
     if (result == 0)
         mappings_unmapped((uintptr_t)start, bytes, moment);
+    if (result == 0 && owner == MAPPING_OF_ALLOCATOR)
+        resident_after_allocator_mapping(-(int64_t)bytes);
     return result;
 }
 
@@ -67,5 +81,16 @@ EXPORTED void *mremap(void *old_start, size_t old_bytes, size_t bytes, int flags
         mappings_remap_end(&remapping, (uintptr_t)old_start,
                            flags & MREMAP_DONTUNMAP ? 0 : old_bytes, (uintptr_t)start, bytes,
                            &CALLER());
+    return start;
+}
+
+/* glibc's malloc moves the break without coming here. */
+EXPORTED void *sbrk(intptr_t change_bytes)
+{
+    hooks_ensure_started();
+    void *start = next.sbrk(change_bytes);
+    uintptr_t return_address = (uintptr_t)__builtin_return_address(0);
+    if (start != (void *)-1 && !is_allocators_call(return_address))
+        resident_after_sbrk(return_address, change_bytes);
     return start;
 }

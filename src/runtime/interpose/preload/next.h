@@ -7,11 +7,13 @@
 #include "runtime/tracker/mappings.h"
 #include "shared/heap/entry_points.h"
 
+#include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -25,8 +27,9 @@ int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)
 #define LIBC_FUNCTIONS(X) \
     X(malloc) X(free) X(calloc) X(realloc) \
     X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
-    X(mmap) X(mmap64) X(munmap) X(mremap) \
+    X(mmap) X(mmap64) X(munmap) X(mremap) X(sbrk) \
     X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp) \
+    X(system) X(popen) X(dlopen) X(dlmopen) \
     X(daemon) X(exit) X(_exit) X(_Fork) X(clone) X(__register_atfork) \
     X(prctl) X(sigaltstack) X(syscall) X(pthread_setname_np)
 /* clang-format on */

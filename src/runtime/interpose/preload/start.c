@@ -9,6 +9,7 @@
 #include "runtime/tracker/confinement.h"
 #include "runtime/tracker/host.h"
 #include "runtime/tracker/mappings.h"
+#include "runtime/tracker/modules.h"
 
 #include <string.h>
 
@@ -106,7 +107,10 @@ void hooks_start(void)
     }
     if (symbols_find_first("calloc").module == symbols_own_module())
         loader_watch();
-    awaits_first_malloc = symbols_find_first("malloc").module != symbols_own_module();
+    struct symbol first_malloc = symbols_find_first("malloc");
+    awaits_first_malloc = first_malloc.module != symbols_own_module();
+    if (awaits_first_malloc)
+        modules_mark(first_malloc.address, FORMAT_MODULE_DEFINES_MALLOC);
     /* mimalloc 3 frees its own records with mi_free, but takes them from private functions. */
     uint32_t flags = symbols_find_first("mi_heap_main").address ? FORMAT_EXPECTS_UNKNOWN_FREES : 0;
     tracker_start(&(struct tracker_start){
