@@ -1,13 +1,13 @@
-"""Linux 4.18, imitated by a filter that fails newer calls, and gVisor."""
+"""Linux 4.18, imitated by a filter that fails newer calls; gVisor; and the guards of Linux 6.13."""
 
 
 import json
 import os
 
 import pytest
-from attaching import assert_one_work, service, target, tell
+from attaching import assert_one_work, attached, refusal, service, target, tell, visit
 from hazards import COUNT, EXACT, SAMPLE, assert_live, assert_sound, build, each, observe
-from hazards import with_variables
+from hazards import build_library, with_variables
 from test_hazard_output import assert_cut_short, on_small_disk, only_warning
 from test_hazard_processes import FORKS
 
@@ -78,3 +78,29 @@ def test_a_program_and_its_child_under_gvisor(tmp_path, setup, way):
     assert_sound(parent)
     assert parent["totals"]["live_bytes"] == 3000
     assert_live_in_child([json.loads(result.stdout[length:])])
+
+
+def test_a_fork_handler_that_is_older_than_the_trackers(tmp_path):
+    library = build_library("fork_handler.c")
+    command = [build("spawning.c", "-Wl,--no-as-needed", library), "by_fork"]
+    exact = observe(tmp_path, *command, launcher=old_kernel(MADV_DODUMP))[0]
+    assert_live([exact], in_handler=0)
+    assert [sum_at(child, "in_handler", "live_bytes") for child in exact.others] == [300]
+
+
+def test_a_fork_while_attached_that_wipes_no_memory(tmp_path):
+    launcher, profile = old_kernel(MADV_DODUMP), tmp_path / "out.tally"
+    with target(*launcher, service()) as process:
+        with attached(process.pid, profile):
+            tell(process, "child")
+            tell(process, "work")
+    assert_one_work(report(profile))
+
+
+def test_attach_knows_a_stack_whose_guard_is_inside_its_mapping(tmp_path):
+    with target(support.build("attach/guarded.c"), 200_000) as process:
+        visit(process.pid, tmp_path / "out.tally")
+        tell(process)
+    with target(support.build("attach/guarded.c"), 30_000) as process:
+        assert "too small" in refusal(process.pid, tmp_path)
+        tell(process)

@@ -7,10 +7,12 @@ import re
 import pytest
 
 import support
+from attaching import attaching, refusal, target
 from hazards import COUNT, EXACT, SAMPLE, assert_live, assert_site, assert_sound, each, track
 from support import ROOT, heaptally, run
 
 each_mode = each([EXACT, COUNT, SAMPLE])
+WAYS = ["by_prctl", "by_seccomp", "by_raw_prctl", "by_libseccomp", "by_lookup_in_libc"]
 FOR_MEMORY = ["mmap", "mremap", "munmap", "rt_sigprocmask"]
 
 
@@ -22,7 +24,7 @@ def call_numbers():
 
 def calls_of_the_runtime():
     sources = "".join(path.read_text() for path in (ROOT / "src/runtime").rglob("*.[ch]"))
-    names = {*re.findall(r"SYS_CALL\(\s*(\w+)", sources), "clock_gettime", "sysinfo"}
+    names = {*re.findall(r"SYS_CALL\(\s*(\w+)", sources), "clock_gettime"}
     return sorted(names & call_numbers().keys())
 
 
@@ -44,7 +46,7 @@ def assert_right_or_marked(recording, allocated_blocks):
 
 
 @each_mode
-@pytest.mark.parametrize("way", ["by_prctl", "by_seccomp", "by_raw_prctl", "by_libseccomp"])
+@pytest.mark.parametrize("way", WAYS)
 def test_a_filter_that_allows_only_the_programs_own_calls(tmp_path, setup, way):
     recording = track(tmp_path, setup, *confined(way, "allow", []))
     assert (recording.result.stdout, recording.result.stderr) == ("done\n", "")
@@ -87,17 +89,18 @@ def test_a_filter_that_does_not_bind_the_thread_does_not_hinder_it(tmp_path, way
 
 
 def test_each_call_of_the_runtime_is_forbidden_in_turn(tmp_path):
-    needed_by_program = {"write", "brk", "sched_yield"}
-    names = set(calls_of_the_runtime()) - needed_by_program
-    assert len(names) > 25
-    for name in sorted(names):
-        (tmp_path / name).mkdir()
-        command = confined("before_fork", "deny", [name])
-        if run(*command, status=None).returncode:
-            command = confined("by_seccomp", "deny", [name])
-        recording = track(tmp_path / name, EXACT, *command, options={"find_lost": 1})
-        assert recording.result.stdout == "done\n", name
-        assert not [file for file in os.listdir(recording.profile.parent) if file[0] == "."], name
+    tried = 0
+    for name in calls_of_the_runtime():
+        commands = [confined(way, "deny", [name]) for way in ["before_fork", "by_seccomp"]]
+        for command in [each for each in commands if run(*each, status=None).returncode == 0][:1]:
+            (tmp_path / name).mkdir()
+            options = {"find_lost": 1}
+            recording = track(tmp_path / name, EXACT, *command, options=options, status=None)
+            files = os.listdir(recording.profile.parent)
+            assert (recording.result.returncode, recording.result.stdout) == (0, "done\n"), name
+            assert not [file for file in files if file[0] == "."], name
+            tried += 1
+    assert tried > 25
 
 
 def test_each_call_is_forbidden_in_turn_to_a_program_that_inherits_the_filter(tmp_path):
@@ -149,3 +152,28 @@ def test_a_child_that_confines_itself_before_it_allocates_has_a_profile(tmp_path
     (document,) = track(tmp_path, EXACT, *confined("after_fork", "allow", FOR_MEMORY)).others
     assert_sound(document)
     assert support.sum_at(document, "after", "live_bytes") == 2000
+
+
+def finish_attached(tmp_path, command):
+    with target(*command) as process:
+        with attaching(process.pid, tmp_path / "out.tally", "--mode", "exact") as attach:
+            assert process.communicate("\n")[0] == "done\n" and process.returncode == 0
+            assert attach.wait(timeout=60) == 0
+    return support.report(tmp_path / "out.tally", "--by", "function", "-n", "5")
+
+
+def test_a_process_that_confines_itself_while_attached(tmp_path):
+    document = finish_attached(tmp_path, confined("after_attach", "allow", []))
+    assert not document["process"]["complete"]
+
+
+def test_the_agent_avoids_the_calls_that_an_earlier_filter_kills_for(tmp_path):
+    source = (ROOT / "src/analyzer/process/attach/seccomp.c").read_text()
+    needed = {*re.findall(r"X\((\w+)\)", source), "brk", "exit_group", "write"}
+    command = confined("before_attach", "deny", sorted(set(calls_of_the_runtime()) - needed))
+    if os.getuid() == 0:
+        document = finish_attached(tmp_path, command)
+        assert document["totals"]["live_bytes"] == 2000 and document["process"]["complete"]
+    else:
+        with target(*command) as process:
+            assert "only root can read" in refusal(process.pid, tmp_path)

@@ -68,7 +68,11 @@ static bool parse_value(const struct flag *flag, const char *text, uint64_t *num
         return units_parse_size(text, number);
     case VALUE_LIMIT:
         text_add(expected, UNITS_LIMIT_HINT);
-        return units_parse_limit(text, cgroup_usable_bytes("", files_read_lines), number);
+        return units_parse_limit(
+            text,
+            cgroup_usable_bytes("", files_read_lines,
+                                (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize()),
+            number);
     case VALUE_DURATION:
         text_add(expected, UNITS_DURATION_HINT);
         return units_parse_duration(text, number);

@@ -28,6 +28,7 @@ struct run {
     struct file_server server;
     struct child child;
     int exec_code;
+    time_t start_time;
 };
 
 static int export(const char *variable, const char *value, struct error *error)
@@ -141,6 +142,7 @@ static void finish_profiles(const struct run *run, int wait_status)
         .run_id = run->server.run_id,
         .pid = run->child.pid,
         .wait_status = wait_status,
+        .start_time = run->start_time,
         .watch = &run->child.watch,
         .launches = &run->child.launches,
         .symbolizer = run->symbolizer,
@@ -161,6 +163,10 @@ static void finish_profiles(const struct run *run, int wait_status)
         run_summary_print(&profiles, run->destination.discards);
     run_warnings_print(&warnings, is_quiet ? NULL : profiles.highest);
     run_warnings_print_untracked(run->arguments->program[0], &run->executable, &profiles);
+    if (!is_quiet && WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGSYS)
+        print_note("a seccomp filter killed the command. If it lives without heaptally, the filter "
+                   "was installed where heaptally could not read it: allow the calls that the "
+                   "manual's limits list");
     run_profiles_free(&profiles);
 }
 
@@ -210,7 +216,7 @@ static int run_run(const struct arguments *arguments)
     heaptally_options options;
     if (!read_options(arguments, &options))
         return STATUS_RUN_FAILED;
-    struct run run = {.arguments = arguments, .destination.claim = -1};
+    struct run run = {.arguments = arguments, .destination.claim = -1, .start_time = time(NULL)};
     struct error error;
     bool started = start(&run, &options, &error) == 0;
     int wait_status = started ? follow(&run) : 0;

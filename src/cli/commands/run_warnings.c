@@ -70,7 +70,15 @@ void run_warnings_print_untracked(const char *command, const struct executable *
                                   const struct run_profiles *profiles)
 {
     const struct untracked *untracked = &profiles->untracked;
-    if (!run_profiles_have_command(profiles))
+    if (profiles->truncation_killed_command)
+        print_warning("%s was killed by SIGBUS because its profile, %s, was truncated or "
+                      "overwritten while it ran; keep profiles away from log rotation, '>' and cp",
+                      command, profiles->truncated_path);
+    else if (profiles->truncated_path)
+        print_warning("%s was truncated while it was recorded, which kills its process with "
+                      "SIGBUS; keep profiles away from log rotation, '>' and cp",
+                      profiles->truncated_path);
+    if (!run_profiles_have_command(profiles) && !profiles->truncation_killed_command)
         explain_missing_profile(command, executable);
     for (size_t i = 0; i < MIN(untracked->programs.count, MOST_UNTRACKED_LINES); i++) {
         const struct untracked_program *program = &untracked->programs.items[i];

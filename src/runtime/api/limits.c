@@ -7,16 +7,23 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 static uint64_t limit_bytes = HEAPTALLY_UNLIMITED;
 static bool has_warned;
 
+static uint64_t usable_bytes(void)
+{
+    struct sysinfo machine = {0};
+    bool is_known = SYS_CALL(sysinfo, &machine) == 0;
+    return cgroup_usable_bytes(
+        "", sys_read_lines, is_known ? (uint64_t)machine.totalram * machine.mem_unit : UINT64_MAX);
+}
+
 int api_limit_set(const char *limit)
 {
     uint64_t bytes;
-    if (!limit ||
-        !units_parse_limit(limit, strchr(limit, '%') ? cgroup_usable_bytes("", sys_read_lines) : 0,
-                           &bytes))
+    if (!limit || !units_parse_limit(limit, strchr(limit, '%') ? usable_bytes() : 0, &bytes))
         return -EINVAL;
     if (!tracker_current())
         log_open();

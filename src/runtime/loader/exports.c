@@ -167,3 +167,33 @@ void exports_withdraw_unbacked(void)
     if (segment.p_flags == PF_R)
         make_local(own.load_bias + segment.p_vaddr, segment.p_memsz);
 }
+
+static bool is_in_constants(const struct loaded_object *object, uintptr_t address)
+{
+    struct program_headers headers = loader_program_headers(object);
+    for (size_t i = 0; i < headers.count; i++) {
+        const ElfW(Phdr) *segment = &headers.entries[i];
+        if (segment->p_type == PT_LOAD &&
+            address - object->link_map->l_addr - segment->p_vaddr < segment->p_memsz)
+            return segment->p_flags == PF_R;
+    }
+    return false;
+}
+
+void exports_replace_in_libc(const char *name, const void *next)
+{
+    const struct link_map *libc = loader_get()->glibc;
+    uintptr_t hook = (uintptr_t)symbols_find_in(symbols_own_module(), name);
+    struct loaded_object object;
+    if (!libc || !hook || next != symbols_find_in(libc->l_ld, name) ||
+        !loader_find((uintptr_t)libc->l_ld, &object))
+        return;
+    struct symbol_table table = symbols_table_of(libc->l_ld, libc->l_addr);
+    ElfW(Addr) *value = (ElfW(Addr) *)&symbols_definition(&table, name)->st_value;
+    uintptr_t page = sys_page_of((uintptr_t)value);
+    if (!is_in_constants(&object, (uintptr_t)value) ||
+        SYS_CALL(mprotect, page, 1, PROT_READ | PROT_WRITE) < 0)
+        return;
+    *value = hook - libc->l_addr;
+    SYS_CALL(mprotect, page, 1, PROT_READ);
+}

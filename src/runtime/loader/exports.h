@@ -9,3 +9,7 @@
 void exports_note_unbacked(const char *name);
 /* Call this once, after the last such hook has been noted. */
 void exports_withdraw_unbacked(void);
+
+/* Makes libc's own symbol lead to our hook, if `next` is libc's function. A program that looks the
+ * name up in libc alone, as Python's ctypes does, then reaches the hook too. */
+void exports_replace_in_libc(const char *name, const void *next);

@@ -13,7 +13,7 @@ enum {
     INSTRUCTION_TEXT_BYTES = 17,
     /* The text is built on the host's stack. Longer filters are handed on as forbidding all. */
     MOST_DESCRIBED_INSTRUCTIONS = 1500,
-    SYSCALL_NUMBERS = 512,
+
 };
 
 static void mark_profile(void)
@@ -42,6 +42,27 @@ void confinement_inherit(void)
         if (*cursor++ != ',')
             return;
     }
+}
+
+void confinement_forbid(const struct attach_calls *calls)
+{
+    static struct attach_calls known;
+    static struct sock_filter code[2 * ATTACH_CALL_NUMBERS + 2];
+    sandbox_call_on_loss(mark_profile);
+    if (memcmp(&known, calls, sizeof known) == 0)
+        return;
+    known = *calls;
+    size_t length = 0;
+    code[length++] =
+        (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr));
+    for (uint32_t call = 0; call < ATTACH_CALL_NUMBERS; call++) {
+        if (calls->bits[call / 8] >> call % 8 & 1) {
+            code[length++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 1);
+            code[length++] = (struct sock_filter)BPF_STMT(BPF_RET, SECCOMP_RET_KILL);
+        }
+    }
+    code[length++] = (struct sock_filter)BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
+    sandbox_add(code, length, SANDBOX_ALL_THREADS);
 }
 
 static bool is_readable(const void *start, size_t bytes)
@@ -128,7 +149,7 @@ bool confinement_end(const struct confinement *confinement, long result)
 /* A filter that only makes calls fail need not be known. */
 static bool can_harm(const struct sock_filter *code, size_t length)
 {
-    for (long number = 0; number < SYSCALL_NUMBERS; number++) {
+    for (long number = 0; number < ATTACH_CALL_NUMBERS; number++) {
         if (seccomp_filter_outcomes(code, length, number, NULL) & SECCOMP_HARMS)
             return true;
     }

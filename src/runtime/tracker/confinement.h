@@ -7,11 +7,15 @@
 
 #include "runtime/os/sandbox.h"
 #include "shared/base/text.h"
+#include "shared/format/attach.h"
 
 #define CONFINEMENT_VARIABLE "HEAPTALLY_SECCOMP"
 
 /* Reads the variable. This comes before any system call that the loader has not made too. */
 void confinement_inherit(void);
+
+/* For the agent, whose host had its filters before: the runtime will not make these calls. */
+void confinement_forbid(const struct attach_calls *calls);
 
 struct confinement {
     unsigned filter;         /* Its number in the sandbox, or SANDBOX_NO_FILTER. */

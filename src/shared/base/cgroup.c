@@ -3,7 +3,6 @@
 #include "shared/base/text.h"
 
 #include <string.h>
-#include <sys/sysinfo.h>
 
 enum { PATH_BYTES = 1024 };
 
@@ -142,11 +141,9 @@ static void keep_lowest(void *context, const struct cgroup *group)
     *lowest_bytes = group->limit_bytes < *lowest_bytes ? group->limit_bytes : *lowest_bytes;
 }
 
-uint64_t cgroup_usable_bytes(const char *root, line_reader *read_lines)
+uint64_t cgroup_usable_bytes(const char *root, line_reader *read_lines, uint64_t ram_bytes)
 {
-    struct sysinfo machine = {0};
-    sysinfo(&machine);
-    uint64_t bytes = (uint64_t)machine.totalram * machine.mem_unit;
+    uint64_t bytes = ram_bytes;
     cgroup_visit_limits(root, "self", read_lines, keep_lowest, &bytes);
     return bytes;
 }

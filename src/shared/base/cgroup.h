@@ -20,4 +20,4 @@ void cgroup_visit_limits(const char *root, const char *process, line_reader *rea
                          cgroup_visitor *visit, void *context);
 
 /* The lowest of the calling process's limits, and at most the size of RAM. */
-uint64_t cgroup_usable_bytes(const char *root, line_reader *read_lines);
+uint64_t cgroup_usable_bytes(const char *root, line_reader *read_lines, uint64_t ram_bytes);

@@ -32,6 +32,12 @@ enum attach_outcome {
     ATTACH_FAILED,
 };
 
+/* One bit for each system call number. */
+enum { ATTACH_CALL_NUMBERS = 512 };
+struct attach_calls {
+    uint8_t bits[ATTACH_CALL_NUMBERS / 8];
+};
+
 struct attach_request {
     /* These three keep their places in every version. */
     uint32_t version;
@@ -47,4 +53,5 @@ struct attach_request {
         struct file_identity identity;
     } files[ATTACH_FILE_COUNT];
     heaptally_options options;
+    struct attach_calls harmful_calls; /* Those for which the process's filters might kill it. */
 };

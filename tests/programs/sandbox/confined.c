@@ -4,6 +4,7 @@
  * the filter also allows the few calls that this program makes itself. */
 #include "hazards/stack_tree.h"
 
+#include <dlfcn.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <malloc.h>
@@ -109,6 +110,27 @@ static void in_vain(void)
     REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, NULL}) == -1);
     visit_stacks(17);
     say_done();
+}
+
+/* As Python's ctypes does it. */
+static void by_lookup_in_libc(void)
+{
+    __typeof__(prctl) *function = dlsym(dlopen("libc.so.6", RTLD_NOW), "prctl");
+    REQUIRE(function && function(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    work();
+}
+
+static void before_attach(void)
+{
+    install(0);
+    checkpoint();
+    work();
+}
+
+static void after_attach(void)
+{
+    checkpoint();
+    with_much_work();
 }
 
 static int phase, ready_count;
@@ -238,6 +260,9 @@ int main(int argc, char **argv, char **environment)
     OFFER_SCENARIO(by_seccomp);
     OFFER_SCENARIO(by_raw_prctl);
     OFFER_SCENARIO(by_libseccomp);
+    OFFER_SCENARIO(by_lookup_in_libc);
+    OFFER_SCENARIO(before_attach);
+    OFFER_SCENARIO(after_attach);
     OFFER_SCENARIO(strictly);
     OFFER_SCENARIO(with_much_work);
     OFFER_SCENARIO(in_vain);

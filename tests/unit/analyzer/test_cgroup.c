@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #define V2_MOUNT "30 24 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw\n"
 #define V1_MOUNTS                                                                                  \
@@ -81,7 +82,8 @@ static void the_lowest_limit_that_applies_is_found(void **state)
         put(root, "proc/self/mountinfo", tree->mounts);
         for (size_t i = 0; i < 3 && tree->files[i][0]; i++)
             put(root, tree->files[i][0], tree->files[i][1]);
-        uint64_t bytes = cgroup_usable_bytes(root, files_read_lines);
+        uint64_t bytes = cgroup_usable_bytes(root, files_read_lines,
+                                             (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize());
         nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
         uint64_t ram_bytes = (uint64_t)machine.totalram * machine.mem_unit;
         assert_int_equal(bytes, tree->expected_bytes ? tree->expected_bytes : ram_bytes);

@@ -201,7 +201,8 @@ static struct attach_request new_request(const struct agent_order *order, enum a
     struct attach_request request = {.version = ATTACH_VERSION,
                                      .action = action,
                                      .sockets = {-1, -1},
-                                     .options = order->options};
+                                     .options = order->options,
+                                     .harmful_calls = order->harmful_calls};
     request.options.size = sizeof request.options;
     request.options.output = NULL;
     return request;

@@ -10,6 +10,7 @@ struct agent_order {
     const char *agent_path;
     heaptally_options options;
     int files[ATTACH_FILE_COUNT];
+    struct attach_calls harmful_calls;
 };
 
 /* `context` is a struct agent_order. Starting fails with -EALREADY if another command

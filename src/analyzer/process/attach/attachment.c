@@ -62,6 +62,7 @@ static void run_tracer(const struct attachment *attachment, struct agent_order *
     struct thread_request request = {.pid = attachment->pid,
                                      .title = attachment->title,
                                      .ignores_seccomp = attachment->ignores_seccomp,
+                                     .harmful_calls = &order->harmful_calls,
                                      .cancel = channel,
                                      .patience_ns = START_PATIENCE_NS,
                                      .job = agent_start,

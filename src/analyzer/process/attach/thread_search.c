@@ -95,7 +95,7 @@ static int check_filters(struct search *search, pid_t tid, const struct procfs_s
     int result = seize(search, tid, &tracee);
     if (result < 0)
         return result;
-    result = seccomp_examine(&tracee, &forbidden);
+    result = seccomp_examine(&tracee, &forbidden, search->request->harmful_calls);
     tracee_release(&tracee);
     if (result == -ESRCH)
         return -EAGAIN;

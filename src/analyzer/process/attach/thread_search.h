@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analyzer/process/attach/injection.h"
+#include "shared/format/attach.h"
 
 /* Returns 0 or -errno; -EAGAIN to be run again, perhaps on another thread. */
 typedef int thread_job(struct injection *injection, struct target *target, void *context,
@@ -13,8 +14,9 @@ struct thread_request {
     pid_t pid;
     const char *title; /* For messages: "process 4242 (app)". */
     bool ignores_seccomp;
-    bool needs_agent; /* Skip the job if the agent is not loaded. */
-    int cancel;       /* The search ends with -ECANCELED once this is readable; or -1. */
+    struct attach_calls *harmful_calls; /* Filled in before the job runs. */
+    bool needs_agent;                   /* Skip the job if the agent is not loaded. */
+    int cancel; /* The search ends with -ECANCELED once this is readable; or -1. */
     uint64_t patience_ns;
     thread_job *job;
     void *context;

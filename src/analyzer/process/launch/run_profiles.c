@@ -4,6 +4,7 @@
 #include "analyzer/util/files.h"
 #include "analyzer/util/string_pool.h"
 #include "analyzer/util/text_format.h"
+#include "shared/format/file_name.h"
 #include "shared/format/identity.h"
 
 #include <dirent.h>
@@ -31,6 +32,34 @@ static void count_failure(struct run_profiles *profiles, const char *path, const
         error_set(&profiles->first_failure, EIO, "%s is left unfinished: %s", path, reason);
 }
 
+static bool command_got_sigbus(const struct ended_run *run)
+{
+    return WIFSIGNALED(run->wait_status) && WTERMSIG(run->wait_status) == SIGBUS;
+}
+
+static bool is_commands_name(const struct ended_run *run, const char *name)
+{
+    char buffer[NAME_MAX + 1], pid[16];
+    struct text chosen = TEXT_IN(buffer);
+    file_name_add_expanded(&chosen, run->destination->name, (uint32_t)run->pid);
+    snprintf(pid, sizeof pid, ".%d.", run->pid);
+    return strcmp(name, chosen.data) == 0 || strstr(name, pid);
+}
+
+/* For a file that has a profile's name and has changed during the run, but holds none of its
+ * profiles. */
+static void check_for_truncation(struct finisher *finisher, const char *name, bool is_empty)
+{
+    const struct ended_run *run = finisher->run;
+    struct run_profiles *profiles = finisher->profiles;
+    bool killed_command = command_got_sigbus(run) && is_commands_name(run, name);
+    if (!killed_command && (!is_empty || profiles->truncated_path))
+        return;
+    profiles->truncated_path =
+        string_pool_format(profiles->strings, "%s%s", run->destination->shown_directory, name);
+    profiles->truncation_killed_command = killed_command;
+}
+
 static void add_member(struct finisher *finisher, const char *name)
 {
     const struct destination *destination = finisher->run->destination;
@@ -39,10 +68,16 @@ static void add_member(struct finisher *finisher, const char *name)
     struct stat file;
     struct error ignored;
     destination_path(destination, name, path);
-    /* A snapshot has the run's ID too, but is finished. */
-    if (lstat(path, &file) != 0 || !S_ISREG(file.st_mode) ||
-        profile_peek(path, &member.peek, &ignored) < 0 ||
-        member.peek.run_id != finisher->run->run_id || member.peek.finished)
+    if (lstat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        return;
+    if (profile_peek(path, &member.peek, &ignored) < 0 ||
+        member.peek.run_id != finisher->run->run_id) {
+        /* Only a live profile is read-only, so an empty one is not a file that is being made. */
+        if (file.st_mtime >= finisher->run->start_time)
+            check_for_truncation(finisher, name, !file.st_size && !(file.st_mode & S_IWUSR));
+        return;
+    }
+    if (member.peek.finished) /* A snapshot has the run's ID too. */
         return;
     member.path = string_pool_add(finisher->profiles->strings, path);
     member.shown_path =
@@ -253,6 +288,9 @@ static void finish_members(struct finisher *finisher)
         struct error error;
         finisher->run->progress(i + 1, finisher->profiles->list.count);
         int result = finish_member(finisher, member, &error);
+        if (!member->profile && result < 0 && member->is_command &&
+            command_got_sigbus(finisher->run))
+            check_for_truncation(finisher, basename(member->path), false);
         if (result < 0 && !runtime_has_warned(member, -result))
             count_failure(finisher->profiles, member->shown_path, error.message);
         if (member->profile)

@@ -8,6 +8,8 @@
 #include "analyzer/symbols/resolve/symbolizer.h"
 #include "analyzer/util/array.h"
 
+#include <time.h>
+
 struct run_profile;
 
 struct ended_run {
@@ -15,6 +17,7 @@ struct ended_run {
     uint64_t run_id;
     pid_t pid; /* The started process. */
     int wait_status;
+    time_t start_time;
     const struct resident_watch *watch;
     const struct launch_log *launches;
     struct symbolizer *symbolizer;
@@ -40,6 +43,9 @@ struct run_profiles {
     struct run_profile *highest; /* The one with the highest peak, or NULL. */
     unsigned failure_count;      /* The profiles that could not be finished. */
     struct error first_failure;
+    /* A profile that was truncated or overwritten while it was recorded, or NULL. */
+    const char *truncated_path;
+    bool truncation_killed_command;
     struct untracked untracked; /* Without the program that the started process became. */
     struct string_pool *strings;
 };

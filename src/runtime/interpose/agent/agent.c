@@ -8,6 +8,7 @@
 #include "runtime/interpose/agent/redirect.h"
 #include "runtime/interpose/common/libc_layout.h"
 #include "runtime/loader/symbols.h"
+#include "runtime/tracker/confinement.h"
 #include "runtime/tracker/lifecycle.h"
 #include "shared/format/attach.h"
 
@@ -128,6 +129,7 @@ void heaptally_agent_serve(struct attach_request *request)
         request->outcome = ATTACH_OTHER_VERSION;
         return;
     }
+    confinement_forbid(&request->harmful_calls);
     struct job job = {.request = request, .files = {-1, -1}};
     if (request->sockets[0] >= 0)
         receive_files(&job);

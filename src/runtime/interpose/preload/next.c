@@ -96,4 +96,7 @@ void next_resolve(void)
     resolve_operators();
     resolve_entry_points();
     exports_withdraw_unbacked();
+    /* A seccomp filter that went unnoticed could kill the host. */
+    exports_replace_in_libc("prctl", next.prctl);
+    exports_replace_in_libc("syscall", next.syscall);
 }

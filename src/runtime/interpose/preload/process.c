@@ -58,6 +58,17 @@ EXPORTED int pthread_setname_np(pthread_t thread, const char *name)
     return result;
 }
 
+/* glibc's pthread_atfork calls this. Without a wiped page, the tracker's handler has to be the
+ * first to run in a child, because the others may allocate. */
+EXPORTED int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+                               void *module)
+{
+    hooks_ensure_started();
+    if (LOAD(memory_survives_fork))
+        tracker_install_handlers();
+    return next.__register_atfork(prepare, parent, child, module);
+}
+
 struct clone_start {
     int (*function)(void *);
     void *argument;
