@@ -199,6 +199,7 @@ static void damaged_records_are_refused(void **state)
     (void)state;
     struct sample sample = sample_create(FORMAT_MODE_SAMPLE);
     ASSERT_REFUSED_WITH(sample.file.process->state, 9, EBADMSG, "mode or state");
+    ASSERT_REFUSED_WITH(sample.file.process->peak_bytes, -1, EBADMSG, "impossible figures");
     ASSERT_REFUSED_WITH(sample.file.process->program, 5000, EBADMSG, "outside its text");
     ASSERT_REFUSED_WITH(sample.file.process->command_bytes, UINT32_MAX, EBADMSG, "outside");
     ASSERT_REFUSED_WITH(sample.modules[1].build_id_bytes, 33, EBADMSG, "a module");

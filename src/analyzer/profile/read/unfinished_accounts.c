@@ -1,6 +1,7 @@
 /* The accounts of an unfinished file, and the figures that follow from them. */
 #include "analyzer/profile/model/limits.h"
 #include "analyzer/profile/read/unfinished.h"
+#include "analyzer/profile/read/validate.h"
 
 #include <stdlib.h>
 
@@ -281,6 +282,10 @@ static int drop_unused_threads(struct unfinished *load)
 int unfinished_sum_accounts(struct unfinished *load)
 {
     struct profile *profile = load->profile;
+    /* The sums may replace the recorded peak and its time, and would hide damage to them. */
+    int result = validate_process(load->source, profile);
+    if (result)
+        return result;
     fit_counts(load);
     bool peak_is_now = sum_threads(profile), has_label_accounts = false;
     for (uint32_t id = 1; id < profile->account_count; id++) {
@@ -290,6 +295,6 @@ int unfinished_sum_accounts(struct unfinished *load)
         charge_owners(profile, id, peak_is_now);
         has_label_accounts |= account->kind == FORMAT_ACCOUNT_LABEL;
     }
-    int result = has_label_accounts ? drop_label_accounts(load) : 0;
+    result = has_label_accounts ? drop_label_accounts(load) : 0;
     return result ? result : drop_unused_threads(load);
 }
