@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 static void (*exit_callback)(struct tracker *tracker);
@@ -84,13 +85,26 @@ void tracker_before_leaving(enum format_state state)
     PUBLISH(tracker->process->state, state);
 }
 
+void tracker_before_exec(const char *path, bool drops_runtime)
+{
+    struct tracker *tracker = own_tracker();
+    if (tracker && !EXCHANGE(this_thread.is_busy, true)) {
+        PUBLISH(tracker->process->exec_path,
+                table_append_text(&tracker->store, &tracker->text, path, strlen(path)));
+        PUBLISH(this_thread.is_busy, false);
+    }
+    if (tracker && drops_runtime)
+        SET_BITS(tracker->process->gaps, FORMAT_GAP_EXEC);
+    tracker_before_leaving(FORMAT_STATE_REPLACED);
+}
+
 void tracker_after_staying(void)
 {
     struct tracker *tracker = own_tracker();
     if (!tracker)
         return;
     PUBLISH(tracker->process->state, FORMAT_STATE_RUNNING);
-
+    __atomic_fetch_and(&tracker->process->gaps, ~FORMAT_GAP_EXEC, __ATOMIC_RELAXED);
     store_restore_lead(&tracker->store);
 }
 

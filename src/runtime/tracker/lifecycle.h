@@ -11,6 +11,8 @@ void tracker_after_fork_in_child(void);
 
 /* These two go around a call that does not return if it works: exec, or daemon in the parent. */
 void tracker_before_leaving(enum format_state state);
+/* The same for exec. `drops_runtime` says that the new environment does not load heaptally. */
+void tracker_before_exec(const char *path, bool drops_runtime);
 void tracker_after_staying(void);
 
 /* Has tracker_note_exit call the function, before the profile says that the process has ended. */

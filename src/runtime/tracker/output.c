@@ -1,6 +1,7 @@
 #include "runtime/tracker/output.h"
 
 #include "runtime/tracker/host.h"
+#include "runtime/tracker/launches.h"
 #include "runtime/tracker/naming.h"
 #include "runtime/tracker/run_link.h"
 
@@ -111,8 +112,8 @@ int output_open(const struct output_request *request)
     if (file_result == 0 || (host.run_id && open_from_run(request) == 0))
         return 0;
     int result = open_in_memory(request);
-    /* `run` says itself what became of its profiles. */
-    if (result == 0 && !host.run_id)
+    /* `run` gives the warning for its own command, and for the children that it hears of. */
+    if (result == 0 && request->pid != host.run_pid && !launches_note_no_file())
         naming_warn_of_no_file(request->pid, -file_result);
     return result;
 }

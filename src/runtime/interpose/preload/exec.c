@@ -1,19 +1,23 @@
 /* The calls that start another program. They end the profile if that program replaces this one, and
- * fit the environment to it. */
+ * fit the environment to it. Each is noted, so that a program which then runs without heaptally
+ * does not go unmentioned. */
 #include "runtime/interpose/preload/environment.h"
 #include "runtime/interpose/preload/next.h"
 #include "runtime/interpose/preload/start.h"
+#include "runtime/tracker/launches.h"
 
 #include <alloca.h>
 #include <fcntl.h>
 #include <stdarg.h>
 
-/* Replaces the variable `environment`. The copy is on the stack, as a child of vfork needs it. The
- * arguments are the fields of the program's name. */
-#define PREPARE_ENVIRONMENT(...)                                                                   \
+/* Declares `launch`, and replaces the variable `environment`. The copy is on the stack, as a child
+ * of vfork needs it. The arguments are the fields of the program's name. */
+#define BEGIN_LAUNCH(directory, file, searches_path)                                               \
     hooks_ensure_started();                                                                        \
-    size_t bytes =                                                                                 \
-        environment_without_preload_bytes(environment, (struct program_name){__VA_ARGS__});        \
+    struct launch launch;                                                                          \
+    launches_begin(&launch, directory, file, environment);                                         \
+    size_t bytes = environment_without_preload_bytes(                                              \
+        environment, (struct program_name){directory, file, searches_path});                       \
     if (bytes)                                                                                     \
         environment = environment_without_preload(environment, alloca(bytes), bytes);              \
     bytes = environment_copy_bytes(environment);                                                   \
@@ -22,12 +26,13 @@
 
 /* For a call that returns only if it fails. */
 #define REPLACE_PROGRAM(call, ...)                                                                 \
-    PREPARE_ENVIRONMENT(__VA_ARGS__);                                                              \
-    tracker_before_leaving(FORMAT_STATE_REPLACED);                                                 \
+    BEGIN_LAUNCH(__VA_ARGS__);                                                                     \
+    tracker_before_exec(launch.path, launch.drops_runtime);                                        \
     uint64_t vfork_filters = sandbox_swap_vfork_filters(0);                                        \
     int result = next.call;                                                                        \
     sandbox_swap_vfork_filters(vfork_filters);                                                     \
     tracker_after_staying();                                                                       \
+    launches_cancel(&launch);                                                                      \
     return result
 
 typedef int exec_function(const char *, char *const[], char *const[]);
@@ -104,9 +109,33 @@ DEFINE_EXEC_LIST(execlp, execvpe, false)
                       const posix_spawnattr_t *attributes, char *const arguments[],                \
                       char *const environment[])                                                   \
     {                                                                                              \
-        PREPARE_ENVIRONMENT(AT_FDCWD, file, searches_path);                                        \
-        return next.name(pid, file, actions, attributes, arguments, environment);                  \
+        BEGIN_LAUNCH(AT_FDCWD, file, searches_path);                                               \
+        int failure = next.name(pid, file, actions, attributes, arguments, environment);           \
+        if (failure)                                                                               \
+            launches_cancel(&launch);                                                              \
+        return failure;                                                                            \
     }
 
 DEFINE_SPAWN(posix_spawn, false)
 DEFINE_SPAWN(posix_spawnp, true)
+
+/* system and popen start their shell inside libc, past the hooks above. Their own hooks end in a
+ * jump, so that they are in no stack. */
+static __attribute__((noinline)) void note_shell(void)
+{
+    struct launch launch;
+    hooks_ensure_started();
+    launches_begin(&launch, AT_FDCWD, "/bin/sh", environ);
+}
+
+EXPORTED int system(const char *command)
+{
+    note_shell();
+    return next.system(command);
+}
+
+EXPORTED FILE *popen(const char *command, const char *mode)
+{
+    note_shell();
+    return next.popen(command, mode);
+}
