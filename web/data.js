@@ -26,6 +26,8 @@
  * @property {Unit} unit
  * @property {string[]} remarks
  * @property {string} whyEmpty A sentence for when no site has anything.
+ * @property {number} total
+ * @property {string | null} whyRowsDiffer Null if the sites are not meant to add up to the total.
  * @property {string} withoutStack What follows the figure that no stack accounts for.
  *
  * @typedef {object} Process

@@ -1,6 +1,6 @@
 // The sortable tables of sites, threads, labels and pools.
 
-import { figureAt, locationAt, siteKey, siteMark, wholeOf } from "./data.js";
+import { figureAt, locationAt, siteKey, siteMark, sum, viewNamed, wholeOf } from "./data.js";
 import {
   bar,
   button,
@@ -14,7 +14,7 @@ import {
   mountField,
   trendOf,
 } from "./dom.js";
-import { capitalize, formatCount, formatPlural } from "./format.js";
+import { capitalize, formatAmount, formatCount, formatPlural } from "./format.js";
 import { siteDetails } from "./site.js";
 
 /** @import { Columns, NamedRows, Report, View } from "./data.js" */
@@ -125,8 +125,29 @@ class TableView {
       element("tbody", {}, ...shown.flatMap((row) => this.#rowElements(row, whole))),
     );
     fill(byId("row-count"), `${formatCount(shown.length)} of ${formatPlural(rows.length, "row")}`);
+    fill(byId("table-note"), this.#note());
     byId("more-rows").hidden = shown.length === rows.length;
     if (focusedId) document.getElementById(focusedId)?.focus({ preventScroll: true });
+  }
+
+  /** Says how the rows relate to the totals, where they do not simply add up to them. */
+  #note() {
+    const { table, view } = this.#store.state;
+    if (table === "pools") return "Pools are not in the totals.";
+    const { name, unit, total, whyRowsDiffer } = viewNamed(this.#report, view);
+    if (table !== "sites" || !whyRowsDiffer) return "";
+    const difference = total - sum(this.#table.columns[name].values);
+    return Math.abs(difference) < 1 ? "" : `${formatAmount(difference, unit)}: ${whyRowsDiffer}`;
+  }
+
+  /**
+   * In count mode, only the bytes at the peak of a thread come from samples. If it has none from
+   * then, nothing is known of them.
+   * @param {Row} row
+   */
+  #lacksSampleAtPeak({ index }) {
+    const { peak, max } = this.#table.columns;
+    return peak?.isEstimate && !max.isEstimate && !peak.values[index] && max.values[index] > 0;
   }
 
   #orderedRows() {
@@ -175,6 +196,9 @@ class TableView {
     const isOpen = row.siteKey === state.site;
     const sortedKey = this.#sorting.key;
     const cells = views.map(({ name, unit }) => {
+      if (name === "peak" && this.#lacksSampleAtPeak(row)) {
+        return element("td", { "data-view": name }, element("small", {}, "not sampled"));
+      }
       const figure = figureAt(columns[name], row.index);
       const share = name === sortedKey && bar(figure.value / whole, trendOf(figure) || "series-0");
       return element("td", { "data-view": name }, figureElement(figure, unit), share);

@@ -1,7 +1,7 @@
 """Makes reports, and has the tests of tests/web/ open them in a browser."""
 
 import pytest
-from serving import serve, worker
+from serving import serve, tell, worker
 from support import PRELOAD, PROGRAMS, ROOT, build, heaptally, record, run, tool
 
 
@@ -22,6 +22,8 @@ def reports(tmp_path_factory):
     write("exact.pb.gz", exact)
     write("exact.folded", exact)
     write("sampled.html", profile("sampled", shop, mode="sample", flags=["--interval", "16k"]))
+    coarse = ["--interval", "2M", "--seed", "1"]
+    write("counted.html", profile("counted", shop, mode="count", flags=coarse))
     write("killed.html", profile("killed", shop, "1000", "kill", status=-9))
     write("diff.html", exact, profile("larger", shop, "1500"), command="diff")
     write("merged.html", exact, exact)
@@ -37,7 +39,8 @@ def reports(tmp_path_factory):
     # libstdc++ keeps a large block for itself.
     namesakes = build("exports/namesakes.cpp", *parts, "-Wl,--no-as-needed")
     write("namesakes.html", profile("namesakes", namesakes))
-    with worker(directory / "running.tally"):
+    with worker(directory / "running.tally") as process:
+        tell(process, f"touch {64 << 20}")
         write("snapshot.html", directory / "running.tally")
         with serve("--keep-ended", "0s", directory / "running.tally", exact.parent) as server:
             (directory / "index.html").write_text(server.text("/"))

@@ -64,6 +64,26 @@ def test_every_table_and_tree_adds_up_to_the_totals(tmp_path, flags):
             assert sum(table["columns"][view]["values"]) == totals[field]
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"mode": "count"},
+        {"mode": "sample"},
+        {"flags": ["--min-size", "2k", "--find-lost", "--mmap"]},
+    ],
+)
+def test_each_view_has_the_sentences_of_the_text(tmp_path, options):
+    profile = record(tmp_path, build("exports/shop.c", "-g0"), **options)
+    data = page_data(profile)
+    for view in data["views"]:
+        text = heaptally("report", "--view", view["name"], profile).stdout
+        warnings = re.findall(r"^warning: (.*)", text, re.M)
+        assert data["warnings"] == warnings
+        assert view["remarks"] and view["remarks"] == text.split("\n\n")[-1].splitlines()
+        assert data["processes"][0]["ending"] in text
+
+
 def test_row_limit_folds_the_other_sites(tmp_path):
     profile = record(tmp_path, build("exports/shop.c"))
     data = page_data("-n", "2", "--view", "allocations", profile)

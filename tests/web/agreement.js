@@ -49,6 +49,13 @@ function wordTests() {
     await expectText("#processes", /was running after/);
   });
 
+  onReport("counted.html", "estimates are reconciled with exact totals", async () => {
+    await expectText("#table-note", /^−?[\d.]+ [KM]iB: the exact total minus these estimates$/);
+    await choose("table", "threads");
+    await expectText("#rows tr:has-text('indexer') [data-view=peak]", "not sampled");
+    await expectText("#rows tr:has-text('indexer') [data-view=live]", "100 KiB");
+  });
+
   onReport("stackless.html#view=allocations", "blocks without a stack can be opened", async () => {
     await expectText("#top-sites li", /^\(no stack\) in blocks without a stack \S+ 5,10\d$/);
     await page.click("#top-sites button");

@@ -99,6 +99,8 @@ static void modules_and_files_are_told_apart(void **state)
     assert_false(plumbing_module("/opt/libc.so.d/app"));
     assert_true(plumbing_file("/usr/lib/llvm-14/include/c++/v1/vector"));
     assert_true(plumbing_file("/rustc/5980761/library/alloc/src/vec/mod.rs"));
+    assert_true(plumbing_file("/src/heaptally/bindings/rust/src/allocator.rs"));
+    assert_false(plumbing_file("/src/heaptally/bindings/rust/examples/tenants.rs"));
     assert_false(plumbing_file("/home/ann/rustc/main.rs"));
 }
 

@@ -26,6 +26,17 @@ const char *wording_without_stack(enum view_id view)
                                : "in blocks without a stack";
 }
 
+const char *wording_difference(const struct analysis *analysis, enum view_id view)
+{
+    enum measure measure = views[view].measure;
+    if (analysis->is_filtered || (int)measure >= MEASURE_HEAP_COUNT || measure_is_maximum(measure))
+        return NULL;
+    if (analysis->stacks_estimated && !analysis->totals_estimated)
+        return "the exact total minus these estimates";
+    return view == VIEW_PEAK ? "the peak minus these rows; threads report to it in batches"
+                             : "the total minus these rows; threads were in the middle of a call";
+}
+
 bool wording_add_wrapper_advice(struct text *text, const struct analysis_location *site)
 {
     if (site->plumbing || !site->function || !strcasestr(site->function, "alloc"))
@@ -63,7 +74,7 @@ bool wording_add_debug_advice(struct text *text, const struct analysis *analysis
 bool wording_add_edited_sites(struct text *text, const struct analysis *analysis)
 {
     enum { MOST_NAMES = 5, NAME_COLUMNS = 60 };
-    uint32_t sites[MOST_NAMES + 1];
+    uint32_t sites[MOST_NAMES + 1] = {0};
     size_t count = 0;
     for (uint32_t id = 1; analysis->is_diff && id < analysis->stack_count && count <= MOST_NAMES;
          id++) {

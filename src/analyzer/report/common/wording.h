@@ -11,6 +11,10 @@ const char *wording_why_empty(const struct analysis *analysis, enum view_id view
 /* What follows the figure that no stack accounts for. */
 const char *wording_without_stack(enum view_id view);
 
+/* Why the rows and the blocks without a stack can differ from the view's total. NULL if they are
+ * not meant to add up to it. */
+const char *wording_difference(const struct analysis *analysis, enum view_id view);
+
 /* Suggests --ignore if the site is named like a wrapper of malloc, and otherwise returns false. It
  * is meant for a view's first site, if several stacks lead there: a wrapper such as xmalloc takes
  * the blame for everything. */

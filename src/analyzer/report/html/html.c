@@ -88,6 +88,11 @@ static void write_views(struct page *page)
         json_stream_string(json, "meaning", view->title);
         json_stream_string(json, "whyEmpty", wording_why_empty(page->analysis, page->views[i]));
         json_stream_string(json, "withoutStack", wording_without_stack(page->views[i]));
+        json_stream_integer(
+            json, "total",
+            measure_whole(view->measure, page->analysis->totals.value[view->measure]));
+        json_stream_string(json, "whyRowsDiffer",
+                           wording_difference(page->analysis, page->views[i]));
         write_notes(page, "remarks", 1U << page->views[i], NOTE_REMARK);
         json_stream_close(json, '}');
     }

@@ -316,15 +316,6 @@ static void write_row(const struct printer *printer, const struct row *row)
     fputc('\n', layout->stream);
 }
 
-static const char *cause_of_difference(const struct printer *printer)
-{
-    if (printer->analysis->stacks_estimated && !printer->analysis->totals_estimated)
-        return "the exact total minus these estimates";
-    return printer->view->measure == MEASURE_BYTES_AT_PEAK
-               ? "the peak minus these rows; threads report to it in batches"
-               : "the total minus these rows; threads were in the middle of a call";
-}
-
 static void write_table(struct printer *printer, const struct table_rest *rest)
 {
     const struct text_table *table = printer->table;
@@ -351,15 +342,15 @@ static void write_table(struct printer *printer, const struct table_rest *rest)
                          wording_without_stack(table->query->view));
     if (rest->difference)
         write_faint_line(printer, cells_of_rest(printer, rest->difference),
-                         cause_of_difference(printer));
+                         wording_difference(printer->analysis, printer->table->query->view));
 }
 
 static int64_t difference_of(const struct printer *printer)
 {
     const struct rows_query *query = printer->table->query;
     enum measure measure = printer->view->measure;
-    if (printer->analysis->is_filtered || query->excluded || query->only_positive ||
-        (int)measure >= MEASURE_HEAP_COUNT || measure_is_maximum(measure))
+    if (query->excluded || query->only_positive ||
+        !wording_difference(printer->analysis, query->view))
         return 0;
     int64_t difference =
         saturating_add(printer->analysis->totals.value[measure], -printer->sum_of_rows);
