@@ -8,12 +8,11 @@ import random
 import resource
 import shutil
 import signal
-import statistics
 import struct
 import subprocess
 import sys
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -63,25 +62,20 @@ def await_orphans(spared: int = 0) -> None:
 
 
 class Killer:
-    """Kills commands at moments that are spread over their usual run time."""
+    """Kills commands at random moments. The span grows until one kill in ten comes too late."""
 
     def __init__(self) -> None:
-        self.seconds: deque[float] = deque(maxlen=5)
-
-    def spare(self, command: Command) -> None:
-        began = time.monotonic()
-        output_of(*command)
-        self.seconds.append(time.monotonic() - began)
+        self.span_seconds = 0.01
 
     def kill(self, command: Command, kill: Callable[[int], None]) -> bool:
         """Returns whether the command died of the kill, rather than ending before it."""
         process = start(*command)
-        time.sleep(random.uniform(0, statistics.median(self.seconds)))
-        try:
-            kill(process.pid)
-        except ProcessLookupError:
-            pass
-        return process.wait(TIME_CAP_SECONDS) == -signal.SIGKILL
+        time.sleep(random.uniform(0, self.span_seconds))
+        kill(process.pid)
+        status = process.wait()
+        expect(status in (0, -signal.SIGKILL), f"the command ended with {status}")
+        self.span_seconds = max(0.005, self.span_seconds * (1.03 if status else 0.77))
+        return status != 0
 
 
 def read_counter() -> tuple[int, int]:
@@ -126,9 +120,6 @@ def kills(count: int, outcomes: Counter[str]) -> None:
     while outcomes.total() < count:
         COUNTER.write_bytes(bytes(16))
         old = plant_old_profile()
-        if not killer.seconds or random.random() < 0.03:
-            killer.spare(command)
-            continue
         was_killed = killer.kill(command, random.choice([kill_group, kill_group, kill_process]))
         await_orphans()
         outcome, document = judge_files(old)
@@ -157,7 +148,7 @@ def attaches(count: int, outcomes: Counter[str]) -> None:
             old = plant_old_profile()
             chosen = [*command, "--mode", random.choice(["exact", "count", "sample"])]
             if outcomes.total() % 2 == 0:
-                killer.spare(chosen)
+                output_of(*chosen)
                 was_killed = False
             else:
                 was_killed = killer.kill(chosen, kill_group)
