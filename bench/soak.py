@@ -114,7 +114,7 @@ def judge_files(old: bytes) -> tuple[str, Any]:
 
 
 def kills(count: int, outcomes: Counter[str]) -> None:
-    """Kills `run`, alone or with its command, and checks the profile against the command's count."""
+    """Kills `run`, alone or with its command, and checks the figures that are left."""
     killer = Killer()
     command = [HEAPTALLY, "run", "-q", "-o", OUTPUT, "--", VICTIM, COUNTER]
     while outcomes.total() < count:

@@ -73,3 +73,13 @@ def test_attach(profile):
 def test_an_old_profile_never_passes_for_that_of_an_untracked_command(profile):
     heaptally("run", "-o", profile, "--", build("containers/tenant.c", "-static"))
     assert not profile.exists()
+
+
+def test_files_that_cannot_start_without_a_name(profile):
+    """Without /proc, as without O_TMPFILE, a file has a hidden name until it is readable."""
+    hide = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "-"]
+    run(*hide, HEAPTALLY, "snapshot", "-q", OLD, "-o", profile)
+    assert_only_a_profile(profile)
+    profile.unlink()
+    run(*hide, "env", f"LD_PRELOAD={PRELOAD}", f"HEAPTALLY_OUTPUT={profile}", "true")
+    assert_only_a_profile(profile)
