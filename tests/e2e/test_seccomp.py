@@ -76,6 +76,22 @@ def test_calls_for_memory_are_enough_for_a_whole_profile(tmp_path, setup):
     assert summary(recording)["process"]["complete"]
 
 
+def test_a_filter_that_checks_arguments(tmp_path):
+    document = summary(
+        track(tmp_path, EXACT, *confined("by_arguments", "allow", ["futex", "mremap"]))
+    )
+    assert document["process"]["complete"]
+    assert document["groups"][0]["allocated_blocks"] == 1 << 14
+
+
+def test_a_program_that_inherits_a_filter_which_allows_only_loading_it(tmp_path):
+    loading = "execve brk access openat newfstatat fstat read pread64 close mmap munmap mprotect"
+    loading += " arch_prctl set_tid_address set_robust_list rseq prlimit64 getrandom"
+    recording = track(tmp_path, EXACT, *confined("before_exec", "allow", loading.split(), child()))
+    assert recording.result.stdout == "done\n"
+    assert os.listdir(recording.profile.parent) == ["out.tally"]
+
+
 def summary(recording):
     return support.report(recording.profile, "--view", "allocations", "--by", "function", "-n", "1")
 

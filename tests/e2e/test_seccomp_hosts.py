@@ -63,3 +63,4 @@ def test_man_which_hands_its_filter_to_the_formatters(tmp_path):
     bare = run(tool("man"), "-l", page)
     tracked = run(*under_run(tmp_path / "profiles", "exact"), tool("man"), "-l", page)
     assert "heaptally" in bare.stdout and tracked.stdout == bare.stdout
+    assert "seccomp" in tracked.stderr or "not tracked" in tracked.stderr

@@ -17,8 +17,10 @@ bool memory_survives_fork;
 
 static void *map(size_t bytes)
 {
-    long start = SYS_CALL(mmap, NULL, bytes, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    const int protection = PROT_READ | PROT_WRITE, flags = MAP_PRIVATE | MAP_ANONYMOUS;
+    long start = SYS_CALL(mmap, NULL, bytes, protection, flags | MAP_NORESERVE, -1, 0);
+    if (start == -SANDBOX_REFUSED) /* Some filters allow only the flags that malloc uses. */
+        start = SYS_CALL(mmap, NULL, bytes, protection, flags, -1, 0);
     if (start == -SANDBOX_REFUSED)
         sandbox_note_loss();
     return start < 0 ? NULL : (void *)start;

@@ -112,11 +112,16 @@ uint64_t sys_limit(int resource)
  * the address was readable. A null address is not read, and gives success instead. */
 bool sys_is_readable(uintptr_t address)
 {
-    const int no_such_operation = -1;
+    const int no_such_operation = -1, unlikely_word = 0x5eedface;
     long result = SYS_CALL(rt_sigprocmask, no_such_operation, address, NULL, sizeof(uint64_t));
+    if (result != -SANDBOX_REFUSED)
+        return result == -EINVAL;
+    /* Some filters check the operation. A wait reads its word too, and this one ends at once. */
+    result = SYS_CALL(futex, address & -sizeof(uint32_t), FUTEX_WAIT_PRIVATE, unlikely_word,
+                      &(struct timespec){0});
     if (result == -SANDBOX_REFUSED)
         sandbox_note_loss();
-    return result == -EINVAL;
+    return result == -EAGAIN || result == -ETIMEDOUT;
 }
 
 /* The kernel adds 0 to the word atomically, and finds nobody to wake. */
@@ -137,7 +142,7 @@ int sys_populate(void *start, size_t bytes)
     result = 0;
     for (size_t offset = 0; offset < bytes && result == 0; offset += sys_page_bytes()) {
         uint64_t *word = (uint64_t *)((char *)start + offset);
-        result = SYS_CALL(rt_sigprocmask, SIG_BLOCK, NULL, word, sizeof *word);
+        result = SYS_CALL(rt_sigprocmask, SIG_SETMASK, NULL, word, sizeof *word);
         if (result == 0)
             STORE(*word, 0);
     }

@@ -146,16 +146,6 @@ bool confinement_end(const struct confinement *confinement, long result)
     return is_installed && confinement->filter != SANDBOX_NO_FILTER;
 }
 
-/* A filter that only makes calls fail need not be known. */
-static bool can_harm(const struct sock_filter *code, size_t length)
-{
-    for (long number = 0; number < ATTACH_CALL_NUMBERS; number++) {
-        if (seccomp_filter_outcomes(code, length, number, NULL) & SECCOMP_HARMS)
-            return true;
-    }
-    return false;
-}
-
 struct description {
     struct text *entry; /* NULL while only counting. */
     size_t filter_count, instruction_count;
@@ -164,8 +154,7 @@ struct description {
 static void describe_filter(void *context, const struct sock_filter *code, size_t length)
 {
     struct description *description = context;
-    if (!can_harm(code, length))
-        return;
+
     if (description->instruction_count + length > MOST_DESCRIBED_INSTRUCTIONS)
         length = 0;
     description->filter_count++;

@@ -30,7 +30,7 @@ bool confinement_end(const struct confinement *confinement, long result);
 /* Whether the caller shares its memory with its parent, but is a process of its own. */
 bool confinement_is_vfork_child(void);
 
-/* The capacity that confinement_describe needs; 0 if no filter of this thread can do harm. */
+/* The capacity that confinement_describe needs; 0 if no filter binds this thread. */
 size_t confinement_description_bytes(void);
 /* Writes the variable, as NAME=VALUE. */
 void confinement_describe(struct text *entry);

@@ -4,6 +4,7 @@
  * the filter also allows the few calls that this program makes itself. */
 #include "hazards/stack_tree.h"
 
+#include <alloca.h>
 #include <dlfcn.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -12,6 +13,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stddef.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -85,6 +87,22 @@ static void by_libseccomp(void)
         REQUIRE(seccomp_rule_add(context, for_these, calls[i], 0) == 0);
     REQUIRE(seccomp_load(context) == 0);
     work();
+}
+
+/* As Tor's filter does. */
+static void by_arguments(void)
+{
+    scmp_filter_ctx context = seccomp_init(for_others);
+    for (size_t i = 0; i < call_count; i++)
+        REQUIRE(seccomp_rule_add(context, for_these, calls[i], 0) == 0);
+    REQUIRE(seccomp_rule_add(context, for_these, SYS_mmap, 1,
+                             SCMP_A3(SCMP_CMP_EQ, MAP_PRIVATE | MAP_ANONYMOUS)) == 0);
+    REQUIRE(seccomp_rule_add(context, for_these, SYS_rt_sigprocmask, 1,
+                             SCMP_A0(SCMP_CMP_EQ, SIG_SETMASK)) == 0);
+    REQUIRE(seccomp_load(context) == 0);
+    keep(alloca(opaque(64 << 10)));
+    visit_stacks(14);
+    say_done();
 }
 
 static void strictly(void)
@@ -263,6 +281,7 @@ int main(int argc, char **argv, char **environment)
     OFFER_SCENARIO(by_lookup_in_libc);
     OFFER_SCENARIO(before_attach);
     OFFER_SCENARIO(after_attach);
+    OFFER_SCENARIO(by_arguments);
     OFFER_SCENARIO(strictly);
     OFFER_SCENARIO(with_much_work);
     OFFER_SCENARIO(in_vain);

@@ -7,7 +7,7 @@
 
 #include <stddef.h>
 
-/* The size of a copy that describes the filters. 0 if none is needed: no filter can do harm, or a
+/* The size of a copy that describes the filters. 0 if none is needed: there is no filter, or a
  * program with this environment would not load heaptally. */
 size_t environment_copy_bytes(char *const *environment);
 /* The copy shares its other strings with the original. */
