@@ -47,6 +47,7 @@ def test_patterns_that_match_nothing_are_mentioned(modern):
         "a pattern must cover the whole name, as '*parse*' does"
         for flag in ("--focus 'mian'", "--ignore 'file:gone.c'")
     ]
+    assert "'gone'" in heaptally("check", "--max-peak=1G", "--ignore", "gone", modern).stderr
 
 
 @pytest.mark.parametrize("flags", [[], [V0], [V0, "-Cstrip=debuginfo"]])

@@ -48,6 +48,7 @@ SANITIZER_CASES = {
     "^shop::Cart<": ADD,
     "^Cart": 0,
     "shop::*::add(int)$": ADD,
+    "::add": ADD,
     "add$": 0,
     "Car?": 0,
     "report/leaky.cpp": LOST,

@@ -49,6 +49,10 @@ function wordTests() {
     await expectText("#processes", /was running after/);
   });
 
+  onReport("snapshot.html", "memory that was not seen has a warning", async () => {
+    await expectText("#warnings", /^Warning: \S+ MiB of the resident memory .* was not seen/);
+  });
+
   onReport("counted.html", "estimates are reconciled with exact totals", async () => {
     await expectText("#table-note", /^−?[\d.]+ [KM]iB: the exact total minus these estimates$/);
     await choose("table", "threads");

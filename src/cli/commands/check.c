@@ -94,6 +94,8 @@ static int judge(const struct arguments *arguments, const struct inputs *inputs,
     /* The warnings say why a profile is incomplete. */
     if (result == -ENODATA)
         reporting_warn(judgement.change ? judgement.change : judgement.analysis, false, stdout);
+    if (result == 0)
+        reporting_warn_of_unused(judgement.analysis, budgets->naming.ignore, "--ignore");
     int status = result < 0 ? fail(&error) : write_judgement(arguments, &judgement);
     judgement_free(&judgement);
     return status;

@@ -192,7 +192,8 @@ static int read_outside_block(struct reader *reader, char *line, unsigned number
         return error_set(
             error, EINVAL,
             "this } ends no block; a Valgrind suppression starts with a { on a line of its own");
-    if (starts_with(line, SANITIZER_PREFIX) && line[strlen(SANITIZER_PREFIX)] != ':')
+    /* "leak::f" is a function in a namespace, whereas "leak:::f" looks for "::f". */
+    if (starts_with(line, SANITIZER_PREFIX) && strspn(line + strlen(SANITIZER_PREFIX), ":") != 1)
         return add_sanitizer_entry(reader, line, number, error);
     if (strcmp(line, "{") != 0)
         return add_own_entry(reader, line, number, error);
