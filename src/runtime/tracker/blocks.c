@@ -9,7 +9,8 @@ enum {
 };
 
 /* A thread that loses the race leaks its mapping, of which only one page is resident. */
-static struct block_region *find_or_add_region(struct tracker *tracker, uintptr_t address)
+static __attribute__((noinline)) struct block_region *find_or_add_region(struct tracker *tracker,
+                                                                         uintptr_t address)
 {
     struct block_region **bucket = blocks_region_bucket(tracker->blocks, address);
     struct block_region *added = NULL;
@@ -73,11 +74,12 @@ static bool split(struct thread *thread, const struct block_place *place, uint64
 static enum blocks_result insert_entry(struct thread *thread, uintptr_t address, uint64_t owner,
                                        uint64_t bytes)
 {
-    for (;;) {
-        struct block_region *region = find_or_add_region(thread->tracker, address);
-        if (!region)
-            return BLOCKS_NO_MEMORY;
-        struct block_place place = blocks_locate(region, address);
+    for (struct block_place place;;) {
+        if (UNLIKELY(!blocks_locate_anywhere(thread->tracker, address, &place))) {
+            if (!find_or_add_region(thread->tracker, address))
+                return BLOCKS_NO_MEMORY;
+            continue;
+        }
         if (blocks_is_at(&place))
             return BLOCKS_ALREADY_THERE;
         if (place.word && !(place.word == BLOCK_SEALED_WORD ? shrink_wait(thread->tracker)

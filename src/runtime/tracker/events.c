@@ -63,6 +63,28 @@ void tracker_allocated(void *block, size_t bytes, const struct caller *caller,
     controls_tell_acquired(0, block, bytes, caller);
 }
 
+/* A watcher has to be told of each event. */
+static ALWAYS_INLINE struct thread *begin_usual_event(void)
+{
+    return UNLIKELY(LOAD(controls.watcher)) ? NULL : tracker_enter_quickly();
+}
+
+void *tracker_record(void *block, size_t bytes)
+{
+    if (UNLIKELY(!block || this_thread.is_in_allocator))
+        return block;
+    const struct caller caller = CALLER();
+    struct thread *thread = begin_usual_event();
+    if (LIKELY(thread)) {
+        charge_allocation((struct event){thread, false}, (uintptr_t)block, bytes, &caller,
+                          KNOWN_IS_STALE);
+        tracker_leave();
+    } else {
+        tracker_allocated(block, bytes, &caller, KNOWN_IS_STALE);
+    }
+    return block;
+}
+
 /* Exact mode's usual entry, or 0 if the block has another kind and is still in the table. */
 static ALWAYS_INLINE uint64_t remove_usual_entry(const struct tracker *tracker, uintptr_t address)
 {
@@ -87,7 +109,7 @@ static __attribute__((noinline)) void free_any_block(void *block)
 
 void tracker_freeing(void *block)
 {
-    struct thread *thread = UNLIKELY(LOAD(controls.watcher)) ? NULL : tracker_enter_quickly();
+    struct thread *thread = begin_usual_event();
     if (UNLIKELY(!thread))
         return free_any_block(block);
     uint64_t entry = remove_usual_entry(thread->tracker, (uintptr_t)block);

@@ -14,6 +14,9 @@ enum known_address {
 
 void tracker_allocated(void *block, size_t bytes, const struct caller *caller,
                        enum known_address known);
+/* tracker_allocated for a hook's block, which may be NULL. Returns the block. The hook must call
+ * this last, so that the call becomes a jump and the host is the caller. */
+void *tracker_record(void *block, size_t bytes);
 void tracker_freeing(void *block);
 
 /* A block in the middle of a realloc: out of the table, but still in the sums. */

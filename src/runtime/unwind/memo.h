@@ -8,7 +8,8 @@
 #include "runtime/loader/generation.h"
 #include "runtime/unwind/unwind.h"
 
-enum { MEMO_SLOT_BITS = 12, MEMO_CELLS = 16 << 10, MEMO_GUESSES = 4 };
+/* A larger memo finds more stacks, but loses as much time to the cache. */
+enum { MEMO_SLOT_BITS = 12, MEMO_CELLS = 8 << 10, MEMO_GUESSES = 4 };
 
 /* Starts zeroed. A stack takes one cell for its caller, one for each check, and one for a last
  * check, which fails and holds the number. When the cells run out, all stacks are forgotten. */

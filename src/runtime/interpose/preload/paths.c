@@ -1,4 +1,4 @@
-/* The versions for sample and count mode need little or no frame. They hand every unusual event on
+/* These functions need little or no frame. They hand an event on
  * by a tail call, so that CALLER still sees the host. */
 #include "runtime/interpose/preload/paths.h"
 
@@ -11,22 +11,9 @@ static void *return_block(void *block, size_t bytes)
     return block;
 }
 
-static ALWAYS_INLINE void *record(void *block, size_t bytes, struct caller caller)
-{
-    if (LIKELY(block && !this_thread.is_in_allocator))
-        tracker_allocated(block, bytes, &caller, KNOWN_IS_STALE);
-    return block;
-}
-
-static OUT_OF_LINE void *record_in_general(void *block, size_t bytes)
-{
-    return record(block, bytes, CALLER());
-}
-
 static OUT_OF_LINE void *malloc_in_general(size_t bytes)
 {
-    void *block = next.malloc(bytes);
-    return record(block, bytes, CALLER());
+    return tracker_record(next.malloc(bytes), bytes);
 }
 
 static OUT_OF_LINE void free_in_general(void *block)
@@ -39,14 +26,14 @@ static OUT_OF_LINE void free_in_general(void *block)
 static OUT_OF_LINE void *realloc_in_general(void *old, size_t bytes)
 {
     if (!old)
-        return record_in_general(next.realloc(NULL, bytes), bytes);
+        return tracker_record(next.realloc(NULL, bytes), bytes);
     RETURN_REALLOCATION(false, old, bytes, next.realloc(old, bytes), CALLER());
 }
 
 static OUT_OF_LINE void *record_when_due(void *block, size_t bytes)
 {
     sampler_undo_skip(bytes);
-    return record_in_general(block, bytes);
+    return tracker_record(block, bytes);
 }
 
 static void *record_when_sampling(void *block, size_t bytes)
@@ -215,6 +202,6 @@ struct path_functions paths_functions(enum tracker_path path)
                                        realloc_when_sampling, record_when_sampling};
     default:
         return (struct path_functions){malloc_in_general, free_in_general, realloc_in_general,
-                                       record_in_general};
+                                       tracker_record};
     }
 }
