@@ -72,7 +72,8 @@ void host_read_launch(void)
         !text_scan_number(&cursor, 10, &host.run_id) || *cursor++ != ':' ||
         !text_scan_number(&cursor, 10, &host.run_token))
         host.run_pid = host.run_id = host.run_token = 0;
-    uint64_t *optional[] = {&host.run_old_stamp, &host.launcher_pid, &host.launch_table_fd};
+    uint64_t *optional[] = {&host.run_old_stamp, &host.launcher_pid, &host.launch_table_fd,
+                            &host.scan_at_bytes};
     for (size_t i = 0; host.run_id && i < sizeof optional / sizeof *optional && *cursor++ == ':';
          i++)
         text_scan_number(&cursor, 10, optional[i]);

@@ -14,7 +14,8 @@ struct host {
     char program[LAUNCH_PROGRAM_BYTES];
     uintptr_t first_thread; /* Its pthread_t; 0 if the tracker was started from another. */
     /* From `heaptally run`; all 0 without it. */
-    uint64_t run_pid, run_id, run_token, run_old_stamp, launcher_pid, launch_table_fd;
+    uint64_t run_pid, run_id, run_token, run_old_stamp, launcher_pid, launch_table_fd,
+        scan_at_bytes;
 };
 
 extern struct host host;

@@ -1,6 +1,7 @@
 #include "runtime/tracker/peak.h"
 
 #include "runtime/tracker/growth_warning.h"
+#include "runtime/tracker/scan_request.h"
 #include "runtime/tracker/upkeep.h"
 
 enum {
@@ -64,6 +65,8 @@ void peak_settle(struct thread *thread, const struct caller *caller)
     int64_t balance = kept_bytes - thread->freed_for_others;
     if (balance < thread->balance_floor || balance > thread->balance_ceiling)
         publish_and_plan(thread, balance);
+    if (caller)
+        scan_request_if_due(thread->tracker);
 
     /* While others free this thread's blocks, an exact peak would have to read their cache line on
      * every event. So the peak is then followed in batches. */

@@ -10,10 +10,10 @@
 #include <sys/time.h>
 #include <sys/un.h>
 
-static long connect_to_run(int fd)
+static long connect_to_run(int fd, long timeout_ms)
 {
-    const struct timeval timeout = {.tv_sec = LAUNCH_REPLY_TIMEOUT_MS / 1000,
-                                    .tv_usec = LAUNCH_REPLY_TIMEOUT_MS % 1000 * 1000};
+    const struct timeval timeout = {.tv_sec = timeout_ms / 1000,
+                                    .tv_usec = timeout_ms % 1000 * 1000};
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     long result = SYS_CALL(bind, fd, &address, sizeof address.sun_family);
     if (result == 0)
@@ -50,6 +50,20 @@ static int receive_descriptor(int fd)
     return result;
 }
 
+static int ask(const void *request, size_t bytes, long timeout_ms, int (*receive)(int fd))
+{
+    int fd = (int)SYS_CALL(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return fd;
+    long result = connect_to_run(fd, timeout_ms);
+    if (result == 0)
+        result = SYS_CALL(sendto, fd, request, bytes, MSG_NOSIGNAL);
+    if (result >= 0)
+        result = receive(fd);
+    sys_close(fd);
+    return (int)result;
+}
+
 int run_link_request_file(uint32_t pid)
 {
     struct launch_file_request request;
@@ -58,14 +72,20 @@ int run_link_request_file(uint32_t pid)
     request.pid = pid;
     memcpy(request.program, host.program, sizeof request.program);
 
-    int fd = (int)SYS_CALL(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return fd;
-    long result = connect_to_run(fd);
-    if (result == 0)
-        result = SYS_CALL(sendto, fd, &request, sizeof request, MSG_NOSIGNAL);
-    if (result >= 0)
-        result = receive_descriptor(fd);
-    sys_close(fd);
+    return ask(&request, sizeof request, LAUNCH_REPLY_TIMEOUT_MS, receive_descriptor);
+}
+
+/* A wait with a timeout is not restarted after a signal handler. */
+static int receive_byte(int fd)
+{
+    char byte;
+    long result;
+    while ((result = SYS_CALL(recvfrom, fd, &byte, sizeof byte)) == -EINTR) {
+    }
     return (int)result;
+}
+
+int run_link_request_scan(void)
+{
+    return ask(&host.run_token, sizeof host.run_token, LAUNCH_SCAN_TIMEOUT_MS, receive_byte);
 }

@@ -10,10 +10,11 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-/* "PID:RUN_ID:TOKEN:OLD:RUN_PID:FD", in decimal. PID is the started process; the next two are
- * random, not 0. OLD is the stamp of a file that the command's profile is to replace, or 0. The
+/* "PID:RUN_ID:TOKEN:OLD:RUN_PID:FD:SCAN_AT", in decimal. PID is the started process; the next two
+ * are random, not 0. OLD is the stamp of a file that the command's profile is to replace, or 0. The
  * runtime does that in one step, so that the name always leads to a readable profile. The process
- * RUN_PID, unless that is 0, has the table of launches open as FD. */
+ * RUN_PID, unless that is 0, has the table of launches open as FD. SCAN_AT is the size of
+ * --holders-at, or 0. */
 #define LAUNCH_VARIABLE "HEAPTALLY_RUN"
 
 /* Tells a file from a later one that has the same inode. */
@@ -37,6 +38,9 @@ struct launch_file_request {
     uint32_t pid;
     char program[LAUNCH_PROGRAM_BYTES]; /* Ends in NUL. */
 };
+
+/* A message of just the token asks for a scan of its sender, who waits for a reply of one byte. */
+enum { LAUNCH_SCAN_TIMEOUT_MS = 120 * 1000 };
 
 /* The table of launches tells `run` which programs ran untracked. It is a memfd, named by this
  * prefix and the run's ID in decimal, that each process of the run maps. A process counts a program

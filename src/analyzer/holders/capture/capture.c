@@ -33,6 +33,7 @@ struct attempt {
     struct address_space space;
     struct scan_ranges uncopied;
     struct frozen_copy copy;
+    struct process_memory *memory;
     struct error *error;
 };
 
@@ -142,26 +143,47 @@ static void read_epoll_words(struct capture *capture)
         closedir(descriptors);
 }
 
+static void close_memory(struct attempt *attempt)
+{
+    if (attempt->memory)
+        memory_close(attempt->memory);
+    free(attempt->memory);
+    attempt->memory = NULL;
+}
+
+/* This is part of the pause, because afterwards the process may end at any moment. */
+static int open_memory(struct attempt *attempt)
+{
+    const pid_t live_tid = attempt->capture->threads.items[0].tracee.tid;
+    close_memory(attempt);
+    if (!(attempt->memory = malloc(sizeof *attempt->memory)))
+        return error_no_memory(attempt->error);
+    return memory_open(attempt->memory, attempt->capture,
+                       attempt->copy.pid ? attempt->copy.pid : live_tid, live_tid,
+                       &attempt->uncopied, attempt->error);
+}
+
 static int read_memory(struct attempt *attempt)
 {
     struct capture *capture = attempt->capture;
-    const pid_t live_tid = capture->threads.items[0].tracee.tid;
-    struct process_memory *memory = malloc(sizeof *memory);
-    if (!memory)
-        return error_no_memory(attempt->error);
+    const struct word_reader reader = {peer_memory_read, &attempt->memory->frozen.peer};
     read_epoll_words(capture);
-    int result = memory_open(memory, capture, attempt->copy.pid ? attempt->copy.pid : live_tid,
-                             live_tid, &attempt->uncopied, attempt->error);
-    const struct word_reader reader = {peer_memory_read, &memory->frozen.peer};
-    if (result == 0 && !stacks_describe(&capture->threads, &capture->target, &reader))
-        result = error_no_memory(attempt->error);
-    if (result == 0)
-        result = search_memory(capture, attempt->request, memory, &attempt->space, attempt->error);
+    if (!stacks_describe(&capture->threads, &capture->target, &reader))
+        return error_no_memory(attempt->error);
+    int result =
+        search_memory(capture, attempt->request, attempt->memory, &attempt->space, attempt->error);
     capture->blocks.ends_in_zero = ends_in_zero_now;
     capture->blocks.context = &capture->target;
-    memory_close(memory);
-    free(memory);
     return result;
+}
+
+/* The modules' files are opened before the pause, while they can be compared with the memory. */
+static int open_module(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr start,
+                       void *unused)
+{
+    (void)context, (void)name, (void)start, (void)unused;
+    dwfl_module_getelf(module, &(GElf_Addr){0});
+    return DWARF_CB_OK;
 }
 
 static int changed_meanwhile(const struct attempt *attempt, int code)
@@ -186,6 +208,8 @@ static int pause_once(struct attempt *attempt)
     if (result == 0 && !capture->why_not_copied)
         capture->why_not_copied =
             copy_make(&attempt->copy, &attempt->space, pid, &capture->threads);
+    if (result == 0)
+        result = open_memory(attempt);
     if (result == 0 && !attempt->copy.pid)
         result = read_memory(attempt);
     if (result == 0 && !threads_stood_still(&capture->threads))
@@ -199,6 +223,7 @@ static int pause_and_read(struct attempt *attempt)
 {
     const struct capture_request *request = attempt->request;
     const uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+    dwfl_getmodules(attempt->capture->target.modules, open_module, NULL, 0);
     int result;
     while ((result = pause_once(attempt)) == -EAGAIN && clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
         copy_end(&attempt->copy, &attempt->space, request->pid);
@@ -228,6 +253,7 @@ int capture_take(const struct capture_request *request, struct capture *capture,
     if (result == 0 && (result = read_address_space(&attempt)) == 0 &&
         (result = plan(&attempt)) == 0)
         result = pause_and_read(&attempt);
+    close_memory(&attempt);
     copy_free(&attempt.copy);
     free(attempt.uncopied.items);
     return result;

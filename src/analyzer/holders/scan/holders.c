@@ -140,6 +140,7 @@ static bool describe_scan(struct scan *scan)
     struct profile *profile = scan->profile;
     const struct capture *capture = &scan->capture;
     profile->process.flags |= FORMAT_LOST_SCANNED;
+    profile->process.scan_ns = profile->process.duration_ns;
     profile->process.pause_ns = capture->pause_ns;
     for (size_t i = 0; i < capture->threads.count; i++)
         profile->process.unread_thread_count += capture->threads.items[i].is_watched;

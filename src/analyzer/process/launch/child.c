@@ -62,9 +62,10 @@ static _Noreturn void become_command(const struct child *child, char *const *com
                                      const struct file_server *server, int failure_pipe)
 {
     char value[128];
-    snprintf(value, sizeof value, "%d:%" PRIu64 ":%" PRIu64 ":%" PRIu64 ":%d:%d", getpid(),
+    snprintf(value, sizeof value, "%d:%" PRIu64 ":%" PRIu64 ":%" PRIu64 ":%d:%d:%" PRIu64, getpid(),
              server->run_id, server->token, server->destination->old_stamp,
-             child->launches.table ? getppid() : 0, MAX(child->launches.descriptor, 0));
+             child->launches.table ? getppid() : 0, MAX(child->launches.descriptor, 0),
+             server->scan_at_bytes);
     take_over_service_variables();
     sigaction(SIGCHLD, &child->inherited_sigchld, NULL);
     sigprocmask(SIG_SETMASK, &child->inherited_mask, NULL);

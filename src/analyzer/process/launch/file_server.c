@@ -21,10 +21,11 @@ int file_server_open(struct file_server *server, const struct destination *desti
     server->run_id = numbers[0] | 1;
     server->token = numbers[1] | 1;
     server->socket = abstract_socket_bind(LAUNCH_SOCKET_PREFIX, server->run_id);
+    setsockopt(server->socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
     return 0;
 }
 
-static void reply(int socket, struct sockaddr_un *client, socklen_t client_bytes, int file)
+static void reply(struct file_client *client, int file)
 {
     union {
         struct cmsghdr header;
@@ -32,8 +33,8 @@ static void reply(int socket, struct sockaddr_un *client, socklen_t client_bytes
     } control = {.bytes = {0}};
     char succeeded = (char)(file >= 0);
     struct msghdr message = {
-        .msg_name = client,
-        .msg_namelen = client_bytes,
+        .msg_name = &client->address,
+        .msg_namelen = client->address_bytes,
         .msg_iov = &(struct iovec){&succeeded, sizeof succeeded},
         .msg_iovlen = 1,
     };
@@ -45,23 +46,50 @@ static void reply(int socket, struct sockaddr_un *client, socklen_t client_bytes
         message.msg_control = &control;
         message.msg_controllen = sizeof control;
     }
-    sendmsg(socket, &message, MSG_NOSIGNAL);
+    sendmsg(client->socket, &message, MSG_NOSIGNAL);
+}
+
+void file_server_reply(struct file_client *client)
+{
+    reply(client, -1);
+}
+
+/* Returns the size of the message. */
+static ssize_t receive(struct file_client *client, struct launch_file_request *request)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(struct ucred))];
+    } control = {.bytes = {0}};
+    struct msghdr message = {.msg_name = &client->address,
+                             .msg_namelen = sizeof client->address,
+                             .msg_iov = &(struct iovec){request, sizeof *request},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    ssize_t bytes = recvmsg(client->socket, &message, MSG_TRUNC);
+    client->address_bytes = message.msg_namelen;
+    if (control.header.cmsg_type == SCM_CREDENTIALS)
+        memcpy(&client->pid, CMSG_DATA(&control.header), sizeof client->pid);
+    return bytes;
 }
 
 void file_server_answer(struct file_server *server)
 {
-    struct launch_file_request request;
-    struct sockaddr_un client;
-    socklen_t client_bytes = sizeof client;
-    ssize_t received = recvfrom(server->socket, &request, sizeof request, MSG_TRUNC,
-                                (struct sockaddr *)&client, &client_bytes);
-    if (received != sizeof request || request.token != server->token)
+    struct launch_file_request request = {0};
+    struct file_client client = {.socket = server->socket};
+    ssize_t received = receive(&client, &request);
+    if (request.token != server->token)
+        return;
+    if (received == sizeof request.token && server->scan_at_bytes && client.pid)
+        server->start_scan(server->scan_context, &client);
+    if (received != sizeof request)
         return;
     request.program[sizeof request.program - 1] = '\0';
     char path[DESTINATION_PATH_BYTES];
     int file =
         destination_create_child_file(server->destination, request.program, request.pid, path);
-    reply(server->socket, &client, client_bytes, file);
+    reply(&client, file);
     if (file < 0)
         return;
     close(file);

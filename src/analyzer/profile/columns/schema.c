@@ -83,6 +83,7 @@ static const struct schema_column process[] = {
     COLUMN(profile, process.untracked_children, OPTIONAL_STRING),
     COLUMN(profile, process.why_not_scanned, OPTIONAL_STRING),
     COLUMN(profile, process.pause_ns, PLAIN),
+    COLUMN(profile, process.scan_ns, PLAIN),
     COLUMN(profile, process.why_not_copied, OPTIONAL_STRING),
     COLUMN(profile, process.unread_thread_count, PLAIN),
 };

@@ -177,6 +177,7 @@ struct profile_process {
 
     /* About the scan that gave the holders. */
     uint64_t pause_ns;            /* 0: there was none. */
+    uint64_t scan_ns;             /* When it was taken. */
     const char *why_not_copied;   /* NULL unless the process stood still for all of it. */
     uint32_t unread_thread_count; /* Threads whose registers could not be read. */
 };

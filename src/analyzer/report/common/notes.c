@@ -274,6 +274,11 @@ static void add_scan_remarks(const struct profile_process *process, struct notes
 {
     if (!process->pause_ns)
         return;
+    if (process->scan_ns < process->duration_ns)
+        notes_add(notes, NOTE_REMARK,
+                  "The scan for holders%s was taken after %s, and the process ran on.",
+                  process->flags & FORMAT_FINDS_LOST ? "" : " and lost blocks",
+                  quantity_duration(process->scan_ns).text);
     if (process->unread_thread_count)
         notes_add(
             notes, NOTE_REMARK,
