@@ -19,6 +19,8 @@ EXPORTED void free(void *block)
 static OUT_OF_LINE void *calloc_in_general(size_t count, size_t each_bytes)
 {
     hooks_ensure_started();
+    if (UNLIKELY(!recorder_is_on()))
+        return next.calloc(count, each_bytes);
     void *block = next.calloc(count, each_bytes);
     return hooks_current.record(block, count * each_bytes);
 }

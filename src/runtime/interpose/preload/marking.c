@@ -33,7 +33,8 @@ void marking_install(void)
                              symbols_find_in(allocator, "mallctl") ||
                              symbols_find_in(allocator, "tc_version");
     next.memalign_reenters = !is_self_contained || symbols_find_in(allocator, "tc_memalign");
-    if (is_self_contained)
+    /* Nothing is recorded under a sanitizer, which needs to see who calls it. */
+    if (is_self_contained || symbols_find_in(allocator, "__sanitizer_get_allocated_size"))
         return;
     INSTALL(calloc);
     INSTALL(realloc);
