@@ -76,6 +76,22 @@
  * @property {number} peakNs
  * @property {{site: number, bytes: number[]}[]} series
  *
+ * A row of a scan, as in the JSON of `heaptally holders`.
+ * @typedef {object} HolderRow
+ * @property {string} text Its name, with its count.
+ * @property {string} place
+ * @property {string} kind
+ * @property {number} retained_bytes
+ * @property {string | null} [path]
+ * @property {HolderRow[]} held
+ * @property {number} [omitted_held]
+ *
+ * @typedef {object} Scan
+ * @property {HolderRow[] | null} holders A scan at exit has none.
+ * @property {HolderRow[]} lost
+ * @property {number} [omitted_holders]
+ * @property {number} [omitted_lost]
+ *
  * @typedef {object} Report
  * @property {string} version
  * @property {boolean} isDiff
@@ -97,6 +113,7 @@
  * @property {NamedRows} labels
  * @property {NamedRows} pools
  * @property {HeapHistory} history
+ * @property {Scan} [scan]
  */
 
 /**

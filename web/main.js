@@ -4,6 +4,7 @@
 import { byId, mountChoice } from "./dom.js";
 import { mountFlameGraph } from "./flame.js";
 import { capitalize } from "./format.js";
+import { mountHolders } from "./holders.js";
 import { Store } from "./state.js";
 import { mountSummary } from "./summary.js";
 import { mountTables, tablesOf } from "./tables.js";
@@ -61,6 +62,7 @@ function main() {
   const timeline = timelineOf(report);
   mountSummary(report, store, timeline);
   mountTimeline(report, store, timeline);
+  mountHolders(report);
   mountFlameGraph(report, store);
   mountTables(report, store, tables);
   addEventListener("keydown", focusSearchOnSlash);

@@ -39,6 +39,8 @@ def reports(tmp_path_factory):
     # libstdc++ keeps a large block for itself.
     namesakes = build("exports/namesakes.cpp", *parts, "-Wl,--no-as-needed")
     write("namesakes.html", profile("namesakes", namesakes))
+    containers = build("holders/containers.cpp")
+    write("holders.html", profile("holders", containers, flags=["--holders-at", "12m"]))
     with worker(directory / "running.tally") as process:
         tell(process, f"touch {64 << 20}")
         write("snapshot.html", directory / "running.tally")

@@ -31,6 +31,19 @@ function summaryTests() {
     await expectText("#notes", /estimate/i);
   });
 
+  onReport("holders.html", "shows the tree of a scan, and opens a row on a click", async () => {
+    await expectText("#holders summary", /^\S+ MiB main's server \(Server\) \. audit$/);
+    await expectText("#holders li li summary", /^\S+ MiB 2,000 Client from make_client \S+$/);
+    await expectText("#lost summary", /^\S+ KiB 50 cycles of Connection -> Timer -> Connection$/);
+    await page.click("#holders > ul > li:nth-child(3) summary");
+    await expectText("#holders > ul > li:nth-child(3) li", /Client/);
+  });
+
+  onReport("exact.html", "has no tree without a scan", async () => {
+    assert.ok(await page.isHidden("#holders-card"));
+    assert.ok(await page.isHidden("#lost-card"));
+  });
+
   onReport("killed.html", "says that the process was killed", async () => {
     await expectText("#total-ending .value", "Killed by SIGKILL");
     await expectText("#total-live", /^Live when killed 4\.00 MiB/);

@@ -1,6 +1,7 @@
 #include "analyzer/process/launch/child.h"
 #include "analyzer/process/launch/executable.h"
 #include "analyzer/process/launch/preload.h"
+#include "cli/commands/run_scans.h"
 #include "cli/commands/run_summary.h"
 #include "cli/commands/run_warnings.h"
 #include "cli/reporting/inputs.h"
@@ -27,6 +28,8 @@ struct run {
     struct destination destination;
     struct file_server server;
     struct child child;
+    struct run_scans scans;
+    struct run_warnings warnings;
     int exec_code;
     time_t start_time;
 };
@@ -97,6 +100,12 @@ static int start(struct run *run, const heaptally_options *options, struct error
     if (!options->no_children)
         launch_log_open(&run->child.launches, run->server.run_id);
     open_destination(run, options);
+    run->scans = (struct run_scans){.destination = &run->destination,
+                                    .symbolizer = run->symbolizer,
+                                    .is_quiet = arguments_has(run->arguments, "quiet")};
+    run->server.scan_at_bytes = arguments_number(run->arguments, "holders-at", 0);
+    run->server.start_scan = run_scans_start;
+    run->server.scan_context = &run->scans;
     if ((result = export_options(run, options, error)) < 0)
         return result;
     return child_start(&run->child, run->arguments->program, &run->server, &run->exec_code, error);
@@ -133,10 +142,16 @@ static void show_finishing(size_t number, size_t count)
     progress_show("finishing profile %zu of %zu", number, count);
 }
 
-static void finish_profiles(const struct run *run, int wait_status)
+static void inspect(void *context, const struct run_profile *member)
+{
+    struct run *run = context;
+    run_scans_add_to(&run->scans, member->profile);
+    run_warnings_collect(&run->warnings, member);
+}
+
+static void finish_profiles(struct run *run, int wait_status)
 {
     bool is_quiet = arguments_has(run->arguments, "quiet");
-    struct run_warnings warnings = {0};
     struct ended_run ended = {
         .destination = &run->destination,
         .run_id = run->server.run_id,
@@ -148,10 +163,11 @@ static void finish_profiles(const struct run *run, int wait_status)
         .symbolizer = run->symbolizer,
         .reads_running = !is_quiet,
         .progress = show_finishing,
-        .inspect = run_warnings_collect,
-        .context = &warnings,
+        .inspect = inspect,
+        .context = run,
     };
     struct run_profiles profiles;
+    run_scans_await(&run->scans);
     run_profiles_finish(&ended, &profiles);
     progress_end();
     /* Only the first failure is described, because a full disk fails them all in the same way. */
@@ -161,7 +177,8 @@ static void finish_profiles(const struct run *run, int wait_status)
         print_hint("So are %u other profiles.", profiles.failure_count - 1);
     if (!is_quiet)
         run_summary_print(&profiles, run->destination.discards);
-    run_warnings_print(&warnings, is_quiet ? NULL : profiles.highest);
+    run_scans_end(&run->scans, run->server.scan_at_bytes);
+    run_warnings_print(&run->warnings, is_quiet ? NULL : profiles.highest);
     run_warnings_print_untracked(run->arguments->program[0], &run->executable, &profiles);
     if (!is_quiet && WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGSYS)
         print_note("a seccomp filter killed the command. If it lives without heaptally, the filter "
@@ -204,6 +221,12 @@ static bool read_options(const struct arguments *arguments, heaptally_options *o
         fail_usage(arguments, "run needs a command: heaptally run [OPTIONS] [--] COMMAND...");
     else if (options->find_lost && options->mode && options->mode != HEAPTALLY_MODE_EXACT)
         fail_usage(arguments, "--find-lost must know every block, so it needs --mode exact");
+    else if (arguments_has(arguments, "holders-at") && options->mode == HEAPTALLY_MODE_SAMPLE)
+        fail_usage(arguments,
+                   "--holders-at must know every block, so it needs --mode exact or count");
+    else if (arguments_has(arguments, "holders-at") &&
+             !arguments_number(arguments, "holders-at", 0))
+        fail_usage(arguments, "--holders-at needs a size above 0");
     else if (options->output && strcmp(options->output, "-") == 0)
         fail_usage(arguments, "standard output belongs to the command; give -o a file");
     else
@@ -229,6 +252,8 @@ static int run_run(const struct arguments *arguments)
 
 static const struct flag flags[] = {
     {"quiet", 'q', .help = "Print no summary, only warnings"},
+    {"holders-at", 0, "SIZE", VALUE_LIMIT,
+     .help = "Scan for what holds the memory, once, when the live heap first passes SIZE"},
     SYMBOLS_FLAG,
     {0},
 };

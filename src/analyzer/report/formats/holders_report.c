@@ -44,7 +44,7 @@ static void write_json(FILE *stream, const struct analysis *analysis,
     json_stream_integer(&json, "lost_bytes", lost->bytes);
     json_stream_integer(&json, "lost_blocks", lost->blocks);
     json_stream_close(&json, '}');
-    holders_json_write(&json, analysis, tree, limit);
+    holders_json_write(&json, analysis, tree, limit, HOLDERS_JSON_PLAIN);
     json_write_notes(&json, analysis, 1U << VIEW_LOST);
     json_stream_close(&json, '}');
 }

@@ -6,7 +6,9 @@
 #include "analyzer/report/html/flame.h"
 #include "analyzer/report/html/page.h"
 #include "analyzer/report/html/page_shell.h"
+#include "analyzer/report/json/holders_json.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -220,12 +222,27 @@ static void write_history(struct page *page)
     timeline_free(&timeline);
 }
 
+static void write_scan(struct page *page)
+{
+    enum { MOST_ROWS = 100 };
+    struct holder_tree tree;
+    if (!holder_tree_has_lost(page->analysis))
+        return;
+    page->out_of_memory = !holder_tree_build(page->analysis, &tree);
+    if (!page->out_of_memory) {
+        json_stream_open(page->json, "scan", '{');
+        holders_json_write(page->json, page->analysis, &tree, MOST_ROWS, HOLDERS_JSON_WITH_TEXT);
+        json_stream_close(page->json, '}');
+    }
+    free(tree.rows.items);
+}
+
 static void write_page(struct page *page)
 {
     /* The history refers to sites, and the names come after all that uses them. */
     static void (*const parts[])(struct page *) = {
-        write_processes,   write_views, write_warnings, write_totals,     page_write_sites,
-        page_write_owners, write_trees, write_history,  page_write_names,
+        write_processes,   write_views, write_warnings, write_totals, page_write_sites,
+        page_write_owners, write_trees, write_history,  write_scan,   page_write_names,
     };
     FILE *stream = page->json->stream;
     fputs(page_before_data, stream);

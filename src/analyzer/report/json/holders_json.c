@@ -9,10 +9,24 @@ struct tree_writer {
     const struct analysis *analysis;
     const struct holder_row *rows;
     size_t limit;
+    enum holders_json_detail detail;
 };
 
 static void write_children(const struct tree_writer *writer, const char *key,
                            const char *omitted_key, uint32_t parent);
+
+static void write_text(const struct tree_writer *writer, const struct holder_row *row)
+{
+    enum { PLACE_COLUMNS = 48 };
+    char buffer[2 * NAME_BYTES];
+    struct text text = TEXT_IN(buffer);
+    holders_add_counted_name(&text, writer->analysis, row);
+    json_stream_string(writer->json, "text", text.data);
+    text_cut(&text, 0);
+    if (row->site)
+        name_add_place(&text, writer->analysis, row->site, PLACE_COLUMNS);
+    json_stream_string(writer->json, "place", text.data);
+}
 
 static void write_row(const struct tree_writer *writer, uint32_t id)
 {
@@ -40,7 +54,9 @@ static void write_row(const struct tree_writer *writer, uint32_t id)
         json_stream_integer(json, "blocks", row->own.blocks);
         json_stream_string(json, "path", row->path);
     }
-    if (row->site) {
+    if (writer->detail == HOLDERS_JSON_WITH_TEXT) {
+        write_text(writer, row);
+    } else if (row->site) {
         json_stream_open(json, "site", '{');
         json_write_location(json, writer->analysis, row->site);
         json_stream_close(json, '}');
@@ -63,9 +79,10 @@ static void write_children(const struct tree_writer *writer, const char *key,
 }
 
 void holders_json_write(struct json_stream *json, const struct analysis *analysis,
-                        const struct holder_tree *tree, size_t limit)
+                        const struct holder_tree *tree, size_t limit,
+                        enum holders_json_detail detail)
 {
-    const struct tree_writer writer = {json, analysis, tree->rows.items, limit};
+    const struct tree_writer writer = {json, analysis, tree->rows.items, limit, detail};
     const uint64_t pause_ns =
         analysis->sources[analysis->source_count - 1].profile->process.pause_ns;
     json_stream_optional(json, "pause_ms", tree->has_holders,

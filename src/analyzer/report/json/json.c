@@ -307,7 +307,7 @@ static int write_scan(const struct writer *writer, size_t limit, struct error *e
     struct holder_tree tree;
     bool has_memory = holder_tree_build(writer->analysis, &tree);
     if (has_memory)
-        holders_json_write(writer->json, writer->analysis, &tree, limit);
+        holders_json_write(writer->json, writer->analysis, &tree, limit, HOLDERS_JSON_PLAIN);
     free(tree.rows.items);
     return has_memory ? 0 : error_no_memory(error);
 }
