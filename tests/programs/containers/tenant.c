@@ -23,6 +23,12 @@ SITE static void hold_more(void)
     keep(malloc(1000));
 }
 
+static void wait_if_child(long pid)
+{
+    if (pid == 0)
+        _exit(pause());
+}
+
 static void obey(const char *line)
 {
     if (strcmp(line, "hold\n") == 0) {
@@ -33,11 +39,9 @@ static void obey(const char *line)
         void *volatile block = malloc(1 << 20);
         free(block);
     } else if (strcmp(line, "fork\n") == 0) {
-        for (pid_t child = fork(); child == 0;)
-            pause();
+        wait_if_child(fork());
     } else if (strcmp(line, "clone\n") == 0) {
-        for (long child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0); child == 0;)
-            pause();
+        wait_if_child(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0));
     } else if (strcmp(line, "exec\n") == 0) {
         REQUIRE(execl("/proc/self/exe", "again", NULL) == 0);
     } else {
