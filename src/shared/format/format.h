@@ -42,7 +42,10 @@ enum format_header_flag {
 };
 
 struct format_header {
-    __attribute__((nonstring)) char magic[8];
+#if __has_attribute(nonstring)
+    __attribute__((nonstring))
+#endif
+    char magic[8];
     uint32_t version;
     uint32_t flags;
     uint64_t first_chunk_offset;
