@@ -63,6 +63,7 @@ def preloaded(directory, mode="sample"):
         ("map=64", "mapped itself"),
         ("small=20 map=64", "mapped itself"),
         ("map=64 unmap=64", "mapped itself"),
+        ("moving=64", "mapped itself"),
         ("sbrk=64", "mapped itself"),
         ("stacks=64", "stacks"),
         ("syscall=64", "bare system call"),

@@ -53,16 +53,17 @@ static bool forbids_any_profile(void)
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < LEAST_PROFILE_BYTES;
 }
 
-static void explain_missing_profile(const char *command, const struct executable *executable)
+static void explain_missing_profile(const char *command, const struct executable *executable,
+                                    const struct untracked *untracked)
 {
     char reason[MESSAGE_BYTES];
     if (executable->obstacle != OBSTACLE_NONE) {
         executable_explain(executable, reason, sizeof reason);
         print_warning("%s was not tracked: %s", command, reason);
     } else if (!forbids_any_profile()) {
-        print_warning("%s left no profile: it ended before it was loaded, or its file could not be "
-                      "made or was removed",
-                      command);
+        print_warning("%s left no profile: %s", command,
+                      untracked->has_no_starts ? "it ended before heaptally could start in it"
+                                               : "its file could not be made, or was removed");
     }
 }
 
@@ -79,7 +80,7 @@ void run_warnings_print_untracked(const char *command, const struct executable *
                       "SIGBUS; keep profiles away from log rotation, '>' and cp",
                       profiles->truncated_path);
     if (!run_profiles_have_command(profiles) && !profiles->truncation_killed_command)
-        explain_missing_profile(command, executable);
+        explain_missing_profile(command, executable, untracked);
     for (size_t i = 0; i < MIN(untracked->programs.count, MOST_UNTRACKED_LINES); i++) {
         const struct untracked_program *program = &untracked->programs.items[i];
         if (program->count == 1)

@@ -8,6 +8,8 @@ enum {
     /* A gap is filled if it is shorter than this many times the mean distance between entries. */
     GAP_FACTOR = 8,
     BLOCK_OVERHEAD_BYTES = 32,
+    LEAST_MAPPED_BYTES = 128 << 10,
+    SMALLEST_PAGE_BYTES = 4096,
     /* glibc's arenas start at multiples of 64 MiB. A gap that crosses such a border is not filled.
      */
     ARENA_GRANULES = (64 << 20) >> GRANULE_BITS,
@@ -36,11 +38,17 @@ static void add_granules(struct tracker *tracker, uint64_t first, uint64_t last)
     FETCH_ADD(tracker->process->resident.heap_span_bytes, added << GRANULE_BITS);
 }
 
+/* About how many allocated bytes each entry stands for. */
+static uint64_t stride_bytes(const struct tracker *tracker)
+{
+    return MAX(LEAST_STRIDE_BYTES, tracker->options.interval);
+}
+
 /* The longest gap to fill, in granules. Small blocks lie further apart than their size says. */
 static uint64_t longest_gap(const struct tracker *tracker, size_t bytes)
 {
-    uint64_t stride = MAX(LEAST_STRIDE_BYTES, tracker->options.interval);
-    return GAP_FACTOR * (stride >> GRANULE_BITS) * (1 + BLOCK_OVERHEAD_BYTES / (bytes + 1));
+    return GAP_FACTOR * (stride_bytes(tracker) >> GRANULE_BITS) *
+           (1 + BLOCK_OVERHEAD_BYTES / (bytes + 1));
 }
 
 /* The nearest granule of the span in one direction, or `from` itself if none is near enough. */
@@ -54,8 +62,33 @@ static uint64_t nearest(struct tracker *tracker, uint64_t from, int step, uint64
     return from;
 }
 
+/* glibc and musl give a large block a mapping of its own, which starts with the block's header. */
+static bool has_own_mapping(uintptr_t address, size_t bytes)
+{
+    return bytes >= LEAST_MAPPED_BYTES &&
+           (address - 1) % SMALLEST_PAGE_BYTES < BLOCK_OVERHEAD_BYTES;
+}
+
+/* Such a block leaves nothing behind when it is freed, and its addresses may go to anyone. So these
+ * blocks stay out of the bitmap, and together they count for no more than the heap's peak. */
+static void add_mapped_block(struct tracker *tracker, size_t bytes)
+{
+    int64_t most_bytes = MAX(LOAD(tracker->process->peak_bytes),
+                             LOAD(tracker->published_live_bytes) + (int64_t)bytes);
+    int64_t added = (int64_t)MAX(bytes, stride_bytes(tracker));
+    added = MIN(added, most_bytes - LOAD(tracker->mapped_block_bytes));
+    if (added > 0) {
+        FETCH_ADD(tracker->mapped_block_bytes, added);
+        FETCH_ADD(tracker->process->resident.heap_span_bytes, added);
+    }
+}
+
 void heap_span_add(struct tracker *tracker, uintptr_t address, size_t bytes)
 {
+    if (has_own_mapping(address, bytes)) {
+        add_mapped_block(tracker, bytes);
+        return;
+    }
     uint64_t first = address >> GRANULE_BITS, last = (address + bytes) >> GRANULE_BITS;
     if (first == last && contains(tracker, first))
         return;

@@ -171,6 +171,7 @@ struct tracker {
     int64_t earlier_bytes; /* The anonymous memory that a fork or an attach found resident. */
     uintptr_t first_break; /* The program break at the start, plus what sbrk has added since. */
     int64_t allocator_mapped_bytes;
+    int64_t mapped_block_bytes; /* What the heap's span holds for blocks with their own mappings. */
     bool is_reading_resident;
 
     /* For the scan of --find-lost. */

@@ -78,6 +78,16 @@ static void start_threads(void *(*function)(void *), size_t bytes)
     pthread_barrier_wait(&barrier);
 }
 
+/* As in an interpreter, one array keeps moving, and mappings take the places that it leaves. */
+static void grow_between_mappings(size_t bytes)
+{
+    void *array = NULL;
+    for (size_t mapped = MIB; mapped <= bytes; mapped += MIB) {
+        array = touch(realloc(array, mapped / 8), mapped / 8);
+        touch(mmap(NULL, MIB, WRITABLE, ANONYMOUS, -1, 0), MIB);
+    }
+}
+
 static void read_mapped_file(size_t bytes)
 {
     int file = memfd_create("data", 0);
@@ -114,6 +124,8 @@ static void take_step(const char *step, const char *value)
         fill_heap(bytes, 200 << 10);
     else if (IS("large"))
         fill_heap(bytes, bytes);
+    else if (IS("moving"))
+        grow_between_mappings(bytes);
     else if (IS("aligned"))
         for (size_t i = 0; i < bytes / 4096; i++)
             touch(aligned_alloc(4096, 64), 64);

@@ -1,7 +1,9 @@
 #include "analyzer/process/inspect/find.h"
 
 #include "analyzer/process/procfs/procfs.h"
+#include "analyzer/util/files.h"
 #include "analyzer/util/strings.h"
+#include "shared/base/stat.h"
 #include "shared/format/attach.h"
 #include "shared/format/format.h"
 
@@ -179,6 +181,16 @@ pid_t process_living_thread(pid_t pid)
     return pid;
 }
 
+/* Whether the process has not called exec since it was forked. */
+static bool is_bare_fork(pid_t pid)
+{
+    enum { PF_FORKNOEXEC = 0x40 };
+    char path[32], stat[STAT_BYTES];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    files_read_start(path, stat, sizeof stat);
+    return stat_number(stat, STAT_FLAGS) & PF_FORKNOEXEC;
+}
+
 static int explain_absence(const struct search *search, pid_t pid, struct error *error)
 {
     const char *name = search->status.name;
@@ -191,11 +203,17 @@ static int explain_absence(const struct search *search, pid_t pid, struct error 
                          "process %d (%s) records to %s, which cannot be opened (%s); run "
                          "heaptally as the file's owner or with sudo",
                          pid, name, search->unreachable_path, strerror(search->unreachable_code));
-    if (search->has_runtime)
+    if (search->has_runtime && is_bare_fork(pid))
         return error_set(error, ENODATA,
-                         "process %d (%s) has loaded heaptally but is not tracked yet: it has not "
-                         "allocated since it was forked, or tracking is off; try again later",
+                         "process %d (%s) is not tracked yet: a forked child gets its profile when "
+                         "it first allocates, unless --no-children was given; try again later",
                          pid, name);
+    if (search->has_runtime)
+        return error_set(
+            error, ENODATA,
+            "process %d (%s) has loaded heaptally but is not tracked yet, or at all: tracking "
+            "stays off under a sanitizer or --no-children, and after a warning at its start",
+            pid, name);
     return error_set(error, ENODATA,
                      "process %d (%s) is not tracked; start it with 'heaptally run', or use "
                      "'heaptally attach --pid %d'",

@@ -265,6 +265,16 @@ static bool prepare_accounts(struct survey *survey)
     return survey->rss->accounts;
 }
 
+static int explain_unreadable_table(pid_t pid, int descriptor, struct error *error)
+{
+    struct profile_peek peek;
+    bool is_recording =
+        profile_peek_descriptor(descriptor, "", &peek, error) == 0 && process_is_recording(&peek);
+    return error_set(error, EAGAIN, "cannot read the table of blocks in process %d: %s", pid,
+                     is_recording ? "it is ending, or runs another version of heaptally"
+                                  : "it has just ended or called exec");
+}
+
 static int take_survey(struct survey *survey, pid_t pid, int descriptor, struct error *error)
 {
     pid_t thread = process_living_thread(pid);
@@ -283,10 +293,7 @@ static int take_survey(struct survey *survey, pid_t pid, int descriptor, struct 
                array_allocate(survey->profile->account_count + 1, sizeof(double)))))
         return error_no_memory(error);
     if (!assign_pages(survey))
-        return error_set(error, EAGAIN,
-                         "cannot read the table of blocks in process %d: it has just ended or "
-                         "called exec, or runs another version of heaptally",
-                         pid);
+        return explain_unreadable_table(pid, descriptor, error);
     int64_t bytes[PAGE_OWNER_COUNT] = {0};
     if (!add_up(&survey->residency, survey->rss, bytes))
         return error_no_memory(error);

@@ -127,6 +127,7 @@ void untracked_collect(const struct launch_log *log, size_t profile_count,
     if (untracked->programs.count)
         qsort(untracked->programs.items, untracked->programs.count,
               sizeof *untracked->programs.items, compare_paths);
+    untracked->has_no_starts = !matched && !table->stray_starts;
     untracked->is_partial = table->overflow_count > 0;
 }
 

@@ -25,7 +25,8 @@ struct untracked_program {
 
 struct untracked {
     ARRAY(struct untracked_program) programs; /* By path. */
-    bool is_partial;                          /* The table was full. */
+    bool has_no_starts; /* It is known that the runtime started in no process. */
+    bool is_partial;    /* The table was full. */
 };
 
 /* Replaces the list, which starts zeroed; the caller frees its items. `profile_count` is the number
