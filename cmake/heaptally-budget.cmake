@@ -1,13 +1,15 @@
 # heaptally_add_budget_test(NAME name COMMAND target-or-program [argument...]
 #                           [MAX_PEAK size] [MAX_LIVE size] [MAX_LOST size] [MAX_ALLOCATIONS n]
+#                           [MAX_RESIDENT size]
 #                           [BASELINE file [TOLERANCE percent]] [SUPPRESS file]
 #                           [RUN_OPTIONS option...])
 #
-# Adds a test that fails if the command does, or if it exceeds a budget of `heaptally check`.
+# Adds a test that fails if the command does, or if it or any of its children exceeds a budget of
+# `heaptally check`, or was not tracked.
 # Relative files count from the current source directory. The profile stays in the current binary
 # directory as NAME.tally.
 function(heaptally_add_budget_test)
-    set(budgets MAX_PEAK MAX_LIVE MAX_LOST MAX_ALLOCATIONS BASELINE)
+    set(budgets MAX_PEAK MAX_LIVE MAX_LOST MAX_ALLOCATIONS MAX_RESIDENT BASELINE)
     set(check_keywords ${budgets} TOLERANCE SUPPRESS)
     cmake_parse_arguments(PARSE_ARGV 0 arg "" "NAME;${check_keywords}" "COMMAND;RUN_OPTIONS")
     if(DEFINED arg_UNPARSED_ARGUMENTS OR DEFINED arg_KEYWORDS_MISSING_VALUES)
@@ -45,11 +47,12 @@ function(heaptally_add_budget_test)
     endif()
     string(REGEX REPLACE "[/%]" "_" stem "${arg_NAME}")
 
-    # An old profile must not stand in for a run that left none.
+    # An old profile must not stand in for a run that left none. Those of old children do no harm,
+    # because they belong to another run.
     string(CONCAT script
         [[heaptally=$1 profile=$2 && shift 2 && rm -f "$profile" && ]]
         [["$heaptally" run -q --mode exact -o "$profile" "$@" && ]]
-        [[exec "$heaptally" check "$profile"]] "${check_flags}")
+        [[exec "$heaptally" check --children "$profile"]] "${check_flags}")
     add_test(NAME "${arg_NAME}" COMMAND sh -c "${script}" sh $<TARGET_FILE:heaptally::heaptally-cli>
         "${CMAKE_CURRENT_BINARY_DIR}/${stem}.tally" ${arg_RUN_OPTIONS} -- ${command})
 endfunction()

@@ -21,6 +21,11 @@ BUDGET_VERDICTS = {
     "program-fails": "Failed",
     "no-evidence": "Failed",
     "baseline-holds": "Passed",
+    "child-holds": "Passed",
+    "child-breaks": "Failed",
+    "child-untracked": "Failed",
+    "exec-untracked": "Failed",
+    "resident-breaks": "Failed",
 }
 
 

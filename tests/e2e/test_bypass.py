@@ -188,3 +188,19 @@ def test_a_child_in_a_sandbox_with_nowhere_to_write(tmp_path, more):
     sandbox = [tool("bwrap"), "--ro-bind", "/", "/", "--unshare-net", *more]
     assert "sandbox" in untracked(tmp_path, *sandbox, leaker())[str(leaker())]
     assert untracked(tmp_path, *sandbox, "--bind", tmp_path, tmp_path, leaker()) == {}
+
+
+def test_check_holds_the_children_to_the_budgets(tmp_path):
+    def check(*flags, status):
+        return heaptally("check", "--max-live", "1MB", *flags, profile, status=status)
+
+    profile = record(tmp_path, "sh", "-c", f"{leaker()}; env true; exit")
+    check(status=0)
+    assert re.search(
+        r"plugin.*FAIL +live +4.77 MiB.* take ", check("--children", status=1).stdout, re.S
+    )
+    record(tmp_path, "sh", "-c", "env true; exit")  # The leaking child was of another run.
+    assert check("--children", status=0).stdout.startswith("sh -c")
+    record(tmp_path, "sh", "-c", f"env -i {leaker()}; exit")
+    assert f"not tracked: {leaker()}" in check(status=0).stdout
+    assert f"not tracked: {leaker()}" in check("--children", status=2).stderr

@@ -1,9 +1,11 @@
+#include "analyzer/process/launch/relatives.h"
 #include "analyzer/report/formats/verdicts.h"
 #include "cli/reporting/reporting.h"
 #include "cli/terminal/messages.h"
 #include "cli/terminal/progress.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 
 enum { DEFAULT_SITE_LIMIT = 10 };
@@ -24,6 +26,8 @@ static const struct flag budget_flag_list[] = {
      .help = "Hold the first four to those of an earlier profile"},
     {"tolerance", 0, "PERCENT", VALUE_PERCENT,
      .help = "By how much the baseline may be exceeded (default: 0%)"},
+    {"children",
+     .help = "Hold every process of the same run to the budgets, and show one that fails"},
     {"suppress", 0, "FILE", VALUE_FILE,
      "Do not count the stacks that this file matches: patterns, or the suppressions of "
      "LeakSanitizer or Valgrind",
@@ -88,7 +92,6 @@ static int judge(const struct arguments *arguments, const struct inputs *inputs,
 {
     struct judgement judgement;
     struct error error;
-    budgets->baseline = inputs->count > 1 ? inputs->profiles[1] : NULL;
     progress_show("adding up the stacks");
     int result = budgets_judge(inputs->profiles[0], budgets, &judgement, &error);
     /* The warnings say why a profile is incomplete. */
@@ -99,6 +102,43 @@ static int judge(const struct arguments *arguments, const struct inputs *inputs,
     int status = result < 0 ? fail(&error) : write_judgement(arguments, &judgement);
     judgement_free(&judgement);
     return status;
+}
+
+struct family_check {
+    struct inputs *inputs;
+    struct budgets *budgets;
+    struct error error;
+    char path[PATH_MAX];
+};
+
+/* Makes the relative the first input. Returns 1 if it does not pass, so that it stays there. */
+static int try_relative(void *context, const char *path)
+{
+    struct family_check *check = context;
+    struct judgement judgement;
+    snprintf(check->path, sizeof check->path, "%s", path);
+    check->inputs->items[0].path = check->path;
+    int result = inputs_read(check->inputs, 0, &check->error);
+    if (result < 0)
+        return result;
+    result = budgets_judge(check->inputs->profiles[0], check->budgets, &judgement, &check->error);
+    bool passes = result == 0 && !judgement.exceeded_count;
+    judgement_free(&judgement);
+    return !passes;
+}
+
+/* Judges the first of the run's other processes that does not pass, or else the named one. */
+static int judge_with_children(const struct arguments *arguments, struct inputs *inputs,
+                               struct budgets *budgets)
+{
+    struct family_check check = {.inputs = inputs, .budgets = budgets};
+    const char *path = inputs->items[0].path;
+    int result =
+        relatives_visit(path, &inputs->profiles[0]->process, try_relative, &check, &check.error);
+    inputs->items[0].path = path;
+    if (result == 0 && check.path[0])
+        result = inputs_read(inputs, 0, &check.error);
+    return result < 0 ? fail(&check.error) : judge(arguments, inputs, budgets);
 }
 
 static int read_suppressions(const struct arguments *arguments, struct suppressions *suppressions)
@@ -133,7 +173,10 @@ static int run_check(const struct arguments *arguments)
         status = inputs_load(&inputs, arguments, 1, 1);
     if (status == STATUS_DONE && baseline)
         status = inputs_load_file(&inputs, baseline);
-    if (status == STATUS_DONE)
+    budgets.baseline = inputs.count > 1 ? inputs.profiles[1] : NULL;
+    if (status == STATUS_DONE && arguments_has(arguments, "children"))
+        status = judge_with_children(arguments, &inputs, &budgets);
+    else if (status == STATUS_DONE)
         status = judge(arguments, &inputs, &budgets);
     if (status != STATUS_ERROR)
         warn_of_unused(&suppress);

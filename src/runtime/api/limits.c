@@ -1,6 +1,6 @@
 #include "runtime/api/thread_state.h"
 #include "runtime/os/log.h"
-#include "runtime/tracker/history.h"
+#include "runtime/tracker/resident.h"
 #include "shared/base/cgroup.h"
 #include "shared/base/sized.h"
 #include "shared/base/units.h"
@@ -48,7 +48,7 @@ int api_limit_check(heaptally_limit_status *status)
     heaptally_usage usage = {.size = sizeof usage};
     heaptally_limit_status ours = {.limit_bytes = LOAD(limit_bytes)};
     ours.used_bytes =
-        api_process_usage(&usage) == 0 ? usage.live_bytes : (uint64_t)history_resident_bytes();
+        api_process_usage(&usage) == 0 ? usage.live_bytes : (uint64_t)resident_current_bytes();
     if (ours.used_bytes > ours.limit_bytes) {
         ours.excess_bytes = ours.used_bytes - ours.limit_bytes;
         ours.fraction_to_free = (double)ours.excess_bytes / (double)ours.used_bytes;

@@ -36,3 +36,9 @@ heaptally_add_budget_test(NAME no-evidence COMMAND app MAX_PEAK 1GB RUN_OPTIONS 
 heaptally_add_budget_test(NAME baseline-holds COMMAND env $<TARGET_FILE:app>
     BASELINE ${PROJECT_BINARY_DIR}/peak-holds.tally TOLERANCE 5%)
 set_tests_properties(baseline-holds PROPERTIES DEPENDS peak-holds)
+heaptally_add_budget_test(NAME child-holds COMMAND sh -c "$<TARGET_FILE:app> && exit" MAX_PEAK 1MB)
+heaptally_add_budget_test(NAME child-breaks COMMAND sh -c "$<TARGET_FILE:app> && exit" MAX_PEAK 900kB)
+heaptally_add_budget_test(NAME child-untracked COMMAND sh -c "env -i $<TARGET_FILE:app> && exit"
+    MAX_PEAK 1GB)
+heaptally_add_budget_test(NAME exec-untracked COMMAND env -i $<TARGET_FILE:app> MAX_PEAK 1GB)
+heaptally_add_budget_test(NAME resident-breaks COMMAND app MAX_RESIDENT 100kB)

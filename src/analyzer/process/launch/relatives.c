@@ -30,6 +30,7 @@ int relatives_visit(const char *path, const struct profile_process *process,
     if (process->untracked_children)
         return error_set(error, ENODATA, "%s (pid %u) had children that were not tracked: %s",
                          process->program, process->pid, process->untracked_children);
+    uint64_t run_id = process->run_id; /* A visitor may free the process. */
     char other[PATH_MAX + NAME_MAX];
     int length = (int)(base_name(path) - path);
     snprintf(other, sizeof other, "%.*s.", length, path);
@@ -39,7 +40,7 @@ int relatives_visit(const char *path, const struct profile_process *process,
         return error_set_system(error, errno, "cannot list the directory of %s", path);
     for (int i = 0; i < count; i++) {
         snprintf(other, sizeof other, "%.*s%s", length, path, entries[i]->d_name);
-        if (result == 0 && is_relative(other, process->run_id) && !files_are_same(other, path))
+        if (result == 0 && is_relative(other, run_id) && !files_are_same(other, path))
             result = visit(context, other);
         free(entries[i]);
     }

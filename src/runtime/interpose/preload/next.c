@@ -2,6 +2,7 @@
 
 #include "runtime/interpose/common/libc_layout.h"
 #include "runtime/loader/exports.h"
+#include "runtime/tracker/modules.h"
 
 #include <errno.h>
 
@@ -58,12 +59,18 @@ static void resolve_entry_points(void)
 {
 #define ENTRY_POINT_NAME(shape, name, ...) #name,
     static const char *const names[] = {EXPORTED_ENTRY_POINTS(ENTRY_POINT_NAME)};
+    const ElfW(Dyn) *marked = NULL;
     for (size_t i = 0; i < ENTRY_POINT_COUNT; i++) {
         const ElfW(Dyn) *module = resolve_optional(names[i], &next.entry_points[i]);
         /* A module that comes earlier and still calls our definition is another copy of the hooks.
          */
         if (module && module == symbols_find_first(names[i]).module)
             next.entry_points[i].address = NULL;
+        /* A second allocator maps memory too, which must not be taken for a bypass. */
+        if (next.entry_points[i].address && module != next.allocator && module != marked) {
+            modules_mark(next.entry_points[i].address, FORMAT_MODULE_ALLOCATOR_TRACKED);
+            marked = module;
+        }
     }
 #define NOTE_DERIVED(shape, name, ...)                                                             \
     next.entry_points[ID_##name].is_malloc =                                                       \
