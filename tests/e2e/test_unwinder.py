@@ -5,6 +5,7 @@ import os
 import pytest
 import workloads
 from libgcc import assert_same_frames, comparing_preload
+from library import linked
 from support import build, record, report, run, sum_at
 
 # The unwinder runs on every allocation, but libgcc's takes minutes for them all. COMPARE_EVERY=1
@@ -36,3 +37,9 @@ def test_a_known_stack_is_forgotten_when_its_library_is_replaced(tmp_path, flags
     libraries = [build("unwind/reloads.c", "-shared", "-fPIC", f"-DLIBRARY={n}") for n in names]
     document = report(record(tmp_path, build("unwind/reloads.c", *flags), *libraries))
     assert [sum_at(document, name, "allocated_blocks") for name in names] == [10000, 10000]
+
+
+def test_a_known_stack_follows_the_label(tmp_path):
+    profile = record(tmp_path, linked("labels_in_turn.c", "heaptally-malloc"))
+    for label, live_bytes in ("one", 1_010_000), ("two", 1_020_000):
+        assert sum_at(report("--label", label, profile), "main", "live_bytes") == live_bytes

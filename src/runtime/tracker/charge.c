@@ -137,16 +137,39 @@ static ALWAYS_INLINE uint32_t find_account(struct thread *thread, uint64_t bytes
     return accounts_find_heap(thread, LIKELY(stack) ? stack : &tracker->roots[FORMAT_NO_STACK]);
 }
 
-uint32_t charge_capture_account(struct thread *thread, uintptr_t address, uint64_t bytes,
-                                const struct caller *caller)
+/* `key` is what the memo was asked for. */
+static ALWAYS_INLINE uint32_t find_and_remember(struct thread *thread, uint64_t bytes,
+                                                const struct caller *caller,
+                                                const struct caller *key)
 {
-    blocks_prefetch(address);
     uint32_t account = find_account(thread, bytes, caller);
     /* Many stacks never come again, so the memo takes one only when it has. */
     if (account && bytes >= thread->tracker->options.min_size &&
         LOAD(tracker_sums(thread->tracker, account)->allocated_blocks))
-        stacks_remember(thread, caller, account);
+        stacks_remember(thread, key, account);
     return account;
+}
+
+uint32_t charge_capture_account(struct thread *thread, uintptr_t address, uint64_t bytes,
+                                const struct caller *caller)
+{
+    blocks_prefetch(address);
+    return find_and_remember(thread, bytes, caller, caller);
+}
+
+/* A stack has an account for each label, so the label goes into the unused bits of the return
+ * address by which the memo is asked. Sampled stacks are too rare to need the memo. */
+static uint32_t find_any_account(struct thread *thread, uint64_t bytes, const struct caller *caller)
+{
+    enum { CODE_ADDRESS_BITS = 48 };
+    const heaptally_options *options = &thread->tracker->options;
+    if (options->mode != HEAPTALLY_MODE_EXACT || bytes < options->min_size ||
+        thread->label > UINT16_MAX || caller->pc >> CODE_ADDRESS_BITS)
+        return find_account(thread, bytes, caller);
+    struct caller key = *caller;
+    key.pc |= (uintptr_t)thread->label << CODE_ADDRESS_BITS;
+    uint32_t account = stacks_recall(thread, &key);
+    return account ? account : find_and_remember(thread, bytes, caller, &key);
 }
 
 /* Returns whether the block gets a stack. Sets drawn_bytes if the sampler chose it. */
@@ -176,7 +199,7 @@ static bool describe(struct event event, const struct caller *caller, struct blo
         block->account = accounts_find(thread, &tracker->roots[FORMAT_NO_STACK], thread->label,
                                        FORMAT_ACCOUNT_HEAP);
     else if (is_chosen)
-        block->account = find_account(thread, block->bytes, caller);
+        block->account = find_any_account(thread, block->bytes, caller);
     if (!block->account && mode == HEAPTALLY_MODE_COUNT)
         block->drawn_bytes = 0;
     if (thread->label) {
