@@ -1,7 +1,8 @@
 # The agent: the tracker as `heaptally attach` loads it into a running process.
 
 heaptally_sources(agent_sources runtime/interpose/agent runtime/interpose/common)
-add_library(heaptally-attach MODULE ${agent_sources} $<TARGET_OBJECTS:heaptally-tracker-objects>)
+add_library(heaptally-attach MODULE ${agent_sources}
+    $<TARGET_OBJECTS:heaptally-tracker-objects> $<TARGET_OBJECTS:heaptally-compat-objects>)
 heaptally_configure_runtime(heaptally-attach)
 set(agent_exports ${PROJECT_SOURCE_DIR}/src/runtime/interpose/agent/exports.map)
 set_target_properties(heaptally-attach PROPERTIES LINK_DEPENDS ${agent_exports})

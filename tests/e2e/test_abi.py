@@ -103,7 +103,12 @@ def test_the_runtime_needs_only_harmless_parts_of_libc(name):
     assert needed == ["libc.so.6"]
     imports = symbols(path, "--dynamic", "--undefined-only")
     assert not unversioned(imports) - listed("runtime-imports.txt")
-    too_new = [name for name in imports if re.search(r"GLIBC_2\.(1[89]|[2-9]\d)", name)]
+
+
+@pytest.mark.parametrize("name", [*RUNTIMES, "heaptally-attach"])
+def test_the_runtime_imports_nothing_new_from_glibc(name):
+    imports = symbols(LIB / f"lib{name}.so", "--dynamic", "--undefined-only")
+    too_new = [each for each in imports if re.search(r"GLIBC_2\.(1[89]|[2-9]\d)", each)]
     assert not too_new, "the runtime must load on glibc 2.17; see src/runtime/compat"
 
 

@@ -1,12 +1,26 @@
 """One build of the runtime under the glibc of RHEL 7, of RHEL 8 and of Amazon Linux 2023."""
 
 import json
+import re
 import shutil
 
 import pytest
+from attaching import AGENT, assert_one_work, attached, proc, refusal, target, tell, visit
 from hazards import as_root_of_namespace
 from old_glibc import build_for, compiler_flags, sysroot
-from support import BUILD, HEAPTALLY, ROOT, build, record, report, run, sum_at, tool
+from support import (
+    BUILD,
+    HEAPTALLY,
+    ROOT,
+    build,
+    record,
+    report,
+    run,
+    started,
+    sum_at,
+    tool,
+    wait_until,
+)
 from systems import assert_known_answers, assert_known_in_every_mode, record_known, reports_of_known
 
 each_version = pytest.mark.parametrize("version", ["2.17", "2.28", "2.34"])
@@ -58,6 +72,41 @@ def test_a_disk_fills_up(tmp_path, version):
     result = run(*as_root_of_namespace("--mount"), "sh", "-c", script, "-", *command, cwd=tmp_path)
     assert result.stdout == "done\n" and "No space left" in result.stderr
     assert report(tmp_path / "out.tally")["process"]["complete"] is False
+
+
+@pytest.mark.parametrize("version", ["2.28", "2.34"])
+def test_attach(tmp_path, version):
+    with target(build_for(version, "attach/service.c", "-ldl")) as process:
+        with attached(process.pid, tmp_path / "out.tally"):
+            tell(process, "work")
+        assert "/usr/lib/x86_64-linux-gnu" not in proc(process.pid, "maps")
+    assert_one_work(report(tmp_path / "out.tally"))
+
+
+def test_attach_to_threads_that_wait_in_libpthread_of_a_program_without_libdl(tmp_path):
+    with target(build_for("2.28", "systems/on_condition.c")) as process:
+        assert "libdl" not in proc(process.pid, "maps")
+        visit(process.pid, tmp_path / "out.tally")
+        assert process.poll() is None
+
+
+def test_attach_waits_for_the_end_of_a_handler_that_libpthread_installed(tmp_path):
+    library = build_for("2.28", "attach/slow_start.c", "-shared", "-fPIC")
+    with target(build_for("2.28", "attach/corners.c", "-ldl"), "handler", library) as process:
+        switches = re.compile(r"\nvoluntary_ctxt_switches:\s*(\d+)")
+        with started(HEAPTALLY, "attach", "--pid", process.pid, cwd=tmp_path) as command:
+            # Each look at the thread wakes it.
+            wait_until(lambda: int(switches.search(proc(process.pid, "status"))[1]) > 12)
+            assert "libpthread" in proc(process.pid, "maps") and AGENT not in proc(
+                process.pid, "maps"
+            )
+            tell(process)
+            assert "attached to" in command.stderr.readline()
+
+
+def test_attach_names_what_an_even_older_glibc_lacks(tmp_path):
+    with target(build_for("2.17", "systems/on_condition.c")) as process:
+        assert "has no memfd_create; 2.27 or later" in refusal(process.pid, tmp_path)
 
 
 def test_a_static_program_of_an_older_glibc(tmp_path):

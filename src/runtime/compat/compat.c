@@ -7,6 +7,7 @@
 #include "runtime/loader/symbol_table.h"
 #include "runtime/os/atomic.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -104,4 +105,14 @@ int pthread_getcpuclockid(pthread_t thread, clockid_t *clock)
 {
     FIND_REAL(pthread_getcpuclockid);
     return real ? real(thread, clock) : ENOSYS;
+}
+
+/* Only the agent calls this, and only with glibc, whose libc can load libdl by itself. */
+void *dlsym(void *scope, const char *name)
+{
+    void *(*open_library)(const char *path, int flags) = find("__libc_dlopen_mode");
+    if (open_library)
+        open_library("libdl.so.2", RTLD_NOW);
+    FIND_REAL(dlsym);
+    return real ? real(scope, name) : NULL;
 }

@@ -85,8 +85,9 @@ static int visit_frame(Dwfl_Frame *frame, void *context)
     if (!dwfl_frame_pc(frame, &pc, NULL))
         return DWARF_CB_ABORT;
     uint64_t instruction = walk->frame_count++ ? pc - 1 : pc;
-    bool is_in_libc = code_range_holds(target->libc, instruction);
-    if (pc == target->sigreturn)
+    bool is_in_libc = code_range_holds(target->libc, instruction) ||
+                      code_range_holds(target->libpthread, instruction);
+    if (pc == target->sigreturn || (pc && pc == target->libpthread_sigreturn))
         walk->objection = in_handler;
     else if (is_forbidden(target, instruction))
         walk->objection = in_locked_code;
@@ -119,13 +120,15 @@ static bool is_in_leaf(const struct walk *walk, const struct position *position)
 }
 
 /* libc's internal functions have no names. So a thread in libc must be waiting, or passing data, or
- * in a leaf such as memcpy. libc's own locks wait with FUTEX_WAIT, unlike conditions and joins. */
+ * in a leaf such as memcpy. libc's own locks wait with FUTEX_WAIT, unlike conditions and joins.
+ * Those do so too in a separate libpthread, which holds no lock of its own while it waits. */
 static bool is_harmless_in_libc(const struct walk *walk, const struct position *position)
 {
     const struct code_range *functions = walk->target->functions;
     if (position->syscall == SYS_futex &&
         (position->second_argument & FUTEX_CMD_MASK) == FUTEX_WAIT)
         return code_range_holds(functions[LIBC_MUTEX_LOCK], walk->libc_entry) ||
+               code_range_holds(walk->target->libpthread, walk->libc_entry) ||
                code_range_holds(functions[LIBC_SYSCALL], walk->libc_entry);
     return position_is_waiting(position) || is_output(position->syscall) ||
            position->syscall == SYS_sched_yield || position->syscall == SYS_recvfrom ||

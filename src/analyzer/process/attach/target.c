@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,6 @@ enum { COMPARED_BYTES = 1024, MOST_MODULES_BEFORE_LIBC = 4096 };
 static const char *const function_names[LIBC_FUNCTION_COUNT] = {
     [LIBC_CLOSE] = "close",
     [LIBC_DLADDR] = "dladdr",
-    [LIBC_DL_FIND_OBJECT] = "_dl_find_object",
     [LIBC_DL_ITERATE_PHDR] = "dl_iterate_phdr",
     [LIBC_DLOPEN] = "dlopen",
     [LIBC_ERRNO_LOCATION] = "__errno_location",
@@ -30,6 +30,12 @@ static const char *const function_names[LIBC_FUNCTION_COUNT] = {
     [LIBC_START_MAIN] = "__libc_start_main",
     [LIBC_SYSCALL] = "syscall",
     [LIBC_WMEMCPY] = "wmemcpy",
+};
+
+/* Before glibc 2.34, these were in libdl, which a program need not have. libc had its own. */
+static const char *const older_names[LIBC_FUNCTION_COUNT] = {
+    [LIBC_DLADDR] = "_dl_addr",
+    [LIBC_DLOPEN] = "__libc_dlopen_mode",
 };
 
 /* The functions of libc that may wait, or call the program back, with a lock held. */
@@ -146,11 +152,35 @@ uint64_t target_find_in_glibc(const struct target *target, const char *name)
     return search.address;
 }
 
+static uint64_t find_sigreturn(Dwfl_Module *module)
+{
+    GElf_Addr bias;
+    GElf_Phdr segment;
+    Elf *elf = dwfl_module_getelf(module, &bias);
+    size_t file_bytes;
+    const char *file = elf && processor ? elf_rawfile(elf, &file_bytes) : NULL;
+    for (int i = 0; file && gelf_getphdr(elf, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X) ||
+            segment.p_offset > file_bytes || segment.p_filesz > file_bytes - segment.p_offset)
+            continue;
+        const char *code = file + segment.p_offset;
+        const char *found = memmem(code, segment.p_filesz, processor->sigreturn_code,
+                                   processor->sigreturn_code_bytes);
+        if (found)
+            return bias + segment.p_vaddr + (found - code);
+    }
+    return 0;
+}
+
 static int adopt_module(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr start,
                         void *adopter)
 {
     (void)start;
     struct target *target = *context = adopter;
+    if (!target->libpthread.end && fnmatch("libpthread[.-]*", basename(name), 0) == 0) {
+        target->libpthread = range_of(module);
+        target->libpthread_sigreturn = find_sigreturn(module);
+    }
     if (target->agent_entry || !strstr(name, ATTACH_AGENT_NAME))
         return DWARF_CB_OK;
     uint64_t entry = find_symbol(module, ATTACH_ENTRY_NAME).start;
@@ -251,26 +281,6 @@ static int find_libc(struct target *target, Dwfl_Module **libc, struct error *er
     return still_starting(target, error);
 }
 
-static uint64_t find_sigreturn(Dwfl_Module *libc)
-{
-    GElf_Addr bias;
-    GElf_Phdr segment;
-    Elf *elf = dwfl_module_getelf(libc, &bias);
-    size_t file_bytes;
-    const char *file = elf_rawfile(elf, &file_bytes);
-    for (int i = 0; file && gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X) ||
-            segment.p_offset > file_bytes || segment.p_filesz > file_bytes - segment.p_offset)
-            continue;
-        const char *code = file + segment.p_offset;
-        const char *found = memmem(code, segment.p_filesz, processor->sigreturn_code,
-                                   processor->sigreturn_code_bytes);
-        if (found)
-            return bias + segment.p_vaddr + (found - code);
-    }
-    return 0;
-}
-
 static bool find_thread_locals(struct target *target, Dwfl_Module *libc)
 {
     uint8_t code[PROCESSOR_CODE_BYTES];
@@ -291,9 +301,11 @@ static int inspect_libc(struct target *target, Dwfl_Module *libc, struct error *
     target->libc = range_of(libc);
     for (size_t i = 0; i < LIBC_FUNCTION_COUNT; i++) {
         target->functions[i] = find_symbol(libc, function_names[i]);
+        if (!target->functions[i].end && older_names[i])
+            target->functions[i] = find_symbol(libc, older_names[i]);
         if (!target->functions[i].end)
             return error_set(error, ENOTSUP,
-                             "cannot attach to %s: its glibc has no %s; 2.35 or later is needed",
+                             "cannot attach to %s: its glibc has no %s; 2.27 or later is needed",
                              target->title, function_names[i]);
     }
     for (size_t i = 0; i < sizeof forbidden_functions / sizeof *forbidden_functions; i++) {

@@ -20,7 +20,6 @@ static inline bool code_range_holds(struct code_range range, uint64_t address)
 enum libc_function {
     LIBC_CLOSE,
     LIBC_DLADDR,
-    LIBC_DL_FIND_OBJECT,
     LIBC_DL_ITERATE_PHDR,
     LIBC_DLOPEN,
     LIBC_ERRNO_LOCATION,
@@ -43,6 +42,9 @@ struct target {
     struct code_range libc;
     struct code_range functions[LIBC_FUNCTION_COUNT];
     uint64_t sigreturn;
+    /* Before glibc 2.34, this library held a part of libc, with its own way out of a handler. */
+    struct code_range libpthread;
+    uint64_t libpthread_sigreturn;
     int64_t errno_offset, dlerror_offset; /* From the thread pointer. The second may be 0: none. */
     /* Code that may hold a lock which loading or running the agent needs. */
     ARRAY(struct code_range) forbidden;
