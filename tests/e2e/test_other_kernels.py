@@ -74,6 +74,7 @@ def test_a_program_and_its_child_under_gvisor(tmp_path, setup, way):
     command = [HEAPTALLY, "run", "-q", "--mode", setup.mode, "--interval", 1, "-o", "out.tally"]
     command += [build("spawning.c"), way]
     result = run(*gvisor(tmp_path), "sh", "-c", script, "-", *command, cwd=tmp_path)
+    assert result.stderr == ""
     parent, length = json.JSONDecoder().raw_decode(result.stdout)
     assert_sound(parent)
     assert parent["totals"]["live_bytes"] == 3000

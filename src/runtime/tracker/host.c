@@ -132,6 +132,10 @@ void host_identify(struct format_process *process)
     sys_read_file("/proc/self/stat", stat, sizeof stat);
     sys_read_file(IDENTITY_BOOT_PATH, boot_id, sizeof boot_id);
     uint32_t pid_namespace = (uint32_t)sys_identify_path(IDENTITY_PID_NAMESPACE_PATH).inode;
+    /* Linux numbers its namespaces from near 2^32. gVisor makes up a low number for each process.
+     */
+    if (pid_namespace <= INT32_MAX)
+        pid_namespace = 0;
     uint64_t mount_namespace = sys_identify_path(IDENTITY_MOUNT_NAMESPACE_PATH).inode;
     process->process_identity =
         identity_of_process(stat_number(stat, STAT_START_TICKS), pid_namespace, boot_id);

@@ -23,7 +23,7 @@ static void install(const int *calls, size_t count, uint32_t for_these, uint32_t
                     &(struct sock_fprog){count + 3, code}) == 0);
 }
 
-/* docs/limits.md lists these. The last three are the program's own. */
+/* These are enough for a complete profile. The last three are the program's own. */
 static const int needed[] = {SYS_clock_gettime,  SYS_futex,  SYS_getpid, SYS_gettid,
                              SYS_madvise,        SYS_mmap,   SYS_mremap, SYS_prctl,
                              SYS_rt_sigprocmask, SYS_tgkill, SYS_brk,    SYS_getrandom,

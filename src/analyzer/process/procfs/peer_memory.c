@@ -21,6 +21,11 @@ int peer_memory_open(struct peer_memory *peer, pid_t pid, struct error *error)
         .cached_pages = calloc(CACHED_PAGES, sizeof *peer->cached_pages),
         .cache = calloc(CACHED_PAGES, page_bytes),
     };
+    if (peer->table_descriptor == -ENOENT && peer->memory_descriptor >= 0)
+        return error_set(
+            error, ENOTSUP,
+            "cannot look into process %d: this kernel has no /proc/PID/pagemap, as under gVisor",
+            pid);
     if (peer->table_descriptor < 0)
         return procfs_explain(pid, -peer->table_descriptor, error);
     if (peer->memory_descriptor == -EACCES || peer->memory_descriptor == -EPERM)
