@@ -41,5 +41,6 @@ def test_a_known_stack_is_forgotten_when_its_library_is_replaced(tmp_path, flags
 
 def test_a_known_stack_follows_the_label(tmp_path):
     profile = record(tmp_path, linked("labels_in_turn.c", "heaptally-malloc"))
-    for label, live_bytes in ("one", 1_010_000), ("two", 1_020_000):
-        assert sum_at(report("--label", label, profile), "main", "live_bytes") == live_bytes
+    groups = report("--by", "label", "--view", "live", "--focus", "main", profile)["groups"]
+    live = {group["name"]: group["live_bytes"] for group in groups}
+    assert (live["one"], live["two"]) == (1_010_000, 1_020_000)
