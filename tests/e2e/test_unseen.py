@@ -108,7 +108,7 @@ def test_the_scan_for_lost_blocks_is_not_held_against_the_program(tmp_path):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_a_forked_child_answers_only_for_its_own_memory(tmp_path, mode):
-    record(tmp_path, program(), "small=64", "fork", "fork", "map=48", mode=mode)
+    record(tmp_path, program(), "small=64", "fork", "large=1", "fork", "map=48", mode=mode)
     child, grandchild = sorted(tmp_path.glob("out.*.tally"), key=lambda p: int(p.suffixes[1][1:]))
     assert_explained(child, 64)
     assert_unseen(grandchild, 48, "mapped itself")
@@ -153,6 +153,7 @@ def test_a_running_process_is_read_from_outside(tmp_path):
         assert warnings_of(document("report", "--pid", process.pid))
         with serve(tmp_path) as server:
             metrics = server.metrics()
+            assert "much memory not seen" in server.text("/")
         assert metrics.value("unseen_bytes") == pytest.approx(64 * MIB, abs=2 * MIB)
         assert metrics.value("peak_resident_bytes") >= 64 * MIB
 

@@ -106,11 +106,15 @@ static void write_figures(FILE *stream, const struct fleet *fleet, const struct 
 static void write_row(FILE *stream, const struct fleet *fleet, const struct member *member)
 {
     const struct profile_peek *peek = &member->peek;
+    const struct digest *digest = member->digest_is_current ? &member->digest : NULL;
+    const char *mark =
+        peek->gaps || (digest && !digest->is_complete) ? ", <strong>incomplete</strong>"
+        : digest && digest->has_much_unseen            ? ", <strong>much memory not seen</strong>"
+                                                       : "";
     fprintf(stream, "<tr><td class=\"name\"><a href=\"report?process=%s\">", member->id);
     write_text(stream, peek->program[0] ? peek->program : "(unnamed)");
     fprintf(stream, "</a><td class=\"figure\" data-label=\"PID\">%" PRIu32 "<td>%s%s<td>%s",
-            peek->pid, member_state_name(member), peek->gaps ? ", <strong>incomplete</strong>" : "",
-            notes_mode_name(peek->mode));
+            peek->pid, member_state_name(member), mark, notes_mode_name(peek->mode));
     write_start_time(stream, peek->start_unix_ns);
     write_figures(stream, fleet, member);
     fprintf(stream,

@@ -98,10 +98,8 @@ static void read_mapped_file(size_t bytes)
 static void go_on_in_child(void)
 {
     pid_t child = fork();
-    if (child == 0) {
-        keep(malloc(MIB));
+    if (child == 0)
         return;
-    }
     REQUIRE(waitpid(child, NULL, 0) == child);
     exit(0);
 }
@@ -157,6 +155,8 @@ static void take_step(const char *step, const char *value)
         use_plugin(dlopen(value, RTLD_NOW));
     else if (IS("deepbind"))
         use_plugin(dlopen(value, RTLD_NOW | RTLD_DEEPBIND));
+    else if (IS("try"))
+        keep(dlopen(value, RTLD_NOW));
     else if (IS("probe"))
         REQUIRE(!dlopen(value, RTLD_NOW | RTLD_DEEPBIND));
     else if (IS("dlmopen"))

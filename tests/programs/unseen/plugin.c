@@ -9,6 +9,15 @@
 
 void *ALLOCATE(size_t bytes);
 
+#ifdef THREAD_LOCAL_BYTES
+__thread char room[THREAD_LOCAL_BYTES] __attribute__((tls_model("initial-exec")));
+
+char *own_room(void)
+{
+    return room;
+}
+#endif
+
 void take(void)
 {
     keep(memset(keep(ALLOCATE(5000000)), 1, 5000000));
