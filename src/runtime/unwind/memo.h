@@ -2,7 +2,8 @@
  * each. It keeps a copy of each stack's checks, so a stack that is found is certainly the same.
  *
  * A hash of the caller's return address and stack pointer leads to a first guess. If one of its
- * checks fails, the word that was found instead joins the hash, and leads to the next guess. */
+ * checks fails, the word that was found instead joins the hash, and leads to the next guess. A
+ * new stack goes into the first empty slot on its way, or else replaces the first guess. */
 #pragma once
 
 #include "runtime/loader/generation.h"
@@ -45,14 +46,17 @@ static ALWAYS_INLINE uint32_t memo_find(struct unwinder *unwinder, const struct 
     unwinder->innermost_fp = caller->fp;
     for (int guesses = MEMO_GUESSES; guesses; guesses--) {
         const union memo_cell *cell = &memo->cells[*slot];
-        if (cell->caller.pc != caller->pc || cell->caller.sp != caller->sp) {
+        uintptr_t found = 0;
+        if (LIKELY(cell->caller.pc == caller->pc && cell->caller.sp == caller->sp)) {
+            const struct word_check *failing = check_first_failing(&cell[1].check);
+            if (LIKELY(failing->address == &check_zero))
+                return (uint32_t)failing->value;
+            found = *failing->address;
+        } else if (!*slot) {
             memo->vacancy = slot;
             break;
         }
-        const struct word_check *failing = check_first_failing(&cell[1].check);
-        if (LIKELY(failing->address == &check_zero))
-            return (uint32_t)failing->value;
-        slot = memo_slot(memo, &hash, *failing->address);
+        slot = memo_slot(memo, &hash, found);
     }
     return 0;
 }
