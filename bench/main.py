@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cost
 import kinds
+import patches
 import scale
 import turnover
 from measure import clear_scratch
@@ -18,6 +19,7 @@ PARTS: dict[str, Callable[[int], None]] = {
         cost.workloads,
         cost.peers,
         cost.pairs,
+        patches.patches,
         cost.sampling,
         cost.threads,
         scale.sharing,

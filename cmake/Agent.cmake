@@ -1,6 +1,7 @@
 # The agent: the tracker as `heaptally attach` loads it into a running process.
 
-heaptally_sources(agent_sources runtime/interpose/agent runtime/interpose/common)
+heaptally_sources(agent_sources
+    runtime/interpose/agent runtime/interpose/common runtime/interpose/patch)
 add_library(heaptally-attach MODULE ${agent_sources}
     $<TARGET_OBJECTS:heaptally-tracker-objects> $<TARGET_OBJECTS:heaptally-compat-objects>)
 heaptally_configure_runtime(heaptally-attach)

@@ -3,15 +3,16 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ANALYZER REQUIRED IMPORTED_TARGET libdw libelf liblzma libzstd zlib)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 # Debian has libiberty's headers in a directory of their own, and Fedora and RHEL do not.
 find_path(IBERTY_HEADERS demangle.h PATH_SUFFIXES libiberty REQUIRED)
 
 heaptally_sources(analyzer_sources shared analyzer/util analyzer/profile analyzer/symbols
-    analyzer/analysis analyzer/report analyzer/process analyzer/holders)
+    analyzer/patch analyzer/analysis analyzer/report analyzer/process analyzer/holders)
 add_library(heaptally-analyzer STATIC ${analyzer_sources})
 heaptally_configure_analyzer(heaptally-analyzer)
 target_include_directories(heaptally-analyzer SYSTEM PRIVATE ${IBERTY_HEADERS})
-target_link_libraries(heaptally-analyzer PUBLIC PkgConfig::ANALYZER ${IBERTY_LIBRARY} m)
+target_link_libraries(heaptally-analyzer PUBLIC PkgConfig::ANALYZER ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY} m)
 
 pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
 heaptally_sources(command_sources cli)

@@ -17,7 +17,7 @@ add_library(heaptally-tracker-objects OBJECT ${tracker_sources})
 heaptally_configure_runtime(heaptally-tracker-objects)
 
 heaptally_sources(hook_sources
-    shared/scan runtime/lost runtime/interpose/common runtime/interpose/preload)
+    shared/scan runtime/lost runtime/interpose/common runtime/interpose/patch runtime/interpose/preload)
 add_library(heaptally-hook-objects OBJECT ${hook_sources})
 heaptally_configure_runtime(heaptally-hook-objects)
 
@@ -42,7 +42,7 @@ heaptally_add_library(heaptally
 heaptally_add_library(heaptally-malloc
     DESCRIPTION "Allocation tracker that takes over malloc and new"
     OBJECTS heaptally-tracker-objects heaptally-api-objects heaptally-hook-objects
-    LOCALIZE --wildcard --localize-symbol=_Z*
+    LOCALIZE --wildcard --localize-symbol=_Z* --localize-symbol=__gmon_start__
     VERSION_SCRIPT ${PROJECT_SOURCE_DIR}/src/runtime/api/heaptally.map)
 foreach(library heaptally heaptally-malloc)
     target_sources(${library} PRIVATE $<TARGET_OBJECTS:heaptally-compat-objects>)

@@ -40,13 +40,13 @@ class Redis:
 
 
 @contextmanager
-def redis_server(directory, *launcher, settings=(), **options):
+def redis_server(directory, *launcher, settings=(), program=None, **options):
     """Starts a server that keeps its files in the directory, and waits until it answers.
 
     The launcher goes before its command line: redis_server(tmp_path, HEAPTALLY, "run", "--").
     """
     # Debian's redis-server is a link to this program, which looks at the name it is called by.
-    program = directory / "redis-server"
+    program = program or directory / "redis-server"
     if not program.exists():
         program.symlink_to(tool("redis-check-rdb"))
     port = free_port()

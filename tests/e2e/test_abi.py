@@ -83,7 +83,7 @@ def test_a_library_exports_its_header_and_its_hooks_alone(name):
             path = run("c++", f"-print-file-name={library}").stdout.strip()
             others -= unversioned(symbols(path, "--dynamic", "--defined-only"))
         others -= {other for other in others if re.fullmatch(OTHER_ALLOCATORS, other)}
-        others -= {"__asan_default_options"}
+        others -= {"__gmon_start__", "__asan_default_options"}
     assert not others
 
 

@@ -87,9 +87,9 @@ def test_a_shared_allocator_is_no_bypass(tmp_path, allocator, order):
 
 def test_an_allocator_that_is_preloaded_first(tmp_path):
     script = f"LD_PRELOAD={library_path('libjemalloc.so.2')}:$LD_PRELOAD exec {leaker()}"
-    assert re.search(
-        "libjemalloc.*first in LD_PRELOAD", refusal(record(tmp_path, "sh", "-c", script))
-    )
+    unpatched = record(tmp_path, "sh", "-c", script, flags=["--no-patch"])
+    assert re.search("libjemalloc.*first in LD_PRELOAD", refusal(unpatched))
+    assert_passes(record(tmp_path, "sh", "-c", script))
 
 
 @pytest.mark.parametrize("way", ["deepbind", "dlmopen"])

@@ -62,12 +62,6 @@ def headers_in(directory, program):
     return [report(path, "-n", "1") for path in directory.glob(f"{program}*.tally")]
 
 
-def rustc_has_its_own_malloc():
-    """rustup's has jemalloc linked in, and Debian's has not."""
-    sysroot = run("rustc", "--print", "sysroot").stdout.strip()
-    return " malloc\n" in run("nm", "-D", "--defined-only", f"{sysroot}/bin/rustc").stdout
-
-
 @pytest.mark.parametrize("host", BATCH_HOSTS)
 def test_a_batch_program(tmp_path, host):
     command, program = BATCH_HOSTS[host]
@@ -86,9 +80,6 @@ def test_a_batch_program(tmp_path, host):
         (tmp_path / mode).mkdir()
         assert outcome(*tracked(tmp_path / mode, mode)) == bare
         documents = headers_in(tmp_path / mode, program)
-        if host == "rustc" and rustc_has_its_own_malloc():
-            assert not all(each["process"]["complete"] for each in documents)
-            continue
         assert all(each["process"]["complete"] for each in documents)
         assert max(each["totals"]["allocated_bytes"] for each in documents) > 1 << 20
 

@@ -66,8 +66,9 @@ def test_a_setuid_program(tmp_path):
     assert "setuid" in only_warning(tmp_path, *command, status=0)
 
 
-def test_a_program_with_its_own_malloc(tmp_path):
-    assert "malloc" in only_warning(tmp_path, "-o", "a.tally", build("cli/own_malloc.c"), status=0)
+def test_a_program_with_its_own_malloc_that_is_not_patched(tmp_path):
+    arguments = ["--no-patch", "-o", "a.tally", build("cli/own_malloc.c")]
+    assert "malloc" in only_warning(tmp_path, *arguments, status=0)
     assert report(tmp_path / "a.tally")["process"]["complete"] is False
 
 

@@ -52,6 +52,7 @@ struct flag_group {
 enum operand_kind {
     OPERANDS_NONE,
     OPERANDS_PROFILES,
+    OPERANDS_FILES,
     OPERANDS_PROGRAM, /* A command line: its first word ends heaptally's own options. */
     OPERANDS_COMMAND_NAME,
 };

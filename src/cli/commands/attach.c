@@ -32,6 +32,7 @@ struct session {
     struct procfs_status status;
     char title[128];
     struct attachment attachment;
+    struct planner planner;
     struct symbolizer *symbolizer;
     struct destination destination;
     char path[DESTINATION_PATH_BYTES], shown_path[DESTINATION_PATH_BYTES];
@@ -238,6 +239,7 @@ static void close_session(struct session *session)
             close(descriptors[i]);
     }
     destination_close(&session->destination);
+    planner_free(&session->planner);
     if (session->symbolizer)
         symbolizer_free(session->symbolizer);
 }
@@ -262,6 +264,8 @@ static int run_attach(const struct arguments *arguments)
         .arguments = arguments,
         .attachment = {.title = session.title,
                        .ignores_seccomp = arguments_has(arguments, "ignore-seccomp"),
+                       .planner = &session.planner,
+                       .declines_patches = arguments_has(arguments, "no-patch"),
                        .is_interrupted = interrupt_was_requested},
         .destination.claim = -1,
         .profile = -1,
@@ -276,6 +280,8 @@ static int run_attach(const struct arguments *arguments)
     if (result == 0)
         result = inputs_create_symbolizer(arguments, &session.symbolizer, &error);
     if (result == 0)
+        result = inputs_prepare_planner(arguments, &session.planner, &error);
+    if (result == 0)
         result = track(&session, &error);
     close_session(&session);
     return result < 0 ? fail(&error) : STATUS_DONE;
@@ -286,6 +292,7 @@ static const struct flag flags[] = {
     {"for", 0, "DURATION", VALUE_DURATION, .help = "Detach after this long, not only on Ctrl-C"},
     {"quiet", 'q', .help = "Print no summary, only warnings"},
     {"ignore-seccomp", .help = "Attach although a seccomp filter might kill the process for it"},
+    NO_PATCH_FLAG,
     SYMBOLS_FLAG,
     {0},
 };

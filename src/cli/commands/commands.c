@@ -10,14 +10,14 @@
 
 extern const struct command report_command, diff_command, check_command, serve_command;
 extern const struct command rss_command, attach_command, run_command, top_command, snapshot_command;
-extern const struct command holders_command;
+extern const struct command holders_command, plan_command;
 static const struct command help_command;
 
 /* The help lists the commands in this order. */
 static const struct command *const subcommands[] = {
-    &run_command,    &report_command,   &diff_command,    &check_command,
-    &top_command,    &snapshot_command, &holders_command, &rss_command,
-    &attach_command, &serve_command,    &help_command,    NULL,
+    &run_command,      &report_command,  &diff_command, &check_command,  &top_command,
+    &snapshot_command, &holders_command, &rss_command,  &attach_command, &serve_command,
+    &plan_command,     &help_command,    NULL,
 };
 
 const struct command commands_root = {

@@ -26,6 +26,7 @@ struct run {
     struct executable executable;
     struct symbolizer *symbolizer;
     struct destination destination;
+    struct planner planner;
     struct file_server server;
     struct child child;
     struct run_scans scans;
@@ -95,10 +96,12 @@ static int start(struct run *run, const heaptally_options *options, struct error
     executable_inspect(run->arguments->program[0], &run->executable);
     if ((result = export_preload(run, error)) < 0 ||
         (result = inputs_create_symbolizer(run->arguments, &run->symbolizer, error)) < 0 ||
+        (result = inputs_prepare_planner(run->arguments, &run->planner, error)) < 0 ||
         (result = file_server_open(&run->server, &run->destination, error)) < 0)
         return result;
     if (!options->no_children)
         launch_log_open(&run->child.launches, run->server.run_id);
+    run->server.planner = arguments_has(run->arguments, "no-patch") ? NULL : &run->planner;
     open_destination(run, options);
     run->scans = (struct run_scans){.destination = &run->destination,
                                     .symbolizer = run->symbolizer,
@@ -245,6 +248,7 @@ static int run_run(const struct arguments *arguments)
     int wait_status = started ? follow(&run) : 0;
     launch_log_close(&run.child.launches);
     destination_close(&run.destination);
+    planner_free(&run.planner);
     if (run.symbolizer)
         symbolizer_free(run.symbolizer);
     return started ? end_as_command(wait_status) : explain_start_failure(&run, &error);
@@ -254,6 +258,7 @@ static const struct flag flags[] = {
     {"quiet", 'q', .help = "Print no summary, only warnings"},
     {"holders-at", 0, "SIZE", VALUE_LIMIT,
      .help = "Scan for what holds the memory, once, when the live heap first passes SIZE"},
+    NO_PATCH_FLAG,
     SYMBOLS_FLAG,
     {0},
 };

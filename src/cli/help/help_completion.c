@@ -59,10 +59,8 @@ static const char bash_function[] =
 static void write_bash_command(FILE *out, const struct command *command)
 {
     static const char *const operands[] = {
-        [OPERANDS_NONE] = "none",
-        [OPERANDS_PROFILES] = "profile",
-        [OPERANDS_PROGRAM] = "program",
-        [OPERANDS_COMMAND_NAME] = "name",
+        [OPERANDS_NONE] = "none",       [OPERANDS_PROFILES] = "profile",  [OPERANDS_FILES] = "file",
+        [OPERANDS_PROGRAM] = "program", [OPERANDS_COMMAND_NAME] = "name",
     };
     struct flag_list list;
     flags_of_command(command, &list);
@@ -152,6 +150,7 @@ static void write_zsh_command(FILE *out, const struct command *command)
     static const char *const operands[] = {
         [OPERANDS_NONE] = "",
         [OPERANDS_PROFILES] = "'*:profile:_files -g \"*.tally\"'",
+        [OPERANDS_FILES] = "'*:file:_files'",
         [OPERANDS_PROGRAM] = "'(-)*::: : _normal'",
         [OPERANDS_COMMAND_NAME] = "':command:_heaptally_names'",
     };

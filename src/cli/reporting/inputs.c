@@ -1,5 +1,6 @@
 #include "cli/reporting/inputs.h"
 
+#include "analyzer/patch/planner.h"
 #include "analyzer/process/inspect/find.h"
 #include "analyzer/process/inspect/resident_watch.h"
 #include "analyzer/process/launch/untracked.h"
@@ -60,6 +61,16 @@ int inputs_create_symbolizer(const struct arguments *arguments, struct symbolize
     if (result == 0)
         result = symbolizer_create(&options, symbolizer, error);
     free(directories.items);
+    return result;
+}
+
+int inputs_prepare_planner(const struct arguments *arguments, struct planner *planner,
+                           struct error *error)
+{
+    int result = 0;
+    for (const struct argument *each = NULL;
+         !result && (each = arguments_next(arguments, "symbols", each));)
+        result = directories_add(&planner->finder.directories, each->text, error);
     return result;
 }
 

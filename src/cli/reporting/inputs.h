@@ -10,7 +10,13 @@
 
 #include <sys/types.h>
 
+struct planner;    /* analyzer/patch/planner.h */
 struct symbolizer; /* analyzer/symbols/resolve/symbolizer.h */
+
+#define NO_PATCH_FLAG                                                                              \
+    {                                                                                              \
+        "no-patch", .help = "Do not patch allocators that are built into the program"              \
+    }
 
 #define SYMBOLS_FLAG                                                                               \
     {                                                                                              \
@@ -66,3 +72,6 @@ bool input_wait(struct input *input, uint64_t deadline_ns);
  * cli/terminal/progress.h. */
 int inputs_create_symbolizer(const struct arguments *arguments, struct symbolizer **symbolizer,
                              struct error *error);
+/* Has a zeroed planner look in the directories of --symbols. */
+int inputs_prepare_planner(const struct arguments *arguments, struct planner *planner,
+                           struct error *error);

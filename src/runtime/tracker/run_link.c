@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/un.h>
+#include <time.h>
 
 static long connect_to_run(int fd, long timeout_ms)
 {
@@ -88,4 +89,35 @@ static int receive_byte(int fd)
 int run_link_request_scan(void)
 {
     return ask(&host.run_token, sizeof host.run_token, LAUNCH_SCAN_TIMEOUT_MS, receive_byte);
+}
+
+long run_link_request_plan(int module, void *plan, size_t capacity)
+{
+    struct launch_plan_request request = {.token = host.run_token};
+    union {
+        char space[CMSG_SPACE(sizeof module)];
+        struct cmsghdr header;
+    } control = {0};
+    control.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof module), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &module, sizeof module);
+    struct msghdr message = {.msg_iov = &(struct iovec){&request, sizeof request},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    int fd = (int)SYS_CALL(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return fd;
+    long result = connect_to_run(fd, LAUNCH_PLAN_TIMEOUT_MS);
+    if (result == 0)
+        result = SYS_CALL(sendmsg, fd, &message, MSG_NOSIGNAL);
+    /* After a signal, the kernel does not restart a call that has a timeout. */
+    uint64_t deadline_ns = sys_clock_ns(CLOCK_MONOTONIC) + LAUNCH_PLAN_TIMEOUT_MS * 1000000ULL;
+    if (result >= 0) {
+        do
+            result = SYS_CALL(recvfrom, fd, plan, capacity);
+        while (result == -EINTR && sys_clock_ns(CLOCK_MONOTONIC) < deadline_ns);
+    }
+    sys_close(fd);
+    return result;
 }

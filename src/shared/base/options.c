@@ -43,7 +43,8 @@ const struct recording_option recording_options[] = {
 };
 
 /* Variables with the prefix that are not options. */
-static const char *const other_variables[] = {"HEAPTALLY_RUN", "HEAPTALLY_SECCOMP", NULL};
+static const char *const other_variables[] = {"HEAPTALLY_RUN", "HEAPTALLY_PLAN",
+                                              "HEAPTALLY_SECCOMP", NULL};
 
 /* Fields are little-endian, so the low bytes of a uint64_t serve for any width. */
 static uint64_t get_field(const heaptally_options *options, const struct recording_option *option)

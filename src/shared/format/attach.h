@@ -7,6 +7,7 @@
 
 #include "heaptally.h"
 #include "shared/base/file_identity.h"
+#include "shared/format/patch_plan.h"
 
 #define ATTACH_AGENT_NAME "libheaptally-attach.so"
 #define ATTACH_ENTRY_NAME "heaptally_agent_serve"
@@ -17,6 +18,10 @@ enum { ATTACH_VERSION = 1 };
 enum attach_action {
     ATTACH_START = 1,
     ATTACH_CLEAN_UP, /* After the lease has ended: undoes the redirection. */
+    /* These are for an attach that is under way, and use struct attach_patching. */
+    ATTACH_FIND_PATCHING,
+    ATTACH_BUILD_PATCHES,
+    ATTACH_NOTE_PATCHES, /* Puts the outcome into the profile. */
 };
 
 enum attach_file { ATTACH_PROFILE, ATTACH_LEASE, ATTACH_FILE_COUNT };
@@ -54,4 +59,14 @@ struct attach_request {
     } files[ATTACH_FILE_COUNT];
     heaptally_options options;
     struct attach_calls harmful_calls; /* Those for which the process's filters might kill it. */
+    uint64_t patching; /* The agent gives the address of its struct attach_patching. */
+};
+
+/* What the two exchange about the allocator inside one module. It is too large for a request. */
+struct attach_patching {
+    uint64_t code_address; /* Anywhere in the module's code. */
+    struct patch_plan plan;
+    uint32_t outcome; /* enum format_patch_outcome */
+    uint32_t jump_count;
+    struct patch_jump jumps[PATCH_MOST_PATCHES];
 };

@@ -15,6 +15,7 @@
  * that the field was measured. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -213,6 +214,35 @@ enum format_module_flag {
     /* Only the analyzer sets this, and only where it finds an allocator that was not tracked. */
     FORMAT_MODULE_STRIPPED = 1 << 3,
 };
+
+/* What came of patching the allocator inside a module. */
+enum format_patch_outcome {
+    FORMAT_PATCH_NONE, /* No plan named an allocator. */
+    FORMAT_PATCH_DONE,
+    FORMAT_PATCH_FREES_INLINED,  /* Patched, but some other function frees blocks by itself. */
+    FORMAT_PATCH_PARTLY_INLINED, /* Patched, but other code seems to have copies of its functions.
+                                  */
+    FORMAT_PATCH_NO_SYMBOLS,
+    FORMAT_PATCH_UNSAFE_CODE,
+    FORMAT_PATCH_ARGUMENTS_UNKNOWN,
+    FORMAT_PATCH_OTHER_CODE,
+    FORMAT_PATCH_NOT_PERMITTED,
+    FORMAT_PATCH_NO_ROOM,
+    FORMAT_PATCH_THREAD_IN_THE_WAY,
+    FORMAT_PATCH_DECLINED,
+};
+
+/* The outcome is the second byte of a module's flags. */
+static inline uint32_t format_patch_flags(enum format_patch_outcome outcome)
+{
+    bool is_tracked = outcome == FORMAT_PATCH_DONE || outcome == FORMAT_PATCH_FREES_INLINED;
+    return (uint32_t)outcome << 8 | (is_tracked ? FORMAT_MODULE_ALLOCATOR_TRACKED : 0);
+}
+
+static inline enum format_patch_outcome format_patch_outcome_in(uint32_t module_flags)
+{
+    return (enum format_patch_outcome)(module_flags >> 8 & 0xff);
+}
 
 /* Published by path. A library that is loaded at two addresses has two records. */
 struct format_module {

@@ -26,13 +26,14 @@ static inline uint64_t launch_file_stamp(const struct stat *file)
 }
 
 /* An abstract SOCK_DGRAM Unix socket, named by this prefix and the run's ID in decimal. A process
- * that may not create its file sends a request there, from an autobound socket. */
+ * sends one of the requests below there, from an autobound socket. */
 #define LAUNCH_SOCKET_PREFIX "heaptally-run-"
 
-enum { LAUNCH_REPLY_TIMEOUT_MS = 1000, LAUNCH_PROGRAM_BYTES = 64 };
+enum { LAUNCH_REPLY_TIMEOUT_MS = 1000, LAUNCH_PLAN_TIMEOUT_MS = 10000, LAUNCH_PROGRAM_BYTES = 64 };
 
-/* The reply is one byte. On success it carries a descriptor (SCM_RIGHTS) of a new, empty file that
- * has a child's name and is open for reading and writing; `run` closes its own copy at once. */
+/* For a process that may not create its file. The reply is one byte. On success it carries a
+ * descriptor (SCM_RIGHTS) of a new, empty file that has a child's name and is open for reading and
+ * writing; `run` closes its own copy at once. */
 struct launch_file_request {
     uint64_t token; /* Anyone can see the socket's name, but not this. */
     uint32_t pid;
@@ -67,4 +68,11 @@ struct launch_table {
     uint32_t stray_starts;   /* Starts of the runtime that match no launch. */
     uint32_t reserved;
     struct launch_program programs[LAUNCH_TABLE_PROGRAMS];
+};
+
+/* Carries a descriptor of one of the process's modules. The reply is the module's plan, as in
+ * shared/format/patch_plan.h, or one byte if there is none. */
+struct launch_plan_request {
+    uint64_t token;
+    uint64_t reserved; /* The kinds of request differ in their size. */
 };

@@ -11,6 +11,9 @@
  *     h  one of mimalloc's heaps         -  anything else */
 #pragma once
 
+#include <stdbool.h>
+#include <string.h>
+
 enum entry_shape {
     ENTRY_ALLOCATE, /* Returns a new block. */
     ENTRY_NEW,      /* The same, but may throw. */
@@ -21,6 +24,19 @@ enum entry_shape {
     ENTRY_FREE,     /* Frees p. */
     ENTRY_DESTROY,  /* Frees every block of the heap h. */
 };
+
+enum { ENTRY_MOST_ARGUMENTS = 6 };
+
+/* Whether the arguments that a wrapper reads are in the same places. */
+static inline bool entry_signatures_agree(const char *first, const char *second)
+{
+    for (const char *letter = "ncprb"; *letter; letter++) {
+        const char *in_first = strchr(first, *letter), *in_second = strchr(second, *letter);
+        if ((in_first ? in_first - first : -1) != (in_second ? in_second - second : -1))
+            return false;
+    }
+    return true;
+}
 
 /* The function that lists the blocks which an ENTRY_DESTROY is about to free. */
 #define ENTRY_HEAP_VISITOR "mi_heap_visit_blocks"

@@ -22,7 +22,7 @@ const char *copy_prepare(struct frozen_copy *copy, const struct target *process)
 {
     struct error ignored;
     *copy = (struct frozen_copy){0};
-    return target_open(&copy->target, process->tid, process->title, &ignored) == 0
+    return target_open(&copy->target, process->tid, process->title, NULL, &ignored) == 0
                ? NULL
                : "calls can be made only in a program that uses the shared glibc";
 }

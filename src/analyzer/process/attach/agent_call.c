@@ -278,6 +278,23 @@ int agent_start(struct injection *injection, struct target *target, void *contex
     return explain_outcome(&job, &request);
 }
 
+static uint64_t request_for_patching(const void *context, uint32_t action)
+{
+    const struct agent_job *job = context;
+    struct attach_request request = new_request(job->order, action);
+    submit(job, &request);
+    return request.outcome == ATTACH_DONE ? request.patching : 0;
+}
+
+int agent_patch(struct injection *injection, struct target *target, void *context,
+                struct error *error)
+{
+    const struct agent_job job = {injection, target, context, error};
+    int result = check_loader_is_free(&job);
+    return result < 0 ? result
+                      : patching_apply(job.order->patching, injection, request_for_patching, &job);
+}
+
 int agent_clean_up(struct injection *injection, struct target *target, void *context,
                    struct error *error)
 {
@@ -288,5 +305,13 @@ int agent_clean_up(struct injection *injection, struct target *target, void *con
     struct attach_request request = new_request(job.order, ATTACH_CLEAN_UP);
     submit(&job, &request);
     /* The next attach has already taken the redirection over. */
-    return request.outcome == ATTACH_LEASED ? 0 : explain_outcome(&job, &request);
+    if (request.outcome == ATTACH_LEASED)
+        return 0;
+    result = patching_undo(job.order->patching, injection);
+    if (result < 0)
+        return error_set(error, -result,
+                         "cannot restore the allocator's code in %s, because its threads could not "
+                         "all be stopped",
+                         target->title);
+    return explain_outcome(&job, &request);
 }

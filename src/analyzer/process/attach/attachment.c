@@ -20,7 +20,7 @@
 #define START_PATIENCE_NS 10000000000ULL
 #define END_PATIENCE_NS 5000000000ULL
 
-enum { INTERRUPT_POLL_MS = 100, END_POLL_MS = 2 };
+enum { INTERRUPT_POLL_MS = 100, SURVEY_MS = 500, END_POLL_MS = 2 };
 
 /* The tracer sends one answer after starting the agent, and one after cleaning up. The command
  * tells the tracer to stop by shutting down its own side of the channel. */
@@ -56,25 +56,42 @@ static void become_tracer(void)
     setsid();
 }
 
+/* A module that cannot be patched now is tried again at the next look. */
+static void patch_new_modules(struct thread_request request, struct patching *patching)
+{
+    struct error ignored;
+    request.needs_agent = true;
+    request.job = agent_patch;
+    if (patching_survey(patching))
+        thread_search_run(&request, &ignored);
+}
+
 static void run_tracer(const struct attachment *attachment, struct agent_order *order, int channel)
 {
     struct answer answer = {0};
+    struct patching patching = {attachment->pid, attachment->planner,
+                                .is_declined = attachment->declines_patches};
+    order->patching = &patching;
+    patching_survey(&patching);
     struct thread_request request = {.pid = attachment->pid,
                                      .title = attachment->title,
                                      .ignores_seccomp = attachment->ignores_seccomp,
                                      .harmful_calls = &order->harmful_calls,
+                                     .malloc_code = &patching.malloc_code,
                                      .cancel = channel,
                                      .patience_ns = START_PATIENCE_NS,
                                      .job = agent_start,
                                      .context = order};
     answer.result = thread_search_run(&request, &answer.error);
     close(order->files[ATTACH_PROFILE]);
+    if (answer.result == 0)
+        patch_new_modules(request, &patching);
     send(channel, &answer, sizeof answer, MSG_NOSIGNAL);
     if (answer.result < 0)
         return;
 
-    while (poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, -1) < 0) {
-    }
+    while (poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, SURVEY_MS) <= 0)
+        patch_new_modules(request, &patching);
     request.needs_agent = true;
     request.cancel = -1;
     request.patience_ns = END_PATIENCE_NS;

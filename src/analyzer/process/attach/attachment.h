@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "analyzer/patch/planner.h"
 #include "analyzer/util/error.h"
 #include "heaptally.h"
 
@@ -21,7 +22,8 @@ struct attachment {
     pid_t pid;
     const char *title; /* For messages: "process 4242 (app)". */
     heaptally_options options;
-    bool ignores_seccomp;
+    bool ignores_seccomp, declines_patches;
+    struct planner *planner;
     bool (*is_interrupted)(void);
 
     int process; /* The process's directory in /proc, which a reused PID does not bring back. */

@@ -47,15 +47,6 @@ enum thread_activity safe_point_observe(pid_t tid)
     return status.state == 'R' ? ACTIVITY_RUNNING : ACTIVITY_WAITING;
 }
 
-static bool is_forbidden(const struct target *target, uint64_t address)
-{
-    for (size_t i = 0; i < target->forbidden.count; i++) {
-        if (code_range_holds(target->forbidden.items[i], address))
-            return true;
-    }
-    return false;
-}
-
 static bool has_unwind_data(const struct target *target, uint64_t address)
 {
     Dwarf_Addr bias;
@@ -89,7 +80,7 @@ static int visit_frame(Dwfl_Frame *frame, void *context)
                       code_range_holds(target->libpthread, instruction);
     if (pc == target->sigreturn || (pc && pc == target->libpthread_sigreturn))
         walk->objection = in_handler;
-    else if (is_forbidden(target, instruction))
+    else if (target_forbids(target, instruction))
         walk->objection = in_locked_code;
     else if (is_in_libc && !has_unwind_data(target, instruction))
         walk->objection = on_unknown_stack; /* The base of a coroutine; libdw would guess on. */
@@ -189,7 +180,7 @@ bool safe_point_has_room(struct target *target, const struct tracee *tracee)
 
 const char *safe_point_objection(struct target *target, const struct tracee *tracee)
 {
-    if (is_forbidden(target, tracee->position.pc))
+    if (target_forbids(target, tracee->position.pc))
         return in_locked_code;
     const char *objection =
         target_refresh(target) ? judge_frames(target, tracee) : on_unknown_stack;

@@ -263,10 +263,12 @@ static int find_libc(struct target *target, Dwfl_Module **libc, struct error *er
         Dwfl_Module *module = dwfl_addrmodule(target->modules, (uintptr_t)link.l_ld);
         if (!find_symbol(module, "malloc").end)
             continue;
+        if (i == 0 && target_forbids(target, find_symbol(module, "malloc").start))
+            continue;
         if (i == 0)
             return error_set(error, ENOTSUP,
-                             "cannot attach to %s: it has its own malloc built in, whose calls "
-                             "cannot be redirected; link the allocator as a shared library",
+                             "cannot attach to %s: it has its own malloc built in, whose code "
+                             "was not recognized; link the allocator as a shared library",
                              target->title);
         GElf_Addr bias;
         if (find_symbol(module, "gnu_get_libc_version").end) {
@@ -353,16 +355,30 @@ int target_open_modules(struct target *target, pid_t tid, const char *title, str
     return target_refresh(target) ? 0 : still_starting(target, error);
 }
 
-int target_open(struct target *target, pid_t tid, const char *title, struct error *error)
+int target_open(struct target *target, pid_t tid, const char *title, const code_ranges *malloc_code,
+                struct error *error)
 {
     int result = target_open_modules(target, tid, title, error);
     if (result < 0 || (result = check_program(target, error)) < 0)
         return result;
     if (dwfl_linux_proc_attach(target->modules, tid, true) != 0)
         return still_starting(target, error);
+    for (size_t i = 0; malloc_code && i < malloc_code->count; i++) {
+        if (!ARRAY_APPEND(&target->forbidden, malloc_code->items[i]))
+            return error_no_memory(error);
+    }
     Dwfl_Module *libc = NULL;
     result = find_libc(target, &libc, error);
     return result < 0 ? result : inspect_libc(target, libc, error);
+}
+
+bool target_forbids(const struct target *target, uint64_t address)
+{
+    for (size_t i = 0; i < target->forbidden.count; i++) {
+        if (code_range_holds(target->forbidden.items[i], address))
+            return true;
+    }
+    return false;
 }
 
 void target_close(struct target *target)

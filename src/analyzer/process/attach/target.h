@@ -17,6 +17,8 @@ static inline bool code_range_holds(struct code_range range, uint64_t address)
     return address >= range.start && address < range.end;
 }
 
+typedef ARRAY(struct code_range) code_ranges;
+
 enum libc_function {
     LIBC_CLOSE,
     LIBC_DLADDR,
@@ -47,13 +49,15 @@ struct target {
     uint64_t libpthread_sigreturn;
     int64_t errno_offset, dlerror_offset; /* From the thread pointer. The second may be 0: none. */
     /* Code that may hold a lock which loading or running the agent needs. */
-    ARRAY(struct code_range) forbidden;
+    code_ranges forbidden;
     uint64_t agent_entry; /* 0 while the agent is not loaded. */
 };
 
 /* Fails with -EAGAIN if the process is still starting, and with -ENOTSUP if it is of a kind that
- * cannot be attached to. Call target_close either way. */
-int target_open(struct target *target, pid_t tid, const char *title, struct error *error);
+ * cannot be attached to. Call target_close either way. `malloc_code` is that of the
+ * allocators inside its modules, or NULL. */
+int target_open(struct target *target, pid_t tid, const char *title, const code_ranges *malloc_code,
+                struct error *error);
 /* Opens only the memory and the modules, which works for any kind of program. */
 int target_open_modules(struct target *target, pid_t tid, const char *title, struct error *error);
 void target_close(struct target *target);
@@ -63,6 +67,8 @@ uint64_t target_find_in_glibc(const struct target *target, const char *name);
 
 /* Takes note of the libraries that have come or gone, the agent among them. */
 bool target_refresh(struct target *target);
+
+bool target_forbids(const struct target *target, uint64_t address);
 
 bool target_read(const struct target *target, uint64_t address, void *buffer, size_t bytes);
 bool target_write(const struct target *target, uint64_t address, const void *buffer, size_t bytes);

@@ -154,7 +154,8 @@ static int inspect(struct search *search)
     if (search->has_target && search->target.tid == tid && target_is_current(&search->target))
         return 0;
     target_close(&search->target);
-    int result = target_open(&search->target, tid, search->request->title, search->error);
+    int result = target_open(&search->target, tid, search->request->title,
+                             search->request->malloc_code, search->error);
     if (result == -EACCES || result == -EPERM)
         result = explain_denial(search);
     else if (result == -ENOENT || result == -ESRCH)

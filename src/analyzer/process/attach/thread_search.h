@@ -16,6 +16,7 @@ struct thread_request {
     bool ignores_seccomp;
     struct attach_calls *harmful_calls; /* Filled in before the job runs. */
     bool needs_agent;                   /* Skip the job if the agent is not loaded. */
+    const code_ranges *malloc_code;     /* See target_open. */
     int cancel; /* The search ends with -ECANCELED once this is readable; or -1. */
     uint64_t patience_ns;
     thread_job *job;

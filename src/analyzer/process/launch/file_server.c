@@ -5,6 +5,7 @@
 #include "shared/format/launch.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -54,31 +55,56 @@ void file_server_reply(struct file_client *client)
     reply(client, -1);
 }
 
-/* Returns the size of the message. */
-static ssize_t receive(struct file_client *client, struct launch_file_request *request)
+/* Returns the size of the message. *file is the descriptor that it carries, or -1. */
+static ssize_t receive(struct file_client *client, struct launch_file_request *request, int *file)
 {
     union {
         struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(struct ucred))];
+        char bytes[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof *file)];
     } control = {.bytes = {0}};
     struct msghdr message = {.msg_name = &client->address,
                              .msg_namelen = sizeof client->address,
                              .msg_iov = &(struct iovec){request, sizeof *request},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    ssize_t bytes = recvmsg(client->socket, &message, MSG_TRUNC);
+                             .msg_controllen =
+                                 CMSG_SPACE(sizeof(struct ucred)) + CMSG_LEN(sizeof *file)};
+    ssize_t bytes = recvmsg(client->socket, &message, MSG_TRUNC | MSG_CMSG_CLOEXEC);
     client->address_bytes = message.msg_namelen;
-    if (control.header.cmsg_type == SCM_CREDENTIALS)
-        memcpy(&client->pid, CMSG_DATA(&control.header), sizeof client->pid);
+    *file = -1;
+    for (struct cmsghdr *part = bytes < 0 ? NULL : CMSG_FIRSTHDR(&message); part;
+         part = CMSG_NXTHDR(&message, part)) {
+        if (part->cmsg_type == SCM_CREDENTIALS)
+            memcpy(&client->pid, CMSG_DATA(part), sizeof client->pid);
+        else if (part->cmsg_type == SCM_RIGHTS && part->cmsg_len >= CMSG_LEN(sizeof *file))
+            memcpy(file, CMSG_DATA(part), sizeof *file);
+    }
     return bytes;
+}
+
+static void send_plan(struct planner *planner, struct file_client *client, int module)
+{
+    char link[32], path[PATH_MAX] = "";
+    const struct module_plan *plan = NULL;
+    snprintf(link, sizeof link, "/proc/self/fd/%d", module);
+    if (planner && readlink(link, path, sizeof path - 1) > 0 &&
+        planner_plan(planner, link, path, &plan) == 0)
+        sendto(client->socket, &plan->plan, patch_plan_bytes(plan->plan.count), MSG_NOSIGNAL,
+               (const struct sockaddr *)&client->address, client->address_bytes);
+    else
+        file_server_reply(client);
 }
 
 void file_server_answer(struct file_server *server)
 {
     struct launch_file_request request = {0};
     struct file_client client = {.socket = server->socket};
-    ssize_t received = receive(&client, &request);
+    int module;
+    ssize_t received = receive(&client, &request, &module);
+    if (request.token == server->token && received == sizeof(struct launch_plan_request))
+        send_plan(server->planner, &client, module);
+    if (module >= 0)
+        close(module);
     if (request.token != server->token)
         return;
     if (received == sizeof request.token && server->scan_at_bytes && client.pid)

@@ -1,7 +1,9 @@
 /* Makes profile files for the processes of a run that may not make their own, as after setuid or
- * chroot, and passes on their requests for a scan. shared/format/launch.h gives the protocol. */
+ * chroot, gives them the plans for their modules, and passes on their requests for a scan.
+ * shared/format/launch.h gives the protocol. */
 #pragma once
 
+#include "analyzer/patch/planner.h"
 #include "analyzer/process/launch/destination.h"
 #include "analyzer/util/array.h"
 
@@ -23,8 +25,9 @@ struct file_server {
     uint64_t run_id, token;
     int socket; /* Negative if there is none. The processes then record to memory. */
     const struct destination *destination;
-    ARRAY(char *) paths;    /* Of the files that it made. */
-    uint64_t scan_at_bytes; /* 0: no scan is wanted. */
+    ARRAY(char *) paths;     /* Of the files that it made. */
+    struct planner *planner; /* NULL: nothing is patched. */
+    uint64_t scan_at_bytes;  /* 0: no scan is wanted. */
     scan_starter *start_scan;
     void *scan_context;
 };

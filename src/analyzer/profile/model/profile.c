@@ -129,3 +129,43 @@ void profile_add_variances(struct format_variances *sum, const struct format_var
     sum->allocated_blocks += part->allocated_blocks;
     sum->temporary_blocks += part->temporary_blocks;
 }
+
+const char *profile_patch_obstacle(enum format_patch_outcome outcome)
+{
+    switch (outcome) {
+    case FORMAT_PATCH_FREES_INLINED:
+        return "is tracked, but the compiler has inlined some calls of its free; a block that is "
+               "freed there stays live until its address is used again";
+    case FORMAT_PATCH_PARTLY_INLINED:
+        return "is tracked only in part, because the compiler seems to have inlined some calls of "
+               "it; "
+               "mark its functions #[inline(never)] or noinline";
+    case FORMAT_PATCH_NO_SYMBOLS:
+        return "was not patched, because some of its functions have no symbols; give its debug "
+               "file "
+               "with --symbols";
+    case FORMAT_PATCH_UNSAFE_CODE:
+        return "was not patched, because one of its functions has no safe place for a jump "
+               "('heaptally "
+               "plan' names it); build it with -fpatchable-function-entry=5";
+    case FORMAT_PATCH_ARGUMENTS_UNKNOWN:
+        return "was not patched, because the optimizer seems to have changed the arguments of its "
+               "functions; build it without link-time optimization";
+    case FORMAT_PATCH_OTHER_CODE:
+        return "was not patched, because its code is not what the plan expects; make the plan "
+               "again, "
+               "and remove any breakpoints and probes";
+    case FORMAT_PATCH_NOT_PERMITTED:
+        return "was not patched, because the process may not change its code; turn off "
+               "MemoryDenyWriteExecute, shadow stacks or the like";
+    case FORMAT_PATCH_NO_ROOM:
+        return "was not patched, because no memory could be mapped near it";
+    case FORMAT_PATCH_THREAD_IN_THE_WAY:
+        return "was not patched, because its threads could not all be stopped at a safe point; try "
+               "again";
+    case FORMAT_PATCH_DECLINED:
+        return "was not patched, because of --no-patch";
+    default:
+        return "was not patched";
+    }
+}

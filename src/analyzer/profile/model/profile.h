@@ -243,3 +243,6 @@ bool profile_has_much_unseen(const struct profile_process *process);
 int64_t profile_last_resident_bytes(const struct profile *profile);
 
 void profile_add_variances(struct format_variances *sum, const struct format_variances *part);
+
+/* Why an allocator is not tracked, and the way out. It follows "the allocator inside FILE". */
+const char *profile_patch_obstacle(enum format_patch_outcome outcome);

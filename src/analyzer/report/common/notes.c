@@ -119,7 +119,7 @@ struct facts {
     uint32_t incomplete_count;
     uint32_t flags;
     uint64_t unknown_frees, interval_bytes, min_size_bytes;
-    bool has_many_threads, was_killed, is_short;
+    bool has_many_threads, has_inlined_frees, was_killed, is_short;
 };
 
 static struct facts facts_of(const struct analysis *analysis)
@@ -130,6 +130,10 @@ static struct facts facts_of(const struct analysis *analysis)
         if (process->gaps & ~UNSEEN_GAPS && !facts.incomplete_count++)
             facts.first_incomplete = process;
         facts.flags |= process->flags;
+        const struct profile *profile = analysis->sources[i].profile;
+        for (uint32_t id = 1; id < profile->module_count; id++)
+            facts.has_inlined_frees |=
+                format_patch_outcome_in(profile->modules[id].flags) == FORMAT_PATCH_FREES_INLINED;
         facts.has_many_threads |= analysis->sources[i].profile->thread_count > FEW_THREADS;
         facts.was_killed |= process->state == FORMAT_STATE_KILLED;
         facts.is_short |= process->duration_ns < SHORT_HISTORY_NS;
@@ -216,6 +220,9 @@ static void add_recording_remarks(const struct analysis *analysis, const struct 
     for (size_t i = 0; i < sizeof remarks / sizeof *remarks; i++)
         if (facts->flags & remarks[i].flag)
             notes_add(notes, NOTE_REMARK, "%s", remarks[i].remark);
+    if (facts->has_inlined_frees)
+        notes_add(notes, NOTE_REMARK, "The allocator %s.",
+                  profile_patch_obstacle(FORMAT_PATCH_FREES_INLINED));
     if (facts->was_killed)
         notes_add(notes, NOTE_REMARK, "Live figures are those of the moment of the kill.");
     if (facts->min_size_bytes) {

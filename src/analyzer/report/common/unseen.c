@@ -6,6 +6,12 @@
 
 #define REPORT_THE_BLOCKS "report its blocks through heaptally.h or the heaptally crate"
 
+static bool has_patch_obstacle(const struct profile_module *module)
+{
+    return format_patch_outcome_in(module->flags) != FORMAT_PATCH_NONE &&
+           !(module->flags & FORMAT_MODULE_ALLOCATOR_TRACKED);
+}
+
 /* The module that the allocations went to, or NULL if that is unknown. */
 static const struct profile_module *find_bypassing_module(const struct profile *profile)
 {
@@ -17,6 +23,8 @@ static const struct profile_module *find_bypassing_module(const struct profile *
             return module;
         if (module->allocator && (!found || module->anonymous_bytes > found->anonymous_bytes))
             found = module;
+        if (!found && has_patch_obstacle(module))
+            found = module;
     }
     return found;
 }
@@ -25,6 +33,12 @@ static void add_allocator(struct text *text, const struct profile *profile)
 {
     const struct profile_module *module = find_bypassing_module(profile);
     bool is_library = module && !(module->flags & FORMAT_MODULE_EXECUTABLE);
+    if (module && has_patch_obstacle(module)) {
+        text_add_format(text, "%s inside %s %s", module->allocator ?: "the allocator",
+                        is_library ? module->path : "the program",
+                        profile_patch_obstacle(format_patch_outcome_in(module->flags)));
+        return;
+    }
     if (is_library && module->flags & FORMAT_MODULE_DEFINES_MALLOC) {
         text_add_format(text,
                         "the malloc of %s is loaded before heaptally's, and takes all calls; put "
@@ -38,7 +52,11 @@ static void add_allocator(struct text *text, const struct profile *profile)
         text_add_format(text, " (%s)", module->allocator);
     text_add(text, ", which heaptally does not see; ");
     if (module && module->flags & FORMAT_MODULE_STRIPPED)
-        text_add(text, "it is stripped, so get a build with symbols, or ");
+        text_add(text, "it is stripped, so give its debug file to 'run --symbols', or get a build "
+                       "with symbols, or ");
+    else
+        text_add(text, "let 'heaptally run' or a 'heaptally plan' patch it, which needs x86-64 and "
+                       "its entry points' symbols, or ");
     text_add(text, "link the allocator as a shared library, or " REPORT_THE_BLOCKS);
 }
 

@@ -30,7 +30,8 @@ bool symbol_table_add(struct symbol_table *table, const struct elf_file *file)
         struct symbol symbol = {.start = entry.st_value,
                                 .end = entry.st_value + entry.st_size,
                                 .name = elf_strptr(file->elf, header.sh_link, entry.st_name),
-                                .is_local = GELF_ST_BIND(entry.st_info) == STB_LOCAL};
+                                .is_local = GELF_ST_BIND(entry.st_info) == STB_LOCAL,
+                                .is_indirect = type == STT_GNU_IFUNC};
         if (symbol.name && entry.st_name && !ARRAY_APPEND(&table->symbols, symbol))
             return false;
     }

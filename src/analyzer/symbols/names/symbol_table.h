@@ -10,6 +10,7 @@ struct symbol {
     uint64_t reach;   /* The highest end of this symbol and all before it. */
     const char *name; /* Points into the file, which must stay open. */
     bool is_local;
+    bool is_indirect; /* The code only chooses the function. */
 };
 
 enum symbol_kind { SYMBOL_CODE, SYMBOL_DATA, SYMBOL_THREAD_LOCAL, SYMBOL_KIND_COUNT };

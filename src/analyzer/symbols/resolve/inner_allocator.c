@@ -83,6 +83,16 @@ static bool hardly_calls_malloc(const struct profile *profile)
                process->resident.unseen_bytes / RUST_UNSEEN_TO_ALLOCATED;
 }
 
+/* The symbols have shown an allocator, so less evidence of its use is needed. */
+static bool misses_patches(const struct profile_process *process,
+                           const struct profile_module *module)
+{
+    enum format_patch_outcome outcome = format_patch_outcome_in(module->flags);
+    return outcome != FORMAT_PATCH_NONE && !(module->flags & FORMAT_MODULE_ALLOCATOR_TRACKED) &&
+           (outcome == FORMAT_PATCH_PARTLY_INLINED || module->flags & FORMAT_MODULE_EXECUTABLE ||
+            process->flags & FORMAT_ATTACHED || shows_use(process, module));
+}
+
 void inner_allocator_detect(struct finder *finder, struct map *cache, struct profile *profile)
 {
     struct profile_process *process = &profile->process;
@@ -91,7 +101,10 @@ void inner_allocator_detect(struct finder *finder, struct map *cache, struct pro
         return;
     for (uint32_t id = 1; id < profile->module_count; id++) {
         struct profile_module *module = &profile->modules[id];
-        uint64_t found = shows_use(process, module) ? search_module(finder, cache, module) : 0;
+        bool is_certain = misses_patches(process, module);
+        process->gaps |= is_certain ? FORMAT_GAP_INNER_ALLOCATOR : 0;
+        uint64_t found =
+            is_certain || shows_use(process, module) ? search_module(finder, cache, module) : 0;
         size_t index = (found & FOUND_INDEX_MASK) - 1;
         if (index >= SIGNATURE_COUNT ||
             (index == RUST &&

@@ -5,6 +5,7 @@
  * signals blocked. The caller restores errno and dlerror. */
 #include "runtime/interpose/agent/attachment.h"
 #include "runtime/interpose/agent/hooks.h"
+#include "runtime/interpose/agent/patching.h"
 #include "runtime/interpose/agent/redirect.h"
 #include "runtime/interpose/common/libc_layout.h"
 #include "runtime/loader/symbols.h"
@@ -100,6 +101,8 @@ static enum attach_outcome carry_out(const struct job *job)
     int result = attachment_prepare();
     if (result < 0)
         return fail(job, ATTACH_FAILED, result);
+    if (job->request->action >= ATTACH_FIND_PATCHING)
+        return patching_serve(job->request);
     enum attachment_phase phase = attachment_settle();
     if (phase == ATTACHMENT_ACTIVE)
         return ATTACH_LEASED;

@@ -2,10 +2,10 @@
 
 #include "runtime/interpose/agent/recorder.h"
 #include "runtime/interpose/common/entry_call.h"
-#include "runtime/interpose/common/operators.h"
 #include "runtime/tracker/confinement.h"
 #include "runtime/tracker/lifecycle.h"
 #include "runtime/tracker/threads.h"
+#include "shared/heap/operators.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -66,6 +66,9 @@ static ALWAYS_INLINE void *entry_pass_on(const struct entry_call *call)
         return ((void *(*)(uintptr_t, uintptr_t))function)(call->a0, call->a1);
     if (count == 3)
         return ((void *(*)(uintptr_t, uintptr_t, uintptr_t))function)(call->a0, call->a1, call->a2);
+    if (count == 4)
+        return ((void *(*)(uintptr_t, uintptr_t, uintptr_t, uintptr_t))function)(
+            call->a0, call->a1, call->a2, call->a3);
     return call->function(call->a0, call->a1, call->a2, call->a3, call->a4, call->a5);
 }
 

@@ -1,4 +1,5 @@
 /* mmap and its kin. The next definition need not be libc's: tcmalloc has its own. */
+#include "runtime/interpose/patch/sites.h"
 #include "runtime/interpose/preload/next.h"
 #include "runtime/interpose/preload/start.h"
 #include "runtime/tracker/mappings.h"
@@ -8,8 +9,9 @@
 
 static bool is_allocators_call(uintptr_t return_address)
 {
-    return this_thread.is_in_allocator || (return_address >= next.allocator_code.start &&
-                                           return_address < next.allocator_code.end);
+    return this_thread.is_in_allocator || sites_is_mapper(return_address) ||
+           (return_address >= next.allocator_code.start &&
+            return_address < next.allocator_code.end);
 }
 
 /* Returns 0 if the call is not to be recorded in the list of mappings. */

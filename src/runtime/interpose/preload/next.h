@@ -2,10 +2,10 @@
  */
 #pragma once
 
-#include "runtime/interpose/common/operators.h"
 #include "runtime/loader/symbols.h"
 #include "runtime/tracker/mappings.h"
 #include "shared/heap/entry_points.h"
+#include "shared/heap/operators.h"
 
 #include <dlfcn.h>
 #include <malloc.h>

@@ -3,6 +3,8 @@
 #include "runtime/api/copies.h"
 #include "runtime/interpose/preload/marking.h"
 #include "runtime/interpose/preload/next.h"
+#include "runtime/interpose/preload/patch_paths.h"
+#include "runtime/interpose/preload/patching.h"
 #include "runtime/loader/generation.h"
 #include "runtime/lost/fresh.h"
 #include "runtime/lost/lost.h"
@@ -55,6 +57,7 @@ static void *note_first_malloc(size_t bytes);
 static void follow_path(enum tracker_path path)
 {
     STORE(hooks_path, path);
+    patch_paths_follow(path);
     struct path_functions functions = paths_functions(path);
     struct tracker *tracker = tracker_current();
     if (tracker && LOAD(awaits_first_malloc)) {
@@ -67,13 +70,18 @@ static void follow_path(enum tracker_path path)
     STORE(hooks_current.record, functions.record);
 }
 
-static void *note_first_malloc(size_t bytes)
+static void stop_awaiting_malloc(void)
 {
     struct tracker *tracker = tracker_current();
     if (tracker)
         __atomic_fetch_and(&tracker->process->gaps, ~FORMAT_GAP_OWN_MALLOC, __ATOMIC_RELAXED);
     STORE(awaits_first_malloc, false);
     follow_path(LOAD(hooks_path));
+}
+
+static void *note_first_malloc(size_t bytes)
+{
+    stop_awaiting_malloc();
     return paths_functions(LOAD(hooks_path)).malloc(bytes);
 }
 
@@ -86,6 +94,24 @@ static bool is_preloaded(void)
         return false;
     const char *slash = strrchr(object.link_map->l_name, '/');
     return (slash && strstr(preloads, slash + 1)) || strstr(preloads, "libheaptally-malloc.so");
+}
+
+/* A patched `new` that throws has allocated the exception while its thread was marked. */
+static void expect_unknown_frees(void)
+{
+    struct tracker *tracker = tracker_current();
+    if (tracker)
+        SET_BITS(tracker->process->flags, FORMAT_EXPECTS_UNKNOWN_FREES);
+}
+
+/* Takes the flags of the plans that have just been carried out. */
+static void adapt_to_patches(uint32_t flags)
+{
+    processor_on_throw = expect_unknown_frees;
+    if (flags & PATCH_PLAN_HAS_PRIVATE_BLOCKS)
+        expect_unknown_frees();
+    if (flags & PATCH_PLAN_REPLACES_MALLOC && LOAD(awaits_first_malloc))
+        stop_awaiting_malloc();
 }
 
 /* No thread can exist yet, because creating one allocates. */
@@ -117,7 +143,20 @@ void hooks_start(void)
         .flags = flags, .wants_file = is_preloaded(), .on_path_change = follow_path});
     if (tracker_current() && tracker_current()->options.find_lost)
         next.malloc = fresh_wrap_malloc(next.malloc);
+    if (tracker_current())
+        adapt_to_patches(patching_start());
 }
+
+#ifdef __x86_64__
+/* The start-up code of every module calls this function of gprof's, if some module has it. That is
+ * before the module's constructors, and so before any thread can be running its code. */
+EXPORTED __attribute__((weak)) void __gmon_start__(void);
+void __gmon_start__(void)
+{
+    hooks_ensure_started();
+    adapt_to_patches(patching_add_library((uintptr_t)__builtin_return_address(0)));
+}
+#endif
 
 /* Without this, AddressSanitizer aborts a program in which another library is preloaded. */
 EXPORTED const char *__asan_default_options(void);

@@ -1,4 +1,4 @@
-/* C++'s allocation operators, for the preload and for the agent. */
+/* C++'s allocation operators, which are wrapped like the rows of entry_points.h. */
 #pragma once
 
 #define NOTHROW , const void *tag
