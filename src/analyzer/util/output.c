@@ -199,13 +199,13 @@ static void link_and_rename(struct naming *naming)
 
 static int run_helper(void *naming)
 {
-    setsid();
+    setpgid(0, 0);
     link_and_rename(naming);
     return 0;
 }
 
-/* A kill between the two steps would leave the temporary name behind. So a child in a session of
- * its own takes them, which shares our memory while we wait. False if there can be no child. */
+/* A kill between the two steps would leave the temporary name behind. So a child in a process group
+ * of its own takes them, which shares our memory while we wait. False if there can be no child. */
 static bool replace_in_helper(struct naming *naming)
 {
     char *stack = malloc(HELPER_STACK_BYTES);

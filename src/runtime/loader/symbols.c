@@ -18,7 +18,9 @@ void *symbols_find_in(const ElfW(Dyn) *module, const char *name)
 
 struct query {
     const char *name;
-    bool is_searching;
+    bool
+        wants_next; /* Our own module is skipped, and a later one is preferred to an earlier one. */
+    bool is_past_own;
     struct symbol found;
 };
 
@@ -26,33 +28,34 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
     struct query *query = context;
-    for (size_t i = 0; i < info->dlpi_phnum; i++) {
-        if (info->dlpi_phdr[i].p_type != PT_DYNAMIC)
-            continue;
-        const ElfW(Dyn) *module = (const void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
-        void *address =
-            query->is_searching ? symbols_address(module, info->dlpi_addr, query->name) : NULL;
-        if (address)
-            query->found = (struct symbol){address, module};
-        query->is_searching |= module == symbols_own_module();
+    const ElfW(Dyn) *module = NULL;
+    for (size_t i = 0; !module && i < info->dlpi_phnum; i++) {
+        if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            module = (const void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
     }
-    return query->found.address != NULL;
+    if (query->wants_next && module == symbols_own_module()) {
+        query->is_past_own = true;
+        return 0;
+    }
+    bool is_final = !query->wants_next || query->is_past_own;
+    void *address = module && (is_final || !query->found.address)
+                        ? symbols_address(module, info->dlpi_addr, query->name)
+                        : NULL;
+    if (address)
+        query->found = (struct symbol){address, module};
+    return address && is_final;
 }
 
 struct symbol symbols_find_first(const char *name)
 {
-    struct query query = {.name = name, .is_searching = true};
+    struct query query = {.name = name};
     loader_visit(visit_module, &query);
     return query.found;
 }
 
 struct symbol symbols_find_next(const char *name)
 {
-    struct query query = {.name = name};
+    struct query query = {.name = name, .wants_next = true};
     loader_visit(visit_module, &query);
-    if (query.found.address)
-        return query.found;
-    /* We were loaded after the module that has it. */
-    struct symbol first = symbols_find_first(name);
-    return first.module == symbols_own_module() ? (struct symbol){0} : first;
+    return query.found;
 }

@@ -12,6 +12,9 @@
 
 /* The most that is populated at once, so that no allocation waits long. */
 enum { LARGEST_POPULATE_BYTES = 256 << 10 };
+/* The first mapping has room for the first chunks of the usual tables, which saves a short-lived
+ * process a system call for each. */
+enum { FIRST_MAPPING_BYTES = 384 << 10 };
 
 void store_note_gap(struct store *store, enum format_gap gap, int error_code)
 {
@@ -103,6 +106,7 @@ static void add_mapping(struct store *store, char *start, size_t bytes)
     store->mappings[store->mapping_count].start = start;
     store->mappings[store->mapping_count++].bytes = bytes;
     store->tail = start + bytes;
+    store->tail_bytes -= bytes;
     store->used_bytes += bytes;
 }
 
@@ -132,18 +136,20 @@ int store_open(struct store *store, struct memory *memory, int fd, uint64_t lead
     if (result == 0)
         result = SYS_CALL(flock, fd, LOCK_EX | LOCK_NB);
     if (result == 0)
-        result = SYS_CALL(mmap, NULL, 2 * page_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        result =
+            SYS_CALL(mmap, NULL, FIRST_MAPPING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (result < 0)
         return (int)result;
 
     set_writable(fd, false);
     char *page = (char *)result;
+    store->tail_bytes = FIRST_MAPPING_BYTES;
     add_mapping(store, page, page_bytes);
     /* Without this, each first touch would read megabytes of the hole ahead. */
-    SYS_CALL(madvise, page, 2 * page_bytes, MADV_RANDOM);
+    SYS_CALL(madvise, page, FIRST_MAPPING_BYTES, MADV_RANDOM);
     /* A child whose memory is not wiped may write to the file before it learns of the fork. */
-    store->is_mapped_in_children =
-        LOAD(memory_survives_fork) || SYS_CALL(madvise, page, 2 * page_bytes, MADV_DONTFORK) < 0;
+    store->is_mapped_in_children = LOAD(memory_survives_fork) ||
+                                   SYS_CALL(madvise, page, FIRST_MAPPING_BYTES, MADV_DONTFORK) < 0;
     result = populate_file(store, page, page_bytes);
     if (result == 0)
         write_header(store, page);
@@ -156,7 +162,7 @@ static void unmap_file(const struct store *store)
 {
     for (uint32_t i = 0; i < store->mapping_count; i++)
         SYS_CALL(munmap, store->mappings[i].start, store->mappings[i].bytes);
-    SYS_CALL(munmap, store->tail, sys_page_bytes());
+    SYS_CALL(munmap, store->tail, store->tail_bytes);
 }
 
 void store_discard(struct store *store)
@@ -213,9 +219,13 @@ static long map_file_chunk(struct store *store, size_t bytes)
             return result;
     }
     size_t page_bytes = sys_page_bytes();
-    long start = SYS_CALL(mremap, store->tail, page_bytes, bytes + page_bytes, MREMAP_MAYMOVE);
-    if (start < 0)
-        return start;
+    long start = (long)store->tail;
+    if (store->tail_bytes < bytes + page_bytes) {
+        start = SYS_CALL(mremap, start, store->tail_bytes, bytes + page_bytes, MREMAP_MAYMOVE);
+        if (start < 0)
+            return start;
+        store->tail_bytes = bytes + page_bytes;
+    }
     add_mapping(store, (char *)start, bytes);
     int result = populate_file(store, (void *)start, page_bytes);
     return result < 0 ? result : start;

@@ -44,9 +44,10 @@ struct store {
 
     struct lock lock; /* Guards the rest. No other lock is taken under it. */
     bool file_is_full, memory_is_out, is_trimmed;
-    /* A mapping of the page after the last chunk. Growing it maps more of the file, and needs no
-     * descriptor, which the host might have closed. */
+    /* A mapping of at least one page after the last chunk. Growing it maps more of the file, and
+     * needs no descriptor, which the host might have closed. */
     char *tail;
+    size_t tail_bytes;
     uint64_t used_bytes, file_bytes, lead_bytes, populated_bytes;
     uint32_t mapping_count;
     struct {

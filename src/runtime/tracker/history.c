@@ -211,7 +211,9 @@ void history_tick(struct tracker *tracker)
         uint64_t clock_ns = sys_clock_ns(CLOCK_MONOTONIC);
         uint64_t now_ns = clock_ns - process->start_monotonic_ns + 1;
         uint64_t work_start_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        resident_measure_own_bytes(tracker);
+        /* The first point comes just after the start, which has measured this. */
+        if (history->point_count)
+            resident_measure_own_bytes(tracker);
         int64_t resident_bytes = resident_read(tracker);
         choose_series(tracker, now_ns);
         struct format_point *point = take_point(tracker, now_ns);

@@ -285,12 +285,12 @@ int main(int argc, char **argv)
     number = strtoul(argv[2], NULL, 10);
     OFFER_SCENARIO(many_stacks);
     OFFER_SCENARIO(reset_midway);
-OFFER_SCENARIO(mappings);
+    OFFER_SCENARIO(mappings);
     OFFER_SCENARIO(mixed);
     OFFER_SCENARIO(connections_in_turn);
     OFFER_SCENARIO(connections_at_once);
     OFFER_SCENARIO(grow_elsewhere);
-OFFER_SCENARIO(signals);
+    OFFER_SCENARIO(signals);
     OFFER_SCENARIO(empty_in_order);
     OFFER_SCENARIO(empty_scattered);
     OFFER_SCENARIO(empty_beside_thread);
