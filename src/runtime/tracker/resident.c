@@ -1,7 +1,6 @@
 #include "runtime/tracker/resident.h"
 
 #include "runtime/tracker/modules.h"
-#include "runtime/tracker/start.h"
 #include "shared/format/resident.h"
 
 #include <sys/auxv.h>
@@ -9,7 +8,6 @@
 #include <time.h>
 
 enum {
-    LARGE_MAPPING_BYTES = 1 << 20,
     READING_PERIOD_NS = 10 * 1000 * 1000,
     /* This much can be touched and unmapped again within one period, and would then be missed. */
     LARGE_UNMAPPING_BYTES = 16 << 20,
@@ -113,9 +111,7 @@ void resident_after_mapping(uintptr_t return_address, size_t bytes)
 {
     if (this_thread.untracked || EXCHANGE(this_thread.is_busy, true))
         return;
-    /* A forked child that never calls malloc would otherwise have no profile to warn in. */
-    struct tracker *tracker =
-        bytes >= LARGE_MAPPING_BYTES ? tracker_start_in_child() : tracker_current();
+    struct tracker *tracker = tracker_current();
     struct format_module *module = tracker ? modules_record_at(tracker, return_address) : NULL;
     if (module)
         FETCH_ADD(module->anonymous_bytes, bytes);

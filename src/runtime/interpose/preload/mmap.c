@@ -7,6 +7,8 @@
 
 #include <stdarg.h>
 
+enum { LARGE_MAPPING_BYTES = 1 << 20 };
+
 static bool is_allocators_call(uintptr_t return_address)
 {
     return this_thread.is_in_allocator || sites_is_mapper(return_address) ||
@@ -25,6 +27,15 @@ static ALWAYS_INLINE enum mapping_owner owner_of_call(const void *return_address
     return mappings_are_wanted() ? MAPPING_OF_PROGRAM : 0;
 }
 
+/* A forked child that never calls malloc gets its profile here, or it would have none to warn in.
+ */
+static void note_program_mapping(uintptr_t return_address, size_t bytes)
+{
+    if (bytes >= LARGE_MAPPING_BYTES && !tracker_current() && tracker_enter())
+        tracker_leave();
+    resident_after_mapping(return_address, bytes);
+}
+
 static void *note_mapping(void *start, size_t bytes, int flags, enum mapping_owner owner,
                           const void *return_address, struct caller caller)
 {
@@ -37,10 +48,11 @@ static void *note_mapping(void *start, size_t bytes, int flags, enum mapping_own
     if (flags & MAP_ANONYMOUS && owner == MAPPING_OF_ALLOCATOR)
         resident_after_allocator_mapping(flags & MAP_FIXED ? 0 : (int64_t)bytes);
     else if (flags & MAP_ANONYMOUS)
-        resident_after_mapping((uintptr_t)return_address, bytes);
+        note_program_mapping((uintptr_t)return_address, bytes);
     return start;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the macro defines a function. */
 #define DEFINE_MMAP(name, offset_type)                                                             \
     EXPORTED void *name(void *hint, size_t bytes, int protection, int flags, int fd,               \
                         offset_type offset)                                                        \
@@ -49,6 +61,7 @@ static void *note_mapping(void *start, size_t bytes, int flags, enum mapping_own
         void *start = next.name(hint, bytes, protection, flags, fd, offset);                       \
         return note_mapping(start, bytes, flags, owner, __builtin_return_address(0), CALLER());    \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_MMAP(mmap, off_t)
 DEFINE_MMAP(mmap64, off64_t)
