@@ -12,7 +12,7 @@ from test_hazard_output import assert_cut_short, on_small_disk, only_warning
 from test_hazard_processes import FORKS
 
 import support
-from support import HEAPTALLY, report, run, started, sum_at, tool
+from support import HEAPTALLY, PRELOAD, report, run, started, sum_at, tool
 
 MADV_DODUMP, MADV_KEEPONFORK = 17, 19
 
@@ -79,6 +79,18 @@ def test_a_program_and_its_child_under_gvisor(tmp_path, setup, way):
     assert_sound(parent)
     assert parent["totals"]["live_bytes"] == 3000
     assert_live_in_child([json.loads(result.stdout[length:])])
+
+
+def test_the_commands_name_what_gvisor_lacks(tmp_path):
+    script = """
+    sleep 600 & plain=$!
+    LD_PRELOAD=$2 HEAPTALLY_OUTPUT=out.tally sleep 600 & tracked=$!
+    until [ -e out.tally ]; do sleep 0.05; done
+    "$1" attach --pid $plain --for 1ms; "$1" rss --pid $tracked; "$1" holders --pid $tracked
+    "$1" report --pid $tracked && kill $plain $tracked
+    """
+    result = run(*gvisor(tmp_path), "sh", "-c", script, "-", HEAPTALLY, PRELOAD, cwd=tmp_path)
+    assert result.stderr.count("as under gVisor") == 3 and "was running" in result.stdout
 
 
 def test_a_fork_handler_that_is_older_than_the_trackers(tmp_path):

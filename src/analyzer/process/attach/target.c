@@ -349,6 +349,11 @@ int target_open_modules(struct target *target, pid_t tid, const char *title, str
     target->memory = procfs_open(tid, O_RDWR, "mem");
     if (target->memory < 0)
         return error_set_system(error, -target->memory, "cannot look into %s", title);
+    if (access("/proc/self/syscall", F_OK) != 0)
+        return error_set(error, ENOTSUP,
+                         "cannot stop %s safely: this kernel has no /proc/PID/syscall, as under "
+                         "gVisor; 'heaptally run' and 'report' work there",
+                         title);
     target->modules = dwfl_begin(&callbacks);
     if (!target->modules)
         return error_no_memory(error);
