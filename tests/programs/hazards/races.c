@@ -53,6 +53,25 @@ static void *swap(uint64_t *random, void *block)
     return EXCHANGE(slots[next_random(random) % COUNT_OF(slots)], block);
 }
 
+/* So many threads leave a block that most later ones are folded with theirs still live. The blocks
+ * are so large that freeing them makes the table shrink. */
+static void *left_behind[1600];
+static size_t left_count, released_count;
+
+static void *leave_block(void *unused)
+{
+    (void)unused;
+    PUBLISH(left_behind[FETCH_ADD(left_count, 1)], allocate(400 << 10));
+    return NULL;
+}
+
+static void release_one_left_behind(void)
+{
+    size_t count = FETCH_ADD(released_count, 1);
+    if (count < COUNT_OF(left_behind))
+        release(EXCHANGE(left_behind[COUNT_OF(left_behind) - 1 - count], NULL));
+}
+
 static void *work(void *unused)
 {
     (void)unused;
@@ -61,6 +80,8 @@ static void *work(void *unused)
         size_t bytes = next_random(&random) % (i % 100 ? 5000 : 20 << 20);
         void *block = swap(&random, allocate_at_depth(next_random(&random) % 20, bytes));
         release(swap(&random, resize(block, bytes + 1)));
+        if (i % 10 == 0)
+            release_one_left_behind();
     }
     threads_rename(tracker_current(), (uintptr_t)pthread_self(), "worker");
     return NULL;
@@ -93,6 +114,8 @@ int main(void)
     struct tracker *tracker = tracker_current();
     has_fast_paths = tracker->options.mode == HEAPTALLY_MODE_COUNT;
     pthread_t reader = start_thread(read_all, tracker);
+    while (LOAD(left_count) < COUNT_OF(left_behind))
+        run_threads(THREADS, leave_block);
     for (int round = 0; round < ROUNDS; round++)
         run_threads(THREADS, work);
     STORE(is_over, true);
