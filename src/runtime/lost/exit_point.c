@@ -1,6 +1,6 @@
 #include "runtime/lost/exit_point.h"
 
-#include "runtime/tracker/host.h"
+#include "runtime/output/host.h"
 #include "runtime/tracker/state.h"
 
 enum { MOST_FRAMES = 32, EXIT_CODE_BYTES = 64 };

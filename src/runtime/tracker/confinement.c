@@ -1,8 +1,8 @@
 #include "runtime/tracker/confinement.h"
 
+#include "runtime/output/host.h"
 #include "runtime/tracker/events.h"
 #include "runtime/tracker/history.h"
-#include "runtime/tracker/host.h"
 
 #include <linux/seccomp.h>
 #include <string.h>

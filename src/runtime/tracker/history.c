@@ -1,6 +1,6 @@
 #include "runtime/tracker/history.h"
 
-#include "runtime/tracker/output.h"
+#include "runtime/output/output.h"
 #include "runtime/tracker/resident.h"
 #include "runtime/tracker/thread_records.h"
 

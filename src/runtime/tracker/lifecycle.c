@@ -1,9 +1,9 @@
 #include "runtime/tracker/lifecycle.h"
 
 #include "runtime/loader/objects.h"
+#include "runtime/output/naming.h"
+#include "runtime/output/output.h"
 #include "runtime/tracker/history.h"
-#include "runtime/tracker/naming.h"
-#include "runtime/tracker/output.h"
 #include "runtime/tracker/peak.h"
 #include "runtime/tracker/thread_records.h"
 

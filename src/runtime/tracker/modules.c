@@ -2,7 +2,7 @@
 
 #include "runtime/loader/generation.h"
 #include "runtime/os/maps.h"
-#include "runtime/tracker/host.h"
+#include "runtime/output/host.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -2,8 +2,8 @@
 
 #include "runtime/os/log.h"
 #include "runtime/os/sys.h"
-#include "runtime/tracker/host.h"
-#include "runtime/tracker/run_link.h"
+#include "runtime/output/host.h"
+#include "runtime/output/run_link.h"
 
 #include <sys/prctl.h>
 

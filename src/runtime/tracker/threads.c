@@ -1,7 +1,7 @@
 #include "runtime/tracker/threads.h"
 
+#include "runtime/output/host.h"
 #include "runtime/tracker/folding.h"
-#include "runtime/tracker/host.h"
 #include "runtime/tracker/peak.h"
 #include "runtime/tracker/sampler.h"
 #include "runtime/tracker/stacks.h"

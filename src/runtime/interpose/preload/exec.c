@@ -4,7 +4,7 @@
 #include "runtime/interpose/preload/environment.h"
 #include "runtime/interpose/preload/next.h"
 #include "runtime/interpose/preload/start.h"
-#include "runtime/tracker/launches.h"
+#include "runtime/output/launches.h"
 
 #include <alloca.h>
 #include <fcntl.h>

@@ -5,8 +5,8 @@
 #include "runtime/os/maps.h"
 #include "runtime/os/memory.h"
 #include "runtime/os/sys.h"
-#include "runtime/tracker/host.h"
-#include "runtime/tracker/run_link.h"
+#include "runtime/output/host.h"
+#include "runtime/output/run_link.h"
 
 #include <errno.h>
 #include <fcntl.h>

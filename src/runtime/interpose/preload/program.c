@@ -1,7 +1,7 @@
 #include "runtime/interpose/preload/program.h"
 
 #include "runtime/os/sys.h"
-#include "runtime/tracker/host.h"
+#include "runtime/output/host.h"
 #include "shared/base/text.h"
 
 #include <alloca.h>

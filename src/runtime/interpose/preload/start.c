@@ -8,8 +8,8 @@
 #include "runtime/loader/generation.h"
 #include "runtime/lost/fresh.h"
 #include "runtime/lost/lost.h"
+#include "runtime/output/host.h"
 #include "runtime/tracker/confinement.h"
-#include "runtime/tracker/host.h"
 #include "runtime/tracker/mappings.h"
 #include "runtime/tracker/modules.h"
 

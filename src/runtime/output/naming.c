@@ -1,7 +1,7 @@
-#include "runtime/tracker/naming.h"
+#include "runtime/output/naming.h"
 
 #include "runtime/os/log.h"
-#include "runtime/tracker/host.h"
+#include "runtime/output/host.h"
 #include "shared/format/file_name.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
-#include "runtime/tracker/output.h"
+#include "runtime/output/output.h"
 
-#include "runtime/tracker/host.h"
-#include "runtime/tracker/launches.h"
-#include "runtime/tracker/naming.h"
-#include "runtime/tracker/run_link.h"
+#include "runtime/output/host.h"
+#include "runtime/output/launches.h"
+#include "runtime/output/naming.h"
+#include "runtime/output/run_link.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

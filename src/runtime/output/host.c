@@ -1,4 +1,4 @@
-#include "runtime/tracker/host.h"
+#include "runtime/output/host.h"
 
 #include "runtime/loader/symbols.h"
 #include "runtime/os/log.h"

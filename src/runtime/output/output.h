@@ -1,4 +1,7 @@
-/* Opens the profile: on a file, or on a fallback when no file can be created. Opening runs
+/* This folder knows the host and the `run` that started it, and opens the profile. It may use the
+ * store, the loader and runtime/os, and knows nothing of the tracker.
+ *
+ * Opens the profile: on a file, or on a fallback when no file can be created. Opening runs
  * under the start lock. */
 #pragma once
 

@@ -1,8 +1,8 @@
-#include "runtime/tracker/launches.h"
+#include "runtime/output/launches.h"
 
 #include "runtime/os/atomic.h"
 #include "runtime/os/sys.h"
-#include "runtime/tracker/host.h"
+#include "runtime/output/host.h"
 #include "shared/base/text.h"
 
 #include <fcntl.h>

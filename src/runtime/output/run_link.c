@@ -1,7 +1,7 @@
-#include "runtime/tracker/run_link.h"
+#include "runtime/output/run_link.h"
 
 #include "runtime/os/sys.h"
-#include "runtime/tracker/host.h"
+#include "runtime/output/host.h"
 #include "shared/base/text.h"
 
 #include <errno.h>
