@@ -1,11 +1,12 @@
 """run --find-lost, against known answers and against Memcheck."""
 
+import platform
 import re
 from collections import Counter
 
 import pytest
 from allocators import ALLOCATORS
-from support import PRELOAD, build, heaptally, record, report, run, site_of, tool
+from support import HEAPTALLY, PRELOAD, build, heaptally, record, report, run, site_of, tool
 
 # Bytes and blocks.
 SHAPES_LOST = {
@@ -152,3 +153,36 @@ def test_the_variable_alone_selects_exact_mode_and_check_names_the_site(tmp_path
 )
 def test_real_programs_lose_nothing(tmp_path, command):
     assert lost_by_site(scan(tmp_path, tool(command[0]), *command[1:])) == {}
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
+def test_blocks_that_are_held_in_unusual_ways_are_not_lost(tmp_path, allocator):
+    program = build("scan/unusual_holds.cpp", *ALLOCATORS[allocator])
+    assert lost_by_site(scan(tmp_path, program)) == {"lose_empty_blocks()": (0, 1000)}
+    assert (
+        "lose_empty_blocks" in heaptally("report", "--view", "lost", tmp_path / "out.tally").stdout
+    )
+
+
+def test_untouched_address_space_is_not_read(tmp_path):
+    """Each read of the page table covers 4 MiB, so 64 GiB would take 16,384."""
+    log = tmp_path / "calls"
+    command = [HEAPTALLY, "run", "-q", "--find-lost", "-o", tmp_path / "out.tally", "--"]
+    trace = [tool("strace"), "-f", "-o", log, "-e", "trace=pread64,ioctl"]
+    run(*trace, *command, build("scan/unusual_holds.cpp"), "reserve", preexec_fn=None)
+    assert lost_by_site(tmp_path / "out.tally") == {"lose_empty_blocks()": (0, 1000)}
+    kernel_can_skip = tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (6, 7)
+    assert log.read_text().count("pread64") < (4000 if kernel_can_skip else 20000)
+
+
+@pytest.mark.parametrize(
+    "scene, status, reason",
+    [("raw_exit", 0, "without calling libc's exit"), ("kill", -9, "killed")],
+)
+def test_a_scan_that_never_ran_is_explained_by_run_and_by_report(tmp_path, scene, status, reason):
+    profile = tmp_path / "out.tally"
+    command = ["run", "-q", "--find-lost", "-o", profile, build("scan/unusual_holds.cpp"), scene]
+    warning = heaptally(*command, status=status).stderr
+    refusal = heaptally("report", "--view", "lost", profile, status=2).stderr
+    assert "not scanned" in warning and reason in warning
+    assert reason in refusal and "record it with" not in refusal

@@ -157,3 +157,17 @@ def test_redis_under_load_and_after_it_has_freed_most(tmp_path, mode):
     assert heap_bytes == pytest.approx(allocator_bytes, rel=0.1)
     assert thinned["parts"]["live_heap_bytes"] == pytest.approx(live_bytes, abs=2 * MIB)
     assert in_mib(thinned)["allocator_slack"] > 30
+
+
+@pytest.mark.parametrize("mode, tolerance", [("exact", 0.1), ("count", 0.3)])
+def test_pinned_slack_is_charged_to_the_blocks_that_pin_it(tmp_path, mode, tolerance):
+    run = [HEAPTALLY, "run", "-q", "--mode", mode, "--interval", "1k", "-o", tmp_path, "--"]
+    with target(*run, build("holders/pinned.c")) as process:
+        document = rss(process.pid)
+        text = heaptally("rss", "--pid", process.pid).stdout
+    first, *others = document["pinning_sites"]
+    assert first["function"] == "new_token"
+    assert first["pinned_bytes"] == pytest.approx(31.5 * MIB, rel=tolerance)
+    assert sum(each["pinned_bytes"] for each in others) < MIB
+    assert re.search(r"pin, by site\n.*\n.*new_token", text)
+    assert "pinned by the blocks from new_token" in text

@@ -1,6 +1,7 @@
 #include "cli/commands/run_warnings.h"
 
 #include "analyzer/report/common/unseen.h"
+#include "analyzer/util/text_format.h"
 #include "cli/terminal/messages.h"
 
 #include <sys/param.h>
@@ -8,12 +9,14 @@
 
 enum { LEAST_PROFILE_BYTES = 16 << 10, MOST_UNTRACKED_LINES = 20 };
 
+/* `member` is the profile whose summary has the same warning, or NULL. */
 static void add_warning(struct run_warnings *warnings, const struct run_profile *member,
-                        int64_t rank, void (*add_sentence)(struct text *, const struct profile *))
+                        const struct profile *profile, int64_t rank,
+                        void (*add_sentence)(struct text *, const struct profile *))
 {
     struct run_warning warning = {.member = member, .rank = rank};
     struct text text = TEXT_IN(warning.text);
-    add_sentence(&text, member->profile);
+    add_sentence(&text, profile);
     size_t at = MIN(warnings->count, RUN_WARNINGS_MAX);
     warnings->count++;
     for (; at > 0 && warnings->items[at - 1].rank < rank; at--) {
@@ -24,20 +27,37 @@ static void add_warning(struct run_warnings *warnings, const struct run_profile 
         warnings->items[at] = warning;
 }
 
+static void add_missing_scan(struct text *text, const struct profile *profile)
+{
+    text_add_format(text, "%s was not scanned for lost blocks: %s", profile->process.program,
+                    profile_why_not_scanned(&profile->process));
+}
+
+/* Where the scan gave up, the runtime has said why. Where exec came first, the next program is
+ * scanned. */
+static bool misses_scan(const struct profile_process *process)
+{
+    return process->flags & FORMAT_FINDS_LOST && !(process->flags & FORMAT_LOST_SCANNED) &&
+           !process->why_not_scanned && process->state != FORMAT_STATE_REPLACED;
+}
+
 void run_warnings_collect(void *warnings, const struct run_profile *member)
 {
     const struct profile_process *process = &member->profile->process;
     /* What a child became by exec is in the list of untracked programs. */
     if (process->gaps & FORMAT_GAP_EXEC ? member->is_command : process->gaps & UNSEEN_GAPS)
-        add_warning(warnings, member, INT64_MAX, unseen_add_gap);
+        add_warning(warnings, member, member->profile, INT64_MAX, unseen_add_gap);
+    if (member->is_command && misses_scan(process))
+        add_warning(warnings, NULL, member->profile, INT64_MAX, add_missing_scan);
     if (profile_has_much_unseen(process))
-        add_warning(warnings, member, process->resident.unseen_bytes, unseen_add_amount);
+        add_warning(warnings, member, member->profile, process->resident.unseen_bytes,
+                    unseen_add_amount);
 }
 
 void run_warnings_print(const struct run_warnings *warnings, const struct run_profile *summarized)
 {
     for (size_t i = 0; i < MIN(warnings->count, RUN_WARNINGS_MAX); i++) {
-        if (warnings->items[i].member != summarized)
+        if (!summarized || warnings->items[i].member != summarized)
             print_warning("%s", warnings->items[i].text);
     }
     if (warnings->count > RUN_WARNINGS_MAX)

@@ -65,8 +65,9 @@ static void remove_needless_edges(struct graph *graph, const uint8_t *ranks)
             struct edge edge = edges[next];
             bool is_repeat = kept > first_kept && edges[kept - 1].target == edge.target &&
                              edges[kept - 1].label == edge.label;
-            if (!is_repeat && ranks[node] <= ranks[edge.target] &&
-                graph->strengths.items[next] <= ranks[edge.target])
+            uint8_t rank = ranks[edge.target];
+            uint8_t weakest = rank == EDGE_STRENGTH_COUNT ? EDGE_INTERIOR : rank;
+            if (!is_repeat && ranks[node] <= rank && graph->strengths.items[next] <= weakest)
                 edges[kept++] = edge;
         }
         graph->edge_ends.items[node] = kept;

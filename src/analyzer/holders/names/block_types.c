@@ -146,7 +146,7 @@ static void type_block(struct naming *naming, const struct type_slot *slot, uint
 enum edge_strength block_types_note_pointer(struct naming *naming, const struct type_slot *slot,
                                             uint32_t block, uint64_t offset)
 {
-    if (slot->is_limit)
+    if (slot->is_limit || slot->is_number)
         return EDGE_WEAK;
     if (slot->is_pointer && slot->pointee)
         type_block(naming, slot, block, offset);
@@ -167,10 +167,31 @@ static void label_edges_of(struct naming *naming, uint32_t block)
         struct type_slot slot = types_slot_at(
             &naming->types, layout.type, layout.is_array ? offset % layout.type->bytes : offset);
         edge->label = labels_add(naming, (struct label){.name = slot.path, .kind = HOLDER_BLOCK});
-        if (slot.is_pointer)
+        if (slot.pointee && slot.pointee->kind == TYPE_OTHER)
+            names_check(&naming->names, ARRAY_APPEND(&naming->edges_to_numbers, i));
+        if (slot.is_pointer || slot.is_number)
             graph->strengths.items[i] = block_types_note_pointer(
                 naming, &slot, edge->target, naming->capture->target_offsets.items[i]);
     }
+}
+
+/* A pointer to numbers or characters does not own an object. And where it leads to a block without
+ * a type, what looks like a pointer in there is left over from an earlier block. */
+static void weaken_around_numbers(struct naming *naming)
+{
+    struct graph *graph = &naming->capture->graph;
+    for (size_t i = 0; i < naming->edges_to_numbers.count; i++) {
+        const uint32_t edge = naming->edges_to_numbers.items[i],
+                       block = graph->edges.items[edge].target;
+        if (naming->layout_ids[block]) {
+            graph->strengths.items[edge] = EDGE_WEAK;
+            continue;
+        }
+        for (uint32_t j = graph_first_edge(graph, block);
+             j < graph_edge_end(graph, block) && graph->strengths.items[j] != EDGE_WEAK; j++)
+            graph->strengths.items[j] = EDGE_WEAK;
+    }
+    ARRAY_CLEAR(&naming->edges_to_numbers);
 }
 
 void block_types_label_edges(struct naming *naming)
@@ -185,6 +206,7 @@ void block_types_label_edges(struct naming *naming)
              i < graph_edge_end(graph, block);
              i++)
             graph->edges.items[i].label = 0;
+    weaken_around_numbers(naming);
     ARRAY_CLEAR(&naming->newly_typed);
     ARRAY_CLEAR(&capture->target_offsets);
 }

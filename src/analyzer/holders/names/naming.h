@@ -37,7 +37,8 @@ struct naming {
     uint32_t *layout_ids;               /* By block. */
     ARRAY(struct block_layout) layouts; /* Layout 0 tells nothing. */
     struct map layout_of_key;
-    ARRAY(uint32_t) newly_typed; /* Blocks whose edges have no labels yet. */
+    ARRAY(uint32_t) newly_typed;      /* Blocks whose edges have no labels yet. */
+    ARRAY(uint32_t) edges_to_numbers; /* From pointers to numbers or characters. */
 };
 
 /* Adds the roots and the top to the capture's graph, and turns the edges' labels into IDs of

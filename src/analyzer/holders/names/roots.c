@@ -135,12 +135,14 @@ static void add_static_variable(struct root_namer *namer, struct debug_module *m
     uintptr_t origin = base;
     if (type && address - base - entry->start < type->bytes) {
         variable.name = labels_shorten(naming, entry->name);
+        variable.is_weak |= types_is_library_name(entry->name, true);
         variable.type = type;
         origin = base + entry->start;
         range = (struct scan_range){origin, origin + type->bytes};
     } else if (symbol) {
         const char *name = demangle(&naming->names, symbol->name);
         variable.name = labels_shorten(naming, name ? name : "");
+        variable.is_weak |= name && types_is_library_name(name, true);
         variable.has_offsets = true;
         origin = base + symbol->start;
         range = (struct scan_range){origin, base + symbol->end};

@@ -175,6 +175,7 @@ static struct type_slot descend_record(struct types *types, const struct type *r
         outer.is_among_elements = true;
     }
     struct type_slot best = outer;
+    bool is_covered = false;
     for (size_t i = 0; i < record->members.count; i++) {
         const struct type_member *member = &record->members.items[i];
         bool is_unbounded = member->type->kind == TYPE_ARRAY && !member->type->bytes;
@@ -183,6 +184,8 @@ static struct type_slot descend_record(struct types *types, const struct type *r
             continue;
         struct type_slot slot = descend(types, member->type, offset - member->offset,
                                         enter_member(types, record, member, outer));
+        slot.is_number &= !is_covered || best.is_number;
+        is_covered = true;
         if (!best.is_pointer)
             best = slot;
         else if (slot.is_pointer && slot.pointee != best.pointee)
@@ -199,6 +202,7 @@ static struct type_slot descend(struct types *types, const struct type *type, ui
     if (type->kind == TYPE_ARRAY && type->element->bytes)
         return descend(types, type->element, offset % type->element->bytes, outer);
     outer.is_pointer = type->kind == TYPE_POINTER && offset == 0;
+    outer.is_number = type->kind == TYPE_OTHER && type->bytes > 1;
     if (!outer.is_pointer)
         outer.pointee = NULL;
     else if (!outer.is_among_elements)

@@ -28,7 +28,8 @@ struct type {
 struct type_slot {
     const char *path; /* "cache_ . index", through the program's own types only; or NULL. */
     bool is_pointer;
-    bool is_limit; /* It marks the end of a container's buffer, where another block may start. */
+    bool is_number; /* It is, or is part of, a number wider than a byte. */
+    bool is_limit;  /* It marks the end of a container's buffer, where another block may start. */
     const struct type *pointee; /* May be NULL. */
     bool is_among_elements;     /* It points to some place in an array of those. */
 };

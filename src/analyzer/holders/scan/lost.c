@@ -4,8 +4,9 @@
 #include "analyzer/report/common/names.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_CYCLE_STEPS = 64, MOST_CYCLE_NAMES = 6 };
+enum { MOST_CYCLE_STEPS = 64, MOST_CYCLE_NAMES = 6, RANKED_LETTERS = 7 };
 
 struct finder_of_lost {
     struct scan *scan;
@@ -34,14 +35,19 @@ static void keep_pieces(struct scan *scan, struct walk *walk)
     }
 }
 
-/* Typed blocks come first, and of those the one whose site came first. */
+/* Typed blocks come first. Among them, it is the one whose stack came first, or without a stack for
+ * every block, the first by the alphabet. */
 static uint64_t rank(void *context, uint32_t block)
 {
     const struct scan *scan = ((const struct finder_of_lost *)context)->scan;
-    uint64_t type = string_pool_number(scan_layout_of(scan, block)->type_name);
-    uint64_t site =
-        scan->profile->process.mode == FORMAT_MODE_EXACT ? scan_account_of(scan, block) : 0;
-    return (uint64_t)!type << 63 | site << 32 | type;
+    const char *type = scan_layout_of(scan, block)->type_name;
+    uint64_t order = 0;
+    if (scan->profile->process.mode == FORMAT_MODE_EXACT)
+        order = scan_account_of(scan, block);
+    else
+        for (size_t i = 0; type && i < RANKED_LETTERS; i++)
+            order = order << 8 | (i < strlen(type) ? (uint8_t)type[i] : 0);
+    return (uint64_t)!type << 63 | order;
 }
 
 static const char *name_of(const struct scan *scan, uint32_t block)
