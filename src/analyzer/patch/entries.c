@@ -99,9 +99,9 @@ static const struct {
     [FAMILY_JEMALLOC] = {jemalloc_rows, "<jemalloc>"},
     [FAMILY_MIMALLOC] = {mimalloc_rows, "mimalloc"},
     [FAMILY_TCMALLOC] = {tcmalloc_rows, "TCMALLOC_"},
-    [FAMILY_TBB] = {tbb_rows},
-    [FAMILY_MALLOC] = {malloc_rows},
-    [FAMILY_RUST] = {rust_rows},
+    [FAMILY_TBB] = {tbb_rows, NULL},
+    [FAMILY_MALLOC] = {malloc_rows, NULL},
+    [FAMILY_RUST] = {rust_rows, NULL},
 };
 
 /* A module with one of these is a C library, a sanitizer or a copy of heaptally. */

@@ -7,7 +7,7 @@ enum {
     SHORT_JUMP_REACH = 128 + 15,
     OPCODE_JUMP = 0xe9,
     /* In the ModRM byte of opcode 0xff, these bits choose between `call` (2) and `jmp` (4). */
-    MODRM_CALL_TO_JUMP = (2 ^ 4) << 3,
+    MODRM_CALL_TO_JUMP = 0x30,
 };
 
 struct assembler {

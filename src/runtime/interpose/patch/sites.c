@@ -118,7 +118,7 @@ static void write_stub(struct patch_site *site, const struct patch *patch,
     const void *wrapper = &wrappers->of_form[form_of(patch)];
     uint8_t *end = put_relative(site->stub, "\x4c\x8d\x0d", site);        /* lea SITE(%rip), %r9 */
     end = mempcpy(mempcpy(end, "\x49\xbb", 2), &wrapper, sizeof wrapper); /* mov $WRAPPER, %r11 */
-    memcpy(end, "\x41\xff\x23", 3);                                       /* jmp *(%r11) */
+    memcpy(end, (const uint8_t[]){0x41, 0xff, 0x23}, 3);                  /* jmp *(%r11) */
 }
 
 static bool fill_site(struct patch_site *site, const struct patch *patch, uintptr_t load_bias)
