@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import cost
+import holders
 import kinds
 import patches
 import scale
@@ -28,6 +29,7 @@ PARTS: dict[str, Callable[[int], None]] = {
         scale.reports,
         scale.growth,
         turnover.turnover,
+        holders.holders,
     ]
 }
 

@@ -1,16 +1,27 @@
 #include "analyzer/util/array.h"
 
+#include <malloc.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { FIRST_CAPACITY = 8, SMALLEST_PREFAULT_BYTES = 32 << 10 };
+enum { FIRST_CAPACITY = 8, SMALLEST_PREFAULT_BYTES = 32 << 10, SMALLEST_HUGE_BYTES = 16 << 20 };
+
+/* Large arrays are indexed at random, and with small pages nearly every access would miss the TLB.
+ */
+static void *with_huge_pages(void *items, size_t bytes)
+{
+    size_t lead = (uintptr_t)items % (size_t)getpagesize();
+    if (items && bytes >= SMALLEST_HUGE_BYTES)
+        madvise((char *)items - lead, lead + malloc_usable_size(items), MADV_HUGEPAGE);
+    return items;
+}
 
 void *array_allocate(size_t count, size_t item_bytes)
 {
-    return calloc(count ? count : 1, item_bytes);
+    return with_huge_pages(calloc(count ? count : 1, item_bytes), count * item_bytes);
 }
 
 void array_prefault(void *items, size_t bytes)
@@ -28,7 +39,7 @@ bool array_reserve(void *items, size_t *capacity, size_t total, size_t item_byte
     size_t wanted = total > doubled ? total : doubled;
     void *memory;
     memcpy(&memory, items, sizeof memory);
-    memory = reallocarray(memory, wanted, item_bytes);
+    memory = with_huge_pages(reallocarray(memory, wanted, item_bytes), wanted * item_bytes);
     if (!memory)
         return false;
     memcpy(items, &memory, sizeof memory);

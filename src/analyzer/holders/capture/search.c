@@ -218,7 +218,7 @@ static void search_blocks(struct search *search)
     struct capture *capture = search->capture;
     const struct capture_request *request = search->request;
     const size_t count = capture->blocks.count;
-    capture->first_word_ids = calloc(count + 1, sizeof *capture->first_word_ids);
+    capture->first_word_ids = array_allocate(count + 1, sizeof *capture->first_word_ids);
     search->out_of_memory |= !capture->first_word_ids || !ARRAY_PUSH(&capture->first_words);
     for (uint32_t id = 1; id <= count && !search->out_of_memory; id++) {
         const struct scan_block *block = block_index_at(&capture->blocks, id);

@@ -108,7 +108,7 @@ bool dominators_find(const struct graph *graph, struct dominators *dominators)
                                  &solver.buckets,   &solver.dominators};
     bool has_memory = (solver.sources = array_allocate(graph->edges.count, sizeof(uint32_t)));
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
-        has_memory &= (*arrays[i] = calloc(node_count + 1, sizeof(uint32_t))) != NULL;
+        has_memory &= (*arrays[i] = array_allocate(node_count + 1, sizeof(uint32_t))) != NULL;
     if (has_memory) {
         number_nodes(&solver);
         list_sources(&solver);

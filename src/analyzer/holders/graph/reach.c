@@ -13,8 +13,8 @@ bool reach_begin(struct walk *walk, const struct graph *graph)
 {
     uint32_t count = graph_node_count(graph);
     *walk = (struct walk){.block_count = count,
-                          .parents = calloc(count + 1, sizeof *walk->parents),
-                          .queue = calloc(count + 1, sizeof *walk->queue),
+                          .parents = array_allocate(count + 1, sizeof *walk->parents),
+                          .queue = array_allocate(count + 1, sizeof *walk->queue),
                           .follow = follow_all,
                           .context = (void *)graph};
     return walk->parents && walk->queue;

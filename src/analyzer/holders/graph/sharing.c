@@ -99,8 +99,8 @@ static bool link_siblings(struct spread *spread)
 {
     const struct dominators *dominators = spread->dominators;
     const size_t count = graph_node_count(spread->graph) + 1;
-    uint32_t *arrays = calloc(4 * count, sizeof *arrays);
-    bool *has_labels = calloc(count, sizeof *has_labels);
+    uint32_t *arrays = array_allocate(4 * count, sizeof *arrays);
+    bool *has_labels = array_allocate(count, sizeof *has_labels);
     if (arrays && has_labels) {
         uint32_t *depths = arrays, *path = depths + count;
         uint32_t *next_children = path + count, *siblings = next_children + count;
@@ -150,11 +150,11 @@ bool sharing_find(const struct graph *graph, const struct dominators *dominators
                   struct sharing *sharing)
 {
     const size_t count = graph_node_count(graph) + 1;
-    *sharing = (struct sharing){.set_ids = calloc(count, sizeof *sharing->set_ids)};
+    *sharing = (struct sharing){.set_ids = array_allocate(count, sizeof *sharing->set_ids)};
     struct spread spread = {.graph = graph,
                             .dominators = dominators,
                             .sharing = sharing,
-                            .first_links = calloc(count, sizeof *spread.first_links)};
+                            .first_links = array_allocate(count, sizeof *spread.first_links)};
     bool has_memory = sharing->set_ids && spread.first_links && ARRAY_PUSH(&sharing->sets) &&
                       ARRAY_PUSH(&spread.links) && link_siblings(&spread) &&
                       pass_labels_on(&spread);

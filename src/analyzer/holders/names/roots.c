@@ -233,7 +233,8 @@ static void add_storage(struct root_namer *namer, const struct thread_storage *s
 static void add_thread(struct root_namer *namer, const struct capture_thread *thread)
 {
     struct naming *naming = namer->naming;
-    for (size_t i = 0; i < thread->frames.count; i++)
+    /* A list of sharers names the first few, and outer frames more often own what they point to. */
+    for (size_t i = thread->frames.count; i-- > 0;)
         add_frame(namer, &thread->frames.items[i]);
     for (size_t i = 0; i < thread->storage.count; i++)
         add_storage(namer, &thread->storage.items[i]);

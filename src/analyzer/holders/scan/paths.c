@@ -117,7 +117,8 @@ bool paths_add(struct scan *scan, const uint32_t *groups)
     const struct graph *graph = &scan->capture.graph;
     struct tracer tracer = {.scan = scan,
                             .groups = groups,
-                            .path_ids = calloc(graph_node_count(graph) + 1, sizeof(uint32_t))};
+                            .path_ids =
+                                array_allocate(graph_node_count(graph) + 1, sizeof(uint32_t))};
     struct walk walk;
     tracer.out_of_memory =
         !reach_begin(&walk, graph) || !tracer.path_ids || !ARRAY_PUSH(&tracer.paths);

@@ -152,7 +152,7 @@ static void add_block(struct folder *folder, uint32_t group, uint32_t account, u
 bool tree_fold(struct scan *scan, const struct dominators *dominators, struct sharing *sharing)
 {
     struct folder folder = {.scan = scan, .sharing = sharing};
-    uint32_t *places = calloc(graph_node_count(&scan->capture.graph) + 1, sizeof *places);
+    uint32_t *places = array_allocate(graph_node_count(&scan->capture.graph) + 1, sizeof *places);
     folder.out_of_memory = !places || !ARRAY_PUSH(&folder.rows) ||
                            !ARRAY_PUSH(&folder.type_names) || !ARRAY_PUSH(&folder.holdings);
     for (uint32_t i = 2; i <= dominators->reached_count && !folder.out_of_memory; i++) {
