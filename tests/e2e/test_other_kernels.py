@@ -22,7 +22,7 @@ def old_kernel(newest_advice=MADV_KEEPONFORK):
 
 
 def gvisor(directory):
-    """The start of a command that runs in a sandbox, with a private view of the files, and no network."""
+    """The start of a command that runs in a sandbox, with its own writes and no network."""
     rootless = ["--rootless"] if os.getuid() else []
     flags = [*rootless, "--root", directory / "state", "--network=none", "--ignore-cgroups"]
     return [tool("runsc"), *flags, "do"]

@@ -6,7 +6,7 @@ import socket
 import pytest
 from hazards import as_root_of_namespace
 from redis_server import free_port
-from support import HEAPTALLY, MODES, run, started, tool, wait_until
+from support import HEAPTALLY, MODES, heaptally, run, started, tool, wait_until
 from tracked import end, reports_in
 
 SSHD = """
@@ -54,8 +54,11 @@ def test_a_login_to_sshd(tmp_path, mode):
         end(server)
     log = (tmp_path / "log").read_text()
     assert "attaching seccomp filter" in log and "signal 31" not in log
-    documents = reports_in(tmp_path / "profiles").values()
-    assert len(documents) >= 4 and all(each["process"]["complete"] for each in documents)
+    documents = reports_in(tmp_path / "profiles")
+    # sshd clears the environment of the user's shell, which is therefore not tracked.
+    (cut_short,) = [name for name, each in documents.items() if not each["process"]["complete"]]
+    warning = heaptally("report", tmp_path / "profiles" / cut_short).stderr
+    assert len(documents) >= 4 and "/bin/sh was not tracked" in warning and "filter" not in warning
 
 
 def test_man_which_hands_its_filter_to_the_formatters(tmp_path):
