@@ -19,6 +19,10 @@
     "nop; 1: " PLAIN "; lea 2f(%rip), %rax; .pushsection .rodata; 2: .long 1b - 2b; .popsection"
 #define COUNTED_LOOP "jrcxz 1f; nop; nop; nop; nop; 1:"
 
+#ifndef START
+#define START PLAIN
+#endif
+
 /* With a call through memory in malloc, its callers have to follow the calling convention. */
 #ifdef CHANGES_REGISTERS
 #define ALIGN "push %%rax; .cfi_adjust_cfa_offset 8\n"
