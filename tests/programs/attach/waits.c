@@ -59,10 +59,9 @@ static void spin(void)
 }
 #endif
 
-static char bytes[16 << 20];
-
 static void fill_memory(void)
 {
+    static char bytes[4 << 20]; /* Too little to be reported as memory that was not seen. */
     while (!is_signalled)
         memset(keep(bytes), 1, sizeof bytes);
 }
@@ -113,9 +112,6 @@ int main(int count, char **arguments)
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL);
     REQUIRE(!dlopen("libnowhere.so", RTLD_NOW));
-    /* Memory that became resident during an attach would be reported as not seen. */
-    if (!strcmp(arguments[1], "memset"))
-        memset(keep(bytes), 1, sizeof bytes);
     REQUIRE(write(1, "ready\n", 6) == 6);
 
     errno = EDOM;
