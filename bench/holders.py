@@ -45,7 +45,8 @@ def rows(runs: int) -> Iterator[list[str]]:
             deadline = time.monotonic() + SECONDS
             while "ready" not in (SCRATCH / "out").read_text() and time.monotonic() < deadline:
                 time.sleep(0.1)
-            seconds, memory, pause_ms = map(min, zip(*(scan(pid) for _ in range(runs))))
+            scans = [scan(pid) for _ in range(runs)]
+            seconds, memory, pause_ms = (min(each[i] for each in scans) for i in range(3))
             gib = resident_bytes(pid) / (1 << 30)
         yield [
             f"{shape} of {count:,} x {size} B",

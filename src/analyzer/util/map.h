@@ -4,6 +4,8 @@
  * iterate: keep the things in an array and their indices here, so that output has a fixed order. */
 #pragma once
 
+#include "analyzer/util/array.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,6 +24,16 @@ uint64_t *map_slot(struct map *map, uint64_t first, uint64_t second);
 
 /* False if there is no memory. */
 bool map_put(struct map *map, uint64_t first, uint64_t second, uint64_t value);
+
+/* The index of the key's item in an array whose element 0 is taken. For a new key, the last
+ * argument is appended as its item. Gives 0 if there is no memory. */
+#define MAP_INDEX(map, first, second, array, ...)                                                  \
+    ({                                                                                             \
+        uint64_t *map_index = map_slot(map, first, second);                                        \
+        if (map_index && !*map_index && ARRAY_APPEND(array, __VA_ARGS__))                          \
+            *map_index = (array)->count - 1;                                                       \
+        map_index ? (uint32_t)*map_index : 0;                                                      \
+    })
 
 /* Makes room for `total` keys at once. False if there is no memory. */
 bool map_reserve(struct map *map, size_t total);

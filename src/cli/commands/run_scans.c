@@ -31,7 +31,7 @@ static _Noreturn void be_scanner(const struct run_scans *scans, struct file_clie
 {
     struct holders_request request = {
         .pid = client->pid, .symbolizer = scans->symbolizer, .resumed = let_go, .context = client};
-    struct profile *profile;
+    struct profile *profile = NULL;
     struct error error;
     char path[DESTINATION_PATH_BYTES];
     path_of(scans, client->pid, path);
@@ -41,7 +41,7 @@ static _Noreturn void be_scanner(const struct run_scans *scans, struct file_clie
     if (result < 0) {
         let_go(client);
         print_warning("--holders-at: %s", error.message);
-    } else if (!scans->is_quiet && !scans->destination->discards) {
+    } else if (profile && !scans->is_quiet && !scans->destination->discards) {
         print_note("scanned %s at %s; 'heaptally holders %s%s' shows it", profile->process.program,
                    quantity_bytes(profile->totals.live_bytes).text,
                    scans->destination->shown_directory, basename(path));

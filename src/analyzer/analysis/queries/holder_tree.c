@@ -44,13 +44,11 @@ static uint32_t find_row(struct tree_builder *builder, struct holder_row row)
     struct holder_tree *tree = builder->tree;
     /* Between two scans of a process, the blocks of one type may come from other sites. */
     uint32_t site = row.name && builder->analysis->stacks_estimated ? 0 : row.site;
-    uint64_t *id =
-        map_slot(&builder->row_of_key, (uint64_t)row.parent << 32 | row.flags << 8 | row.kind,
-                 map_hash(map_hash_string(row.name), site));
-    if (id && !*id && ARRAY_APPEND(&tree->rows, row))
-        *id = tree->rows.count - 1;
-    builder->out_of_memory |= !id || !*id;
-    return id ? (uint32_t)*id : 0;
+    uint32_t id =
+        MAP_INDEX(&builder->row_of_key, (uint64_t)row.parent << 32 | row.flags << 8 | row.kind,
+                  map_hash(map_hash_string(row.name), site), &tree->rows, row);
+    builder->out_of_memory |= !id;
+    return id;
 }
 
 static void add_own(struct tree_builder *builder, uint32_t id, struct holder_amount amount)

@@ -31,7 +31,7 @@ struct attempt {
     const struct capture_request *request;
     struct capture *capture;
     struct address_space space;
-    struct scan_ranges uncopied;
+    struct uncopied_ranges uncopied;
     struct frozen_copy copy;
     struct process_memory *memory;
     struct error *error;
@@ -61,6 +61,26 @@ static int read_address_space(struct attempt *attempt)
         attempt->request->title);
 }
 
+static void leave_out_own(void *context, const struct mapping *mapping)
+{
+    struct uncopied_ranges *ranges = context;
+    for (size_t i = 0; mapping->owner == MAPPING_OF_HEAPTALLY && i < ranges->count; i++)
+        if (scan_range_holds(ranges->items[i].range, mapping->start))
+            ranges->items[i].resident_bytes = 0;
+}
+
+/* Without the runtime's own memory, which the runtime does put into the copy. */
+static uint64_t uncopied_bytes(struct attempt *attempt)
+{
+    const struct word_reader reader = {read_live, &attempt->capture->target};
+    memory_find_uncopied(attempt->capture->target.tid, &attempt->uncopied);
+    address_space_visit(&reader, &attempt->space, leave_out_own, &attempt->uncopied);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < attempt->uncopied.count; i++)
+        bytes += attempt->uncopied.items[i].resident_bytes;
+    return bytes;
+}
+
 /* While the copy lives, every page that the process writes to takes memory twice. The scan's own
  * memory counts as well, in case this command is in the same cgroup. */
 static int plan(struct attempt *attempt)
@@ -80,8 +100,7 @@ static int plan(struct attempt *attempt)
     uint64_t copy_bytes = status.resident_bytes + status.resident_bytes / PAGE_TABLE_SHARE;
     if (result == 0 && copy_bytes + scan_bytes > headroom_bytes("", request->pid))
         capture->why_not_copied = "a copy of it might not fit under its memory limit";
-    else if (memory_find_uncopied(capture->target.tid, &attempt->uncopied) >
-             request->own_bytes + request->own_bytes / 4 + TOLERATED_UNCOPIED_BYTES)
+    else if (uncopied_bytes(attempt) > TOLERATED_UNCOPIED_BYTES)
         capture->why_not_copied = "it has memory that fork does not copy";
     else
         capture->why_not_copied = copy_prepare(&attempt->copy, &capture->target);

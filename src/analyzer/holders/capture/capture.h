@@ -27,7 +27,7 @@ struct capture_request {
     const char *title; /* For messages: "process 4242 (app)". */
     uintptr_t block_table;
     uint64_t profile_inode;
-    uint64_t live_blocks, own_bytes; /* As the profile has them. */
+    uint64_t live_blocks; /* As the profile has it. */
     bool knows_every_block;
 
     /* Called as soon as the process runs again. */

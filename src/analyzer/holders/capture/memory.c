@@ -10,13 +10,13 @@
 
 enum { WINDOW_BYTES = 256 << 10, WORD_BYTES = sizeof(uint64_t) };
 
-uint64_t memory_find_uncopied(pid_t tid, struct scan_ranges *ranges)
+void memory_find_uncopied(pid_t tid, struct uncopied_ranges *ranges)
 {
     FILE *stream;
     if (procfs_open_stream(tid, "smaps", &stream) < 0)
-        return 0;
+        return;
     struct procfs_mapping mapping = {0}, next;
-    uint64_t resident_bytes = 0, total_bytes = 0;
+    uint64_t resident_bytes = 0;
     char *line = NULL;
     for (size_t capacity = 0; getline(&line, &capacity, stream) > 0;) {
         const char *value;
@@ -24,15 +24,15 @@ uint64_t memory_find_uncopied(pid_t tid, struct scan_ranges *ranges)
             resident_bytes = strtoull(value, NULL, 10) * 1024;
         } else if ((value = procfs_value_after(line, "VmFlags:"))) {
             if (!mapping.shared && (strstr(value, " dc") || strstr(value, " wf")) &&
-                ARRAY_APPEND(ranges, (struct scan_range){mapping.start, mapping.end}))
-                total_bytes += resident_bytes;
+                ARRAY_PUSH(ranges))
+                ranges->items[ranges->count - 1] =
+                    (struct uncopied_range){{mapping.start, mapping.end}, resident_bytes};
         } else if (procfs_parse_mapping(line, &next)) {
             mapping = next;
         }
     }
     free(line);
     fclose(stream);
-    return total_bytes;
 }
 
 static long read_table(int fd, void *buffer, size_t bytes, uint64_t offset)
@@ -56,7 +56,7 @@ static int open_source(struct memory_source *source, pid_t tid, struct error *er
 }
 
 int memory_open(struct process_memory *memory, const struct capture *capture, pid_t frozen_tid,
-                pid_t live_tid, const struct scan_ranges *uncopied, struct error *error)
+                pid_t live_tid, const struct uncopied_ranges *uncopied, struct error *error)
 {
     *memory = (struct process_memory){.capture = capture,
                                       .frozen_tid = frozen_tid,
@@ -81,7 +81,7 @@ static struct memory_source *source_of(struct process_memory *memory,
 {
     bool is_copied = area->permissions[3] == 'p';
     for (size_t i = 0; is_copied && i < memory->uncopied->count; i++)
-        is_copied = !scan_range_holds(memory->uncopied->items[i], area->range.start);
+        is_copied = !scan_range_holds(memory->uncopied->items[i].range, area->range.start);
     return is_copied ? &memory->frozen : &memory->live;
 }
 

@@ -5,13 +5,16 @@
 #include "analyzer/process/procfs/peer_memory.h"
 #include "shared/scan/page_table.h"
 
-struct scan_ranges {
-    struct scan_range *items;
+/* The private mappings that fork leaves out or wipes. */
+struct uncopied_ranges {
+    struct uncopied_range {
+        struct scan_range range;
+        uint64_t resident_bytes;
+    } * items;
     size_t count, capacity;
 };
 
-/* Adds the private mappings that fork leaves out or wipes. Returns how much of them is resident. */
-uint64_t memory_find_uncopied(pid_t tid, struct scan_ranges *ranges);
+void memory_find_uncopied(pid_t tid, struct uncopied_ranges *ranges);
 
 struct memory_source {
     struct peer_memory peer;
@@ -23,14 +26,14 @@ struct process_memory {
     /* A copy lacks the pages of shared and of uncopied mappings, so those come from the process. */
     struct memory_source frozen, live;
     pid_t frozen_tid;
-    const struct scan_ranges *uncopied;
+    const struct uncopied_ranges *uncopied;
     struct scan_range window;
     uint64_t *window_words;
 };
 
 /* Without a copy, the two IDs are the same. Call memory_close either way. */
 int memory_open(struct process_memory *memory, const struct capture *capture, pid_t frozen_tid,
-                pid_t live_tid, const struct scan_ranges *uncopied, struct error *error);
+                pid_t live_tid, const struct uncopied_ranges *uncopied, struct error *error);
 void memory_close(struct process_memory *memory);
 
 typedef void words_visitor(void *context, uintptr_t address, const uint64_t *words, size_t count);

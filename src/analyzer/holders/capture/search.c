@@ -176,11 +176,9 @@ static void note_first_word(struct search *search, uint64_t word)
     const struct capture_area *area = word % WORD_BYTES ? NULL : capture_area_at(capture, word);
     if (!area || !area->inode)
         return;
-    uint64_t *id = map_slot(&search->first_word_ids, word, 0);
-    if (id && !*id && ARRAY_APPEND(&capture->first_words, word))
-        *id = capture->first_words.count - 1;
-    search->out_of_memory |= !id || !*id;
-    capture->first_word_ids[search->block] = id ? (uint32_t)*id : 0;
+    uint32_t id = MAP_INDEX(&search->first_word_ids, word, 0, &capture->first_words, word);
+    search->out_of_memory |= !id;
+    capture->first_word_ids[search->block] = id;
 }
 
 static void add_edge(struct search *search, struct edge edge, uintptr_t offset,

@@ -65,7 +65,7 @@ static int add_frame(Dwfl_Frame *state, void *context)
     struct capture_thread *thread = unwinding->thread;
     struct frame frame = {0};
     struct frame *inner =
-        thread->frames.count ? &thread->frames.items[thread->frames.count - 1] : NULL;
+        thread->frames.items ? &thread->frames.items[thread->frames.count - 1] : NULL;
     bool is_interrupted;
     if (!dwfl_frame_pc(state, &frame.instruction, &is_interrupted))
         return DWARF_CB_ABORT;
@@ -74,7 +74,10 @@ static int add_frame(Dwfl_Frame *state, void *context)
     frame.start = inner ? frame.registers[processor->dwarf_sp] : threads_live_start(thread);
     if (inner)
         inner->end = frame.start;
-    unwinding->out_of_memory |= !ARRAY_APPEND(&thread->frames, frame);
+    struct frame *added = ARRAY_PUSH(&thread->frames);
+    if (added)
+        *added = frame;
+    unwinding->out_of_memory |= !added;
     return unwinding->out_of_memory || thread->frames.count == MOST_FRAMES ? DWARF_CB_ABORT
                                                                            : DWARF_CB_OK;
 }

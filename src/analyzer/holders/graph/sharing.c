@@ -22,12 +22,10 @@ static uint32_t intern(struct sharing *sharing, const struct label_set *set)
 {
     uint64_t key[2];
     memcpy(key, set->labels, sizeof key);
-    uint64_t *id =
-        map_slot(&sharing->set_of_labels, key[0], key[1] | (uint64_t)set->has_more << 63);
-    if (id && !*id && ARRAY_APPEND(&sharing->sets, *set))
-        *id = sharing->sets.count - 1;
-    sharing->out_of_memory |= !id || !*id;
-    return id ? (uint32_t)*id : 0;
+    uint32_t id = MAP_INDEX(&sharing->set_of_labels, key[0], key[1] | (uint64_t)set->has_more << 63,
+                            &sharing->sets, *set);
+    sharing->out_of_memory |= !id;
+    return id;
 }
 
 /* A full set no longer changes, which bounds how often a node's set can. */

@@ -24,11 +24,10 @@ static uint64_t bytes_of(const struct naming *naming, uint32_t block)
 static void set_layout(struct naming *naming, uint32_t block, struct block_layout layout)
 {
     uint64_t name = string_pool_number(layout.type_name);
-    uint64_t *id = map_slot(&naming->layout_of_key, (uintptr_t)layout.type | layout.is_array,
-                            name << 32 | layout.offset);
-    if (id && !*id && ARRAY_APPEND(&naming->layouts, layout))
-        *id = naming->layouts.count - 1;
-    naming->layout_ids[block] = names_check(&naming->names, id && *id) ? (uint32_t)*id : 0;
+    uint32_t id = MAP_INDEX(&naming->layout_of_key, (uintptr_t)layout.type | layout.is_array,
+                            name << 32 | layout.offset, &naming->layouts, layout);
+    names_check(&naming->names, id);
+    naming->layout_ids[block] = id;
     if (layout.type)
         names_check(&naming->names, ARRAY_APPEND(&naming->newly_typed, block));
 }

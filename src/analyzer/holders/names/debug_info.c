@@ -183,7 +183,8 @@ struct debug_module *debug_info_module(struct debug_info *debug, Dwfl_Module *ha
     if (module || !handle)
         return module;
     module = calloc(1, sizeof *module);
-    if (!names_check(debug->names, module && ARRAY_APPEND(&debug->modules, module))) {
+    if (!module || !ARRAY_APPEND(&debug->modules, module)) {
+        debug->names->out_of_memory = true;
         free(module);
         return NULL;
     }

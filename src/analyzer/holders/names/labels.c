@@ -12,10 +12,10 @@ uint32_t labels_add(struct naming *naming, struct label label)
     if (!label.name)
         return 0;
     label.short_name = label.short_name ? label.short_name : label.name;
-    uint64_t *id = map_slot(&naming->label_of_name, (uintptr_t)label.name, label.kind);
-    if (id && !*id && ARRAY_APPEND(&naming->labels, label))
-        *id = naming->labels.count - 1;
-    return names_check(&naming->names, id && *id) ? (uint32_t)*id : 0;
+    uint32_t id = MAP_INDEX(&naming->label_of_name, (uintptr_t)label.name, label.kind,
+                            &naming->labels, label);
+    names_check(&naming->names, id);
+    return id;
 }
 
 const char *labels_format(struct naming *naming, const char *format, ...)

@@ -319,7 +319,8 @@ void roots_add_to_graph(struct naming *naming)
         add_thread(&namer, &threads->items[i]);
     }
     namer.in_thread = "";
-    if (names_check(&naming->names, namer.is_named))
+    names_check(&naming->names, namer.is_named);
+    if (namer.is_named)
         add_other_words(&namer);
     add_nodes(&namer);
     free(namer.is_named);

@@ -123,7 +123,8 @@ static struct type *load(struct types *types, Dwarf_Die *entry, unsigned depth)
     if (type)
         return type;
     type = calloc(1, sizeof *type);
-    if (!names_check(types->debug->names, type && ARRAY_APPEND(&types->all, type))) {
+    if (!type || !ARRAY_APPEND(&types->all, type)) {
+        types->debug->names->out_of_memory = true;
         free(type);
         return NULL;
     }

@@ -68,7 +68,6 @@ static int capture(struct job *job, uint32_t own_pid)
         .block_table = process->block_table_address,
         .profile_inode = files_identify(job->request->descriptor).inode,
         .live_blocks = (uint64_t)profile->totals.live_blocks / FORMAT_ONE_BLOCK,
-        .own_bytes = process->own_bytes,
         .knows_every_block = profile_knows_every_block(process),
         .resumed = read_profile_again,
         .progress = tell_of_capture,

@@ -124,15 +124,14 @@ static void add_structure(void *context, const struct lost_structure *structure)
             .account = scan_account_of(scan, block),
             .root_account = root_account,
             .role = format_lost_role(block == structure->root, structure->is_cycle)};
-        uint64_t *index =
-            map_slot(&finder->record_of_key, (uint64_t)key.account << 32 | root_account, key.role);
-        if (index && !*index && ARRAY_APPEND(&finder->records, key))
-            *index = finder->records.count - 1;
-        if ((finder->out_of_memory = !index || !*index))
+        uint32_t index =
+            MAP_INDEX(&finder->record_of_key, (uint64_t)key.account << 32 | root_account, key.role,
+                      &finder->records, key);
+        if ((finder->out_of_memory = !index))
             return;
         const struct scan_block *found = scan_block_of(scan, block);
-        finder->records.items[*index].bytes += (int64_t)(found->end - found->start);
-        finder->records.items[*index].blocks += FORMAT_ONE_BLOCK;
+        finder->records.items[index].bytes += (int64_t)(found->end - found->start);
+        finder->records.items[index].blocks += FORMAT_ONE_BLOCK;
     }
 }
 

@@ -32,12 +32,10 @@ static uint32_t extend(struct tracer *tracer, uint32_t before, const char *step)
             return id;
     if (paths[before].step_count == MOST_STEPS)
         return before;
-    uint64_t *id = map_slot(&tracer->path_of_step, before, (uintptr_t)step);
-    if (id && !*id &&
-        ARRAY_APPEND(&tracer->paths, (struct path){before, paths[before].step_count + 1, step}))
-        *id = tracer->paths.count - 1;
-    tracer->out_of_memory |= !id || !*id;
-    return id ? (uint32_t)*id : 0;
+    uint32_t id = MAP_INDEX(&tracer->path_of_step, before, (uintptr_t)step, &tracer->paths,
+                            (struct path){before, paths[before].step_count + 1, step});
+    tracer->out_of_memory |= !id;
+    return id;
 }
 
 /* "Client . buf", or for a block without a type, "a block from parse". */

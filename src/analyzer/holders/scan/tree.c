@@ -138,15 +138,13 @@ static void add_block(struct folder *folder, uint32_t group, uint32_t account, u
     folder->rows.items[group].blocks++;
     if (!folder->scan->sites[account])
         return;
-    uint64_t *id = map_slot(&folder->holding_of_key, group, account);
-    if (id && !*id &&
-        ARRAY_APPEND(&folder->holdings, (struct profile_holding){group, account, 0, 0}))
-        *id = folder->holdings.count - 1;
-    if ((folder->out_of_memory |= !id || !*id))
+    uint32_t id = MAP_INDEX(&folder->holding_of_key, group, account, &folder->holdings,
+                            (struct profile_holding){group, account, 0, 0});
+    if ((folder->out_of_memory |= !id))
         return;
     double weight = weight_of(&folder->scan->profile->process, bytes);
-    folder->holdings.items[*id].bytes += llround(weight * (double)bytes);
-    folder->holdings.items[*id].blocks += llround(weight * FORMAT_ONE_BLOCK);
+    folder->holdings.items[id].bytes += llround(weight * (double)bytes);
+    folder->holdings.items[id].blocks += llround(weight * FORMAT_ONE_BLOCK);
 }
 
 bool tree_fold(struct scan *scan, const struct dominators *dominators, struct sharing *sharing)
