@@ -100,6 +100,13 @@ def test_a_library_that_is_bound_past_the_hooks(tmp_path, way, ending):
     assert f"{library} was opened with RTLD_DEEPBIND or dlmopen" in refusal(profile)
 
 
+def test_a_direct_call_of_libc_s_allocator(tmp_path):
+    library = leaker("-shared", "-fPIC", "-DALLOCATE=__libc_malloc")
+    assert f"{library} calls __libc_malloc" in refusal(
+        record(tmp_path, host(), f"dlopen={library}")
+    )
+
+
 def test_other_calls_of_dlopen_are_no_bypass(tmp_path):
     assert_passes(
         record(tmp_path, host(), f"dlopen={leaker('-shared', '-fPIC')}", "probe=./none.so")

@@ -159,6 +159,7 @@ static void finish_profiles(struct run *run, int wait_status)
         .destination = &run->destination,
         .run_id = run->server.run_id,
         .pid = run->child.pid,
+        .executable = &run->executable,
         .wait_status = wait_status,
         .start_time = run->start_time,
         .watch = &run->child.watch,

@@ -129,7 +129,7 @@ enum format_gap {
     FORMAT_GAP_SECCOMP = 1 << 4,    /* A seccomp filter forbids a call that the runtime needed. */
     /* A module has an allocator inside that was not tracked. Only the analyzer sets this. */
     FORMAT_GAP_INNER_ALLOCATOR = 1 << 5,
-    FORMAT_GAP_BOUND_PAST = 1 << 6, /* bound_library gets its malloc straight from libc. */
+    FORMAT_GAP_BOUND_PAST = 1 << 6, /* A module gets its blocks straight from libc. */
     FORMAT_GAP_EXEC = 1 << 7,       /* The process went on as exec_path, which was not tracked. */
     /* With these gaps, what was recorded is whole, but the process allocated elsewhere too. */
     FORMAT_GAPS_OF_BYPASS =
@@ -213,6 +213,7 @@ enum format_module_flag {
     FORMAT_MODULE_ALLOCATOR_TRACKED = 1 << 2, /* It has an allocator whose calls are seen. */
     /* Only the analyzer sets this, and only where it finds an allocator that was not tracked. */
     FORMAT_MODULE_STRIPPED = 1 << 3,
+    FORMAT_MODULE_CALLS_LIBC = 1 << 4, /* It has called __libc_malloc or one of its kin. */
 };
 
 /* What came of patching the allocator inside a module. */

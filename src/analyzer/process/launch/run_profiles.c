@@ -211,6 +211,18 @@ static const char *list_untracked(const struct untracked *untracked, struct stri
     return string_pool_add(strings, list.data);
 }
 
+/* A script that starts with "#!/usr/bin/env" leaves the profile of env. */
+static void blame_interpreter(const struct executable *executable, struct profile *profile)
+{
+    char reason[UNTRACKED_REASON_BYTES];
+    if (!(profile->process.gaps & FORMAT_GAP_EXEC) || !executable->is_script ||
+        executable->obstacle == OBSTACLE_NONE)
+        return;
+    executable_explain(executable, reason, sizeof reason);
+    profile->process.exec_path = profile->process.program;
+    profile->process.exec_obstacle = string_pool_add(profile->strings, reason);
+}
+
 static void record_unseen(const struct finisher *finisher, const struct run_profile *member)
 {
     struct profile *profile = member->profile;
@@ -221,6 +233,7 @@ static void record_unseen(const struct finisher *finisher, const struct run_prof
     }
     resident_watch_apply(finisher->run->watch, profile);
     remove_successor(&finisher->profiles->untracked, profile);
+    blame_interpreter(finisher->run->executable, profile);
     profile->process.untracked_children =
         list_untracked(&finisher->profiles->untracked, profile->strings);
 }

@@ -3,6 +3,7 @@
 
 #include "analyzer/process/inspect/resident_watch.h"
 #include "analyzer/process/launch/destination.h"
+#include "analyzer/process/launch/executable.h"
 #include "analyzer/process/launch/untracked.h"
 #include "analyzer/profile/read/reader.h"
 #include "analyzer/symbols/resolve/symbolizer.h"
@@ -16,6 +17,7 @@ struct ended_run {
     const struct destination *destination;
     uint64_t run_id;
     pid_t pid; /* The started process. */
+    const struct executable *executable;
     int wait_status;
     time_t start_time;
     const struct resident_watch *watch;

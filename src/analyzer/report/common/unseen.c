@@ -60,6 +60,23 @@ static void add_allocator(struct text *text, const struct profile *profile)
     text_add(text, "link the allocator as a shared library, or " REPORT_THE_BLOCKS);
 }
 
+static void add_bound_module(struct text *text, const struct profile *profile)
+{
+    for (uint32_t id = 1; id < profile->module_count; id++) {
+        if (profile->modules[id].flags & FORMAT_MODULE_CALLS_LIBC) {
+            text_add_format(text,
+                            "%s calls __libc_malloc or its kin, which go past heaptally; have it "
+                            "call malloc while profiling",
+                            profile->modules[id].path);
+            return;
+        }
+    }
+    text_add_format(text,
+                    "%s was opened with RTLD_DEEPBIND or dlmopen, so its calls of malloc go past "
+                    "heaptally; open it without those while profiling",
+                    profile->process.bound_library ?: "a library");
+}
+
 void unseen_add_gap(struct text *text, const struct profile *profile)
 {
     const struct profile_process *process = &profile->process;
@@ -72,10 +89,7 @@ void unseen_add_gap(struct text *text, const struct profile *profile)
     else if (process->gaps & (FORMAT_GAP_OWN_MALLOC | FORMAT_GAP_INNER_ALLOCATOR))
         add_allocator(text, profile);
     else
-        text_add_format(text,
-                        "%s was opened with RTLD_DEEPBIND or dlmopen, so its calls of malloc go "
-                        "past heaptally; open it without those while profiling",
-                        process->bound_library ?: "a library");
+        add_bound_module(text, profile);
 }
 
 /* The module that has mapped most anonymous memory, if that can account for the unseen bytes. */
@@ -128,8 +142,8 @@ static void add_likely_cause(struct text *text, const struct profile *profile)
     else if (process->resident.stack_bytes > process->resident.unseen_bytes / 2)
         text_add(text, "the stacks of its threads; 'heaptally rss' measures them while it runs");
     else
-        text_add(text, "a library's static data, or memory from a bare system call or from "
-                       "__libc_malloc; 'heaptally rss' divides it up while the program runs");
+        text_add(text, "a library's static data, or memory from a bare system call; 'heaptally "
+                       "rss' divides it up while the program runs");
 }
 
 void unseen_add_amount(struct text *text, const struct profile *profile)
