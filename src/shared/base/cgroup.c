@@ -56,7 +56,9 @@ static char *unescaped(char *path)
 /* A group without a limit has the word "max" in place of a number. */
 static bool visit_limit(void *bytes, char *line)
 {
-    text_scan_number(&(const char *){line}, 10, bytes);
+    uint64_t limit;
+    if (text_scan_number(&(const char *){line}, 10, &limit))
+        *(uint64_t *)bytes = limit;
     return false;
 }
 
