@@ -228,8 +228,3 @@ void history_tick(struct tracker *tracker)
     sys_restore_signals(signal_mask);
     PUBLISH(history->is_ticking, false);
 }
-
-int64_t history_resident_bytes(void)
-{
-    return resident_current_bytes();
-}

@@ -10,6 +10,3 @@ void history_init(struct history *history);
 
 /* Takes a point now, unless another thread is taking one. */
 void history_tick(struct tracker *tracker);
-
-/* Asks the kernel for the resident size, without recording it. Returns 0 if it cannot be read. */
-int64_t history_resident_bytes(void);

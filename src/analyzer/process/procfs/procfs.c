@@ -126,9 +126,10 @@ int procfs_explain(pid_t pid, int code, struct error *error)
         return error_set_system(error, code, "cannot look into process %d", pid);
     if (geteuid() == 0)
         return error_set(error, code,
-                         "no permission to look into process %d, even as root; in a container, add "
-                         "the capability SYS_PTRACE",
-                         pid);
+                         "no permission to look into process %d%s, even as root; in a container, "
+                         "add the capability SYS_PTRACE",
+                         pid,
+                         result == 0 && status.user != 0 ? ", which belongs to another user" : "");
     if (result == 0 && status.user == geteuid())
         return error_set(error, code,
                          "no permission to look into process %d (%s), which has or had other "
