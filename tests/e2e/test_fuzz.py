@@ -42,7 +42,7 @@ TARGETS = {
         ),
     ),
     "options": Target(
-        sources=["shared/base/options.c", "shared/base/text.c", "shared/base/units.c"],
+        sources=["shared/base/*.c"],
         runs=100_000,
         seeds=(b"HEAPTALLY_INTERVAL=1.5 GiB", b"HEAPTALLY_MODE=exact", b"12.5%", b"500ms"),
     ),
