@@ -10,14 +10,13 @@ string(REGEX MATCHALL " X\\([A-Za-z0-9_]+\\)" wrapped "${wrap_text}")
 list(TRANSFORM wrapped REPLACE " X\\((.+)\\)" "\\1")
 list(TRANSFORM wrapped REPLACE "(.+)" "--redefine-sym=\\1=__wrap_\\1" OUTPUT_VARIABLE renames)
 
-# The hooks that are not renamed become local, and nothing calls them. The weak reference to dlopen,
-# which a static program never needs, would make the linker warn.
+# The hooks that are not renamed become local, and nothing calls them.
 set(parts heaptally-tracker-objects heaptally-api-objects heaptally-hook-objects heaptally-wrap-objects)
 list(TRANSFORM parts REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>" OUTPUT_VARIABLE objects)
 set(whole ${PROJECT_BINARY_DIR}/heaptally-wrap.o)
 add_custom_command(OUTPUT ${whole}
     COMMAND ${CMAKE_LINKER} -r --wrap=symbols_find_next -o ${whole} ${objects}
-    COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${renames} --redefine-sym=dlopen=heaptally_absent ${whole}
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${renames} ${whole}
     COMMAND ${CMAKE_OBJCOPY} --wildcard -G __wrap_* -G heaptally_* ${whole}
     DEPENDS ${parts} ${objects}
     COMMAND_EXPAND_LISTS VERBATIM)
