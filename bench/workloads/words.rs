@@ -1,6 +1,7 @@
 // Strings, vectors and maps that grow, in a heap that grows: an index of generated text.
 // usage: words LINES
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{hash_map::DefaultHasher, BTreeMap, HashMap};
+use std::hash::BuildHasherDefault;
 
 fn line(number: u64) -> String {
     let mut random = number.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1;
@@ -16,7 +17,8 @@ fn line(number: u64) -> String {
 
 fn main() {
     let count: u64 = std::env::args().nth(1).unwrap().parse().unwrap();
-    let mut index: HashMap<String, Vec<u64>> = HashMap::new();
+    // A random seed would change the order of the frees, and with it the allocator's work.
+    let mut index: HashMap<String, Vec<u64>, BuildHasherDefault<DefaultHasher>> = HashMap::default();
     let mut lines = BTreeMap::new();
     for number in 0..count {
         let words: Vec<String> = line(number).split(' ').map(str::to_lowercase).collect();
