@@ -1,5 +1,5 @@
-// One factory feeds several containers, of every kind of root. Each Client retains 4,096 bytes and a
-// block of its own. After a line of input, the audit gains 1,000 more.
+// One factory feeds several containers, of every kind of root. Each Client retains 4,096 bytes and
+// a block of its own. After a line of input, the audit gains 1,000 more.
 #include "testing.h"
 
 #include <deque>

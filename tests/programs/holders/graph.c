@@ -1,6 +1,6 @@
 /* Builds the graph that its input describes: the number of blocks, each one's size, the number of
- * pointers, and for each pointer the indices of its source and its target. Sources from the number of
- * blocks on are the roots `first`, `second` and `third`. */
+ * pointers, and for each pointer the indices of its source and its target. Sources from the number
+ * of blocks on are the roots `first`, `second` and `third`. */
 #include "testing.h"
 
 enum { MOST_BLOCKS = 256, MOST_POINTERS = 32 };

@@ -125,7 +125,8 @@ static SITE void hide_in_mappings(void)
         REQUIRE(madvise(page, 4096, advice[i]) == 0);
         *page = malloc(3001);
     }
-    void **reserved = mmap(NULL, 1UL << 32, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void **reserved = mmap(NULL, 1UL << 32, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     REQUIRE(reserved != MAP_FAILED);
     reserved[(1UL << 32) / sizeof *reserved - 1] = malloc(4001);
     table = (void **)((unsigned long)malloc(5001) | 0xbeefUL << 48);
@@ -202,8 +203,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"long_list", long_list},       {"busy", busy},         {"odd_roots", odd_roots},
-                  {"in_transfer", in_transfer},   {"attached", attached}, {"forked", forked},
+    } scenes[] = {{"long_list", long_list},      {"busy", busy},         {"odd_roots", odd_roots},
+                  {"in_transfer", in_transfer},  {"attached", attached}, {"forked", forked},
                   {"may_not_fork", may_not_fork}};
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(argv[1], scenes[i].name) == 0)

@@ -32,8 +32,9 @@ static uint32_t extend(struct tracer *tracer, uint32_t before, const char *step)
             return id;
     if (paths[before].step_count == MOST_STEPS)
         return before;
-    uint32_t id = MAP_INDEX(&tracer->path_of_step, before, (uintptr_t)step, &tracer->paths,
-                            (struct path){before, paths[before].step_count + 1, step});
+    /* Adding a path may move the array, so nothing is read from it meanwhile. */
+    const struct path longer = {before, paths[before].step_count + 1, step};
+    uint32_t id = MAP_INDEX(&tracer->path_of_step, before, (uintptr_t)step, &tracer->paths, longer);
     tracer->out_of_memory |= !id;
     return id;
 }

@@ -227,12 +227,14 @@ static void add_recording_remarks(const struct analysis *analysis, const struct 
         notes_add(notes, NOTE_REMARK, "Live figures are those of the moment of the kill.");
     if (facts->min_size_bytes) {
         const int64_t *values = analysis->stackless.value;
-const char *mark = analysis->stacks_estimated ? MARK_ESTIMATE : "";
+        const char *mark = analysis->stacks_estimated ? MARK_ESTIMATE : "";
         struct text text =
             notes_add(notes, NOTE_REMARK, "Blocks under %s have no stack (--min-size)",
                       quantity_bytes((int64_t)facts->min_size_bytes).text);
         if (values[MEASURE_ALLOCATED_BYTES])
-            text_add_format(&text, ": %s%s live, %s%s allocated", mark, quantity_bytes(values[MEASURE_LIVE_BYTES]).text, mark, quantity_bytes(values[MEASURE_ALLOCATED_BYTES]).text);
+            text_add_format(&text, ": %s%s live, %s%s allocated", mark,
+                            quantity_bytes(values[MEASURE_LIVE_BYTES]).text, mark,
+                            quantity_bytes(values[MEASURE_ALLOCATED_BYTES]).text);
         text_add(&text, ".");
     }
 }
