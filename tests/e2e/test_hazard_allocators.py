@@ -1,10 +1,23 @@
 """Other allocators go on serving their hosts, and each block counts once."""
 
+import re
+
 import pytest
 
 from allocators import ALLOCATORS
-from hazards import COUNT, EXACT, assert_live, assert_site, build, build_library, observe, track
-from support import report
+from hazards import (
+    COUNT,
+    EXACT,
+    assert_live,
+    assert_site,
+    assert_sound,
+    build,
+    build_library,
+    figures_at,
+    observe,
+    track,
+)
+from support import heaptally, record, report
 
 LIBRARIES = {name: flags[-1].removeprefix("-l:") for name, flags in ALLOCATORS.items() if flags}
 # Blocks and bytes of each allocator's function in entry_points.c.
@@ -117,5 +130,13 @@ def test_a_librarys_weak_reference_gets_a_working_stand_in(tmp_path, flags):
 
 def test_a_plugin_reaches_the_allocator_that_it_brings(tmp_path):
     plugin = build_library("entry_points.c", *ALLOCATORS["mimalloc"])
-    recordings = observe(tmp_path, build("load_libraries.c"), plugin)
-    assert_site(recordings, "plugin_allocate", live_bytes=200)
+    command = [build("load_libraries.c"), plugin]
+    patched = report(record(tmp_path, *command))
+    assert_sound(patched)
+    expected = dict(live_bytes=200, allocated_bytes=400)
+    assert figures_at(patched, "plugin_allocate", expected) == expected
+    # A plain preload has no plan of patches, so it misses mi_malloc's blocks and says so.
+    unpatched = track(tmp_path, EXACT, *command)
+    assert_site([unpatched], "plugin_allocate", live_bytes=200, allocated_bytes=200)
+    warning = heaptally("report", unpatched.profile).stdout
+    assert re.search("libmimalloc.* does not see; let 'heaptally run'", warning)

@@ -32,7 +32,8 @@ def test_a_folder_may_include_itself_and_all_below(tmp_path, used):
         (
             "analyzer/profile/model",
             '#include "analyzer/report/common/a.h"',
-            "analyzer/profile/model/file.c:2: analyzer/profile/model may not include analyzer/report/common/",
+            "analyzer/profile/model/file.c:2: analyzer/profile/model may not include "
+            "analyzer/report/common/",
         ),
         (
             "runtime/tracker",

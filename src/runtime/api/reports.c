@@ -95,6 +95,8 @@ static OUT_OF_LINE void allocate_unusual_block(void *block, size_t bytes, bool i
         sampler_undo_skip(bytes);
     if (!is_counting || !fast_try_allocation(block, bytes, &caller))
         allocate_in_general(block, bytes, &caller);
+    else
+        refresh_name_if_due();
 }
 
 void api_on_alloc(void *block, size_t bytes)

@@ -8,12 +8,12 @@ const ElfW(Dyn) *symbols_own_module(void)
     return _DYNAMIC;
 }
 
-void *symbols_find_in(const ElfW(Dyn) *module, const char *name)
+void *symbols_find_in(const void *within, const char *name)
 {
     struct loaded_object object;
-    if (!module || !loader_find((uintptr_t)module, &object))
+    if (!within || !loader_find((uintptr_t)within, &object))
         return NULL;
-    return symbols_address(module, object.link_map->l_addr, name);
+    return symbols_address(object.link_map->l_ld, object.link_map->l_addr, name);
 }
 
 struct query {

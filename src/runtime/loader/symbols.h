@@ -15,5 +15,6 @@ struct symbol symbols_find_first(const char *name);
 /* The definition that would be used if ours did not exist. */
 struct symbol symbols_find_next(const char *name);
 
-void *symbols_find_in(const ElfW(Dyn) *module, const char *name);
+/* Looks in one module, which is given by any address within it. */
+void *symbols_find_in(const void *within, const char *name);
 const ElfW(Dyn) *symbols_own_module(void);

@@ -57,7 +57,7 @@ static void add_allocator(struct text *text, const struct profile *profile)
     else
         text_add(text, "let 'heaptally run' or a 'heaptally plan' patch it, which needs x86-64 and "
                        "its entry points' symbols, or ");
-    text_add(text, "link the allocator as a shared library, or " REPORT_THE_BLOCKS);
+    text_add(text, "link the program to the allocator as a shared library, or " REPORT_THE_BLOCKS);
 }
 
 static void add_bound_module(struct text *text, const struct profile *profile)

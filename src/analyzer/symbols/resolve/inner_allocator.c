@@ -7,14 +7,16 @@
 static const struct signature {
     const char *allocator;
     const char *text;
-    const char
-        *unless_symbol; /* A module that exports this has the allocator, but does not use it. */
+    /* A module that exports this has the allocator, but does not use it. */
+    const char *unless_symbol;
+    /* A module that exports this can be patched even if it is stripped. */
+    const char *entry_point;
 } signatures[] = {
     {"jemalloc", .text = "<jemalloc>: "},
-    {"mimalloc", "mimalloc: ", "PyMem_Malloc"},
-    {"tcmalloc", .text = "TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD"},
+    {"mimalloc", "mimalloc: ", "PyMem_Malloc", "mi_malloc"},
+    {"tcmalloc", .text = "TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD", .entry_point = "tc_malloc"},
     {"tcmalloc", .text = "tcmalloc.pageheap_free_bytes"},
-    {"TBB's allocator", .text = "TBBmalloc: "},
+    {"TBB's allocator", .text = "TBBmalloc: ", .entry_point = "scalable_malloc"},
     {"snmalloc", .text = "snmalloc::"},
     /* This one is in every Rust program, and counts only if the program hardly calls malloc. */
     {"a Rust #[global_allocator]", .text = "memory allocation of "},
@@ -39,8 +41,10 @@ static uint64_t search_files(const struct module_files *files)
         if (!section_holds(&files->binary, ".rodata", signatures[i].text) ||
             (symbol && section_holds(&files->binary, ".dynstr", symbol)))
             continue;
-        bool has_symbols =
-            elf_file_has_symbols(&files->binary) || elf_file_has_symbols(&files->debug);
+        const char *entry_point = signatures[i].entry_point;
+        bool has_symbols = elf_file_has_symbols(&files->binary) ||
+                           elf_file_has_symbols(&files->debug) ||
+                           (entry_point && section_holds(&files->binary, ".dynstr", entry_point));
         return (i + 1) | (has_symbols ? 0 : FOUND_STRIPPED);
     }
     return FOUND_NOTHING;
