@@ -84,6 +84,15 @@ def test_without_debug_information_symbols_and_offsets_name_the_holders(tmp_path
     assert count_of(row_named(rows, "scratch"), "Client") == 50
 
 
+@pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc", "mimalloc"])
+def test_the_end_of_a_vector_does_not_hold_its_neighbour(tmp_path, allocator):
+    with running(tmp_path, containers("-g0", *ALLOCATORS[allocator])) as process:
+        rows = scan(process)["holders"]
+    # Each holder has two blocks for a Client or a Circle. The rest are the containers' own.
+    assert row_named(rows, "app::registry")["retained_blocks"] == 2 * 140 + 102
+    assert row_named(rows, "scratch")["retained_blocks"] == 2 * 50 + 1
+
+
 def test_a_stripped_program_still_has_the_types_of_its_vtables(tmp_path):
     with running(tmp_path, containers("-s")) as process:
         rows = scan(process)["holders"]

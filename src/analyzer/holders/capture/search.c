@@ -189,6 +189,19 @@ static void add_edge(struct search *search, struct edge edge, uintptr_t offset,
     search->out_of_memory |= !ARRAY_APPEND(&capture->target_offsets, MIN(offset, UINT32_MAX));
 }
 
+/* An allocator without headers starts a block where the one before it ends. So the two limits of a
+ * full vector, which follow the pointer to its start, seem to point to its neighbour. */
+static bool is_limit_of_vector(const struct scan_block *before, const uint64_t *words, size_t count,
+                               size_t i)
+{
+    if (words[i] != before->end)
+        return false;
+    if (i >= 2 && words[i - 2] == before->start && words[i - 1] >= before->start &&
+        words[i - 1] <= before->end)
+        return true;
+    return i >= 1 && words[i - 1] == before->start && i + 1 < count && words[i + 1] == before->end;
+}
+
 static void add_edges(void *context, uintptr_t address, const uint64_t *words, size_t count)
 {
     struct search *search = context;
@@ -204,9 +217,13 @@ static void add_edges(void *context, uintptr_t address, const uint64_t *words, s
         uint32_t word_index = MIN((address - source->start) / WORD_BYTES + i, UINT32_MAX);
         for (size_t j = block_index_find(blocks, target, found); j-- > 0;) {
             uintptr_t offset = target - block_index_at(blocks, found[j])->start;
+            enum edge_strength strength =
+                offset || source->is_marked ? EDGE_INTERIOR : EDGE_CERTAIN;
+            if (found[j] > 1 &&
+                is_limit_of_vector(block_index_at(blocks, found[j] - 1), words, count, i))
+                strength = EDGE_WEAK;
             if (found[j] != search->block)
-                add_edge(search, (struct edge){found[j], word_index}, offset,
-                         offset || source->is_marked ? EDGE_INTERIOR : EDGE_CERTAIN);
+                add_edge(search, (struct edge){found[j], word_index}, offset, strength);
         }
     }
 }
