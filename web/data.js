@@ -53,7 +53,7 @@
  * @property {number} module
  * @property {FunctionKind} kind
  *
- * @typedef {[function: number, file: number, line: number, inlined: 0 | 1]} CodeLocation
+ * @typedef {[function: number, file: number, line: number, inlined: 0 | 1, guessed: 0 | 1]} CodeLocation
  *
  * Node 0 is the root, and a parent comes before its children. A node's figures leave out those of
  * its children.
@@ -166,12 +166,12 @@ export function viewNamed(report, name) {
  * @param {number} index
  */
 export function locationAt(report, index) {
-  const [functionIndex, file, line, inlined] = report.locations[index];
+  const [functionIndex, file, line, inlined, guessed] = report.locations[index];
   const { name, short = name, module, kind } = report.functions[functionIndex];
   const { paths } = report;
   const fullPlace = paths[file] ? `${paths[file]}${line ? `:${line}` : ""}` : paths[module];
   const place = short.startsWith(`${baseName(fullPlace)}+`) ? "" : baseName(fullPlace);
-  return { name, short, kind, line, inlined, fullPlace, place };
+  return { name, short, kind, line, inlined, guessed, fullPlace, place };
 }
 
 /**

@@ -31,13 +31,14 @@ function sourceListing({ firstLine, lines }, siteLine) {
  * @param {boolean} isSite
  */
 function frameItem(report, location, isSite) {
-  const { name, short, kind, inlined, place, fullPlace } = locationAt(report, location);
+  const { name, short, kind, inlined, guessed, place, fullPlace } = locationAt(report, location);
+  const remarks = [place, inlined && "inlined", guessed && "guessed"];
   return element(
     "li",
     { class: isSite ? "site" : kind, title: `${name}\n${fullPlace}` },
     nameElement("code", short),
     " ",
-    element("small", {}, inlined ? `${place}, inlined` : place),
+    element("small", {}, remarks.filter(Boolean).join(", ")),
   );
 }
 

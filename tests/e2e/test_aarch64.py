@@ -1,6 +1,7 @@
 """The runtime on aarch64, cross-compiled and under qemu-user. Its profiles are read natively."""
 
 import pytest
+from guessing import assert_guessed_right, guessing_program
 from libgcc import assert_same_frames, comparing_preload
 from reports import groups
 from support import BUILD, MODES, ROOT, WORKLOADS, build, record, report, run, tool
@@ -80,3 +81,9 @@ def test_cxx_names_are_the_same_as_natively(runtime, tmp_path):
 def test_unwinder_agrees_with_libgcc(flag):
     program = build("unwind/odd_frames.c", flag, compiler=GCC)
     assert_same_frames(emulate(comparing_preload(compiler=GCC), program), 10000)
+
+
+def test_frame_pointers_lead_through_code_without_unwind_data(runtime, tmp_path):
+    profile = tmp_path / "guesses.tally"
+    emulate(runtime, guessing_program(GCC), MODE="exact", OUTPUT=profile)
+    assert_guessed_right(report(profile))

@@ -60,9 +60,10 @@ def test_stacks_are_right_after_longjmp(tmp_path):
         ("smallest_thread", 1, {"complete"}, "call_outer", [5]),
         ("signal_stack", 1, {"complete"}, "signal_stack", range(9, 16)),
         ("very_deep", 1, {"truncated"}, "recurse", [128]),
-        ("no_unwind_data", 1, {"broken"}, None, [3]),
+        ("no_unwind_data", 8, {"broken"}, None, [3]),
         ("wrong_unwind_data", 8, {"broken"}, None, [3]),
-        ("generated_code", 1, {"broken"}, None, [3]),
+        ("data_like_frames", 5000, {"broken"}, None, [3]),
+        ("generated_code", 1, {"complete"}, "main", [7, 8]),
     ],
 )
 def test_the_innermost_frames_are_right_and_the_stop_is_marked(

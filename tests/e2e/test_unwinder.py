@@ -4,9 +4,10 @@ import os
 
 import pytest
 import workloads
+from guessing import assert_guessed_right, guessing_program
 from libgcc import assert_same_frames, comparing_preload
 from library import linked
-from support import build, record, report, run, sum_at
+from support import build, heaptally, record, report, run, sum_at
 
 # The unwinder runs on every allocation, but libgcc's takes minutes for them all. COMPARE_EVERY=1
 # in the environment asks for that.
@@ -44,3 +45,9 @@ def test_a_known_stack_follows_the_label(tmp_path):
     groups = report("--by", "label", "--view", "live", "--focus", "main", profile)["groups"]
     live = {group["name"]: group["live_bytes"] for group in groups}
     assert (live["one"], live["two"]) == (1_010_000, 1_020_000)
+
+
+def test_frame_pointers_lead_through_code_without_unwind_data(tmp_path):
+    profile = record(tmp_path, guessing_program())
+    assert_guessed_right(report(profile))
+    assert "(guessed)" in heaptally("report", "--by", "stack", profile).stdout

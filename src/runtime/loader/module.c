@@ -34,7 +34,7 @@ bool module_is_at(const struct module *module, uintptr_t address)
     return module != &no_file && matches(module, &object);
 }
 
-static void read_build_id(struct module *module, struct cursor notes, uint64_t alignment)
+static void read_notes(struct module *module, struct cursor notes, uint64_t alignment)
 {
     while (!notes.failed && notes.at < notes.end) {
         uint64_t name_bytes = cursor_unsigned(&notes, 4);
@@ -44,6 +44,8 @@ static void read_build_id(struct module *module, struct cursor notes, uint64_t a
         cursor_take(&notes, -notes.at % alignment);
         struct cursor value = cursor_take(&notes, value_bytes);
         cursor_take(&notes, -notes.at % alignment);
+        module->is_go |= !value.failed && name_bytes >= sizeof "Go" &&
+                         memcmp((const void *)name.at, "Go", sizeof "Go") == 0;
         if (value.failed || type != NT_GNU_BUILD_ID || name_bytes != sizeof "GNU" ||
             memcmp((const void *)name.at, "GNU", sizeof "GNU") != 0 ||
             value_bytes > MODULE_BUILD_ID_BYTES)
@@ -62,8 +64,7 @@ static void read_segments(struct module *module, struct program_headers headers)
         uintptr_t start = module->load_bias + segment->p_vaddr;
         uintptr_t end = start + segment->p_memsz;
         if (segment->p_type == PT_NOTE && sys_is_readable(start))
-            read_build_id(module, (struct cursor){start, end, false},
-                          segment->p_align == 8 ? 8 : 4);
+            read_notes(module, (struct cursor){start, end, false}, segment->p_align == 8 ? 8 : 4);
         if (segment->p_type == PT_LOAD && !module->first_segment_end)
             module->first_segment_end = start + segment->p_filesz;
         if (segment->p_type != PT_LOAD || module->may_unload)

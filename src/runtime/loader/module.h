@@ -15,6 +15,7 @@ struct module {
     const struct module *next;
     uint32_t number; /* From 1; 0 for the module of all code that is in no file. */
     bool may_unload;
+    bool is_go; /* Go's linker made it. */
     const void *link_map;
     uintptr_t load_bias, start, end;
     uintptr_t first_segment_end;    /* Of the part that is mapped from the file. */

@@ -61,6 +61,7 @@ static __attribute__((noinline)) uint32_t add_frame(struct tracker *tracker,
         return 0;
     struct format_frame *frame = TABLE_AT(tracker->frames, struct format_frame, id);
     frame->module = module;
+    frame->flags = site->rule.is_guessed ? FORMAT_FRAME_GUESSED : 0;
     PUBLISH(frame->address, site->return_address - site->module->load_bias);
     uint32_t rival = 0;
     return REPLACE(*known, rival, id) ? id : rival;

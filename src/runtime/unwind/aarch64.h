@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <sys/ucontext.h>
 
-enum { DWARF_FP = 29, DWARF_SP = 31 };
+enum { DWARF_FP = 29, DWARF_SP = 31, ARCH_RECORD_ENDS_FRAME = false };
 
 /* XPACLRI, which a processor without pointer authentication takes for a no-op. */
 static inline uintptr_t arch_code_address(uintptr_t return_address)

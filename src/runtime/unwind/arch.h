@@ -1,9 +1,10 @@
 /* What unwinding needs from an architecture:
  *
  * DWARF_SP, DWARF_FP      the DWARF numbers of the stack and frame pointers
- * arch_code_address       a saved return address, without any signature
- * arch_is_signal_return   whether a return address is the kernel's signal trampoline
- * arch_signal_context     where the interrupted registers are, given the trampoline's stack pointer
+ * ARCH_RECORD_ENDS_FRAME  whether the saved frame pointer and return address adjoin the caller's
+ * frame arch_code_address       a saved return address, without any signature arch_is_signal_return
+ * whether a return address is the kernel's signal trampoline arch_signal_context     where the
+ * interrupted registers are, given the trampoline's stack pointer
  */
 #pragma once
 

@@ -4,6 +4,7 @@
 #include "runtime/loader/objects.h"
 #include "runtime/unwind/arch.h"
 #include "runtime/unwind/epilogue.h"
+#include "runtime/unwind/guess.h"
 
 #include <link.h>
 #include <sys/auxv.h>
@@ -38,7 +39,7 @@ static void confirm(const struct call_site *site, uint64_t generation)
 {
     struct call_site *changed = (struct call_site *)site;
     STORE(changed->valid_until, generation);
-    if (rule_is_simple(&site->rule))
+    if (rule_is_simple(&site->rule) && (ARCH_RECORD_ENDS_FRAME || !site->rule.is_guessed))
         STORE(changed->simple_until, generation);
 }
 
@@ -60,12 +61,14 @@ static struct call_site *describe(uintptr_t return_address, const struct module 
         site->rule.kind = RULE_OUTERMOST;
     if (site->rule.kind == RULE_UNKNOWN && loader_get()->has_musl)
         site->rule = epilogue_rule(return_address, module->start, module->end);
+    if (site->rule.kind == RULE_UNKNOWN)
+        site->rule = guess_rule(module, return_address);
     if (!module->may_unload)
         confirm(site, UINT64_MAX);
     return site;
 }
 
-/* Code in no file has no rule, so an outdated record of it could only end a stack, with a mark. */
+/* Code in no file has a guessed rule, which does no harm when it is outdated. */
 static void confirm_if_watched(const struct call_site *site, uint64_t generation)
 {
     if (LOAD(loader_generation.is_watched) || !site->module->number)

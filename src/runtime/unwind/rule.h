@@ -24,6 +24,7 @@ struct rule {
     uint8_t kind;
     bool loses_fp;   /* The caller's frame pointer is somewhere that we do not follow. */
     bool changes_fp; /* The caller's frame pointer is saved or lost, and so not the frame's own. */
+    bool is_guessed; /* There is no data: see runtime/unwind/guess.h. */
 };
 
 /* Whether all that a step reads lies between the register that the rule starts from and the CFA. */

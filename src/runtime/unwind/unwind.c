@@ -2,7 +2,7 @@
 
 #include "runtime/loader/generation.h"
 #include "runtime/unwind/arch.h"
-#include "runtime/unwind/step.h"
+#include "runtime/unwind/guess.h"
 
 enum {
     /* A deep stack is walked this far past max_frames, so that a shallower one can still join it,
@@ -141,28 +141,35 @@ static __attribute__((noinline)) struct unwind_step *
 step_carefully(struct unwinder *unwinder, struct unwind_step *step, struct position *at)
 {
     uintptr_t pc = arch_code_address(at->pc);
-    const struct module *confirmed = step != unwinder->steps ? step[-1].site->module : NULL;
-    const struct call_site *site = pc ? call_site_at(pc, unwinder->generation, confirmed) : NULL;
+    const struct call_site *callee = step != unwinder->steps ? step[-1].site : NULL;
+    bool is_guess = callee && callee->rule.is_guessed;
+    struct stack_reach reach = {.bounds = &unwinder->bounds};
+    const struct call_site *site = NULL;
+    if (pc && (!is_guess || guess_is_confirmed(&reach, callee, *at)))
+        site = call_site_at(pc, unwinder->generation, callee ? callee->module : NULL);
     if (!site) {
-        unwinder->end = pc ? UNWIND_BROKEN : UNWIND_COMPLETE;
+        unwinder->end = pc || is_guess ? UNWIND_BROKEN : UNWIND_COMPLETE;
         at->sp = 0;
         return step;
     }
     *step = (struct unwind_step){at->sp, site, at->fp_source, always_passing};
     enum rule_kind kind = site->rule.kind;
-    struct stack_reach reach = {.bounds = &unwinder->bounds};
-    if (at->readable_end != unwinder->bounds.own.end)
+    if (at->readable_end != unwinder->bounds.own.end || site->module->is_go)
         reach.trusted_bytes = trusted_bytes(unwinder, step);
-    bool has_caller = step_outward(&reach, &site->rule, at);
+    bool is_guessed = site->rule.is_guessed;
+    bool has_caller =
+        is_guessed ? guess_step(&reach, site, at) : step_outward(&reach, &site->rule, at);
+    bool has_moved = !ARCH_RECORD_ENDS_FRAME && is_guessed && has_caller && guess_caller_sp(at);
     if (has_caller) {
         step->way_out = (struct word_check){at->pc_source, at->pc};
     } else {
-        unwinder->end = kind == RULE_OUTERMOST ? UNWIND_COMPLETE : UNWIND_BROKEN;
+        bool ends_goroutine = is_guessed && site->module->is_go && !*at->fp_source;
+        unwinder->end = kind == RULE_OUTERMOST || ends_goroutine ? UNWIND_COMPLETE : UNWIND_BROKEN;
         at->sp = 0;
     }
     unwinder->has_probed |= reach.has_probed;
     unwinder->has_unconfirmed_code |= !call_site_lasts(site, unwinder->generation);
-    if (reach.has_probed || kind == RULE_LEAF || kind == RULE_SIGNAL ||
+    if (reach.has_probed || has_moved || kind == RULE_LEAF || kind == RULE_SIGNAL ||
         (kind == RULE_REALIGNED && !has_caller)) {
         step->way_out = always_failing;
         unwinder->is_checkable = false;

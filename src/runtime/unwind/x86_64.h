@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <sys/ucontext.h>
 
-enum { DWARF_FP = 6, DWARF_SP = 7 };
+enum { DWARF_FP = 6, DWARF_SP = 7, ARCH_RECORD_ENDS_FRAME = true };
 
 static inline uintptr_t arch_code_address(uintptr_t return_address)
 {

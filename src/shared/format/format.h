@@ -262,12 +262,17 @@ struct format_module {
     uint32_t reserved;
 };
 
+enum format_frame_flag {
+    /* The code has no unwind data, so its caller was looked for by the frame pointer. */
+    FORMAT_FRAME_GUESSED = 1 << 0,
+};
+
 /* Published by address. For a frame that a signal interrupted it is the instruction's address plus
  * one, so the call is at address - 1 in every frame. */
 struct format_frame {
     uint64_t address; /* A return address in the ELF file; in the process if module is 0. */
     uint32_t module;
-    uint32_t reserved;
+    uint32_t flags; /* enum format_frame_flag */
 };
 
 /* Stacks form a tree, and a stack's ID is that of its innermost node. The first IDs have no

@@ -110,23 +110,46 @@ __asm__(".text\n"
         ".cfi_startproc; .cfi_def_cfa %rbp, 16; .cfi_offset %rbp, -16\n" CALL_FIRST_ARGUMENT
         ".cfi_endproc");
 
-static void no_unwind_data(void)
-{
-    without_data(outer, 0);
-}
-
-static void wrong_unwind_data(void)
+static void call_with_garbage(void (*call)(void (*)(void), uintptr_t))
 {
     uintptr_t fence = (uintptr_t)fenced_stack(PAGE_BYTES) + PAGE_BYTES;
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     const uintptr_t garbage[] = {0, 1, fence, fence - 8, here + (32 << 20), 1ULL << 63, -16, -24};
     for (size_t i = 0; i < COUNT_OF(garbage); i++)
-        with_wrong_data(outer, garbage[i]);
+        call(outer, garbage[i]);
+}
+
+static void no_unwind_data(void)
+{
+    call_with_garbage(without_data);
+}
+
+static void wrong_unwind_data(void)
+{
+    call_with_garbage(with_wrong_data);
+}
+
+/* The register points into a list on the stack, whose items look like frames: each has a link, and
+ * then a number, a pointer to the heap or a pointer to a function. */
+static void data_like_frames(void)
+{
+    uintptr_t items[8][2];
+    srand(1);
+    for (int round = 0; round < 5000; round++) {
+        for (size_t i = 0; i < COUNT_OF(items); i++) {
+            const uintptr_t values[] = {(uintptr_t)rand(), (uintptr_t)sbrk(0) - rand() % 9999,
+                                        (uintptr_t)outer, (uintptr_t)puts};
+            items[i][0] = i + 1 < COUNT_OF(items) ? (uintptr_t)items[i + 1] : 0;
+            items[i][1] = values[rand() % COUNT_OF(values)];
+        }
+        without_data(outer, (uintptr_t)keep(items));
+    }
 }
 
 static void generated_code(void)
 {
-    const unsigned char code[] = {0x55, 0xff, 0xd7, 0x5d, 0xc3}; /* push; call *%rdi; pop; ret */
+    /* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
+    const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
     char *page = fenced_stack(PAGE_BYTES);
     void *start = memcpy(page + PAGE_BYTES - sizeof code, code, sizeof code);
     REQUIRE(mprotect(page, PAGE_BYTES, PROT_EXEC) == 0);
@@ -142,6 +165,7 @@ int main(int argc, char **argv)
     OFFER_SCENARIO(very_deep);
     OFFER_SCENARIO(no_unwind_data);
     OFFER_SCENARIO(wrong_unwind_data);
+    OFFER_SCENARIO(data_like_frames);
     OFFER_SCENARIO(generated_code);
     return 2;
 }

@@ -136,6 +136,7 @@ struct analysis_location importer_location(struct importer *importer, uint32_t f
     struct analysis_location location = {
         .address = original->address,
         .module = importer->modules[original->module],
+        .guessed = original->flags & FORMAT_FRAME_GUESSED,
     };
     if (original->location_count) {
         const struct profile_location *names =

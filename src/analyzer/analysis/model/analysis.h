@@ -42,6 +42,7 @@ struct analysis_location {
     /* The first location of the same function. Functions of one name differ by their file. */
     uint32_t definition;
     bool inlined;
+    bool guessed;     /* See FORMAT_FRAME_GUESSED. */
     bool is_edited;   /* It stands for several lines, which cannot be matched between the builds. */
     bool is_outdated; /* Its file and line are those of a diff's old build. */
     bool library;     /* Part of an allocator or a standard library, by the built-in rules. */

@@ -37,6 +37,7 @@ struct profile_frame {
     uint32_t module;
     uint32_t first_location;
     uint32_t location_count;
+    uint32_t flags; /* enum format_frame_flag */
 };
 
 /* One stack's share for one thread and label. Empty accounts are left out. */

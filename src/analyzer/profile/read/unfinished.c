@@ -157,7 +157,8 @@ static int convert_frames(struct unfinished *load)
     for (uint32_t id = 1; id < profile->frame_count; id++)
         if (records[id].address)
             profile->frames[id] = (struct profile_frame){.address = records[id].address,
-                                                         .module = records[id].module};
+                                                         .module = records[id].module,
+                                                         .flags = records[id].flags};
     return 0;
 }
 

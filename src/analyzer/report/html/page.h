@@ -25,7 +25,7 @@ struct page_location {
     uint32_t function; /* A row. */
     uint32_t file;     /* A row. */
     uint32_t line;
-    bool inlined;
+    bool inlined, guessed;
 };
 
 struct page {

@@ -47,12 +47,13 @@ uint32_t page_function_row(struct page *page, uint32_t function)
 static uint32_t location_row(struct page *page, uint32_t function,
                              const struct analysis_location *location)
 {
-    uint32_t row = row_of(page, &page->location_rows, (uint64_t)function << 1 | location->inlined,
-                          location->site, page->used_locations.count);
+    uint64_t key = (uint64_t)function << 2 | location->guessed << 1 | location->inlined;
+    uint32_t row =
+        row_of(page, &page->location_rows, key, location->site, page->used_locations.count);
     if (row == page->used_locations.count) {
         struct page_location used = {page_function_row(page, function),
                                      path_row(page, location->file), location->line,
-                                     location->inlined};
+                                     location->inlined, location->guessed};
         page->out_of_memory |= !ARRAY_APPEND(&page->used_locations, used);
     }
     return row;
@@ -115,7 +116,8 @@ void page_write_names(struct page *page)
     json_stream_open(json, "locations", '[');
     for (size_t i = 0; i < page->used_locations.count; i++) {
         const struct page_location *location = &page->used_locations.items[i];
-        int64_t fields[] = {location->function, location->file, location->line, location->inlined};
+        int64_t fields[] = {location->function, location->file, location->line, location->inlined,
+                            location->guessed};
         json_stream_integers(json, NULL, fields, sizeof fields / sizeof *fields);
     }
     json_stream_close(json, ']');

@@ -134,6 +134,7 @@ void json_write_location(struct json_stream *json, const struct analysis *analys
     json_stream_string(json, "module", analysis->modules[found->module].path);
     json_stream_string(json, "address", location ? address : NULL);
     json_stream_bool(json, "inlined", found->inlined);
+    json_stream_bool(json, "guessed", found->guessed);
 }
 
 void json_write_figure(struct json_stream *json, const char *key, const struct figures *figures,

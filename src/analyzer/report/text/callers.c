@@ -65,6 +65,8 @@ static void write_frame(const struct layout *layout, uint32_t id, size_t repeats
     char name[NAME_BYTES], place[NAME_BYTES];
     struct text name_text = TEXT_IN(name), place_text = TEXT_IN(place);
     name_add_place(&place_text, analysis, id, PLACE_COLUMNS);
+    if (analysis->locations[id].guessed)
+        text_add(&place_text, *place ? "  (guessed)" : "(guessed)");
     if (repeats > 1)
         text_add_format(&place_text, "  (%zu times)", repeats);
     name_add_location(&name_text, analysis, id,
