@@ -267,12 +267,20 @@ enum format_frame_flag {
     FORMAT_FRAME_GUESSED = 1 << 0,
 };
 
+enum format_language { FORMAT_NATIVE, FORMAT_PYTHON, FORMAT_JIT, FORMAT_LANGUAGE_COUNT };
+
 /* Published by address. For a frame that a signal interrupted it is the instruction's address plus
- * one, so the call is at address - 1 in every frame. */
+ * one, so the call is at address - 1 in every frame.
+ *
+ * A Python frame carries its own names and has no module. Its address is a hash of its function's
+ * table of lines, which tells whether two profiles saw the same version of the function. */
 struct format_frame {
     uint64_t address; /* A return address in the ELF file; in the process if module is 0. */
     uint32_t module;
-    uint32_t flags; /* enum format_frame_flag */
+    uint32_t flags;          /* enum format_frame_flag */
+    uint32_t language;       /* enum format_language. Only the analyzer sets FORMAT_JIT. */
+    uint32_t function, file; /* Text, in a Python frame. */
+    uint32_t line;
 };
 
 /* Stacks form a tree, and a stack's ID is that of its innermost node. The first IDs have no

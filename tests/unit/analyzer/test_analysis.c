@@ -21,7 +21,10 @@ static void add_frames(struct profile *profile, uint64_t *seed)
     profile->location_count = 1;
     for (uint32_t id = 1; id < FRAMES; id++) {
         uint32_t count = 1 + random_below(seed, 2);
-        profile->frames[id] = (struct profile_frame){id, 1, profile->location_count, count, 0};
+        profile->frames[id] = (struct profile_frame){.address = id,
+                                                     .module = 1,
+                                                     .first_location = profile->location_count,
+                                                     .location_count = count};
         while (count--) {
             const char *function = functions[random_below(seed, 6)];
             profile->locations[profile->location_count++] = (struct profile_location){

@@ -133,8 +133,11 @@ struct analysis_location importer_location(struct importer *importer, uint32_t f
                                            uint32_t offset)
 {
     const struct profile_frame *original = &importer->profile->frames[frame];
+    bool is_python = original->language == FORMAT_PYTHON;
     struct analysis_location location = {
-        .address = original->address,
+        .address = is_python ? 0 : original->address,
+        .code_hash = is_python ? (uint32_t)original->address : 0,
+        .language = original->language,
         .module = importer->modules[original->module],
         .guessed = original->flags & FORMAT_FRAME_GUESSED,
     };

@@ -35,7 +35,9 @@ struct analysis_location {
     const char *function;    /* NULL: unknown. */
     const char *file;        /* NULL: unknown. */
     const char *source_path; /* Keeps the home directory. Only for opening and matching. */
-    uint64_t address;        /* The frame's return address in its module. */
+    uint64_t address;        /* The frame's return address in its module. 0 in Python. */
+    uint32_t code_hash;      /* Of a Python function. It differs once its lines have moved. */
+    enum format_language language;
     uint32_t module;
     uint32_t line; /* 0: unknown. */
     uint32_t site; /* The first location of the same function, file and line; often this one. */

@@ -110,7 +110,7 @@ static const struct schema_column modules[] = {
 static const struct schema_column frames[] = {
     COLUMN(profile_frame, address, DELTA),        COLUMN(profile_frame, module, PLAIN),
     COLUMN(profile_frame, first_location, DELTA), COLUMN(profile_frame, location_count, PLAIN),
-    COLUMN(profile_frame, flags, PLAIN),
+    COLUMN(profile_frame, flags, PLAIN),          COLUMN(profile_frame, language, PLAIN),
 };
 
 static const struct schema_column locations[] = {

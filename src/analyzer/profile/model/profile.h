@@ -31,13 +31,15 @@ struct profile_location {
     bool inlined;         /* Into the next location of the same frame. */
 };
 
-/* A return address. Once the profile has names, it has one location or more, innermost first. */
+/* A return address. Once the profile has names, it has one location or more, innermost first. A
+ * Python frame always has one location, and no address: see format_frame. */
 struct profile_frame {
     uint64_t address;
     uint32_t module;
     uint32_t first_location;
     uint32_t location_count;
     uint32_t flags; /* enum format_frame_flag */
+    enum format_language language;
 };
 
 /* One stack's share for one thread and label. Empty accounts are left out. */

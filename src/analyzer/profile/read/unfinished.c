@@ -2,6 +2,7 @@
 
 #include "analyzer/profile/model/limits.h"
 #include "analyzer/profile/read/reader.h"
+#include "analyzer/util/array.h"
 #include "analyzer/util/string_pool.h"
 
 #include <errno.h>
@@ -162,6 +163,31 @@ static int convert_frames(struct unfinished *load)
     return 0;
 }
 
+/* Python frames come with their names. */
+static int convert_python_frames(struct unfinished *load)
+{
+    struct profile *profile = load->profile;
+    const struct format_frame *records = load->frames.records;
+    ARRAY(struct profile_location) locations = {0};
+    int result = 0;
+    for (uint32_t id = 1; !result && id < profile->frame_count; id++) {
+        if (!records[id].address || records[id].language != FORMAT_PYTHON)
+            continue;
+        struct profile_location location = {.line = records[id].line};
+        if ((result = get_text(load, records[id].function, &location.function)) ||
+            (result = get_text(load, records[id].file, &location.file)))
+            break;
+        if ((!locations.count && !ARRAY_PUSH(&locations)) || !ARRAY_APPEND(&locations, location))
+            result = no_memory(load);
+        profile->frames[id].language = FORMAT_PYTHON;
+        profile->frames[id].first_location = (uint32_t)locations.count - 1;
+        profile->frames[id].location_count = 1;
+    }
+    profile->locations = locations.items;
+    profile->location_count = (uint32_t)locations.count;
+    return result;
+}
+
 static int convert_threads(struct unfinished *load)
 {
     struct profile *profile = load->profile;
@@ -302,8 +328,9 @@ static int copy_tables(struct unfinished *load)
 int unfinished_read(struct source *source, struct profile *profile)
 {
     static int (*const steps[])(struct unfinished *) = {
-        convert_command, convert_bypass_names,    convert_modules,         convert_frames,
-        convert_threads, convert_labels,          convert_pools,           convert_totals,
+        convert_command, convert_bypass_names,    convert_modules,
+        convert_frames,  convert_python_frames,   convert_threads,
+        convert_labels,  convert_pools,           convert_totals,
         convert_lost,    unfinished_sum_accounts, unfinished_make_history,
     };
     struct unfinished load = {.source = source, .profile = profile};

@@ -76,12 +76,13 @@ static const char *check_frames(const struct profile *profile)
     for (uint32_t id = 1; id < profile->frame_count; id++) {
         const struct profile_frame *frame = &profile->frames[id];
         uint64_t end = (uint64_t)frame->first_location + frame->location_count;
-        bool locations_suit = profile->has_names
+        bool locations_suit = profile->has_names || frame->language == FORMAT_PYTHON
                                   ? frame->first_location && frame->location_count &&
                                         frame->location_count <= LIMIT_LOCATIONS_OF_FRAME &&
                                         end <= profile->location_count
                                   : end == 0;
-        if (frame->module >= profile->module_count || !locations_suit)
+        if (frame->module >= profile->module_count || !locations_suit ||
+            (unsigned)frame->language >= FORMAT_LANGUAGE_COUNT)
             return "a frame";
     }
     return NULL;

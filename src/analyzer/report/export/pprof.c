@@ -195,7 +195,7 @@ static uint64_t address_of(const struct writer *writer, uint32_t location, uint3
         return map_hash(map_hash(name, map_hash_string(found->file)), found->line) %
                HASHED_ADDRESS_END;
     }
-    if (!location)
+    if (!found->address)
         return 0;
     uint64_t bias =
         found->module ? writer->analysis->modules[found->module].original->load_bias : 0;

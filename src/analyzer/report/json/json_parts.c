@@ -125,6 +125,8 @@ void json_write_notes(struct json_stream *json, const struct analysis *analysis,
 void json_write_location(struct json_stream *json, const struct analysis *analysis,
                          uint32_t location)
 {
+    static const char *const languages[] = {
+        [FORMAT_NATIVE] = "native", [FORMAT_PYTHON] = "python", [FORMAT_JIT] = "jit"};
     const struct analysis_location *found = &analysis->locations[location];
     char address[24];
     snprintf(address, sizeof address, "0x%" PRIx64, found->address);
@@ -132,9 +134,11 @@ void json_write_location(struct json_stream *json, const struct analysis *analys
     json_stream_string(json, "file", found->file);
     json_stream_optional(json, "line", found->line, found->line);
     json_stream_string(json, "module", analysis->modules[found->module].path);
-    json_stream_string(json, "address", location ? address : NULL);
+    json_stream_string(json, "address",
+                       location && found->language != FORMAT_PYTHON ? address : NULL);
     json_stream_bool(json, "inlined", found->inlined);
     json_stream_bool(json, "guessed", found->guessed);
+    json_stream_string(json, "language", languages[found->language]);
 }
 
 void json_write_figure(struct json_stream *json, const char *key, const struct figures *figures,
