@@ -59,14 +59,14 @@ static void write_row_figures(const struct writer *writer, const struct figures 
 {
     for (int measure = 0; measure < MEASURE_HEAP_COUNT; measure++) {
         const char *key = measures[measure].name;
-        if (measure == MEASURE_BYTES_AT_PEAK && is_unsampled_thread(writer, figures, is_estimate))
+        if ((measure == MEASURE_BYTES_AT_PEAK &&
+             is_unsampled_thread(writer, figures, is_estimate)) ||
+            (writer->view == VIEW_MAPPED && mapping_measures[measure] == NOT_MEASURED))
             json_stream_literal(writer->json, key, "null");
         else if (writer->view != VIEW_MAPPED)
             write_measure(writer, figures, measure,
                           measure == MEASURE_BYTES_AT_PEAK ? writer->analysis->stacks_estimated
                                                            : is_estimate);
-        else if (mapping_measures[measure] == NOT_MEASURED)
-            json_stream_literal(writer->json, key, "null");
         else
             json_write_figure(writer->json, key, figures, mapping_measures[measure], false);
     }
