@@ -37,6 +37,8 @@ enum finished_chunk_type {
     FINISHED_CHUNK_WARNINGS,
     FINISHED_CHUNK_HOLDERS,
     FINISHED_CHUNK_HOLDINGS,
+    FINISHED_CHUNK_LEVELS,
+    FINISHED_CHUNK_LIVES,
 };
 
 enum finished_coding {

@@ -75,7 +75,10 @@ enum format_chunk_type {
     FORMAT_CHUNK_LOST,
     FORMAT_CHUNK_RELEASES,  /* Indexed by account; may end early, or be absent. */
     FORMAT_CHUNK_BASELINES, /* Indexed by account; may end early, or be absent. */
-    FORMAT_CHUNK_LAST_UNFINISHED = FORMAT_CHUNK_BASELINES,
+    FORMAT_CHUNK_READINGS,
+    FORMAT_CHUNK_LEVELS,
+    FORMAT_CHUNK_LIVES,
+    FORMAT_CHUNK_LAST_UNFINISHED = FORMAT_CHUNK_LIVES,
     /* Types from here on belong to finished profiles: see shared/format/finished.h. */
     FORMAT_CHUNK_FIRST_FINISHED = 64,
 };
@@ -118,6 +121,7 @@ enum format_process_flag {
     FORMAT_WEAK_LOCK = 1 << 12, /* The file is on overlayfs, where a mapping keeps no flock(). */
     FORMAT_REPORTS_BLOCKS = 1 << 13, /* Beside the hooks, the program reports blocks itself. */
     FORMAT_FINDS_LOST = 1 << 14,     /* A scan at exit was asked for. */
+    FORMAT_HAS_LIVES = 1 << 16,      /* The history has readings, levels and lives. */
 };
 
 /* Why a profile is incomplete. */

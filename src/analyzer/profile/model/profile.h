@@ -121,12 +121,30 @@ struct profile_holding {
     int64_t bytes, blocks;
 };
 
+/* A block of a random sample, with the times of its allocation and its free. It stands for
+ * profile_life_blocks() blocks. A realloc ends one life, and may begin another. */
+struct profile_life {
+    uint32_t account;
+    uint64_t birth_ns;
+    uint64_t lifetime_ns; /* 0: the block is still live. */
+    int64_t bytes;
+    double sample_chance; /* That the block was counted in its account: 1 in exact mode. */
+    double keep_chance;   /* That such a block has a life in the profile. */
+};
+
+static inline double profile_life_blocks(const struct profile_life *life)
+{
+    return 1 / (life->sample_chance * life->keep_chance);
+}
+
+/* The heap at one time. Between two points with the same levels, it hardly changed. */
 struct profile_point {
     uint64_t time_ns;
     int64_t live_bytes;
     int64_t resident_bytes; /* 0: unknown */
     int64_t allocated_bytes;
     int64_t allocated_blocks;
+    int64_t lowest_bytes, highest_bytes; /* Since the point before. */
 };
 
 struct profile_series {
@@ -141,6 +159,8 @@ struct profile_history {
     uint32_t point_count;
     struct profile_series *series;
     uint32_t series_count;
+    struct profile_life *lives; /* In no order. Only with FORMAT_HAS_LIVES. */
+    uint32_t life_count;
 };
 
 #define PROFILE_ENVIRONMENT_OBSTACLE                                                               \
