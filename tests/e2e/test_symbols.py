@@ -317,6 +317,7 @@ def test_perf_map(tmp_path, prefix):
     perf_map = Path(result.stdout.strip())
     try:
         assert frames_of(report(profile))[0]["function"] == "JS:*render app.js:3"
+        assert "was replaced" in report(profile)["warnings"][0]
         os.utime(perf_map, (1e9, 1e9))  # As if an earlier process with this PID had left it.
         assert frames_of(report(profile))[0]["function"] is None
         shutil.copy2(perf_map, tmp_path)

@@ -1,6 +1,7 @@
 #include "analyzer/analysis/sites/plumbing.h"
 
 #include "analyzer/analysis/patterns/signature.h"
+#include "analyzer/analysis/sites/engines.h"
 #include "analyzer/analysis/sites/matches.h"
 #include "analyzer/util/string_pool.h"
 #include "analyzer/util/strings.h"
@@ -289,8 +290,10 @@ bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
     struct matches ignored;
     bool ok = matches_find(&ignored, analysis, ignore, NULL) && mark_libraries(analysis) &&
               mark_static_libc(analysis) && mark_rust_entries(analysis);
-    if (ok)
+    if (ok) {
         mark_dependencies(analysis);
+        engines_mark(analysis);
+    }
     for (uint32_t id = 1; ok && id < analysis->location_count; id++)
         analysis->locations[id].plumbing |= ignored.locations[id];
     matches_free(&ignored);

@@ -1,5 +1,7 @@
 #include "analyzer/symbols/resolve/perf_map.h"
 
+#include "analyzer/util/strings.h"
+
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -54,8 +56,52 @@ static FILE *open_map(const struct finder *finder, const struct profile_process 
     return stream ? stream : open_in("/tmp", process, false);
 }
 
-/* "START SIZE NAME", in hexadecimal with or without 0x. Later lines replace earlier ones. */
-static void apply_line(char *line, struct lookup lookup, struct names *names)
+/* Cuts ":NUMBER" off the end, and returns the number. 0 if the text does not end so. */
+static uint32_t cut_number(char *text)
+{
+    char *colon = strrchr(text, ':');
+    if (!colon || colon[1 + strspn(colon + 1, "0123456789")])
+        return 0;
+    *colon = '\0';
+    return (uint32_t)strtoul(colon + 1, NULL, 10);
+}
+
+/* Both the name of a function and a path may hold spaces. */
+static char *space_before_script(char *text)
+{
+    static const char *const starts[] = {" file://", " node:", " /"};
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+        if (strstr(text, starts[i]))
+            return strstr(text, starts[i]);
+    return strrchr(text, ' ');
+}
+
+/* V8 writes "KIND:*FUNCTION SCRIPT:LINE:COLUMN", where the star or another mark tells the compiler.
+ * Without the mark, all versions of a function are one. Any other name is kept whole. */
+static struct profile_location parse_name(const char *name, struct names *names)
+{
+    static const char *const kinds[] = {
+        "JS:", "LazyCompile:", "InterpretedFunction:", "Function:", "Script:", "Eval:"};
+    char text[LONGEST_LINE_BYTES] = "";
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if (starts_with(name, kinds[i]))
+            snprintf(text, sizeof text, "%s", name + strlen(kinds[i]));
+    uint32_t line = cut_number(text) ? cut_number(text) : 0;
+    char *space = line ? space_before_script(text) : NULL;
+    if (!space)
+        return (struct profile_location){.function = names_intern(names, name)};
+    *space = '\0';
+    const char *function = text + strspn(text, "~^+*'"), *file = space + 1;
+    file += starts_with(file, "file://") ? strlen("file://") : 0;
+    return (struct profile_location){.function =
+                                         names_intern(names, *function ? function : "(anonymous)"),
+                                     .file = names_intern(names, *file ? file : NULL),
+                                     .line = line};
+}
+
+/* "START SIZE NAME", in hexadecimal with or without 0x. Later lines replace earlier ones.
+ * Returns whether this one has changed the name of an address. */
+static bool apply_line(char *line, struct lookup lookup, struct names *names)
 {
     char *after_start, *name;
     uint64_t start = strtoull(line, &after_start, 16);
@@ -64,29 +110,37 @@ static void apply_line(char *line, struct lookup lookup, struct names *names)
     name += spaces;
     name[strcspn(name, "\r\n")] = '\0';
     if (after_start == line || !spaces || !*name)
-        return;
+        return false;
     struct answer answer = {0};
+    bool has_renamed = false;
     for (size_t i = lookup_first_from(lookup.addresses, lookup.count, start);
          i < lookup.count && lookup.addresses[i] - start < bytes; i++) {
         if (!answer.location_count)
-            names_extend_answer(names, &answer,
-                                (struct profile_location){.function = names_intern(names, name)});
+            names_extend_answer(names, &answer, parse_name(name, names));
+        const struct profile_location *known = names->locations.items;
+        has_renamed |= lookup.answers[i].location_count && answer.location_count &&
+                       known[lookup.answers[i].first_location].function !=
+                           known[answer.first_location].function;
         lookup.answers[i] = answer;
     }
+    return has_renamed;
 }
 
-void perf_map_look_up(const struct finder *finder, const struct profile_process *process,
-                      struct lookup lookup, struct names *names)
+enum perf_map_outcome perf_map_look_up(const struct finder *finder,
+                                       const struct profile_process *process, struct lookup lookup,
+                                       struct names *names)
 {
     FILE *stream = open_map(finder, process);
     if (!stream)
-        return;
+        return PERF_MAP_MISSING;
+    enum perf_map_outcome outcome = PERF_MAP_READ;
     char line[LONGEST_LINE_BYTES];
     for (bool starts_line = true; fgets(line, sizeof line, stream);) {
         bool ends_line = strchr(line, '\n');
-        if (starts_line)
-            apply_line(line, lookup, names);
+        if (starts_line && apply_line(line, lookup, names))
+            outcome = PERF_MAP_AMBIGUOUS;
         starts_line = ends_line;
     }
     fclose(stream);
+    return outcome;
 }

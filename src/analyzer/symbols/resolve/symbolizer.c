@@ -151,6 +151,27 @@ static void note_outcome(struct naming *naming, const struct profile_module *mod
     names_check(naming->names, ARRAY_APPEND(&naming->stripped, module->path));
 }
 
+static void look_up_generated_code(struct naming *naming, const struct wanted_frame *frames,
+                                   size_t count, struct lookup lookup)
+{
+    static const char *const no_map =
+        "some frames are in generated code, and have no names because the program wrote no perf "
+        "map; give node --perf-basic-prof, and java -XX:+PreserveFramePointer -XX:-MethodFlushing "
+        "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
+    static const char *const ambiguous =
+        "generated code was replaced while the program ran, so some frames may have the name of "
+        "the later function at their address";
+    struct profile *profile = naming->profile;
+    for (size_t i = 0; i < count; i++)
+        profile->frames[frames[i].id].language = FORMAT_JIT;
+    enum perf_map_outcome outcome =
+        perf_map_look_up(&naming->symbolizer->finder, &profile->process, lookup, naming->names);
+    if (!take_answers(naming, frames, count, lookup) && outcome == PERF_MAP_MISSING)
+        names_check(naming->names, ARRAY_APPEND(&naming->warnings, no_map));
+    if (outcome == PERF_MAP_AMBIGUOUS)
+        names_check(naming->names, ARRAY_APPEND(&naming->warnings, ambiguous));
+}
+
 /* The frames are all of one module. */
 static void look_up_frames(struct naming *naming, const struct wanted_frame *frames, size_t count)
 {
@@ -168,8 +189,7 @@ static void look_up_frames(struct naming *naming, const struct wanted_frame *fra
             symbol_cache_look_up(&symbolizer->cache, &symbolizer->finder, module, lookup);
         note_outcome(naming, module, outcome, take_answers(naming, frames, count, lookup));
     } else {
-        perf_map_look_up(&symbolizer->finder, &naming->profile->process, lookup, naming->names);
-        take_answers(naming, frames, count, lookup);
+        look_up_generated_code(naming, frames, count, lookup);
     }
     free(addresses);
     free(lookup.answers);
