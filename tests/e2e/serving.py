@@ -113,3 +113,19 @@ def worker(output, mode="exact", program=None, prefix=()):
 def kill(process):
     process.kill()
     process.wait()
+
+
+@contextmanager
+def master(output, **variables):
+    """tests/programs/serve/master.c under a plain LD_PRELOAD, in exact mode."""
+    variables.update(LD_PRELOAD=PRELOAD, HEAPTALLY_OUTPUT=output, HEAPTALLY_MODE="exact")
+    with started(build("serve/master.c"), env=variables) as process:
+        assert process.stdout.readline(), process.stderr.read()
+        yield process
+
+
+def order(process, kind, count, size):
+    """Has a master start workers, and returns the PID of the last."""
+    process.stdin.write(f"{kind} {count} {size}\n")
+    process.stdin.flush()
+    return int(process.stdout.readline())

@@ -207,7 +207,7 @@ def test_check_holds_the_children_to_the_budgets(tmp_path):
         r"plugin.*FAIL +live +4.77 MiB.* take ", check("--children", status=1).stdout, re.S
     )
     record(tmp_path, "sh", "-c", "env true; exit")  # The leaking child was of another run.
-    assert check("--children", status=0).stdout.startswith("sh -c")
+    assert check("--children", status=0).stdout.endswith("2 processes within budget\n")
     record(tmp_path, "sh", "-c", f"env -i {leaker()}; exit")
     assert f"not tracked: {leaker()}" in check(status=0).stdout
     assert f"not tracked: {leaker()}" in check("--children", status=2).stderr

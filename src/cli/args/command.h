@@ -62,7 +62,7 @@ struct example {
     const char *line;
 };
 
-enum { COMMAND_MAX_GROUPS = 6, COMMAND_MAX_EXAMPLES = 8, COMMAND_MAX_FLAGS = 64 };
+enum { COMMAND_MAX_GROUPS = 10, COMMAND_MAX_EXAMPLES = 8, COMMAND_MAX_FLAGS = 64 };
 enum { FLAG_HELP_BYTES = 1024 };
 
 struct arguments;

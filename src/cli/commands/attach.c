@@ -205,7 +205,7 @@ static int finish(const struct session *session, struct error *error)
     struct summary_profile entry = {profile,
                                     session->destination.discards ? NULL : session->shown_path};
     if (result == 0 && !session->is_quiet)
-        result = summary_write(stderr, &entry, 1, report_style_of(stderr), error);
+        result = summary_write(stderr, &entry, 1, NULL, report_style_of(stderr), error);
     else if (result == 0)
         run_warnings_print_one(profile);
     profile_free(profile);

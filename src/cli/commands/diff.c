@@ -12,9 +12,11 @@ const struct command diff_command = {
     .description =
         "Shows before, after and change for each site, largest change first. Sites are matched by "
         "symbol, so the two may come from different runs and different builds. A change that "
-        "sampling alone may explain is marked.",
+        "sampling alone may explain is marked. Either side may be a directory, whose profiles are "
+        "merged.",
     .operands = OPERANDS_PROFILES,
-    .groups = {&view_flags, &filter_flags, &naming_flags, &output_flags, &input_flags},
+    .groups = {&view_flags, &filter_flags, &process_flags, &naming_flags, &output_flags,
+               &input_flags},
     .examples =
         {
             {"What a change did to the peak", "heaptally diff before.tally after.tally"},

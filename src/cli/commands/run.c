@@ -31,6 +31,7 @@ struct run {
     struct child child;
     struct run_scans scans;
     struct run_warnings warnings;
+    struct losses losses;
     int exec_code;
     time_t start_time;
 };
@@ -150,6 +151,7 @@ static void inspect(void *context, const struct run_profile *member)
     struct run *run = context;
     run_scans_add_to(&run->scans, member->profile);
     run_warnings_collect(&run->warnings, member);
+    losses_add(&run->losses, member->profile);
 }
 
 static void finish_profiles(struct run *run, int wait_status)
@@ -180,7 +182,7 @@ static void finish_profiles(struct run *run, int wait_status)
     if (profiles.failure_count > 1)
         print_hint("So are %u other profiles.", profiles.failure_count - 1);
     if (!is_quiet)
-        run_summary_print(&profiles, run->destination.discards);
+        run_summary_print(&profiles, &run->losses, run->destination.discards);
     run_scans_end(&run->scans, run->server.scan_at_bytes);
     run_warnings_print(&run->warnings, is_quiet ? NULL : profiles.highest);
     run_warnings_print_untracked(run->arguments->program[0], &run->executable, &profiles);

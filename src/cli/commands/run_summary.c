@@ -20,7 +20,8 @@ static void mention_running(const struct run_profiles *profiles)
         print_hint("Other processes that are still running: %zu.", count - 1);
 }
 
-void run_summary_print(const struct run_profiles *profiles, bool are_discarded)
+void run_summary_print(const struct run_profiles *profiles, const struct losses *losses,
+                       bool are_discarded)
 {
     ARRAY(struct summary_profile) entries = {0};
     struct error error;
@@ -32,8 +33,8 @@ void run_summary_print(const struct run_profiles *profiles, bool are_discarded)
             result = error_no_memory(&error);
     }
     if (result == 0)
-        result =
-            summary_write(stderr, entries.items, entries.count, report_style_of(stderr), &error);
+        result = summary_write(stderr, entries.items, entries.count, losses,
+                               report_style_of(stderr), &error);
     if (result < 0)
         print_warning("no summary: %s", error.message);
     free(entries.items);

@@ -33,21 +33,14 @@ static void add_missing_scan(struct text *text, const struct profile *profile)
                     profile_why_not_scanned(&profile->process));
 }
 
-/* Where the scan gave up, the runtime has said why. Where exec came first, the next program is
- * scanned. */
-static bool misses_scan(const struct profile_process *process)
-{
-    return process->flags & FORMAT_FINDS_LOST && !(process->flags & FORMAT_LOST_SCANNED) &&
-           !process->why_not_scanned && process->state != FORMAT_STATE_REPLACED;
-}
-
 void run_warnings_collect(void *warnings, const struct run_profile *member)
 {
     const struct profile_process *process = &member->profile->process;
     /* What a child became by exec is in the list of untracked programs. */
     if (process->gaps & FORMAT_GAP_EXEC ? member->is_command : process->gaps & UNSEEN_GAPS)
         add_warning(warnings, member, member->profile, INT64_MAX, unseen_add_gap);
-    if (member->is_command && misses_scan(process))
+    /* Where the scan gave up, the runtime has said why. */
+    if (member->is_command && profile_misses_scan(process) && !process->why_not_scanned)
         add_warning(warnings, NULL, member->profile, INT64_MAX, add_missing_scan);
     if (profile_has_much_unseen(process))
         add_warning(warnings, member, member->profile, process->resident.unseen_bytes,

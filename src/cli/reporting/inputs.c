@@ -74,7 +74,7 @@ int inputs_prepare_planner(const struct arguments *arguments, struct planner *pl
     return result;
 }
 
-static int add_input(struct inputs *inputs, const char *path, pid_t pid, struct error *error)
+int inputs_add(struct inputs *inputs, const char *path, pid_t pid, struct error *error)
 {
     struct input *items = reallocarray(inputs->items, inputs->count + 1, sizeof *items);
     if (items)
@@ -94,7 +94,14 @@ static int add_input(struct inputs *inputs, const char *path, pid_t pid, struct 
     return pid ? process_open_profile(pid, &input->descriptor, error) : 0;
 }
 
-static bool names_a_profile(const struct argument *argument)
+void inputs_drop_last(struct inputs *inputs)
+{
+    profile_free(inputs->profiles[--inputs->count]);
+    if (inputs->items[inputs->count].descriptor >= 0)
+        close(inputs->items[inputs->count].descriptor);
+}
+
+bool inputs_names_a_profile(const struct argument *argument)
 {
     return !argument->flag || strcmp(argument->flag->name, "pid") == 0;
 }
@@ -104,7 +111,7 @@ static int check_count(const struct arguments *arguments, uint32_t least, uint32
     const char *name = arguments->command->name;
     size_t count = 0;
     for (size_t i = 0; i < arguments->count; i++)
-        count += names_a_profile(&arguments->items[i]);
+        count += inputs_names_a_profile(&arguments->items[i]);
     if (count >= least && count <= most)
         return STATUS_DONE;
     if (count == 0 && least == 1)
@@ -114,8 +121,8 @@ static int check_count(const struct arguments *arguments, uint32_t least, uint32
                       wanted == 1 ? "" : "s", count);
 }
 
-int inputs_open(struct inputs *inputs, const struct arguments *arguments, uint32_t least,
-                uint32_t most)
+int inputs_begin(struct inputs *inputs, const struct arguments *arguments, uint32_t least,
+                 uint32_t most)
 {
     struct error error;
     *inputs = (struct inputs){0};
@@ -123,10 +130,19 @@ int inputs_open(struct inputs *inputs, const struct arguments *arguments, uint32
         return STATUS_ERROR;
     if (inputs_create_symbolizer(arguments, &inputs->symbolizer, &error) < 0)
         return fail(&error);
+    return STATUS_DONE;
+}
+
+int inputs_open(struct inputs *inputs, const struct arguments *arguments, uint32_t least,
+                uint32_t most)
+{
+    struct error error;
+    if (inputs_begin(inputs, arguments, least, most) != STATUS_DONE)
+        return STATUS_ERROR;
     for (size_t i = 0; i < arguments->count; i++) {
         const struct argument *each = &arguments->items[i];
-        if (names_a_profile(each) &&
-            add_input(inputs, each->flag ? NULL : each->text, (pid_t)each->number, &error) < 0)
+        if (inputs_names_a_profile(each) &&
+            inputs_add(inputs, each->flag ? NULL : each->text, (pid_t)each->number, &error) < 0)
             return fail(&error);
     }
     return STATUS_DONE;
@@ -202,11 +218,11 @@ int inputs_read(struct inputs *inputs, uint32_t index, struct error *error)
     return 0;
 }
 
-static int read_from(struct inputs *inputs, uint32_t first)
+static int read_all(struct inputs *inputs)
 {
     struct error error;
     int result = 0;
-    for (uint32_t i = first; i < inputs->count && result == 0; i++) {
+    for (uint32_t i = 0; i < inputs->count && result == 0; i++) {
         progress_show("reading %s", input_name(&inputs->items[i]));
         result = inputs_read(inputs, i, &error);
     }
@@ -218,24 +234,13 @@ int inputs_load(struct inputs *inputs, const struct arguments *arguments, uint32
                 uint32_t most)
 {
     int status = inputs_open(inputs, arguments, least, most);
-    return status == STATUS_DONE ? read_from(inputs, 0) : status;
-}
-
-int inputs_load_file(struct inputs *inputs, const char *path)
-{
-    struct error error;
-    if (add_input(inputs, path, 0, &error) < 0)
-        return fail(&error);
-    return read_from(inputs, inputs->count - 1);
+    return status == STATUS_DONE ? read_all(inputs) : status;
 }
 
 void inputs_free(struct inputs *inputs)
 {
-    for (uint32_t i = 0; i < inputs->count; i++) {
-        profile_free(inputs->profiles[i]);
-        if (inputs->items[i].descriptor >= 0)
-            close(inputs->items[i].descriptor);
-    }
+    while (inputs->count)
+        inputs_drop_last(inputs);
     free(inputs->profiles);
     free(inputs->items);
     if (inputs->symbolizer)

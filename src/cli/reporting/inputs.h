@@ -48,9 +48,16 @@ struct inputs {
 /* Opens and reads from `least` to `most` profiles. Returns STATUS_DONE or STATUS_ERROR. */
 int inputs_load(struct inputs *inputs, const struct arguments *arguments, uint32_t least,
                 uint32_t most);
-/* Adds and reads one more, such as a baseline. */
-int inputs_load_file(struct inputs *inputs, const char *path);
 void inputs_free(struct inputs *inputs);
+
+/* The steps of inputs_open, for cli/reporting/gather.h. The first checks the number of arguments
+ * that name a profile. The second appends an input even if it fails to open it, unless there is no
+ * memory. */
+int inputs_begin(struct inputs *inputs, const struct arguments *arguments, uint32_t least,
+                 uint32_t most);
+int inputs_add(struct inputs *inputs, const char *path, pid_t pid, struct error *error);
+void inputs_drop_last(struct inputs *inputs);
+bool inputs_names_a_profile(const struct argument *argument);
 
 /* For messages: the path, or "process 4242". */
 const char *input_name(const struct input *input);

@@ -269,14 +269,15 @@ int reporting_write(const struct arguments *arguments, const struct inputs *inpu
 int reporting_run(const struct arguments *arguments, bool is_diff)
 {
     struct reporting_filters filters;
-    struct inputs inputs = {0};
+    struct gathering gathering = {0};
     int status = reporting_read_filters(&filters, arguments);
     filters.options.diff = is_diff;
     if (status == STATUS_DONE)
-        status = inputs_load(&inputs, arguments, is_diff ? 2 : 1, is_diff ? 2 : INPUTS_ANY_NUMBER);
+        status = gather(&gathering, arguments, is_diff);
+    filters.options.old_count = gathering.old_count;
     if (status == STATUS_DONE)
-        status = reporting_write(arguments, &inputs, &filters.options, report_write);
-    inputs_free(&inputs);
+        status = reporting_write(arguments, &gathering.inputs, &filters.options, report_write);
+    gathering_free(&gathering);
     reporting_free_filters(&filters);
     return status;
 }

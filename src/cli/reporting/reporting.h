@@ -5,7 +5,7 @@
 #include "analyzer/analysis/patterns/patterns.h"
 #include "analyzer/report/common/report.h"
 #include "analyzer/util/output.h"
-#include "cli/reporting/inputs.h"
+#include "cli/reporting/gather.h"
 
 /* --view, --by, -n */
 extern const struct flag_group view_flags;

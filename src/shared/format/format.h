@@ -119,9 +119,11 @@ enum format_process_flag {
     FORMAT_EXPECTS_UNKNOWN_FREES = 1 << 10,
     FORMAT_SNAPSHOT = 1 << 11,  /* A copy that the process made of its own profile: never locked. */
     FORMAT_WEAK_LOCK = 1 << 12, /* The file is on overlayfs, where a mapping keeps no flock(). */
-    FORMAT_REPORTS_BLOCKS = 1 << 13, /* Beside the hooks, the program reports blocks itself. */
-    FORMAT_FINDS_LOST = 1 << 14,     /* A scan at exit was asked for. */
-    FORMAT_HAS_LIVES = 1 << 16,      /* The history has readings, levels and lives. */
+    FORMAT_REPORTS_BLOCKS = 1 << 13,    /* Beside the hooks, the program reports blocks itself. */
+    FORMAT_FINDS_LOST = 1 << 14,        /* A scan at exit was asked for. */
+    FORMAT_DISCARDS_CHILDREN = 1 << 24, /* --discard-under: small children leave no profile. */
+    FORMAT_DISCARDED = 1 << 25, /* It is such a child's, and could not delete its own file. */
+    FORMAT_HAS_LIVES = 1 << 16, /* The history has readings, levels and lives. */
 };
 
 /* Why a profile is incomplete. */

@@ -48,9 +48,9 @@ static void history_is_sorted_and_ends_in_the_present(void **state)
     (void)state;
     struct sample sample = sample_create(FORMAT_MODE_EXACT);
     struct profile *profile = read_or_fail(sample.file.descriptor);
-    const struct profile_point points[] = {{1000, 300, 4096, 300, ONE},
-                                           {2000, 1000, 8192, 1100, 5 * ONE},
-                                           {5000, 700, 0, 1400, 7 * ONE}};
+    const struct profile_point points[] = {{1000, 300, 4096, 300, ONE, 0, 0},
+                                           {2000, 1000, 8192, 1100, 5 * ONE, 0, 0},
+                                           {5000, 700, 0, 1400, 7 * ONE, 0, 0}};
     assert_int_equal(profile->history.point_count, 3);
     assert_memory_equal(profile->history.points, points, sizeof points);
     const int64_t live_bytes[] = {0, 32768, 16384};

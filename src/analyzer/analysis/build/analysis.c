@@ -11,7 +11,7 @@ static bool add_source(struct analysis *analysis, const struct profile *profile,
     const struct profile_process *process = &profile->process;
     struct analysis_source *source = &analysis->sources[analysis->source_count++];
     source->profile = profile;
-    source->sign = analysis->is_diff && source == analysis->sources ? -1 : 1;
+    source->sign = analysis->source_count <= analysis->old_count ? -1 : 1;
     analysis->is_complete &= !process->gaps;
     analysis->stacks_estimated |= process->mode != FORMAT_MODE_EXACT;
     analysis->totals_estimated |= process->mode == FORMAT_MODE_SAMPLE;
@@ -53,7 +53,7 @@ static void add_totals(struct analysis *analysis)
         figures_add(&analysis->totals, &source->totals, source->sign);
         figures_add(&analysis->stackless, &source->stackless, source->sign);
         if (source->sign < 0)
-            analysis->totals_before = source->totals;
+            figures_add(&analysis->totals_before, &source->totals, 1);
     }
 }
 
@@ -61,6 +61,7 @@ static bool build(struct analysis *analysis, const struct profile *const *profil
                   const struct analysis_options *options)
 {
     analysis->is_diff = options->diff;
+    analysis->old_count = options->diff ? options->old_count ?: 1 : 0;
     analysis->is_focused = options->focus && options->focus->count;
     analysis->is_filtered = analysis->is_focused || options->thread;
     analysis->is_complete = true;
@@ -71,7 +72,7 @@ static bool build(struct analysis *analysis, const struct profile *const *profil
         ok = add_source(analysis, profiles[i], options->strip_home);
     if (!ok || !add_warnings(analysis, options->strip_home) || !tree_build(analysis, options) ||
         !owners_build(analysis, options) || !stacks_build(analysis, options) ||
-        !stacks_select(analysis, options))
+        !stacks_select(analysis, options) || !processes_build(analysis))
         return false;
     owners_complete(analysis);
     add_totals(analysis);
@@ -85,7 +86,8 @@ int analysis_create(const struct profile *const *profiles, uint32_t profile_coun
     static const struct analysis_options defaults = {0};
     options = options ? options : &defaults;
     *analysis = NULL;
-    if (options->diff && profile_count != 2)
+    if (options->diff &&
+        (options->old_count ? profile_count <= options->old_count : profile_count != 2))
         return error_set(error, EINVAL, "a diff takes two profiles: the old one and the new one");
     if (!profile_count)
         return error_set(error, EINVAL, "there is no profile to analyse");
@@ -126,6 +128,7 @@ void analysis_destroy(struct analysis *analysis)
     free(analysis->threads);
     free(analysis->labels);
     free(analysis->pools);
+    free(analysis->processes);
     free(analysis->warnings);
     string_pool_free(analysis->strings);
     free(analysis);
@@ -144,12 +147,26 @@ static const struct {
      "`heaptally run --mmap`"},
 };
 
+/* A process that was killed, or went on to exec, has no scan. It must not hide the losses of the
+ * others on its side, and the notes tell of it. */
+static bool may_lack_scan(const struct analysis *analysis, const struct analysis_source *source)
+{
+    const struct profile_process *process = &source->profile->process;
+    bool was_asked = process->flags & FORMAT_FINDS_LOST;
+    for (uint32_t i = 0; was_asked && i < analysis->source_count; i++)
+        if (analysis->sources[i].sign == source->sign &&
+            analysis->sources[i].profile->process.flags & FORMAT_LOST_SCANNED)
+            return true;
+    return false;
+}
+
 bool analysis_has_view(const struct analysis *analysis, enum view_id view, struct error *error)
 {
     for (size_t i = 0; i < sizeof requirements / sizeof *requirements; i++) {
         for (uint32_t j = 0; requirements[i].view == view && j < analysis->source_count; j++) {
             const struct profile_process *process = &analysis->sources[j].profile->process;
-            if (process->flags & requirements[i].flag)
+            if (process->flags & requirements[i].flag ||
+                (view == VIEW_LOST && may_lack_scan(analysis, &analysis->sources[j])))
                 continue;
             if (error && view == VIEW_LOST && process->flags & FORMAT_FINDS_LOST)
                 error_set(error, ENODATA, "%s (pid %u) %s: %s", process->program, process->pid,

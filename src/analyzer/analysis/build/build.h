@@ -23,3 +23,6 @@ bool stacks_select(struct analysis *analysis, const struct analysis_options *opt
 
 /* Gives threads and labels the figures that only accounts have. */
 void owners_complete(struct analysis *analysis);
+
+/* Builds the processes, once each source has its totals. */
+bool processes_build(struct analysis *analysis);

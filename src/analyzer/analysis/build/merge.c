@@ -87,7 +87,8 @@ static bool note_name(struct merger *merger, const struct analysis_location *loc
     if (!*id)
         *id = merger->names.count;
     struct name_use *use = &merger->names.items[*id - 1];
-    if (use->file && (use->source == merger->source || !merger->analysis->is_diff) &&
+    const struct analysis_source *sources = merger->analysis->sources;
+    if (use->file && sources[use->source].sign == sources[merger->source].sign &&
         strcmp(base_name(use->file), base_name(location->file)) != 0)
         use->is_ambiguous = true;
     use->file = location->file;
@@ -197,13 +198,15 @@ static uint64_t *location_slot(struct merger *merger, struct analysis_location *
 static bool is_outdated(const struct merger *merger, const struct analysis_location *location)
 {
     const struct analysis *analysis = merger->analysis;
-    if (!analysis->is_diff || merger->source != 0)
+    if (merger->source >= analysis->old_count)
         return false;
-    const struct importer *newer = &merger->importers[1];
-    for (uint32_t id = 1; id < newer->profile->module_count; id++)
-        if (analysis->modules[newer->modules[id]].build ==
-            analysis->modules[location->module].build)
-            return false;
+    for (uint32_t source = analysis->old_count; source < analysis->source_count; source++) {
+        const struct importer *newer = &merger->importers[source];
+        for (uint32_t id = 1; id < newer->profile->module_count; id++)
+            if (analysis->modules[newer->modules[id]].build ==
+                analysis->modules[location->module].build)
+                return false;
+    }
     return true;
 }
 

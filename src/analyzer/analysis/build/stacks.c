@@ -204,7 +204,7 @@ static bool gather_source(struct analysis *analysis, struct analysis_source *sou
     if (ok && !without_stacks)
         chain_accounts(&gatherer);
     ok = ok && correct_maxima(&gatherer) && add_lost(source) &&
-         (without_stacks || add_growth(&gatherer));
+         (without_stacks || source->profile->is_set_apart || add_growth(&gatherer));
     if (ok)
         add_up_totals(&gatherer);
     free(gatherer.heap_stacks);

@@ -19,8 +19,9 @@ struct analysis_options {
     const struct patterns *focus;  /* Keep the stacks that have such a frame. */
     const char *thread;            /* Keep the blocks of this thread: a TID, a name or a glob. */
     bool strip_home;               /* Paths in home directories start with "~". */
-    bool diff;                     /* There are two profiles, and figures are new minus old. */
-    bool without_stacks;           /* Leaves out stacks and growth, for queries/site_sums.h. */
+    bool diff;                     /* Figures are those of the new profiles minus the old. */
+    uint32_t old_count;  /* In a diff, how many profiles come first as the old ones. 0 means 1. */
+    bool without_stacks; /* Leaves out stacks and growth, for queries/site_sums.h. */
 };
 
 struct analysis_module {
@@ -116,9 +117,22 @@ struct analysis_source {
     int64_t *max_corrections, *lost_bytes, *lost_blocks, *growth;
 };
 
+/* A profile's process, as the owner of a row. Its ID is its source's index plus one. A group is the
+ * ID of the process that stands for the row. */
+struct analysis_process {
+    const char *program;
+    uint32_t process_group; /* Its own ID, except in a diff: see build/processes.c. */
+    uint32_t program_group;
+    /* If it stands for a group, the number of its members, without a diff's old ones. */
+    uint32_t alike_count, program_count;
+    struct figures figures;
+    struct figures before;
+};
+
 struct analysis {
     struct analysis_source *sources; /* From 0, in the order given. */
     uint32_t source_count;
+    uint32_t old_count; /* The first sources, which are the old side of a diff. */
     bool is_diff;
     bool is_filtered;      /* By focus or thread: the stacks cover only part of the totals. */
     bool is_focused;       /* By --focus: the threads also cover only part of the totals. */
@@ -145,6 +159,7 @@ struct analysis {
     struct analysis_thread *threads;
     struct analysis_label *labels;
     struct analysis_pool *pools;
+    struct analysis_process *processes;
     uint32_t module_count, location_count, frame_count, node_count, stack_count, share_count,
         thread_count, label_count, pool_count;
 
@@ -168,6 +183,18 @@ bool analysis_has_view(const struct analysis *analysis, enum view_id view, struc
 static inline bool analysis_is_merge(const struct analysis *analysis)
 {
     return analysis->source_count > 1 && !analysis->is_diff;
+}
+
+/* Whether peaks of several processes are added up, in a merge or on one side of a diff. */
+static inline bool analysis_adds_peaks(const struct analysis *analysis)
+{
+    return analysis->source_count > 1U + analysis->is_diff;
+}
+
+/* The first source that is not on the old side of a diff. */
+static inline const struct analysis_source *analysis_new_side(const struct analysis *analysis)
+{
+    return &analysis->sources[analysis->old_count];
 }
 
 /* Which profiles of a diff to sum. Without a diff, SIDE_BEFORE gives 0 and the other two agree. */

@@ -170,12 +170,14 @@ void analysis_stack_figures(const struct analysis *analysis, uint32_t stack, enu
     /* A stack that got no sample has no variance of its own, and would seem to have vanished for
      * certain. The side that was recorded more finely shows how much sampling could miss. */
     uint64_t before = interval_of(&analysis->sources[0]),
-             after = interval_of(&analysis->sources[1]);
+             after = interval_of(analysis_new_side(analysis));
     if (before == after)
         return;
     struct figures finer;
     sum_shares(analysis, stack, before < after ? SIDE_BEFORE : SIDE_AFTER, &finer);
-    raise_to_sampled_variance(figures, &finer, &analysis->sources[before < after].profile->process);
+    raise_to_sampled_variance(
+        figures, &finer,
+        &analysis->sources[before < after ? analysis->old_count : 0].profile->process);
 }
 
 int64_t analysis_share_value(const struct analysis *analysis, uint32_t share, enum measure measure)

@@ -219,6 +219,9 @@ int budgets_judge(const struct profile *profile, const struct budgets *budgets,
         struct verdict verdict = {.budget = budget,
                                   .limit = at_most_int64(budgets->limit[budget]),
                                   .analysis = judgement->analysis};
+        if (budgets->follows_exec && budget_kinds[budget].spares_kept && !profile->process.gaps &&
+            profile->process.state == FORMAT_STATE_REPLACED)
+            continue;
         if (budgets->has_limit[budget])
             status = add_verdict(judgement, budgets, verdict, error);
         if (status == 0 && budgets->baseline && budget != BUDGET_RESIDENT)

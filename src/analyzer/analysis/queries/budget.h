@@ -29,6 +29,9 @@ struct budgets {
     struct suppressions *suppress;  /* The stacks that these match do not count. */
     struct analysis_options naming; /* Of these, ignore and strip_home apply. */
     size_t site_limit;              /* 0: all */
+    /* The program that a process became by exec is judged too, so one that ended in exec is not
+     * asked what it had left or lost. */
+    bool follows_exec;
 };
 
 /* All in bytes, or in whole allocations. */

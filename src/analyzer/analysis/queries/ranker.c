@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* A key is the ID of a location, stack, thread or label, or the number of a string. */
+/* A key is the ID of a location, stack, thread, label or process, or the number of a string. */
 static size_t key_count_of(const struct analysis *analysis, enum grouping_id grouping)
 {
     size_t strings = (size_t)string_pool_count(analysis->strings) + 1;
@@ -16,6 +16,8 @@ static size_t key_count_of(const struct analysis *analysis, enum grouping_id gro
         [GROUPING_MODULE] = strings,
         [GROUPING_THREAD] = analysis->thread_count,
         [GROUPING_LABEL] = analysis->label_count,
+        [GROUPING_PROCESS] = analysis->source_count + 1,
+        [GROUPING_PROGRAM] = analysis->source_count + 1,
     };
     return counts[grouping];
 }
@@ -47,6 +49,8 @@ uint32_t ranker_key_of_stack(const struct ranker *ranker, uint32_t stack)
 uint32_t ranker_key_of_share(const struct ranker *ranker, uint32_t share)
 {
     const struct analysis *analysis = ranker->analysis;
+    if (grouping_is_by_process(ranker->query->grouping))
+        return ranker_owner(ranker, analysis->shares[share].source + 1).key;
     return ranker->query->grouping == GROUPING_LABEL
                ? analysis_share_label(analysis, share)
                : analysis->threads[analysis_share_thread(analysis, share)].group;
@@ -64,6 +68,12 @@ struct owner ranker_owner(const struct ranker *ranker, uint32_t id)
     if (ranker->query->grouping == GROUPING_LABEL) {
         const struct analysis_label *label = &ranker->analysis->labels[id];
         return (struct owner){id, true, &label->figures, &label->before};
+    }
+    if (grouping_is_by_process(ranker->query->grouping)) {
+        const struct analysis_process *process = &ranker->analysis->processes[id];
+        bool by_program = ranker->query->grouping == GROUPING_PROGRAM;
+        return (struct owner){by_program ? process->program_group : process->process_group, id > 0,
+                              &process->figures, &process->before};
     }
     const struct analysis_thread *thread = &ranker->analysis->threads[id];
     return (struct owner){thread->group, thread->selected, &thread->figures, &thread->before};
@@ -170,7 +180,7 @@ bool ranker_run(struct ranker *ranker, const struct analysis *analysis,
         .analysis = analysis,
         .query = query,
         .measure = views[query->view].measure,
-        .by_owner = query->grouping == GROUPING_THREAD || query->grouping == GROUPING_LABEL,
+        .by_owner = grouping_is_by_owner(query->grouping),
         .uses_own_figures = rows_have_own_figures(analysis, query),
         .key_count = key_count,
         .values = calloc(key_count, sizeof(int64_t)),

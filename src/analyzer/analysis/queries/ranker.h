@@ -13,7 +13,7 @@ struct ranker {
     const struct analysis *analysis;
     const struct rows_query *query;
     enum measure measure;
-    bool by_owner; /* A thread or a label: a stack's shares may go to several rows. */
+    bool by_owner; /* A stack's shares may go to several rows. */
     bool uses_own_figures;
     size_t key_count;
     int64_t *values; /* By key. */
@@ -35,7 +35,7 @@ uint32_t ranker_key_of_share(const struct ranker *ranker, uint32_t share);
 /* The stack's site in its own module, or else its innermost location. */
 uint32_t ranker_blamed_location(const struct analysis *analysis, uint32_t stack);
 
-/* A thread or a label, as far as rows need it. */
+/* A thread, a label or a process, as far as rows need it. */
 struct owner {
     uint32_t key;
     bool is_shown;

@@ -15,6 +15,8 @@ const struct grouping groupings[GROUPING_COUNT] = {
     [GROUPING_MODULE] = {"module", "modules"},
     [GROUPING_THREAD] = {"thread", "threads"},
     [GROUPING_LABEL] = {"label", "labels"},
+    [GROUPING_PROCESS] = {"process", "processes"},
+    [GROUPING_PROGRAM] = {"program", "programs"},
 };
 
 bool grouping_find(const char *name, enum grouping_id *grouping)
@@ -127,15 +129,19 @@ static void add_owners(const struct ranker *ranker, struct tally *const *tally_o
 {
     const struct analysis *analysis = ranker->analysis;
     bool by_label = ranker->query->grouping == GROUPING_LABEL;
-    bool is_merge = analysis_is_merge(analysis);
+    bool is_merge = analysis_adds_peaks(analysis);
     for (uint32_t id = 0; id < ranker->key_count; id++) {
         struct owner owner = ranker_owner(ranker, id);
         struct tally *tally = tally_of_key[owner.key];
         if (!owner.is_shown || !tally)
             continue;
         add_part(tally, owner.figures, owner.before->value[ranker->measure]);
-        tally->row->max_is_bound |= by_label ? is_merge || (!id && analysis->label_count > 1)
-                                             : analysis->threads[id].thread_count > 1;
+        if (by_label)
+            tally->row->max_is_bound |= is_merge || (!id && analysis->label_count > 1);
+        else if (ranker->query->grouping == GROUPING_THREAD)
+            tally->row->max_is_bound |= analysis->threads[id].thread_count > 1;
+        else if (analysis->is_diff)
+            tally->row->max_is_bound = tally->part_count > 2;
     }
 }
 

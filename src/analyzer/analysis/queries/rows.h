@@ -14,6 +14,8 @@ enum grouping_id {
     GROUPING_MODULE,
     GROUPING_THREAD,
     GROUPING_LABEL,
+    GROUPING_PROCESS,
+    GROUPING_PROGRAM,
     GROUPING_COUNT,
 };
 
@@ -24,12 +26,24 @@ struct grouping {
 
 extern const struct grouping groupings[GROUPING_COUNT];
 
+/* Whether the rows are threads, labels, processes or programs, among which one stack may be split.
+ */
+static inline bool grouping_is_by_owner(enum grouping_id grouping)
+{
+    return grouping >= GROUPING_THREAD;
+}
+
+static inline bool grouping_is_by_process(enum grouping_id grouping)
+{
+    return grouping == GROUPING_PROCESS || grouping == GROUPING_PROGRAM;
+}
+
 /* False if there is no such grouping. */
 bool grouping_find(const char *name, enum grouping_id *grouping);
 
 struct row {
-    /* A thread or a label under those groupings, a stack under GROUPING_STACK, and else a location
-     * that has the row's function, file or module. 0: no label, or no frame. */
+    /* A thread, label or process under those groupings, a stack under GROUPING_STACK, and else a
+     * location that has the row's function, file or module. 0: no label, or no frame. */
     uint32_t subject;
     uint32_t heaviest_stack; /* The largest in the view, or 0 if none was sampled. */
     uint32_t stack_count;
@@ -69,11 +83,11 @@ int rows_select(const struct analysis *analysis, const struct rows_query *query,
                 struct error *error);
 void rows_free(struct rows *rows);
 
-/* The location that names a row which is neither a thread nor a label. */
+/* The location that names a row which is not an owner. */
 uint32_t rows_location(const struct analysis *analysis, enum grouping_id grouping,
                        const struct row *row);
 
-/* Whether the rows are threads or labels that show their own recorded counters. The counters cover
+/* Whether the rows are owners that show their own recorded counters. The counters cover
  * every block, even where stacks are sampled. All other rows are sums of stacks. */
 static inline bool rows_have_own_figures(const struct analysis *analysis,
                                          const struct rows_query *query)
@@ -81,5 +95,5 @@ static inline bool rows_have_own_figures(const struct analysis *analysis,
     if (query->excluded)
         return false;
     return (query->grouping == GROUPING_THREAD && !analysis->is_focused) ||
-           (query->grouping == GROUPING_LABEL && !analysis->is_filtered);
+           (query->grouping >= GROUPING_LABEL && !analysis->is_filtered);
 }

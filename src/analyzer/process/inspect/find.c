@@ -181,8 +181,7 @@ pid_t process_living_thread(pid_t pid)
     return pid;
 }
 
-/* Whether the process has not called exec since it was forked. */
-static bool is_bare_fork(pid_t pid)
+bool process_is_bare_fork(pid_t pid)
 {
     enum { PF_FORKNOEXEC = 0x40 };
     char path[32], stat[STAT_BYTES];
@@ -203,7 +202,7 @@ static int explain_absence(const struct search *search, pid_t pid, struct error 
                          "process %d (%s) records to %s, which cannot be opened (%s); run "
                          "heaptally as the file's owner or with sudo",
                          pid, name, search->unreachable_path, strerror(search->unreachable_code));
-    if (search->has_runtime && is_bare_fork(pid))
+    if (search->has_runtime && process_is_bare_fork(pid))
         return error_set(error, ENODATA,
                          "process %d (%s) is not tracked yet: a forked child gets its profile when "
                          "it first allocates, unless --no-children was given; try again later",

@@ -24,3 +24,6 @@ pid_t process_living_thread(pid_t pid);
 
 /* Whether the figures in a profile may still change. */
 bool process_is_recording(const struct profile_peek *peek);
+
+/* Whether the process has not called exec since it was forked. */
+bool process_is_bare_fork(pid_t pid);

@@ -166,6 +166,28 @@ int procfs_read_threads(pid_t pid, struct procfs_threads *threads, struct error 
     return result;
 }
 
+bool procfs_add_children(pid_t pid, struct procfs_threads *children)
+{
+    struct procfs_threads threads = {0};
+    struct error ignored;
+    bool ok = procfs_read_threads(pid, &threads, &ignored) != -ENOMEM;
+    char *word = NULL;
+    size_t capacity = 0;
+    for (size_t i = 0; ok && i < threads.count; i++) {
+        char name[32];
+        FILE *stream;
+        snprintf(name, sizeof name, "task/%d/children", threads.items[i]);
+        if (procfs_open_stream(pid, name, &stream) < 0)
+            continue;
+        while (ok && getdelim(&word, &capacity, ' ', stream) > 1)
+            ok = ARRAY_APPEND(children, (pid_t)strtol(word, NULL, 10));
+        fclose(stream);
+    }
+    free(word);
+    free(threads.items);
+    return ok;
+}
+
 /* Reads a number and the character that must follow it. */
 static bool scan_field(const char **cursor, unsigned base, uint64_t *value, char separator)
 {

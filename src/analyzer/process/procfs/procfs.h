@@ -49,6 +49,9 @@ struct procfs_threads {
 /* Replaces the list, which starts zeroed; the caller frees its items. */
 int procfs_read_threads(pid_t pid, struct procfs_threads *threads, struct error *error);
 
+/* Appends the PIDs of the children of all its threads. False if there is no memory. */
+bool procfs_add_children(pid_t pid, struct procfs_threads *children);
+
 /* Explains a failure to open one of the process's files: it has ended, or is another user's. */
 int procfs_explain(pid_t pid, int code, struct error *error);
 

@@ -197,6 +197,7 @@ struct profile_process {
     const char *exec_obstacle;
     const char *untracked_children; /* A list with their reasons. Only `run`'s command has one. */
     const char *why_not_scanned;    /* At exit, or NULL. */
+    const char *children_remark; /* About tracked children that a report leaves out. Not stored. */
 
     /* About the scan that gave the holders. */
     uint64_t pause_ns;            /* 0: there was none. */
@@ -211,6 +212,8 @@ struct profile {
     struct format_variances total_variances;
     bool finished;
     bool has_names;
+    bool is_set_apart; /* See profile/model/ended.h. */
+    int64_t held_at_end_bytes;
 
     struct profile_module *modules;
     struct profile_frame *frames;
@@ -245,6 +248,13 @@ void profile_free(struct profile *profile);
 
 /* Whether every live block of the process is in its table of blocks. */
 bool profile_knows_every_block(const struct profile_process *process);
+
+/* Whether it was asked to scan at exit and has not. After an exec, the next program is scanned. */
+static inline bool profile_misses_scan(const struct profile_process *process)
+{
+    return process->flags & FORMAT_FINDS_LOST && !(process->flags & FORMAT_LOST_SCANNED) &&
+           process->state != FORMAT_STATE_REPLACED;
+}
 
 /* For a process that was asked to scan at exit and has not: a reason that can follow a colon. */
 const char *profile_why_not_scanned(const struct profile_process *process);

@@ -28,16 +28,25 @@ enum { PROFILE_PEEK_PROGRAM_BYTES = 256 };
 struct profile_peek {
     uint64_t run_id;
     uint32_t pid, parent_pid;
-    uint32_t pid_namespace;
-    uint64_t start_unix_ns, start_monotonic_ns, process_identity;
+    uint32_t pid_namespace, parent_namespace;
+    uint64_t start_unix_ns, start_monotonic_ns, duration_ns, process_identity, boot_identity;
     enum format_mode mode;
     enum format_state state; /* KILLED if it says RUNNING and its process is gone. */
     uint32_t flags, gaps;
     int64_t peak_bytes; /* In an unfinished file, the true peak may be a batch higher. */
+    bool has_untracked_children;
     bool finished;
     bool locked; /* A process still writes to it, so it must not be finished. */
     char program[PROFILE_PEEK_PROGRAM_BYTES];
 };
+
+/* Whether it is a copy that was taken while the process ran on. */
+static inline bool profile_peek_is_snapshot(const struct profile_peek *peek)
+{
+    return peek->flags & FORMAT_SNAPSHOT ||
+           (peek->finished && peek->state == FORMAT_STATE_RUNNING &&
+            !(peek->flags & FORMAT_DETACHED));
+}
 
 /* Costs a few small reads, whatever the size of the profile. */
 int profile_peek(const char *path, struct profile_peek *peek, struct error *error);

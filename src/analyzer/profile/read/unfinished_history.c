@@ -103,9 +103,13 @@ int unfinished_make_history(struct unfinished *load)
         return error_no_memory(load->source->error);
     for (const struct format_point *record = records; record < end; record++)
         history->points[history->point_count++] = (struct profile_point){
-            record->time_ns, figure_clamp(record->live_bytes), record->resident_bytes,
+            record->time_ns,
+            figure_clamp(record->live_bytes),
+            record->resident_bytes,
             record->allocated_bytes,
-            (int64_t)((uint64_t)record->allocated_blocks >> load->count_shift)};
+            (int64_t)((uint64_t)record->allocated_blocks >> load->count_shift),
+            0,
+            0};
     history->points[history->point_count++] = present;
     return add_all_series(load, records) ? 0 : error_no_memory(load->source->error);
 }

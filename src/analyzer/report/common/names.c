@@ -133,3 +133,12 @@ void name_add_command(struct text *text, const char *const *arguments, size_t co
     }
     name_add_fitted(text, line, columns);
 }
+
+void name_add_process(struct text *text, const struct analysis_source *source, size_t columns)
+{
+    const struct profile_process *process = &source->profile->process;
+    if (process->argument_count)
+        name_add_command(text, source->arguments, process->argument_count, columns);
+    else
+        name_add_fitted(text, process->program, columns);
+}

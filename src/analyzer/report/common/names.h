@@ -21,6 +21,8 @@ void name_add_location(struct text *text, const struct analysis *analysis, uint3
 /* "parser.c:120", or else the module's base name, or else nothing. */
 void name_add_place(struct text *text, const struct analysis *analysis, uint32_t location,
                     size_t columns);
+/* The command of a process, or its program if it has none. */
+void name_add_process(struct text *text, const struct analysis_source *source, size_t columns);
 /* The arguments, quoted as a shell would need them. */
 void name_add_command(struct text *text, const char *const *arguments, size_t count,
                       size_t columns);

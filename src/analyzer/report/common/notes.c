@@ -1,6 +1,7 @@
 #include "analyzer/report/common/notes.h"
 
 #include "analyzer/report/common/quantity.h"
+#include "analyzer/report/common/several.h"
 #include "analyzer/report/common/unseen.h"
 #include "analyzer/report/common/wording.h"
 
@@ -250,7 +251,7 @@ static void add_figure_remarks(const struct analysis *analysis, const struct fac
                   analysis->totals_estimated ? "All figures" : "Totals are exact. Stacks",
                   quantity_bytes((int64_t)facts->interval_bytes).text,
                   shows_maxima || analysis->totals_estimated ? " Sampled maxima lean high." : "");
-    if (analysis_is_merge(analysis))
+    if (analysis_adds_peaks(analysis))
         notes_add(notes, NOTE_REMARK,
                   "Peaks and maxima of several processes are added up, so they are upper bounds "
                   "(" MARK_UPPER_BOUND ").");
@@ -309,11 +310,31 @@ static void add_scan_remarks(const struct profile_process *process, struct notes
             "the site of most of its samples, and figures under --focus are estimates.");
 }
 
+static void add_process_remarks(const struct analysis *analysis, const struct facts *facts,
+                                unsigned view_mask, struct notes *notes)
+{
+    const char *remarks[] = {
+        analysis->sources[0].profile->process.children_remark,
+        several_remark_on_live(analysis, view_mask),
+        facts->flags & FORMAT_DISCARDS_CHILDREN && analysis_adds_peaks(analysis)
+            ? "Small children left no profile (--discard-under), and are not included."
+            : NULL,
+    };
+    for (size_t i = 0; i < sizeof remarks / sizeof *remarks; i++)
+        if (remarks[i])
+            notes_add(notes, NOTE_REMARK, "%s", remarks[i]);
+}
+
 void notes_collect(const struct analysis *analysis, unsigned view_mask, struct notes *notes)
 {
     struct facts facts = facts_of(analysis);
     notes->count = 0;
+    char buffer[NOTE_BYTES];
+    struct text text = TEXT_IN(buffer);
+    if (view_mask & 1U << VIEW_LOST && several_add_missing_scans(&text, analysis))
+        notes_add(notes, NOTE_WARNING, "%s", buffer);
     add_warnings(analysis, &facts, notes);
+    add_process_remarks(analysis, &facts, view_mask, notes);
     add_recording_remarks(analysis, &facts, notes);
     add_figure_remarks(analysis, &facts, view_mask, notes);
     add_name_remarks(analysis, notes);

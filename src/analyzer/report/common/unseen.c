@@ -162,7 +162,7 @@ struct unseen_totals unseen_totals_of(const struct analysis_source *sources, uin
     struct unseen_totals totals = {.has_peak_resident = true, .has_unseen = true};
     for (const struct analysis_source *source = sources; source < sources + count; source++) {
         const struct format_resident *resident = &source->profile->process.resident;
-        int sign = count > 1 ? source->sign : 1;
+        int sign = sources[count - 1].sign > 0 ? source->sign : 1;
         totals.has_peak_resident &= resident->peak_bytes > 0;
         totals.has_unseen &= resident->anonymous_peak_bytes > 0;
         totals.peak_resident_bytes =

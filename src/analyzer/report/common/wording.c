@@ -14,7 +14,9 @@ const char *wording_why_empty(const struct analysis *analysis, enum view_id view
         return analysis->stacks_estimated && view != VIEW_MAPPED ? "No sampled stack has changed."
                                                                  : "Nothing has changed.";
     if (view == VIEW_GROWTH)
-        return "Nothing keeps growing.";
+        return analysis->sources[0].profile->process.children_remark
+                   ? "This process itself does not grow; see below for its children."
+                   : "Nothing keeps growing.";
     if (analysis->stacks_estimated && view != VIEW_MAPPED)
         return "No such block was sampled.";
     return view == VIEW_LOST ? "Nothing was lost." : "Nothing.";

@@ -10,7 +10,7 @@
 #include <string.h>
 
 struct line {
-    const char *owner; /* The thread or label that comes before the stack, or NULL. */
+    const char *owner; /* The thread, label or process that comes before the stack, or NULL. */
     uint32_t call;
     uint32_t order; /* Settles ties. */
     int64_t change; /* The figure itself, unless this is a diff. */
@@ -46,9 +46,16 @@ static bool add_to_line(struct folding *folding, const char *owner, uint32_t sta
     return true;
 }
 
+/* NULL if there is no memory. */
 static const char *owner_of(const struct folding *folding, uint32_t share)
 {
     const struct analysis *analysis = folding->analysis;
+    const struct analysis_process *owner = &analysis->processes[analysis->shares[share].source + 1];
+    if (folding->options->grouping == GROUPING_PROGRAM)
+        return owner->program;
+    if (folding->options->grouping == GROUPING_PROCESS)
+        return string_pool_format(folding->functions.strings, "%s (pid %u)", owner->program,
+                                  analysis->sources[owner->process_group - 1].profile->process.pid);
     if (folding->options->grouping == GROUPING_THREAD) {
         const char *name = analysis->threads[analysis_share_thread(analysis, share)].name;
         return name ? name : "";
@@ -61,11 +68,13 @@ static bool add_shares(struct folding *folding, uint32_t stack, enum measure mea
 {
     const struct analysis *analysis = folding->analysis;
     uint32_t share = analysis->stacks[stack].first_share;
-    for (; share; share = analysis->shares[share].next)
-        if (!add_to_line(folding, owner_of(folding, share), stack,
-                         analysis_share_value(analysis, share, measure),
+    for (; share; share = analysis->shares[share].next) {
+        const char *owner = owner_of(folding, share);
+        if (!owner ||
+            !add_to_line(folding, owner, stack, analysis_share_value(analysis, share, measure),
                          analysis->sources[analysis->shares[share].source].sign < 0))
             return false;
+    }
     return true;
 }
 
@@ -81,8 +90,7 @@ static bool add_stack(struct folding *folding, uint32_t stack, enum measure meas
 static bool collect_lines(struct folding *folding)
 {
     enum measure measure = views[folding->options->view].measure;
-    enum grouping_id grouping = folding->options->grouping;
-    bool by_owner = grouping == GROUPING_THREAD || grouping == GROUPING_LABEL;
+    bool by_owner = grouping_is_by_owner(folding->options->grouping);
     for (uint32_t stack = 0; stack < folding->analysis->stack_count; stack++)
         if (!(by_owner && stack ? add_shares : add_stack)(folding, stack, measure))
             return false;

@@ -203,7 +203,7 @@ static void write_source(struct site_table *table, const struct analysis_locatio
         !excerpt_read(&excerpt, location->source_path, location->line, &table->source_bytes_left))
         return;
     bool is_newer = false;
-    for (uint32_t i = page->analysis->is_diff; i < page->analysis->source_count; i++)
+    for (uint32_t i = page->analysis->old_count; i < page->analysis->source_count; i++)
         is_newer |=
             excerpt.modified_unix_ns > page->analysis->sources[i].profile->process.start_unix_ns;
     json_stream_open(page->json, "source", '{');

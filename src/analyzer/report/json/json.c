@@ -2,6 +2,7 @@
 #include "analyzer/analysis/model/values.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/report.h"
+#include "analyzer/report/common/several.h"
 #include "analyzer/report/json/holders_json.h"
 #include "analyzer/report/json/json_parts.h"
 
@@ -96,12 +97,14 @@ static void write_totals(const struct writer *writer)
     json_stream_integer(json, "own_bytes", analysis->own_bytes);
     json_write_resident(json, analysis->sources, analysis->source_count);
     write_view_figures(writer, &analysis->totals);
-    json_stream_bool(json, "peak_is_upper_bound", analysis_is_merge(analysis));
+    json_stream_bool(json, "peak_is_upper_bound", analysis_adds_peaks(analysis));
+    struct ended_totals ended = ended_totals_of(analysis->sources, analysis->source_count);
+    json_stream_optional(json, "held_by_ended_bytes", ended.count, ended.held_bytes);
     json_stream_close(json, '}');
     if (analysis->is_diff) {
         json_stream_open(json, "totals_before", '{');
         write_owner_figures(writer, &analysis->totals_before, analysis->totals_estimated);
-        json_write_resident(json, analysis->sources, 1);
+        json_write_resident(json, analysis->sources, analysis->old_count);
         write_view_figures(writer, &analysis->totals_before);
         json_stream_close(json, '}');
     }
@@ -271,6 +274,8 @@ static void write_subject(const struct writer *writer, enum grouping_id grouping
                              thread->tid);
     } else if (grouping == GROUPING_LABEL) {
         json_stream_string(writer->json, "name", analysis->labels[row->subject].name);
+    } else if (grouping_is_by_process(grouping)) {
+        json_write_process_group(writer->json, analysis, grouping, row->subject);
     } else {
         write_code_subject(writer, grouping, row);
     }

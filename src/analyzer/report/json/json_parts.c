@@ -31,6 +31,9 @@ static void write_process(struct json_stream *json, const char *key,
     json_stream_open(json, key, '{');
     json_stream_integer(json, "pid", process->pid);
     write_command(json, source);
+    json_stream_string(json, "program", process->program);
+    if (source->sign < 0)
+        json_stream_bool(json, "is_old", true);
     json_stream_string(json, "mode", notes_mode_name(process->mode));
     json_stream_string(json, "state", notes_state_name(process->state));
     json_stream_bool(json, "complete", is_complete);
@@ -66,10 +69,10 @@ static bool have_same_command(const struct analysis_source *left,
 /* What the processes have in common, and the least exact of their modes. */
 static void write_merged_process(struct json_stream *json, const struct analysis *analysis)
 {
-    const struct analysis_source *first = &analysis->sources[0];
+    const struct analysis_source *first = analysis_new_side(analysis);
     enum format_mode mode = FORMAT_MODE_EXACT;
     bool same_command = true, same_state = true;
-    for (uint32_t i = 0; i < analysis->source_count; i++) {
+    for (uint32_t i = analysis->old_count; i < analysis->source_count; i++) {
         const struct profile_process *process = &analysis->sources[i].profile->process;
         mode = process->mode > mode ? process->mode : mode;
         same_command &= have_same_command(first, &analysis->sources[i]);
@@ -90,7 +93,7 @@ static void write_merged_process(struct json_stream *json, const struct analysis
 
 void json_write_processes(struct json_stream *json, const struct analysis *analysis)
 {
-    if (analysis_is_merge(analysis))
+    if (analysis->source_count > analysis->old_count + 1)
         write_merged_process(json, analysis);
     else
         write_process(json, "process", &analysis->sources[analysis->source_count - 1],
@@ -102,6 +105,22 @@ void json_write_processes(struct json_stream *json, const struct analysis *analy
         write_process(json, NULL, &analysis->sources[i],
                       !analysis->sources[i].profile->process.gaps);
     json_stream_close(json, ']');
+}
+
+void json_write_process_group(struct json_stream *json, const struct analysis *analysis,
+                              enum grouping_id grouping, uint32_t id)
+{
+    const struct analysis_process *group = &analysis->processes[id];
+    const struct analysis_source *source = &analysis->sources[id - 1];
+    uint32_t count = grouping == GROUPING_PROGRAM ? group->program_count : group->alike_count;
+    json_stream_string(json, "name", group->program);
+    json_stream_integer(json, "process_count", count);
+    if (grouping == GROUPING_PROGRAM)
+        return;
+    const struct profile_process *process = &source->profile->process;
+    json_stream_optional(json, "pid", count == 1, process->pid);
+    json_stream_string(json, "state", count == 1 ? notes_state_name(process->state) : NULL);
+    write_command(json, source);
 }
 
 void json_write_note_list(struct json_stream *json, const struct notes *notes)

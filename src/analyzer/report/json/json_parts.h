@@ -11,6 +11,9 @@ enum { JSON_SCHEMA_VERSION = 1 };
 
 /* The members "process" and "processes". */
 void json_write_processes(struct json_stream *json, const struct analysis *analysis);
+/* The members that name a row of --by process or --by program. */
+void json_write_process_group(struct json_stream *json, const struct analysis *analysis,
+                              enum grouping_id grouping, uint32_t id);
 /* The members "warnings" and "remarks". */
 void json_write_notes(struct json_stream *json, const struct analysis *analysis,
                       unsigned view_mask);

@@ -3,6 +3,7 @@
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
+#include "analyzer/report/common/several.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -68,10 +69,7 @@ void layout_write_process(const struct layout *layout, const char *lead,
     notes_add_ending(&ending_text, process);
 
     size_t room = layout_room(layout, strlen(lead) + ending_text.length);
-    if (process->argument_count)
-        name_add_command(&command_text, source->arguments, process->argument_count, room);
-    else
-        name_add_fitted(&command_text, process->program, room);
+    name_add_process(&command_text, source, room);
     fprintf(layout->stream, "%s%s%s%s%s\n", lead, layout->bold, command, layout->plain, ending);
 }
 
@@ -127,6 +125,16 @@ void layout_write_totals(const struct layout *layout)
             total_count(analysis, MEASURE_LIVE_BLOCKS, "block").text, layout->bold,
             total_of(analysis, MEASURE_ALLOCATED_BYTES).text, layout->plain,
             total_count(analysis, MEASURE_ALLOCATED_BLOCKS, "call").text);
+    struct ended_totals ended =
+        ended_totals_of(analysis_new_side(analysis), analysis->source_count);
+    if (ended.count)
+        fprintf(layout->stream, "not counted as live: %s%s%s that %s held at %s end (--ended)\n",
+                layout->bold,
+                quantity_marked(analysis->totals_estimated ? MARK_ESTIMATE : "",
+                                quantity_bytes(ended.held_bytes))
+                    .text,
+                layout->plain, several_counted(ended.count, "ended ").text,
+                ended.count == 1 ? "its" : "their");
 }
 
 static void write_wrapped(const struct layout *layout, const char *sentence)

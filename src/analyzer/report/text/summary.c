@@ -8,11 +8,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     SCREEN_LINES = 23, /* The shell's prompt takes the last of 24. */
     MOST_ROWS = 5,
     LEAST_ROWS = 1,
+    LEAST_LOSS_ROWS = 3,
     LEAST_TREE_LINES = 4,
     MOST_WARNINGS = 3,
 };
@@ -30,6 +32,7 @@ struct section {
 struct summary {
     const struct summary_profile *profiles;
     size_t count, subject;
+    const struct losses *losses; /* NULL unless they replace the lost view of one process. */
     struct report_style style;
     struct site_sums sums;
     struct section sections[MOST_SECTIONS];
@@ -55,7 +58,8 @@ static void put_kept_rows_last(struct rows *rows)
 static int add_sections(struct summary *summary, struct error *error)
 {
     for (size_t i = 0; i < MOST_SECTIONS; i++) {
-        if (!analysis_has_view(summary->sums.analysis, section_views[i], NULL))
+        if (!analysis_has_view(summary->sums.analysis, section_views[i], NULL) ||
+            (section_views[i] == VIEW_LOST && summary->losses))
             continue;
         struct section *section = &summary->sections[summary->section_count++];
         section->query = (struct rows_query){.view = section_views[i], .limit = 2 * MOST_ROWS};
@@ -121,14 +125,16 @@ static void write_section(const struct layout *layout, const struct section *sec
 
 static void write_next_step(const struct layout *layout, const struct summary *summary)
 {
-    const char *path = summary->profiles[summary->subject].path;
+    bool is_about_losses = summary->losses && summary->losses->losing_count;
+    const char *path = summary->profiles[is_about_losses ? 0 : summary->subject].path;
     if (!path)
         return;
     char quoted[4 * NAME_BYTES];
     struct text text = TEXT_IN(quoted);
     name_add_command(&text, &path, 1, sizeof quoted);
-    fprintf(layout->stream, "More: %sheaptally report %s%s", layout->bold, quoted, layout->plain);
-    if (summary->count > 1)
+    fprintf(layout->stream, "More: %sheaptally report %s%s%s", layout->bold,
+            is_about_losses ? "--children --view lost " : "", quoted, layout->plain);
+    if (summary->count > 1 && !is_about_losses)
         fprintf(layout->stream, "  (one of %zu profiles)", summary->count);
     fputc('\n', layout->stream);
 }
@@ -151,6 +157,10 @@ static char *render(const struct summary *summary, size_t row_count)
         size_t rows = i == 0 || row_count == LEAST_ROWS ? row_count : row_count - 1;
         fputs(section->rows.count || i == 0 ? gap : "", stream);
         write_section(&layout, section, rows);
+    }
+    if (summary->losses) {
+        fputc('\n', stream);
+        losses_write(&layout, summary->losses, MAX(row_count, LEAST_LOSS_ROWS));
     }
     fputs(gap, stream);
     layout_write_notes(&layout, &summary->notes, NOTE_WARNING);
@@ -186,7 +196,7 @@ static int write_screen(FILE *stream, const struct summary *summary, struct erro
 }
 
 int summary_write(FILE *stream, const struct summary_profile *profiles, size_t count,
-                  struct report_style style, struct error *error)
+                  const struct losses *losses, struct report_style style, struct error *error)
 {
     if (!count)
         return 0;
@@ -194,6 +204,7 @@ int summary_write(FILE *stream, const struct summary_profile *profiles, size_t c
         .profiles = profiles,
         .count = count,
         .subject = summary_subject(profiles, count),
+        .losses = count > 1 && losses && losses->scanned_count ? losses : NULL,
         .style = style,
     };
     int status = site_sums_create(profiles[summary.subject].profile, &(struct analysis_options){0},

@@ -3,6 +3,7 @@
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
+#include "analyzer/report/common/several.h"
 #include "analyzer/report/common/wording.h"
 #include "analyzer/report/text/callers.h"
 
@@ -53,14 +54,23 @@ static bool is_estimate(const struct printer *printer, enum measure measure, enu
     bool stacks_estimated = analysis->stacks_estimated,
          totals_estimated = analysis->totals_estimated;
     if (side != SIDE_NET) {
-        enum format_mode mode = analysis->sources[side == SIDE_AFTER].profile->process.mode;
+        enum format_mode mode =
+            analysis->sources[side == SIDE_AFTER ? analysis->old_count : 0].profile->process.mode;
         stacks_estimated = mode != FORMAT_MODE_EXACT;
         totals_estimated = mode == FORMAT_MODE_SAMPLE;
     }
-    bool has_own_figures = rows_have_own_figures(analysis, printer->table->query) &&
-                           measure != MEASURE_BYTES_AT_PEAK && (int)measure < MEASURE_HEAP_COUNT;
+    bool has_own_figures =
+        rows_have_own_figures(analysis, printer->table->query) &&
+        (measure != MEASURE_BYTES_AT_PEAK || grouping_is_by_process(printer->grouping)) &&
+        (int)measure < MEASURE_HEAP_COUNT;
     return measure < MEASURE_MAPPED_BYTES &&
            (has_own_figures ? totals_estimated : stacks_estimated);
+}
+
+static bool adds_peaks(const struct printer *printer, const struct row *row)
+{
+    return analysis_adds_peaks(printer->analysis) &&
+           (!grouping_is_by_process(printer->grouping) || row->max_is_bound);
 }
 
 static struct quantity marked_value(const struct printer *printer, const struct row *row,
@@ -70,9 +80,8 @@ static struct quantity marked_value(const struct printer *printer, const struct 
     if (side != SIDE_NET)
         value = saturating_add(value, row->before);
     const char *mark = is_estimate(printer, measure, side) ? MARK_ESTIMATE : "";
-    if (measure_is_maximum(measure)
-            ? row->max_is_bound
-            : measure == MEASURE_BYTES_AT_PEAK && analysis_is_merge(printer->analysis))
+    if (measure_is_maximum(measure) ? row->max_is_bound
+                                    : measure == MEASURE_BYTES_AT_PEAK && adds_peaks(printer, row))
         mark = MARK_UPPER_BOUND;
     return quantity_marked(value ? mark : "", quantity_of(measure, value));
 }
@@ -158,6 +167,14 @@ void table_add_row_name(struct text *text, const struct analysis *analysis,
         name_add_fitted(text, analysis->labels[row->subject].name ?: "(no label)", columns);
         return;
     }
+    if (grouping == GROUPING_PROCESS) {
+        name_add_process(text, &analysis->sources[row->subject - 1], columns);
+        return;
+    }
+    if (grouping == GROUPING_PROGRAM) {
+        name_add_fitted(text, analysis->processes[row->subject].program, columns);
+        return;
+    }
     uint32_t id = rows_location(analysis, grouping, row);
     const struct analysis_location *location = &analysis->locations[id];
     const char *module = analysis->modules[location->module].path;
@@ -180,11 +197,27 @@ static void add_thread_place(struct text *text, const struct analysis *analysis,
         text_add(text, quantity_counted((int64_t)thread->thread_count, "exited thread").text);
 }
 
+static void add_process_place(struct text *text, const struct printer *printer, uint32_t id)
+{
+    const struct analysis *analysis = printer->analysis;
+    const struct profile_process *process = &analysis->sources[id - 1].profile->process;
+    uint32_t count = printer->grouping == GROUPING_PROGRAM ? analysis->processes[id].program_count
+                                                           : analysis->processes[id].alike_count;
+    if (!count)
+        text_add(text, "only in the old");
+    else if (count > 1)
+        text_add(text, several_counted(count, "").text);
+    else
+        text_add_format(text, "pid %u, %s", process->pid, notes_state_name(process->state));
+}
+
 static void add_place(struct text *text, const struct printer *printer, const struct row *row)
 {
     const struct analysis *analysis = printer->analysis;
     if (printer->grouping == GROUPING_THREAD)
         add_thread_place(text, analysis, row->subject);
+    if (grouping_is_by_process(printer->grouping))
+        add_process_place(text, printer, row->subject);
     if (printer->grouping > GROUPING_FUNCTION)
         return;
     uint32_t location = rows_location(analysis, printer->grouping, row);
@@ -364,7 +397,7 @@ static struct table_rest rest_of(const struct printer *printer)
     struct table_rest rest = {0};
     if (!printer->analysis->is_filtered &&
         (!rows_have_own_figures(printer->analysis, table->query) ||
-         table->query->view == VIEW_GROWTH))
+         (table->query->view == VIEW_GROWTH && !grouping_is_by_process(printer->grouping))))
         rest.stackless_value = printer->analysis->stackless.value[printer->view->measure];
     if (table->is_compact)
         return rest;

@@ -9,21 +9,60 @@
 
 enum { MOST_PROCESS_LINES = 5, POOL_NAME_COLUMNS = 40 };
 
+/* "nginx: 4 running, 500 exited" */
+static void write_program(const struct layout *layout, const struct analysis_source *first,
+                          uint32_t count, uint32_t group)
+{
+    const struct analysis *analysis = layout->analysis;
+    char buffer[NAME_BYTES];
+    struct text text = TEXT_IN(buffer);
+    name_add_fitted(&text, analysis->processes[group].program, POOL_NAME_COLUMNS);
+    const char *separator = ": ";
+    for (enum format_state state = FORMAT_STATE_RUNNING; state <= FORMAT_STATE_KILLED; state++) {
+        int64_t in_state = 0;
+        for (const struct analysis_source *each = first; each < first + count; each++)
+            in_state += analysis->processes[each - analysis->sources + 1].program_group == group &&
+                        each->profile->process.state == state;
+        if (!in_state)
+            continue;
+        text_add_format(&text, "%s%s %s", separator, quantity_count(in_state).text,
+                        state == FORMAT_STATE_REPLACED ? "called exec" : notes_state_name(state));
+        separator = ", ";
+    }
+    fprintf(layout->stream, "  %s\n", buffer);
+}
+
+/* Many processes are listed by program. */
+static void write_side(const struct layout *layout, const char *lead,
+                       const struct analysis_source *first, uint32_t count)
+{
+    const struct analysis *analysis = layout->analysis;
+    if (count > 1)
+        fprintf(layout->stream, "%s%u profiles, merged:\n", lead, count);
+    for (uint32_t i = 0; count <= MOST_PROCESS_LINES && i < count; i++)
+        layout_write_process(layout, count > 1 ? "  " : lead, &first[i]);
+    uint32_t groups[MOST_PROCESS_LINES], group_count = 0, other_count = 0;
+    for (uint32_t i = 0; count > MOST_PROCESS_LINES && i < count; i++) {
+        uint32_t group = analysis->processes[first + i - analysis->sources + 1].program_group;
+        uint32_t known = 0;
+        while (known < group_count && groups[known] != group)
+            known++;
+        if (known == MOST_PROCESS_LINES)
+            other_count++;
+        else if (known == group_count)
+            write_program(layout, first, count, groups[group_count++] = group);
+    }
+    if (other_count)
+        fprintf(layout->stream, "  and %u more (--by program)\n", other_count);
+}
+
 static void write_processes(const struct layout *layout)
 {
     const struct analysis *analysis = layout->analysis;
-    if (analysis->is_diff) {
-        layout_write_process(layout, "old: ", &analysis->sources[0]);
-        layout_write_process(layout, "new: ", &analysis->sources[1]);
-        return;
-    }
-    bool is_merge = analysis_is_merge(analysis);
-    if (is_merge)
-        fprintf(layout->stream, "%u profiles, merged:\n", analysis->source_count);
-    for (uint32_t i = 0; i < analysis->source_count && i < MOST_PROCESS_LINES; i++)
-        layout_write_process(layout, is_merge ? "  " : "", &analysis->sources[i]);
-    if (analysis->source_count > MOST_PROCESS_LINES)
-        fprintf(layout->stream, "  and %u more\n", analysis->source_count - MOST_PROCESS_LINES);
+    if (analysis->is_diff)
+        write_side(layout, "old: ", analysis->sources, analysis->old_count);
+    write_side(layout, analysis->is_diff ? "new: " : "", analysis_new_side(analysis),
+               analysis->source_count - analysis->old_count);
 }
 
 static const char *mark_of_total(const struct analysis *analysis, const struct rows_query *query)
