@@ -61,6 +61,8 @@ typedef struct heaptally_options {
     uint32_t mmap;         /* Not 0: track anonymous mappings too. Needs the hooks. */
     uint32_t no_children;  /* Not 0: do not track the children of fork. */
     uint32_t reserved;     /* Must be 0. */
+    /* The fields from here on count only if `size` is set. */
+    uint64_t no_python; /* Not 0: treat CPython as any other native program. */
 } heaptally_options;
 
 /* Starts the tracker, which then runs until the process ends. With NULL, the options come from the

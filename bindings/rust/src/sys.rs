@@ -40,6 +40,7 @@ pub struct Options {
     pub mmap: u32,
     pub no_children: u32,
     pub reserved: u32,
+    pub no_python: u64,
 }
 
 #[repr(C)]

@@ -1,5 +1,6 @@
 #include "cli/commands/run_warnings.h"
 
+#include "analyzer/report/common/python.h"
 #include "analyzer/report/common/unseen.h"
 #include "analyzer/util/text_format.h"
 #include "cli/terminal/messages.h"
@@ -42,6 +43,8 @@ void run_warnings_collect(void *warnings, const struct run_profile *member)
     /* Where the scan gave up, the runtime has said why. */
     if (member->is_command && profile_misses_scan(process) && !process->why_not_scanned)
         add_warning(warnings, NULL, member->profile, INT64_MAX, add_missing_scan);
+    if (python_has_problem(member->profile))
+        add_warning(warnings, member, member->profile, 0, python_add_problem);
     if (profile_has_much_unseen(process))
         add_warning(warnings, member, member->profile, process->resident.unseen_bytes,
                     unseen_add_amount);

@@ -63,6 +63,9 @@ const struct flag_group filter_flags = {
              .repeats = true},
             {"thread", 0, "NAME_OR_TID", VALUE_TEXT,
              .help = "Keep only what this thread allocated; a name may be a glob"},
+            {"frames", 0, "KIND", VALUE_CHOICE,
+             "Keep both kinds of frame, only native ones, or only those of Python and JIT code",
+             .choices = (const char *const[]){"mixed", "native", "script", NULL}},
             {0},
         },
 };
@@ -99,6 +102,7 @@ int reporting_read_filters(struct reporting_filters *filters, const struct argum
         .options.ignore = &filters->ignore,
         .options.focus = &filters->focus,
         .options.thread = arguments_text(arguments, "thread"),
+        .options.frames = (enum frames_choice)arguments_number(arguments, "frames", FRAMES_MIXED),
         .options.strip_home = arguments_has(arguments, "strip-home"),
     };
     int status = reporting_read_patterns(arguments, "ignore", "ignore-file", &filters->ignore);

@@ -11,7 +11,7 @@
 extern const struct flag_group view_flags;
 /* --ignore, --ignore-file, --strip-home */
 extern const struct flag_group naming_flags;
-/* --focus, --thread */
+/* --focus, --thread, --frames */
 extern const struct flag_group filter_flags;
 /* -o, --format, --no-source */
 extern const struct flag_group output_flags;

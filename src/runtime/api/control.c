@@ -11,6 +11,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+enum { FIRST_OPTIONS_BYTES = offsetof(heaptally_options, reserved) + sizeof(uint32_t) };
+
 /* Without hooks, the tracker is not told when a thread is renamed. */
 static void refresh_names_at_exit(void)
 {
@@ -22,7 +24,7 @@ static void refresh_names_at_exit(void)
 int api_start(const heaptally_options *given)
 {
     heaptally_options options;
-    int result = sized_read(&options, sizeof options, given);
+    int result = sized_read_grown(&options, sizeof options, FIRST_OPTIONS_BYTES, given);
     if (result < 0)
         return result;
     if (!options_are_valid(&options) || (options.output && !options.output[0]))
@@ -52,7 +54,8 @@ int api_get_options(heaptally_options *options)
 {
     const struct tracker *tracker = api_tracker();
     heaptally_options in_force = tracker ? tracker->options : (heaptally_options){0};
-    return sized_return(tracker ? 0 : -ENODATA, options, &in_force, sizeof in_force);
+    int result = sized_write_grown(options, FIRST_OPTIONS_BYTES, &in_force, sizeof in_force);
+    return result == 0 && !tracker ? -ENODATA : result;
 }
 
 static int set_paused(bool is_paused)

@@ -1,6 +1,8 @@
-/* Under ROOT_NAMES, a branch's key is a name's hash and its value the name's text. Its children
- * lead to the label of that name, and to the pools by the stack that made them. */
+/* ROOT_NAMES is an index of text. A name's children lead to the label of that name, and to the
+ * pools by the stack that made them. */
 #include "runtime/api/names.h"
+
+#include "runtime/tracker/text_index.h"
 
 #include <errno.h>
 #include <string.h>
@@ -16,40 +18,14 @@ int names_check(const char *name)
     return bytes > HEAPTALLY_MAX_NAME_BYTES ? -ENAMETOOLONG : 0;
 }
 
-/* If this returns NULL, `search` has ended where the name must be added. */
-static struct branch *find_name(struct tracker *tracker, const char *name,
-                                struct branch_search *search)
-{
-    uint32_t hash = 0x811c9dc5;
-    for (const char *letter = name; *letter; letter++)
-        hash = (hash ^ (unsigned char)*letter) * 0x01000193;
-    for (;; hash++) {
-        *search = branch_search(&tracker->roots[ROOT_NAMES], hash);
-        struct branch *found = branch_find(tracker, search);
-        if (!found || strcmp(TABLE_AT(tracker->text, char, found->value), name) == 0)
-            return found;
-    }
-}
-
 static uint32_t find_record(struct tracker *tracker, const char *name, uint32_t key)
 {
-    struct branch_search search;
-    struct branch *named = find_name(tracker, name, &search);
+    struct branch *named = text_index_find(tracker, &tracker->roots[ROOT_NAMES], name);
     if (!named)
         return 0;
-    search = branch_search(named, key);
+    struct branch_search search = branch_search(named, key);
     const struct branch *found = branch_find(tracker, &search);
     return found ? found->value : 0;
-}
-
-static struct branch *add_name(struct tracker *tracker, const char *name)
-{
-    struct branch_search search;
-    struct branch *found = find_name(tracker, name, &search);
-    if (found)
-        return found;
-    uint32_t text = table_append_text(&tracker->store, &tracker->text, name, strlen(name));
-    return text ? branch_add(tracker, &search, text) : NULL;
 }
 
 /* Under name_lock. */
@@ -58,7 +34,7 @@ static int add_record(struct tracker *tracker, struct table *table, const char *
 {
     if (table_end(table) > MOST_RECORDS)
         return -ENOSPC;
-    struct branch *named = add_name(tracker, name);
+    struct branch *named = text_index_add(tracker, &tracker->roots[ROOT_NAMES], name);
     uint32_t id = named ? table_append(&tracker->store, table) : 0;
     if (!id)
         return -ENOMEM;

@@ -136,11 +136,17 @@ int api_snapshot_row(const heaptally_snapshot *snapshot, heaptally_table table, 
 const struct format_frame *snapshot_next_frame(const heaptally_snapshot *snapshot, uint32_t *node)
 {
     const struct image *image = &snapshot->image;
-    if (*node < FORMAT_FIRST_NODE || *node >= IMAGE_COUNT(image, NODES))
-        return NULL;
-    struct format_node record = IMAGE_TABLE(image, NODES, struct format_node)[*node];
-    *node = record.parent;
-    return record.frame ? &IMAGE_TABLE(image, FRAMES, struct format_frame)[record.frame] : NULL;
+    while (*node >= FORMAT_FIRST_NODE && *node < IMAGE_COUNT(image, NODES)) {
+        struct format_node record = IMAGE_TABLE(image, NODES, struct format_node)[*node];
+        *node = record.parent;
+        if (!record.frame)
+            break;
+        const struct format_frame *frame =
+            &IMAGE_TABLE(image, FRAMES, struct format_frame)[record.frame];
+        if (frame->language != FORMAT_PYTHON) /* It has no address to give. */
+            return frame;
+    }
+    return NULL;
 }
 
 size_t api_snapshot_frames(const heaptally_snapshot *snapshot, uint32_t stack, void **addresses,

@@ -1,6 +1,7 @@
 #include "runtime/tracker/charge.h"
 
 #include "runtime/tracker/heap_span.h"
+#include "runtime/tracker/mixed.h"
 #include "runtime/tracker/thread_records.h"
 
 enum { TICK_CHECK_BYTES = 256 << 10 };
@@ -154,6 +155,8 @@ uint32_t charge_capture_account(struct thread *thread, uintptr_t address, uint64
                                 const struct caller *caller)
 {
     blocks_prefetch(address);
+    if (mixed_is_needed() && bytes >= thread->tracker->options.min_size)
+        return mixed_find_account(thread, caller);
     return find_and_remember(thread, bytes, caller, caller);
 }
 
@@ -166,6 +169,8 @@ static uint32_t find_any_account(struct thread *thread, uint64_t bytes, const st
     if (options->mode != HEAPTALLY_MODE_EXACT || bytes < options->min_size ||
         thread->label > UINT16_MAX || caller->pc >> CODE_ADDRESS_BITS)
         return find_account(thread, bytes, caller);
+    if (mixed_is_needed())
+        return mixed_find_account(thread, caller);
     struct caller key = *caller;
     key.pc |= (uintptr_t)thread->label << CODE_ADDRESS_BITS;
     uint32_t account = stacks_recall(thread, &key);

@@ -11,6 +11,13 @@ static void add_frame(const struct tracker *tracker, uint32_t id, struct text *m
 {
     const struct format_frame *frame = TABLE_AT(tracker->frames, struct format_frame, id);
     text_add(message, "    ");
+    if (frame->language == FORMAT_PYTHON) {
+        text_add_printable(message, TABLE_AT(tracker->text, char, frame->file));
+        text_add(message, ":");
+        text_add_decimal(message, frame->line);
+        text_add(message, "\n");
+        return;
+    }
     if (frame->module) {
         uint32_t path = TABLE_AT(tracker->modules, struct format_module, frame->module)->path;
         text_add_printable(message, TABLE_AT(tracker->text, char, path));

@@ -101,6 +101,11 @@ void modules_mark(const void *address, enum format_module_flag flag)
         set_flag(tracker, mark);
 }
 
+void modules_mark_here(struct tracker *tracker, const void *address, enum format_module_flag flag)
+{
+    set_flag(tracker, (struct mark){(uintptr_t)address, flag});
+}
+
 void modules_start(struct tracker *tracker)
 {
     set_flag(tracker, (struct mark){getauxval(AT_ENTRY), FORMAT_MODULE_EXECUTABLE});

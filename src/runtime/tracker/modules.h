@@ -14,5 +14,8 @@ struct format_module *modules_record_at(struct tracker *tracker, uintptr_t addre
  * thread may call this at a time. */
 void modules_mark(const void *address, enum format_module_flag flag);
 
+/* The same for this profile alone, from any thread. */
+void modules_mark_here(struct tracker *tracker, const void *address, enum format_module_flag flag);
+
 /* Records the executable and the marked modules in a new profile. */
 void modules_start(struct tracker *tracker);

@@ -17,7 +17,7 @@ struct branch *stacks_capture(struct thread *thread, const struct caller *caller
 static ALWAYS_INLINE uint32_t stacks_recall(const struct thread *thread,
                                             const struct caller *caller)
 {
-    return memo_find(thread->stacks->unwinder, caller);
+    return memo_find(thread->stacks->unwinder->memo, thread->stacks->unwinder, caller);
 }
 
 /* Call this after stacks_recall has failed and stacks_capture has run, for the same caller. */

@@ -29,6 +29,7 @@ struct stack_cache {
     struct stack_cache *next_free;
     uintptr_t spare_words[3]; /* The next unused words of pages, for splitting the block table. */
     struct unwinder *unwinder;
+    struct mixed_cache *mixed; /* See runtime/tracker/mixed.h. */
     uint32_t path_length;
     struct branch *path[]; /* The branches of the latest stack, from its root inward. */
 };
@@ -140,7 +141,14 @@ struct shrinker {
 };
 enum { HEAP_SPAN_WORDS = 8192 }; /* Enough for 128 GiB. See runtime/tracker/heap_span.h. */
 
-enum { ROOT_FOLDED = FORMAT_FIRST_NODE, ROOT_TOTALS, ROOT_NAMES, ROOT_COUNT };
+enum {
+    ROOT_FOLDED = FORMAT_FIRST_NODE,
+    ROOT_TOTALS,
+    ROOT_NAMES,
+    ROOT_PYTHON_NAMES,
+    ROOT_PYTHON_PATHS,
+    ROOT_COUNT
+};
 
 struct tracker {
     heaptally_options options; /* With the defaults filled in. */
@@ -162,6 +170,7 @@ struct tracker {
     struct table frame_of_site, module_of_number; /* uint32_t; 0 until it is in the file. */
     struct lock module_lock, name_lock;
     struct branch roots[ROOT_COUNT]; /* The first are those of enum format_root. */
+    uint32_t python_name_counts[2], python_path_count;
     struct thread_list threads;
     struct history history;
     struct maxima maxima;

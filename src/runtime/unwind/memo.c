@@ -9,9 +9,9 @@ void memo_clear(struct stack_memo *memo)
     memo->used_cells = 0;
 }
 
-void memo_add(const struct unwinder *unwinder, const struct caller *caller, uint32_t number)
+void memo_add(struct stack_memo *memo, const struct unwinder *unwinder, const struct caller *caller,
+              uint32_t number)
 {
-    struct stack_memo *memo = unwinder->memo;
     const struct word_check *checks = unwinder->frames[unwinder->count].checks;
     size_t count = (size_t)(unwinder->last_check - checks);
     if (!unwinder->is_checkable || unwinder->has_unconfirmed_code || count > MEMO_CELLS / 2)

@@ -34,9 +34,9 @@ static ALWAYS_INLINE uint16_t *memo_slot(struct stack_memo *memo, uint64_t *hash
 }
 
 /* The number of the caller's stack, or 0. */
-static ALWAYS_INLINE uint32_t memo_find(struct unwinder *unwinder, const struct caller *caller)
+static ALWAYS_INLINE uint32_t memo_find(struct stack_memo *memo, struct unwinder *unwinder,
+                                        const struct caller *caller)
 {
-    struct stack_memo *memo = unwinder->memo;
     if (UNLIKELY(!memo))
         return 0;
     uint64_t hash = caller->sp << 20;
@@ -62,6 +62,7 @@ static ALWAYS_INLINE uint32_t memo_find(struct unwinder *unwinder, const struct 
 }
 
 /* Stores a number other than 0, after memo_find has failed and the unwinder has walked. */
-void memo_add(const struct unwinder *unwinder, const struct caller *caller, uint32_t number);
+void memo_add(struct stack_memo *memo, const struct unwinder *unwinder, const struct caller *caller,
+              uint32_t number);
 
 void memo_clear(struct stack_memo *memo);

@@ -39,6 +39,8 @@ const struct recording_option recording_options[] = {
      FIELD(mmap), 0, UINT32_MAX, NULL},
     {"no-children", "HEAPTALLY_NO_CHILDREN", NULL, "Do not track child processes", OPTION_SWITCH,
      FIELD(no_children), 0, UINT32_MAX, NULL},
+    {"no-python", "HEAPTALLY_NO_PYTHON", NULL, "Treat CPython as any other native program",
+     OPTION_SWITCH, FIELD(no_python), 0, UINT32_MAX, NULL},
     {0},
 };
 

@@ -220,6 +220,12 @@ enum format_module_flag {
     /* Only the analyzer sets this, and only where it finds an allocator that was not tracked. */
     FORMAT_MODULE_STRIPPED = 1 << 3,
     FORMAT_MODULE_CALLS_LIBC = 1 << 4, /* It has called __libc_malloc or one of its kin. */
+    /* It is a CPython interpreter: one whose frames are recorded, or else why they are not. */
+    FORMAT_MODULE_PYTHON = 1 << 16,
+    FORMAT_MODULE_PYTHON_UNKNOWN = 1 << 17,
+    FORMAT_MODULE_PYTHON_MISMATCHED = 1 << 18,
+    FORMAT_MODULE_PYTHON_SECOND = 1 << 19,
+    FORMAT_MODULE_PYTHON_OUT_OF_NAMES = 1 << 20, /* Some of its frames are "<unnamed>". */
 };
 
 /* What came of patching the allocator inside a module. */

@@ -91,12 +91,12 @@ static void check(struct caller caller)
         unwinder_init(self.unwinder, MAX_FRAMES, gettid() == getpid());
         self.unwinder->memo = map(sizeof(struct stack_memo));
     }
-    uint32_t recognized = memo_find(self.unwinder, &caller);
+    uint32_t recognized = memo_find(self.unwinder->memo, self.unwinder, &caller);
     struct unwind_stack stack = unwind(self.unwinder, &caller);
     for (uint32_t i = stack.unchanged; i < stack.count; i++)
         self.path[i] = stack.frames[i].site->return_address;
     if (!recognized)
-        memo_add(self.unwinder, &caller, digest_of(&stack));
+        memo_add(self.unwinder->memo, self.unwinder, &caller, digest_of(&stack));
     else if (recognized != digest_of(&stack) && FETCH_ADD(differing_stacks, 1) == 0)
         dprintf(2, "the memo took one stack for another\n");
     if (self.calls++ % COMPARE_EVERY == 0)

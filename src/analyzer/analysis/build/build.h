@@ -11,6 +11,8 @@
 bool tree_build(struct analysis *analysis, const struct analysis_options *options);
 /* The part of tree_build() that matches several profiles by symbol. Each has an importer. */
 bool merge_trees(struct analysis *analysis, struct importer *importers);
+/* The last part of tree_build(), unless the choice is FRAMES_MIXED. */
+bool languages_choose(struct analysis *analysis, enum frames_choice choice);
 
 /* Builds the threads, labels and pools, with the figures that the profiles give for them. */
 bool owners_build(struct analysis *analysis, const struct analysis_options *options);

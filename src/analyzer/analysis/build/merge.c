@@ -1,10 +1,12 @@
 /* Matches the frames of several profiles by symbol.
  *
  * A function is known by its name, and by its file's base name too where one name has several.
+ * A Python function is always known by its file too: see file_tails.h.
  * Paths and addresses play no part, as builds and runs change them. Lines are matched as far as the
  * evidence goes: see enum line_match. Frames without a name match within one build alone. */
 #include "analyzer/analysis/build/build.h"
 
+#include "analyzer/analysis/build/file_tails.h"
 #include "analyzer/util/array.h"
 #include "analyzer/util/string_pool.h"
 #include "analyzer/util/strings.h"
@@ -30,6 +32,7 @@ struct merged_function {
     uint32_t most_lines; /* In any one profile. */
     uint32_t all_lines;  /* In all of them together. */
     bool builds_differ, counts_differ;
+    bool has_shared_code; /* Python: both sides of a diff saw the same version of it. */
 };
 
 struct name_use {
@@ -43,6 +46,8 @@ struct merger {
     struct importer *importers;
     uint32_t source;
     struct map name_ids, function_ids, known_lines, line_ranks, location_ids, node_ids;
+    struct map code_signs; /* By function and code_hash: the sign of the first source with it. */
+    struct file_tails tails;
     ARRAY(struct name_use) names;
     ARRAY(struct merged_function) functions;
     ARRAY(struct line_use) line_uses;
@@ -81,6 +86,8 @@ static bool note_name(struct merger *merger, const struct analysis_location *loc
 {
     if (!location->function || !location->file)
         return true;
+    if (location->language == FORMAT_PYTHON)
+        return file_tails_note(&merger->tails, location->file, merger->source);
     uint64_t *id = map_slot(&merger->name_ids, (uintptr_t)location->function, 0);
     if (!id || (!*id && !ARRAY_PUSH(&merger->names)))
         return false;
@@ -101,8 +108,10 @@ static uint32_t function_id(struct merger *merger, const struct analysis_locatio
 {
     const char *file = NULL;
     uint64_t name = map_get(&merger->name_ids, (uintptr_t)location->function, 0);
-    if (name && merger->names.items[name - 1].is_ambiguous && location->file &&
-        !(file = string_pool_add(merger->analysis->strings, base_name(location->file))))
+    bool is_python = location->language == FORMAT_PYTHON;
+    if (location->file && (is_python || (name && merger->names.items[name - 1].is_ambiguous)) &&
+        !(file = is_python ? file_tails_find(&merger->tails, location->file)
+                           : string_pool_add(merger->analysis->strings, base_name(location->file))))
         return 0;
     uint64_t *id = map_slot(&merger->function_ids, (uintptr_t)location->function, (uintptr_t)file);
     if (id && !*id && ARRAY_PUSH(&merger->functions))
@@ -113,6 +122,25 @@ static uint32_t function_id(struct merger *merger, const struct analysis_locatio
 static uint64_t key_of_use(uint32_t function, uint32_t source)
 {
     return (uint64_t)function << 32 | source;
+}
+
+/* A Python function has no build. It counts as edited if the two sides of a diff have no version of
+ * it in common. Lambdas and comprehensions share their names, so nothing is known of them. */
+static bool note_python_code(struct merger *merger, uint32_t id,
+                             const struct analysis_location *location)
+{
+    if (!merger->analysis->is_diff ||
+        (ends_with(location->function, ">") && strcmp(location->function, "<module>") != 0))
+        return true;
+    uint64_t sign = (uint64_t)merger->analysis->sources[merger->source].sign;
+    uint64_t *first_sign = map_slot(&merger->code_signs, id, location->code_hash);
+    if (!first_sign)
+        return false;
+    struct merged_function *function = &merger->functions.items[id - 1];
+    *first_sign = *first_sign ? *first_sign : sign;
+    function->has_shared_code |= *first_sign != sign;
+    function->builds_differ = !function->has_shared_code;
+    return true;
 }
 
 static bool note_line(struct merger *merger, const struct analysis_location *location)
@@ -127,6 +155,8 @@ static bool note_line(struct merger *merger, const struct analysis_location *loc
     const char *build = merger->analysis->modules[location->module].build;
     function->builds_differ |= function->all_lines && function->build != build;
     function->build = build;
+    if (location->language == FORMAT_PYTHON && !note_python_code(merger, id, location))
+        return false;
     if (*last_source == merger->source + 1)
         return true;
     function->all_lines += !*last_source;
@@ -198,7 +228,7 @@ static uint64_t *location_slot(struct merger *merger, struct analysis_location *
 static bool is_outdated(const struct merger *merger, const struct analysis_location *location)
 {
     const struct analysis *analysis = merger->analysis;
-    if (merger->source >= analysis->old_count)
+    if (merger->source >= analysis->old_count || location->language == FORMAT_PYTHON)
         return false;
     for (uint32_t source = analysis->old_count; source < analysis->source_count; source++) {
         const struct importer *newer = &merger->importers[source];
@@ -284,6 +314,8 @@ static bool merge_all(struct merger *merger)
 
 static void merger_free(struct merger *merger)
 {
+    file_tails_free(&merger->tails);
+    map_free(&merger->code_signs);
     map_free(&merger->name_ids);
     map_free(&merger->function_ids);
     map_free(&merger->known_lines);
@@ -298,7 +330,8 @@ static void merger_free(struct merger *merger)
 
 bool merge_trees(struct analysis *analysis, struct importer *importers)
 {
-    struct merger merger = {.analysis = analysis, .importers = importers};
+    struct merger merger = {
+        .analysis = analysis, .importers = importers, .tails.strings = analysis->strings};
     bool ok = merge_all(&merger);
     analysis->locations = merger.locations.items;
     analysis->location_count = analysis->frame_count = merger.locations.count;

@@ -101,5 +101,5 @@ static bool find_sites(struct analysis *analysis)
 bool stacks_select(struct analysis *analysis, const struct analysis_options *options)
 {
     return (!analysis->is_filtered || filter_stacks(analysis, options)) &&
-           (analysis->source_count == 1 || join_equal_stacks(analysis)) && find_sites(analysis);
+           (!analysis->sources->nodes || join_equal_stacks(analysis)) && find_sites(analysis);
 }

@@ -36,7 +36,7 @@ static bool adopt_tree(struct analysis *analysis, struct importer *importer)
 /* What tells functions of one name apart. Different builds may lie in different directories. */
 static uint64_t origin_of(const struct analysis *analysis, const struct analysis_location *location)
 {
-    if (analysis->source_count > 1)
+    if (analysis->source_count > 1 && location->language != FORMAT_PYTHON)
         return location->file ? map_hash_string(base_name(location->file)) : 0;
     return location->file ? (uintptr_t)location->file : location->module;
 }
@@ -107,5 +107,6 @@ bool tree_build(struct analysis *analysis, const struct analysis_options *option
     }
     free(importers);
     return ok && assign_sites(analysis) && assign_definitions(analysis) &&
-           plumbing_mark(analysis, options->ignore);
+           plumbing_mark(analysis, options->ignore) &&
+           (options->frames == FRAMES_MIXED || languages_choose(analysis, options->frames));
 }

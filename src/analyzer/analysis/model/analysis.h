@@ -13,6 +13,9 @@
 
 struct patterns; /* analyzer/analysis/patterns/patterns.h */
 
+/* Which frames stacks keep. Python's and those of JIT code are a script's. */
+enum frames_choice { FRAMES_MIXED, FRAMES_NATIVE, FRAMES_SCRIPT };
+
 /* Zero is the default for every field. Nothing here has to outlive analysis_create(). */
 struct analysis_options {
     const struct patterns *ignore; /* More frames that are never a site. */
@@ -22,6 +25,7 @@ struct analysis_options {
     bool diff;                     /* Figures are those of the new profiles minus the old. */
     uint32_t old_count;  /* In a diff, how many profiles come first as the old ones. 0 means 1. */
     bool without_stacks; /* Leaves out stacks and growth, for queries/site_sums.h. */
+    enum frames_choice frames;
 };
 
 struct analysis_module {
@@ -48,8 +52,9 @@ struct analysis_location {
     bool guessed;     /* See FORMAT_FRAME_GUESSED. */
     bool is_edited;   /* It stands for several lines, which cannot be matched between the builds. */
     bool is_outdated; /* Its file and line are those of a diff's old build. */
-    bool library;     /* Part of an allocator or a standard library, by the built-in rules. */
-    bool plumbing;    /* A library's, a Cargo dependency's or an ignored frame. Never a site. */
+    bool is_interpreter; /* Native code of CPython itself. */
+    bool library;        /* Part of an allocator or a standard library, by the built-in rules. */
+    bool plumbing;       /* A library's, a Cargo dependency's or an ignored frame. Never a site. */
 };
 
 /* Locations run innermost first. Where profiles are merged, each location is a frame of its own,
@@ -111,7 +116,7 @@ struct analysis_source {
     int sign;               /* -1 for the old side of a diff, else 1. */
     struct figures totals, stackless;
 
-    /* From the profile's IDs to those of the analysis. Without a merge, nodes is NULL. */
+    /* From the profile's IDs to those of the analysis. nodes is NULL if they are equal. */
     uint32_t *nodes, *threads, *labels;
     /* Indexed by the profile's account IDs, or NULL if every value would be 0. */
     int64_t *max_corrections, *lost_bytes, *lost_blocks, *growth;

@@ -3,6 +3,7 @@
 #include "analyzer/analysis/patterns/signature.h"
 #include "analyzer/analysis/sites/engines.h"
 #include "analyzer/analysis/sites/matches.h"
+#include "analyzer/analysis/sites/python.h"
 #include "analyzer/util/string_pool.h"
 #include "analyzer/util/strings.h"
 
@@ -78,7 +79,7 @@ static const char *const keeping_functions[] = {
     "*gmtime*", "*mktime", "*ctime", "*ctime_r", "*strftime*", "*getpw[nue]*", "*getgr[nge]*",
     "*gethostby*", "*getservby*", "*getprotoby*", "*_nss_*", "*resolv_context*", "*syslog*",
     "*dlopen*", "*dlerror*", "*dlsym", "*_dl_catch_*",
-    "_dl_non_dynamic_init", "_GLOBAL__sub_I_eh_alloc*",
+    "_dl_non_dynamic_init", "Py_Initialize*", "_GLOBAL__sub_I_eh_alloc*",
     "*wcsmbs_*", "*mb*towc*", "*wc*tomb*", "*btowc", "*wctob",
     "std::ios_base::sync_with_stdio*", "std::ios_base::Init::*",
     "std::rt::init*", "std::io::stdio::stdout*", "std::io::stdio::stdin*",
@@ -293,6 +294,7 @@ bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
     if (ok) {
         mark_dependencies(analysis);
         engines_mark(analysis);
+        python_mark_plumbing(analysis);
     }
     for (uint32_t id = 1; ok && id < analysis->location_count; id++)
         analysis->locations[id].plumbing |= ignored.locations[id];
@@ -302,6 +304,9 @@ bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
 
 uint32_t plumbing_stand_in(const struct analysis *analysis, uint32_t node)
 {
+    uint32_t python = python_innermost_location(analysis, node);
+    if (python)
+        return python;
     struct stack_walk walk = stack_walk_from(analysis, node);
     uint32_t innermost = stack_walk_next(&walk);
     for (uint32_t id = innermost; id; id = stack_walk_next(&walk)) {
@@ -322,8 +327,8 @@ bool plumbing_keeps(const struct analysis *analysis, uint32_t node)
         if (is_loader(analysis->modules[location->module].path))
             return true;
         /* A template's name may hold the user's names. */
-        if (location->function && !strchr(location->function, '<') &&
-            globs_match(keeping_functions, location->function))
+        if (location->language == FORMAT_NATIVE && location->function &&
+            !strchr(location->function, '<') && globs_match(keeping_functions, location->function))
             return true;
     }
     return false;

@@ -15,7 +15,8 @@ bool plumbing_module(const char *path);
 bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore);
 
 /* The location that a stack of nothing but plumbing is listed under. This is the innermost one,
- * except that Rust's containers are skipped in favour of the library code that uses them. */
+ * except that Rust's containers are skipped in favour of the library code that uses them, and
+ * native code in favour of Python. */
 uint32_t plumbing_stand_in(const struct analysis *analysis, uint32_t node);
 
 /* Whether libc, the loader or a standard library allocated the blocks of a stack for its own use,

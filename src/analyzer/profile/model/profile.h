@@ -11,6 +11,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* What a module is to the CPython interpreter whose frames were recorded. */
+enum python_role {
+    PYTHON_ROLE_NONE,
+    PYTHON_ROLE_INTERPRETER, /* The executable or library that is nothing but CPython. */
+    PYTHON_ROLE_HOST,        /* A program that has CPython linked into its own file. */
+    PYTHON_ROLE_STANDARD,    /* An extension module of the standard library. */
+    /* Part of an installed package, or a library that is installed beside a `python` program. */
+    PYTHON_ROLE_INSTALLED,
+};
+
 struct profile_module {
     const char *path;
     uint8_t build_id[FORMAT_BUILD_ID_BYTES];
@@ -20,6 +30,7 @@ struct profile_module {
     uint64_t anonymous_bytes;
     uint32_t flags;        /* enum format_module_flag */
     const char *allocator; /* The name of an allocator inside it that was not tracked, or NULL. */
+    enum python_role python_role; /* Not stored: see python.h. */
 };
 
 /* One function at one line. Strings are interned: within a profile, equal means the same pointer.

@@ -1,5 +1,6 @@
 #include "analyzer/profile/read/reader.h"
 
+#include "analyzer/profile/model/python.h"
 #include "analyzer/profile/read/finished.h"
 #include "analyzer/profile/read/unfinished.h"
 #include "analyzer/profile/read/validate.h"
@@ -17,10 +18,12 @@ static int read_whole(struct source *source, struct profile *profile, void *resu
 {
     int failure =
         source->finished ? finished_read(source, profile) : unfinished_read(source, profile);
-    if (!failure && !(failure = validate_profile(source, profile)))
+    if (!failure && !(failure = validate_profile(source, profile))) {
+        profile_find_python_roles(profile);
         *(struct profile **)result = profile;
-    else
+    } else {
         profile_free(profile);
+    }
     return failure;
 }
 

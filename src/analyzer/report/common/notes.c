@@ -1,5 +1,6 @@
 #include "analyzer/report/common/notes.h"
 
+#include "analyzer/report/common/python.h"
 #include "analyzer/report/common/quantity.h"
 #include "analyzer/report/common/several.h"
 #include "analyzer/report/common/unseen.h"
@@ -183,6 +184,16 @@ static void add_unseen_warnings(const struct analysis *analysis, struct notes *n
                   with_children->process.untracked_children);
 }
 
+static void add_python_warning(const struct analysis *analysis, struct notes *notes)
+{
+    for (uint32_t i = 0; i < analysis->source_count; i++) {
+        if (python_has_problem(analysis->sources[i].profile)) {
+            struct text text = notes_add(notes, NOTE_WARNING, "%s", "");
+            return python_add_problem(&text, analysis->sources[i].profile);
+        }
+    }
+}
+
 static void add_warnings(const struct analysis *analysis, const struct facts *facts,
                          struct notes *notes)
 {
@@ -192,6 +203,7 @@ static void add_warnings(const struct analysis *analysis, const struct facts *fa
         if (facts->incomplete_count > 1)
             text_add_format(&text, "; so are %u more", facts->incomplete_count - 1);
     }
+    add_python_warning(analysis, notes);
     add_unseen_warnings(analysis, notes);
     if (facts->unknown_frees)
         notes_add(notes, NOTE_WARNING,

@@ -16,9 +16,9 @@ enum { LARGEST_SOURCE_BYTES = 32 << 20, TAB_COLUMNS = 4 };
 static bool is_named_like_source(const char *path)
 {
     static const char *const extensions[] = {
-        "c",   "h",     "cc",  "cpp", "cxx", "c++", "cppm", "hh",  "hpp", "hxx", "h++", "inc",
-        "inl", "ipp",   "tcc", "tpp", "cu",  "cuh", "m",    "mm",  "rs",  "zig", "go",  "d",
-        "nim", "swift", "f",   "f90", "f95", "adb", "ads",  "pas", "y",   "yy",  "l",   "ll",
+        "c",   "h",   "cc",  "cpp", "cxx", "c++", "cppm", "hh", "hpp", "hxx", "h++", "inc", "inl",
+        "ipp", "tcc", "tpp", "cu",  "cuh", "m",   "mm",   "rs", "zig", "go",  "d",   "nim", "swift",
+        "f",   "f90", "f95", "adb", "ads", "pas", "y",    "yy", "l",   "ll",  "py",  "pyw", "pyx",
     };
     const char *dot = strrchr(basename(path), '.');
     for (size_t i = 0; dot && i < sizeof(extensions) / sizeof(*extensions); i++)

@@ -1,5 +1,6 @@
 #include "analyzer/report/text/callers.h"
 
+#include "analyzer/analysis/sites/python.h"
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
@@ -15,6 +16,7 @@ static struct stack_walk walk_from_site(const struct analysis *analysis, uint32_
 {
     struct stack_walk walk = stack_walk_from(analysis, analysis->stacks[stack].node);
     uint32_t site = analysis->stacks[stack].location;
+    site = site ? site : python_innermost_location(analysis, walk.node);
     uint32_t location = stack_walk_next(&walk);
     while (site && location != site)
         location = stack_walk_next(&walk);
@@ -85,7 +87,7 @@ static void write_callee(const struct layout *layout, uint32_t stack, size_t ind
     uint32_t site = analysis->stacks[stack].location;
     uint32_t callee = 0;
     for (uint32_t id; site && (id = stack_walk_next(&walk)) != site;)
-        callee = id;
+        callee = analysis->locations[id].is_interpreter ? callee : id;
     if (!callee)
         return;
     char name[NAME_BYTES];
@@ -114,13 +116,16 @@ void callers_write_stack(const struct layout *layout, uint32_t stack, size_t ind
     struct stack_walk walk = walk_from_site(analysis, stack);
     size_t left = count_shown_frames(walk, analysis->stacks[stack].location);
     write_callee(layout, stack, indent);
+    /* Between Python frames, the interpreter's own would only be in the way. */
+    bool is_python = python_innermost_location(analysis, analysis->stacks[stack].node);
     uint32_t id = stack_walk_next(&walk);
     while (left) {
         uint32_t repeated = id;
         size_t repeats = 0;
         for (; left && id == repeated; left--, repeats++)
             id = stack_walk_next(&walk);
-        write_frame(layout, repeated, repeats, indent);
+        if (!is_python || !analysis->locations[repeated].is_interpreter)
+            write_frame(layout, repeated, repeats, indent);
     }
     if (walk.node == FORMAT_ROOT_TRUNCATED || walk.node == FORMAT_ROOT_BROKEN)
         fprintf(layout->stream, "%*s%s" ARROW "(%s)%s\n", (int)indent, "", layout->faint,

@@ -110,7 +110,8 @@ static void list_wanted_frames(struct naming *naming)
     const struct profile *profile = naming->profile;
     for (uint32_t id = 1; id < profile->frame_count; id++) {
         struct wanted_frame frame = {profile->frames[id].address, profile->frames[id].module, id};
-        if (frame.address && knowledge_of_frame(profile, id) != KNOWS_ALL)
+        if (frame.address && profile->frames[id].language != FORMAT_PYTHON &&
+            knowledge_of_frame(profile, id) != KNOWS_ALL)
             names_check(naming->names, ARRAY_APPEND(&naming->wanted, frame));
     }
     if (naming->wanted.count)
@@ -143,7 +144,8 @@ static void note_outcome(struct naming *naming, const struct profile_module *mod
 {
     if (outcome.warning && (outcome.was_found || !all_named))
         names_check(naming->names, ARRAY_APPEND(&naming->warnings, outcome.warning));
-    if (!outcome.was_found || !outcome.is_stripped || all_named || module_is_system_runtime(module))
+    if (!outcome.was_found || !outcome.is_stripped || all_named ||
+        module_is_system_runtime(module) || module->python_role)
         return;
     for (size_t i = 0; i < naming->stripped.count; i++)
         if (naming->stripped.items[i] == module->path)

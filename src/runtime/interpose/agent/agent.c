@@ -6,8 +6,10 @@
 #include "runtime/interpose/agent/attachment.h"
 #include "runtime/interpose/agent/hooks.h"
 #include "runtime/interpose/agent/patching.h"
+#include "runtime/interpose/agent/python.h"
 #include "runtime/interpose/agent/redirect.h"
 #include "runtime/interpose/common/libc_layout.h"
+#include "runtime/interpose/common/python_hooks.h"
 #include "runtime/loader/symbols.h"
 #include "runtime/tracker/confinement.h"
 #include "runtime/tracker/lifecycle.h"
@@ -87,6 +89,7 @@ static enum attach_outcome start(const struct job *job)
     SYS_CALL(madvise, lease, page_bytes, MADV_DONTFORK);
     enum attach_outcome outcome = redirect_and_track(job);
     if (outcome == ATTACH_DONE) {
+        python_attach();
         attachment_begin((const int *)lease, tracker_current()->options.mode);
     } else {
         redirect_undo();
@@ -108,6 +111,7 @@ static enum attach_outcome carry_out(const struct job *job)
         return ATTACH_LEASED;
     if (job->request->action == ATTACH_START)
         return phase == ATTACHMENT_IDLE ? start(job) : ATTACH_STILL_IN_USE;
+    python_hooks_remove();
     result = redirect_undo();
     return result < 0 ? fail(job, ATTACH_NOT_WRITABLE, result) : ATTACH_DONE;
 }

@@ -6,6 +6,7 @@
  * which decide when and how an event reaches the tracker. */
 #pragma once
 
+#include "runtime/interpose/common/in_allocator.h"
 #include "runtime/tracker/events.h"
 #include "runtime/tracker/sampler.h"
 #include "runtime/tracker/sparse.h"
@@ -77,25 +78,6 @@ static ALWAYS_INLINE size_t wrapper_product(size_t count, size_t bytes)
     size_t product;
     return __builtin_mul_overflow(count, bytes, &product) ? SIZE_MAX : product;
 }
-
-/* Runs a call to the allocator, which must not throw. If the allocator may call wrapped functions
- * itself, the thread is marked meanwhile, so that those calls are passed on unrecorded. The fast
- * paths do not look at the mark, so an empty countdown keeps those calls off them. */
-#define IN_ALLOCATOR(may_reenter, statement)                                                       \
-    do {                                                                                           \
-        if (!(may_reenter) || this_thread.is_in_allocator) {                                       \
-            statement;                                                                             \
-            break;                                                                                 \
-        }                                                                                          \
-        this_thread.is_in_allocator = true;                                                        \
-        SIGNAL_FENCE();                                                                            \
-        uint64_t countdown = this_thread.countdown;                                                \
-        this_thread.countdown = 0;                                                                 \
-        statement;                                                                                 \
-        this_thread.countdown = countdown;                                                         \
-        SIGNAL_FENCE();                                                                            \
-        this_thread.is_in_allocator = false;                                                       \
-    } while (0)
 
 /* The bodies of the wrappers. `call` passes the arguments on, and `caller` is usually CALLER().
  * They are macros so that both are evaluated only where they are needed. */

@@ -5,6 +5,7 @@
 #include "runtime/interpose/preload/next.h"
 #include "runtime/interpose/preload/patch_paths.h"
 #include "runtime/interpose/preload/patching.h"
+#include "runtime/interpose/preload/python.h"
 #include "runtime/loader/generation.h"
 #include "runtime/lost/fresh.h"
 #include "runtime/lost/lost.h"
@@ -155,6 +156,7 @@ void __gmon_start__(void)
 {
     hooks_ensure_started();
     adapt_to_patches(patching_add_library((uintptr_t)__builtin_return_address(0)));
+    python_add_library((uintptr_t)__builtin_return_address(0));
 }
 #endif
 
@@ -169,4 +171,5 @@ __attribute__((constructor)) static void start_on_loading(void)
 {
     hooks_ensure_started();
     tracker_install_handlers();
+    python_start();
 }
