@@ -75,10 +75,13 @@ static void drop_torn_points(struct image *image, const struct history *history)
 bool image_copy_figures(struct image *image, const struct tracker *tracker)
 {
     const struct history *history = &tracker->history;
-    const struct table *tables[] = {
-        &history->points,    &history->series,          &tracker->totals, &tracker->pools,
-        &tracker->baselines, &tracker->releases,        &tracker->sums,   &tracker->variances,
-        &tracker->accounts,  &tracker->threads.records, &tracker->labels, NULL};
+    const struct table *tables[] = {&history->points,           &history->series,
+                                    &tracker->totals,           &tracker->pools,
+                                    &tracker->shapes.baselines, &tracker->baselines,
+                                    &tracker->releases,         &tracker->sums,
+                                    &tracker->variances,        &tracker->shapes.counters,
+                                    &tracker->accounts,         &tracker->threads.records,
+                                    &tracker->labels,           NULL};
     bool is_whole = copy_tables(image, tables);
     drop_torn_points(image, history);
     /* Accounts that were added after the sums were copied have none. */

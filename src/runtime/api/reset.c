@@ -33,6 +33,8 @@ static bool reset_all(struct tracker *tracker)
     uint32_t end = table_end(&tracker->accounts);
     if (end > 1 && !table_reach(&tracker->store, &tracker->baselines, end - 1))
         return false;
+    if (!shapes_reset(tracker))
+        return false;
     SET_BITS(tracker->process->flags, FORMAT_WAS_RESET);
     for (uint32_t id = 1; id < table_end(&tracker->threads.records); id++)
         reset_thread(tracker, id);

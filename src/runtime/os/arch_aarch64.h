@@ -61,6 +61,11 @@ static inline bool arch_count_down(uint64_t *counter, uint64_t amount)
     return !__builtin_sub_overflow(*counter, amount + 1, counter);
 }
 
+static inline uint64_t arch_highest_bit(uint64_t value)
+{
+    return 63 ^ (uint64_t)__builtin_clzll(value);
+}
+
 static inline bool arch_is_set(const uint8_t *byte)
 {
     return __atomic_load_n(byte, __ATOMIC_RELAXED) != 0;

@@ -67,6 +67,12 @@ static inline bool arch_count_down(uint64_t *counter, uint64_t amount)
     return did_not_wrap;
 }
 
+static inline uint64_t arch_highest_bit(uint64_t value)
+{
+    __asm__("bsrq %0, %0" : "+r"(value) : : "cc");
+    return value;
+}
+
 static inline bool arch_is_set(const uint8_t *byte)
 {
     bool is_set;

@@ -98,7 +98,7 @@ static inline uint32_t table_end(const struct table *table)
 
 static ALWAYS_INLINE void *table_at(const struct table *table, uint32_t id, size_t record_bytes)
 {
-    return (void *)(table->origins[63 ^ (uint64_t)__builtin_clzll(id | 1)] + id * record_bytes);
+    return (void *)(table->origins[arch_highest_bit((uint64_t)id | 1)] + id * record_bytes);
 }
 
 #define TABLE_AT(table, type, id) ((type *)table_at(&(table), id, sizeof(type)))

@@ -18,6 +18,7 @@ static uint32_t add_record(struct tracker *tracker, struct format_account key)
     struct store *store = &tracker->store;
     uint32_t id = table_append(store, &tracker->accounts);
     if (!id || !table_reach(store, &tracker->sums, id) ||
+        !table_reach(store, &tracker->shapes.words, id) ||
         (has_variances(tracker) && !table_reach(store, &tracker->variances, id)))
         return 0;
     /* Once the releases are in use they grow with the accounts, so that no single free has to grow
@@ -115,42 +116,48 @@ void accounts_raise_total(struct tracker *tracker, enum format_account_kind kind
         shared_raise(&total->max_bytes, LOAD(total->live_bytes) + unreported_bytes);
 }
 
-/* Not inlined, so that the arithmetic stays between arch_float_enter and arch_float_leave. */
-static __attribute__((noinline)) void add_variance(double *sum, double amount)
-{
-    double seen;
-    double changed;
-    __atomic_load(sum, &seen, __ATOMIC_RELAXED);
-    do {
-        changed = seen + amount;
-    } while (!__atomic_compare_exchange(sum, &seen, &changed, false, __ATOMIC_RELAXED,
-                                        __ATOMIC_RELAXED));
-}
+/* The fields of an account's sums or releases that have to do with the peak. */
+struct peak_fields {
+    const int64_t *live_bytes, *live_blocks;
+    int64_t *bytes_at_peak;
+    int64_t *blocks_at_peak; /* May be NULL. */
+    uint64_t *peak_number;
+};
 
 /* The first change after a new peak saves what was live at that peak. The number is checked after
  * the load, so a value that another thread has already changed is never saved. */
-static bool save_at_peak(const struct tracker *tracker, const int64_t *live_bytes,
-                         int64_t *bytes_at_peak, uint64_t *peak_number)
+static ALWAYS_INLINE bool save_at_peak(const struct tracker *tracker, struct peak_fields fields)
 {
     uint64_t number = LOAD(tracker->process->peak_number);
-    int64_t bytes = LOAD_ACQUIRE(*live_bytes);
-    if (LOAD(*peak_number) >= number)
+    int64_t bytes = LOAD_ACQUIRE(*fields.live_bytes), blocks = LOAD_ACQUIRE(*fields.live_blocks);
+    if (LOAD(*fields.peak_number) >= number)
         return false;
-    STORE(*bytes_at_peak, bytes);
-    PUBLISH(*peak_number, number);
+    STORE(*fields.bytes_at_peak, bytes);
+    if (fields.blocks_at_peak)
+        STORE(*fields.blocks_at_peak, blocks);
+    PUBLISH(*fields.peak_number, number);
     return true;
+}
+
+static void copy_variance(double *to, double *from)
+{
+    double variance;
+    __atomic_load(from, &variance, __ATOMIC_RELAXED);
+    __atomic_store(to, &variance, __ATOMIC_RELAXED);
 }
 
 static void save_sums_at_peak(const struct tracker *tracker, uint32_t account)
 {
     struct format_sums *sums = tracker_sums(tracker, account);
-    if (!save_at_peak(tracker, &sums->live_bytes, &sums->bytes_at_peak, &sums->peak_number) ||
-        !has_variances(tracker))
+    struct format_counter *head = shapes_head(tracker, account);
+    struct peak_fields fields = {&sums->live_bytes, &sums->live_blocks, &sums->bytes_at_peak,
+                                 head ? &head->count : NULL, &sums->peak_number};
+    if (!save_at_peak(tracker, fields) || !has_variances(tracker))
         return;
     struct format_variances *variances = variances_of(tracker, account);
-    double live_bytes;
-    __atomic_load(&variances->live_bytes, &live_bytes, __ATOMIC_RELAXED);
-    __atomic_store(&variances->bytes_at_peak, &live_bytes, __ATOMIC_RELAXED);
+    copy_variance(&variances->bytes_at_peak, &variances->live_bytes);
+    if (head)
+        copy_variance(&head->variance, &variances->live_blocks);
 }
 
 /* NULL if other threads have freed nothing of the account. */
@@ -249,7 +256,13 @@ void accounts_release(struct tracker *tracker, uint32_t account, int64_t bytes)
         return;
     }
     struct format_releases *releases = releases_of(tracker, account);
-    save_at_peak(tracker, &releases->live_bytes, &releases->bytes_at_peak, &releases->peak_number);
+    if (LOAD(releases->peak_number) < LOAD(tracker->process->peak_number)) {
+        struct format_counter *head = shapes_head(tracker, account);
+        save_at_peak(tracker,
+                     (struct peak_fields){&releases->live_bytes, &releases->live_blocks,
+                                          &releases->bytes_at_peak, head ? &head->bytes : NULL,
+                                          &releases->peak_number});
+    }
     int64_t before = FETCH_ADD(releases->live_bytes, -bytes);
     FETCH_ADD(releases->live_blocks, -FORMAT_ONE_BLOCK);
     if (accounts_cross_step(before, before - bytes))
@@ -266,10 +279,10 @@ void accounts_allocate(struct tracker *tracker, uint32_t account, const struct w
         return;
     struct format_variances *variances = variances_of(tracker, account);
     uint64_t host_state = arch_float_enter();
-    add_variance(&variances->live_bytes, weight->bytes_variance);
-    add_variance(&variances->live_blocks, weight->blocks_variance);
-    add_variance(&variances->allocated_bytes, weight->bytes_variance);
-    add_variance(&variances->allocated_blocks, weight->blocks_variance);
+    sampler_add_variance(&variances->live_bytes, weight->bytes_variance);
+    sampler_add_variance(&variances->live_blocks, weight->blocks_variance);
+    sampler_add_variance(&variances->allocated_bytes, weight->bytes_variance);
+    sampler_add_variance(&variances->allocated_blocks, weight->blocks_variance);
     arch_float_leave(host_state);
 }
 
@@ -284,10 +297,10 @@ void accounts_free(struct tracker *tracker, uint32_t account, const struct weigh
         return;
     struct format_variances *variances = variances_of(tracker, account);
     uint64_t host_state = arch_float_enter();
-    add_variance(&variances->live_bytes, -weight->bytes_variance);
-    add_variance(&variances->live_blocks, -weight->blocks_variance);
+    sampler_add_variance(&variances->live_bytes, -weight->bytes_variance);
+    sampler_add_variance(&variances->live_blocks, -weight->blocks_variance);
     if (is_temporary)
-        add_variance(&variances->temporary_blocks, weight->blocks_variance);
+        sampler_add_variance(&variances->temporary_blocks, weight->blocks_variance);
     arch_float_leave(host_state);
 }
 
@@ -304,13 +317,13 @@ void accounts_resize(struct tracker *tracker, uint32_t account, const struct wei
 
     struct format_variances *variances = variances_of(tracker, account);
     uint64_t host_state = arch_float_enter();
-    add_variance(&variances->live_bytes, after->bytes_variance);
-    add_variance(&variances->live_bytes, -before->bytes_variance);
-    add_variance(&variances->live_blocks, after->blocks_variance);
-    add_variance(&variances->live_blocks, -before->blocks_variance);
+    sampler_add_variance(&variances->live_bytes, after->bytes_variance);
+    sampler_add_variance(&variances->live_bytes, -before->bytes_variance);
+    sampler_add_variance(&variances->live_blocks, after->blocks_variance);
+    sampler_add_variance(&variances->live_blocks, -before->blocks_variance);
     if (growth > 0 && after->is_estimate) {
-        add_variance(&variances->allocated_bytes, after->bytes_variance);
-        add_variance(&variances->allocated_bytes, -before->bytes_variance);
+        sampler_add_variance(&variances->allocated_bytes, after->bytes_variance);
+        sampler_add_variance(&variances->allocated_bytes, -before->bytes_variance);
     }
     arch_float_leave(host_state);
 }
@@ -324,8 +337,8 @@ void accounts_transfer(struct tracker *tracker, uint32_t from, uint32_t to,
         return;
     struct format_variances *variances = variances_of(tracker, to);
     uint64_t host_state = arch_float_enter();
-    add_variance(&variances->live_bytes, weight->bytes_variance);
-    add_variance(&variances->live_blocks, weight->blocks_variance);
+    sampler_add_variance(&variances->live_bytes, weight->bytes_variance);
+    sampler_add_variance(&variances->live_blocks, weight->blocks_variance);
     arch_float_leave(host_state);
 }
 
@@ -353,10 +366,10 @@ static void move_variances(const struct tracker *tracker, uint32_t from_id, uint
     struct format_variances *from = variances_of(tracker, from_id);
     struct format_variances *to = variances_of(tracker, to_id);
     uint64_t host_state = arch_float_enter();
-    add_variance(&to->bytes_at_peak, from->bytes_at_peak);
-    add_variance(&to->allocated_bytes, from->allocated_bytes);
-    add_variance(&to->allocated_blocks, from->allocated_blocks);
-    add_variance(&to->temporary_blocks, from->temporary_blocks);
+    sampler_add_variance(&to->bytes_at_peak, from->bytes_at_peak);
+    sampler_add_variance(&to->allocated_bytes, from->allocated_bytes);
+    sampler_add_variance(&to->allocated_blocks, from->allocated_blocks);
+    sampler_add_variance(&to->temporary_blocks, from->temporary_blocks);
     arch_float_leave(host_state);
     *from = (struct format_variances){0};
 }
@@ -386,13 +399,30 @@ static void move_count(int64_t *from, int64_t *baseline, int64_t *to)
     FETCH_ADD(*to, count - EXCHANGE(*baseline, 0));
 }
 
+/* Only for an account that has counters. */
+static int64_t blocks_at_peak(const struct tracker *tracker, uint32_t account,
+                              const struct format_counter *head)
+{
+    uint64_t number = LOAD(tracker->process->peak_number);
+    const struct format_sums *sums = tracker_sums(tracker, account);
+    const struct format_releases *releases = releases_of(tracker, account);
+    int64_t blocks = sums->peak_number >= number ? head->count : sums->live_blocks;
+    if (releases)
+        blocks += releases->peak_number >= number ? head->bytes : releases->live_blocks;
+    return blocks;
+}
+
 static void move_sums(struct tracker *tracker, uint32_t from_id, uint32_t to_id)
 {
     struct format_sums *from = tracker_sums(tracker, from_id);
     struct format_sums *to = tracker_sums(tracker, to_id);
+    const struct format_counter *head = shapes_head(tracker, from_id);
+    int64_t blocks = head ? blocks_at_peak(tracker, from_id, head) : 0;
     absorb_releases(tracker, from_id);
     save_sums_at_peak(tracker, from_id);
     save_sums_at_peak(tracker, to_id);
+    struct format_sums moved = accounts_read(tracker, from_id);
+    shapes_fold(tracker, from_id, to_id, &moved, blocks);
     if (from->peak_number == to->peak_number)
         FETCH_ADD(to->bytes_at_peak, EXCHANGE(from->bytes_at_peak, 0));
     shared_raise(&to->max_bytes, EXCHANGE(from->max_bytes, 0));
@@ -425,7 +455,8 @@ bool accounts_fold(const struct thread *thread, uint32_t folded_thread)
     for (uint32_t id = thread->newest_account; id; id = branch_at(tracker, id)->children[0]) {
         uint32_t account = branch_at(tracker, id)->value;
         const struct format_sums *sums = tracker_sums(tracker, account);
-        if (!LOAD(sums->allocated_blocks) && !LOAD(sums->max_bytes))
+        if (!LOAD(sums->allocated_blocks) && !LOAD(sums->max_bytes) &&
+            !shapes_has_reallocs(tracker, account))
             continue;
         uint32_t folded = accounts_find_folded(tracker, account, folded_thread);
         if (!folded)

@@ -6,7 +6,7 @@
  * instruction, and the others count their frees in the account's releases. */
 #pragma once
 
-#include "runtime/tracker/sampler.h"
+#include "runtime/tracker/shapes.h"
 
 /* Finds or adds the thread's account of this kind at a stack. 0 if there is no room. */
 uint32_t accounts_find(struct thread *thread, struct branch *stack, uint32_t label,
@@ -83,16 +83,19 @@ static ALWAYS_INLINE bool accounts_cross_step(int64_t before, int64_t after)
 }
 
 /* Returns the live bytes before the change. The first change after a new peak saves what the
- * account held at that peak. That is a selection and no branch, because the sums often miss the
- * cache and a mispredicted branch would wait for them. */
-static ALWAYS_INLINE int64_t accounts_change_own(const struct tracker *tracker,
+ * account held at that peak. */
+static ALWAYS_INLINE int64_t accounts_change_own(const struct tracker *tracker, uint32_t account,
                                                  struct format_sums *sums, int64_t bytes,
                                                  int64_t blocks)
 {
     uint64_t number = LOAD(tracker->process->peak_number);
-    int64_t live_bytes = LOAD(sums->live_bytes), saved_bytes = LOAD(sums->bytes_at_peak);
-    STORE(sums->bytes_at_peak, sums->peak_number == number ? saved_bytes : live_bytes);
-    PUBLISH(sums->peak_number, number);
+    if (sums->peak_number != number) {
+        struct format_counter *head = shapes_head(tracker, account);
+        if (head)
+            STORE(head->count, sums->live_blocks);
+        STORE(sums->bytes_at_peak, sums->live_bytes);
+        PUBLISH(sums->peak_number, number);
+    }
     arch_local_add(&sums->live_blocks, blocks);
     return arch_local_fetch_add(&sums->live_bytes, bytes);
 }
@@ -104,7 +107,7 @@ static ALWAYS_INLINE void accounts_allocate_own(struct thread *thread, uint32_t 
     struct format_sums *sums = tracker_sums(tracker, account);
     arch_local_add(&sums->allocated_bytes, bytes);
     arch_local_add(&sums->allocated_blocks, FORMAT_ONE_BLOCK);
-    int64_t before = accounts_change_own(tracker, sums, bytes, FORMAT_ONE_BLOCK);
+    int64_t before = accounts_change_own(tracker, account, sums, bytes, FORMAT_ONE_BLOCK);
     int64_t after = before + bytes;
     /* An old maximum is never stored again, because that could undo a reset. */
     if (after > LOAD(sums->max_bytes)) {
@@ -121,7 +124,7 @@ static ALWAYS_INLINE void accounts_free_own(struct tracker *tracker, uint32_t ac
                                             int64_t bytes, bool is_temporary)
 {
     struct format_sums *sums = tracker_sums(tracker, account);
-    int64_t before = accounts_change_own(tracker, sums, -bytes, -FORMAT_ONE_BLOCK);
+    int64_t before = accounts_change_own(tracker, account, sums, -bytes, -FORMAT_ONE_BLOCK);
     if (is_temporary)
         arch_local_add(&sums->temporary_blocks, FORMAT_ONE_BLOCK);
     if (UNLIKELY(accounts_cross_step(before, before - bytes)))

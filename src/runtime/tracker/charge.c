@@ -38,6 +38,12 @@ static struct owner owner_of(struct tracker *tracker, const struct block *block)
     return owner;
 }
 
+/* A block that was not sampled may have the account of its label instead. */
+static bool has_stack_account(const struct tracker *tracker, const struct block *block)
+{
+    return block->account && tracker_account(tracker, block->account)->kind == FORMAT_ACCOUNT_HEAP;
+}
+
 static bool was_latest(const struct thread *thread, uintptr_t address)
 {
     return address == this_thread.last_block &&
@@ -98,6 +104,8 @@ void charge_transfer(struct tracker *tracker, struct block block, struct block_o
     struct owner to = owner_of(
         tracker, &(struct block){.account = new_owner.account, .thread = new_owner.thread});
     struct weights weights = weigh(tracker, &block);
+    if (has_stack_account(tracker, &block))
+        shapes_expect(tracker, new_owner.account, block.bytes);
     if (block.account)
         accounts_transfer(tracker, block.account, new_owner.account, &weights.stack);
     if (from.label_account && to.label_account)
@@ -233,13 +241,13 @@ static void settle(struct thread *thread, const struct caller *caller)
     }
 }
 
-void charge_any_allocation(struct event event, uintptr_t address, size_t bytes,
-                           const struct caller *caller, enum known_address known)
+uint32_t charge_any_allocation(struct event event, uintptr_t address, size_t bytes,
+                               const struct caller *caller, enum known_address known)
 {
     struct thread *thread = event.thread;
     if (this_thread.untracked) {
         STORE(controls.has_left_out_blocks, true);
-        return;
+        return 0;
     }
     struct block block = {.bytes = bytes, .thread = thread->id};
     uint32_t label_account = 0;
@@ -247,10 +255,13 @@ void charge_any_allocation(struct event event, uintptr_t address, size_t bytes,
                    charge_insert(event, address, block, known);
     this_thread.last_block = address;
     if (!is_kept)
-        return;
+        return 0;
 
     struct weights weights = weigh(thread->tracker, &block);
     fast_count_allocation(thread->record, weights.thread.bytes, weights.thread.blocks);
+    bool has_stack = has_stack_account(thread->tracker, &block);
+    if (has_stack)
+        shapes_count_any(thread->tracker, block.account, bytes, &weights.stack);
     if (block.account)
         allocate_from(thread, block.account, &weights.stack);
     if (label_account)
@@ -258,6 +269,29 @@ void charge_any_allocation(struct event event, uintptr_t address, size_t bytes,
     heap_span_add(thread->tracker, address, bytes);
     if (!event.is_nested)
         settle(thread, caller);
+    return has_stack ? block.account : 0;
+}
+
+/* The call stands for as many as the old block does. */
+static void count_realloc(struct tracker *tracker, uint32_t account, const struct move *move,
+                          uintptr_t address, size_t bytes)
+{
+    struct block moved = move->block;
+    moved.bytes = charge_moved_bytes(move, address, bytes);
+    struct weight weight = sampler_weigh(tracker, &moved);
+    shapes_count_any_realloc(tracker, account, moved.bytes, &weight);
+}
+
+void charge_sampled_realloc(struct event event, const struct move *move, uintptr_t address,
+                            size_t bytes, const struct caller *caller)
+{
+    struct tracker *tracker = event.thread->tracker;
+    if (event.is_nested || this_thread.untracked || LOAD(controls.is_paused) ||
+        !has_stack_account(tracker, &move->block))
+        return;
+    uint32_t account = find_account(event.thread, bytes, caller);
+    if (account)
+        count_realloc(tracker, account, move, address, bytes);
 }
 
 void charge_resize(struct event event, const struct move *move, uintptr_t address, size_t bytes,
@@ -278,6 +312,11 @@ void charge_resize(struct event event, const struct move *move, uintptr_t addres
     struct weights before = weigh(tracker, &move->block);
     struct weights after = weigh(tracker, &block);
     int64_t growth = after.thread.bytes - before.thread.bytes;
+    if (has_stack_account(tracker, &block)) {
+        count_realloc(tracker, block.account, move, address, bytes);
+        if (after.stack.bytes > before.stack.bytes)
+            shapes_count_growth(tracker, block.account, after.stack.bytes - before.stack.bytes);
+    }
     if (block.account)
         accounts_resize(tracker, block.account, &before.stack, &after.stack);
     if (owner.label_account)

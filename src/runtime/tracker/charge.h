@@ -18,13 +18,26 @@ struct event {
     bool is_nested;
 };
 
-void charge_any_allocation(struct event event, uintptr_t address, size_t bytes,
-                           const struct caller *caller, enum known_address known);
+/* Returns the account of the block's stack, or 0 if it has none. So does charge_allocation. */
+uint32_t charge_any_allocation(struct event event, uintptr_t address, size_t bytes,
+                               const struct caller *caller, enum known_address known);
 /* The caller has already removed the block from the table. */
 void charge_any_free(struct event event, uintptr_t address, struct block block);
 /* --realloc origin: the block keeps its account and its chance of having been sampled. */
 void charge_resize(struct event event, const struct move *move, uintptr_t address, size_t bytes,
                    const struct caller *caller, enum known_address known);
+
+/* Outside exact mode, a realloc counts if the old block was sampled, because only then is its size
+ * known. The call is charged to its own stack. */
+void charge_sampled_realloc(struct event event, const struct move *move, uintptr_t address,
+                            size_t bytes, const struct caller *caller);
+
+/* The bytes that a realloc had to move. */
+static ALWAYS_INLINE uint64_t charge_moved_bytes(const struct move *move, uintptr_t address,
+                                                 size_t bytes)
+{
+    return address == move->address ? 0 : bytes < move->block.bytes ? bytes : move->block.bytes;
+}
 
 /* Moves the sums of a live block from a dead thread to a folded one. */
 void charge_transfer(struct tracker *tracker, struct block block, struct block_owner new_owner);
@@ -63,8 +76,9 @@ static ALWAYS_INLINE bool charge_is_usual(struct event event, size_t bytes)
     return false;
 }
 
-static ALWAYS_INLINE void charge_allocation(struct event event, uintptr_t address, size_t bytes,
-                                            const struct caller *caller, enum known_address known)
+static ALWAYS_INLINE uint32_t charge_allocation(struct event event, uintptr_t address, size_t bytes,
+                                                const struct caller *caller,
+                                                enum known_address known)
 {
     struct thread *thread = event.thread;
     uint32_t account = 0;
@@ -74,20 +88,20 @@ static ALWAYS_INLINE void charge_allocation(struct event event, uintptr_t addres
         if (UNLIKELY(!account))
             account = charge_capture_account(thread, address, bytes, caller);
     }
-    if (UNLIKELY(!account)) {
-        charge_any_allocation(event, address, bytes, caller, known);
-        return;
-    }
+    if (UNLIKELY(!account))
+        return charge_any_allocation(event, address, bytes, caller, known);
     /* What is less than the countdown fits an entry. */
     struct block_place place;
     if (UNLIKELY(!blocks_locate_anywhere(thread->tracker, address, &place) ||
                  !blocks_fill(&place, block_entry_owner(BLOCK_OF_ACCOUNT, account), bytes)) &&
         !charge_insert(event, address, (struct block){bytes, 0, account, 0}, known))
-        return;
+        return 0;
     this_thread.last_block = address;
     fast_count_allocation(thread->record, (int64_t)bytes, FORMAT_ONE_BLOCK);
+    shapes_count(thread->tracker, account, bytes);
     accounts_allocate_own(thread, account, (int64_t)bytes);
     charge_settle_peak(thread, caller);
+    return account;
 }
 
 /* Is quick for a block of another thread, and otherwise the same as charge_any_free. */

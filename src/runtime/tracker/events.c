@@ -121,11 +121,8 @@ void tracker_freeing(void *block)
         free_any_block(block);
 }
 
-void tracker_move_begin(void *block, struct move *move)
+static __attribute__((noinline)) void begin_any_move(void *block, struct move *move)
 {
-    *move = (struct move){.address = (uintptr_t)block};
-    if (!block)
-        return;
     controls_tell_releasing(block, true);
     struct event event = begin_event(false, block);
     if (event.thread && UNLIKELY(event.thread->tracker->options.find_lost)) {
@@ -140,11 +137,34 @@ void tracker_move_begin(void *block, struct move *move)
     end_event(event);
 }
 
+void tracker_move_begin(void *block, struct move *move)
+{
+    *move = (struct move){.address = (uintptr_t)block};
+    if (!block)
+        return;
+    struct thread *thread = begin_usual_event();
+    if (UNLIKELY(!thread))
+        return begin_any_move(block, move);
+    const struct tracker *tracker = thread->tracker;
+    this_thread.is_moving_block = true;
+    uint64_t entry = tracker->options.find_lost ? 0 : remove_usual_entry(tracker, move->address);
+    if (LIKELY(entry)) {
+        move->tracker = tracker;
+        move->block.bytes = entry >> BLOCK_ENTRY_BYTES_SHIFT;
+        move->block.account = block_entry_id(entry);
+    } else {
+        this_thread.is_moving_block = false;
+    }
+    tracker_leave();
+    if (UNLIKELY(!entry))
+        begin_any_move(block, move);
+}
+
 static ALWAYS_INLINE void count_move(struct event event, const struct move *move, uintptr_t address,
                                      size_t bytes, const struct caller *caller,
                                      enum known_address known)
 {
-    const struct tracker *tracker = event.thread->tracker;
+    struct tracker *tracker = event.thread->tracker;
     bool was_known = move->tracker == tracker;
     if (UNLIKELY(!address && bytes)) {
         if (was_known)
@@ -172,8 +192,15 @@ static ALWAYS_INLINE void count_move(struct event event, const struct move *move
         charge_any_free(event, move->address, move->block);
     else if (move->address)
         count_unknown_free(tracker);
-    if (address)
-        charge_allocation(event, address, bytes, caller, known);
+    if (!address)
+        return;
+    uint32_t account = charge_allocation(event, address, bytes, caller, known);
+    if (!tracker->sums_are_private) {
+        if (was_known)
+            charge_sampled_realloc(event, move, address, bytes, caller);
+    } else if (LIKELY(account && move->address)) {
+        shapes_count_realloc(tracker, account, charge_moved_bytes(move, address, bytes));
+    }
 }
 
 void tracker_move_end(const struct move *move, void *block, size_t bytes,

@@ -78,6 +78,17 @@ struct weight sampler_weigh(const struct tracker *tracker, const struct block *b
     return weight;
 }
 
+COMPUTES void sampler_add_variance(double *sum, double amount)
+{
+    double seen;
+    double changed;
+    __atomic_load(sum, &seen, __ATOMIC_RELAXED);
+    do {
+        changed = seen + amount;
+    } while (!__atomic_compare_exchange(sum, &seen, &changed, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED));
+}
+
 static uint64_t next_distance(struct thread *thread)
 {
     uint64_t bytes;

@@ -26,6 +26,9 @@ static ALWAYS_INLINE struct weight weight_of_one(uint64_t bytes)
 /* The same block always gives the same weight, so a free takes away what the allocation added. */
 struct weight sampler_weigh(const struct tracker *tracker, const struct block *block);
 
+/* Adds atomically. Call it between arch_float_enter and arch_float_leave. */
+void sampler_add_variance(double *sum, double amount);
+
 void sampler_init(struct thread *thread, uint64_t seed);
 
 /* Counts a block, and says whether it is sampled. */

@@ -9,6 +9,7 @@
 #include "runtime/tracker/mapping_list.h"
 #include "runtime/tracker/modules.h"
 #include "runtime/tracker/resident.h"
+#include "runtime/tracker/shapes.h"
 #include "runtime/tracker/sparse.h"
 #include "runtime/tracker/threads.h"
 #include "shared/base/options.h"
@@ -61,6 +62,7 @@ static void init_tables(struct tracker *tracker)
     table_init(&tracker->module_of_number, TABLE_PRIVATE, sizeof(uint32_t), 512);
     for (uint32_t root = 0; root < FORMAT_FIRST_NODE; root++)
         tracker->roots[root].value = root;
+    shapes_init(&tracker->shapes);
     threads_init(&tracker->threads);
     history_init(&tracker->history);
 }
@@ -80,7 +82,8 @@ static void describe_process(void *context)
         .parent_pid = (uint32_t)SYS_CALL(getppid),
         .mode = options->mode,
         .state = FORMAT_STATE_RUNNING,
-        .flags = program.flags | (LOAD(controls.is_paused) ? FORMAT_WAS_PAUSED : 0),
+        .flags =
+            program.flags | FORMAT_HAS_SHAPES | (LOAD(controls.is_paused) ? FORMAT_WAS_PAUSED : 0),
         .max_frames = options->max_frames,
         .start_unix_ns = sys_clock_ns(CLOCK_REALTIME),
         .start_monotonic_ns = sys_clock_ns(CLOCK_MONOTONIC),

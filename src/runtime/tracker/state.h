@@ -139,6 +139,15 @@ struct shrinker {
     struct arena_window *window;
     struct block_region *region;
 };
+
+/* See runtime/tracker/shapes.h. */
+enum { SHAPE_SPARES = 64 };
+struct shapes {
+    struct table counters, baselines;
+    struct table words, indexes;   /* Private. The words are indexed by account. */
+    uint32_t spares[SHAPE_SPARES]; /* By thread: the unused half of its latest pair of counters. */
+};
+
 enum { HEAP_SPAN_WORDS = 8192 }; /* Enough for 128 GiB. See runtime/tracker/heap_span.h. */
 
 enum {
@@ -175,6 +184,7 @@ struct tracker {
     struct history history;
     struct maxima maxima;
     struct shrinker shrinker;
+    struct shapes shapes;
 
     /* See runtime/tracker/resident.h. */
     int64_t earlier_bytes; /* The anonymous memory that a fork or an attach found resident. */

@@ -39,6 +39,7 @@ enum finished_chunk_type {
     FINISHED_CHUNK_HOLDINGS,
     FINISHED_CHUNK_LEVELS,
     FINISHED_CHUNK_LIVES,
+    FINISHED_CHUNK_COUNTERS,
 };
 
 enum finished_coding {

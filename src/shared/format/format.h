@@ -78,7 +78,9 @@ enum format_chunk_type {
     FORMAT_CHUNK_READINGS,
     FORMAT_CHUNK_LEVELS,
     FORMAT_CHUNK_LIVES,
-    FORMAT_CHUNK_LAST_UNFINISHED = FORMAT_CHUNK_LIVES,
+    FORMAT_CHUNK_COUNTERS,          /* See shared/format/shapes.h. */
+    FORMAT_CHUNK_COUNTER_BASELINES, /* Indexed by counter; may end early, or be absent. */
+    FORMAT_CHUNK_LAST_UNFINISHED = FORMAT_CHUNK_COUNTER_BASELINES,
     /* Types from here on belong to finished profiles: see shared/format/finished.h. */
     FORMAT_CHUNK_FIRST_FINISHED = 64,
 };
@@ -121,9 +123,11 @@ enum format_process_flag {
     FORMAT_WEAK_LOCK = 1 << 12, /* The file is on overlayfs, where a mapping keeps no flock(). */
     FORMAT_REPORTS_BLOCKS = 1 << 13,    /* Beside the hooks, the program reports blocks itself. */
     FORMAT_FINDS_LOST = 1 << 14,        /* A scan at exit was asked for. */
+    FORMAT_HAS_LIVES = 1 << 16,         /* The history has readings, levels and lives. */
+    FORMAT_HAS_SHAPES = 1 << 20,        /* Sizes, reallocs and blocks at the peak were recorded. */
+    FORMAT_SHAPES_OVERFLOWED = 1 << 21, /* Some account needed a counter, and there was none. */
     FORMAT_DISCARDS_CHILDREN = 1 << 24, /* --discard-under: small children leave no profile. */
     FORMAT_DISCARDED = 1 << 25, /* It is such a child's, and could not delete its own file. */
-    FORMAT_HAS_LIVES = 1 << 16, /* The history has readings, levels and lives. */
 };
 
 /* Why a profile is incomplete. */

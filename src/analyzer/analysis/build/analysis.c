@@ -72,7 +72,8 @@ static bool build(struct analysis *analysis, const struct profile *const *profil
         ok = add_source(analysis, profiles[i], options->strip_home);
     if (!ok || !add_warnings(analysis, options->strip_home) || !tree_build(analysis, options) ||
         !owners_build(analysis, options) || !stacks_build(analysis, options) ||
-        !stacks_select(analysis, options) || !processes_build(analysis))
+        !stacks_select(analysis, options) || !shapes_build(analysis, options) ||
+        !processes_build(analysis))
         return false;
     owners_complete(analysis);
     add_totals(analysis);
@@ -110,6 +111,9 @@ static void free_source(struct analysis_source *source)
     free(source->lost_bytes);
     free(source->lost_blocks);
     free(source->growth);
+    free(source->first_counters);
+    free(source->first_lives);
+    free(source->next_lives);
 }
 
 void analysis_destroy(struct analysis *analysis)
@@ -134,7 +138,9 @@ void analysis_destroy(struct analysis *analysis)
     free(analysis);
 }
 
-/* The views that rest on something that is recorded only on request. */
+#define THIS_VERSION "this version of `heaptally run`"
+
+/* The views that rest on something that not every profile has. */
 static const struct {
     enum view_id view;
     enum format_process_flag flag;
@@ -145,6 +151,9 @@ static const struct {
      "`heaptally holders --pid PID -o FILE.tally`"},
     {VIEW_MAPPED, FORMAT_TRACKS_MAPPINGS, "was recorded without its mappings",
      "`heaptally run --mmap`"},
+    {VIEW_SIZES, FORMAT_HAS_SHAPES, "has no sizes of blocks in its profile", THIS_VERSION},
+    {VIEW_LIFETIMES, FORMAT_HAS_SHAPES, "has no lifetimes of blocks in its profile", THIS_VERSION},
+    {VIEW_REALLOCS, FORMAT_HAS_SHAPES, "has no counts of reallocs in its profile", THIS_VERSION},
 };
 
 /* A process that was killed, or went on to exec, has no scan. It must not hide the losses of the

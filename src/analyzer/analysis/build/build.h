@@ -26,5 +26,8 @@ bool stacks_select(struct analysis *analysis, const struct analysis_options *opt
 /* Gives threads and labels the figures that only accounts have. */
 void owners_complete(struct analysis *analysis);
 
+/* Indexes the counters, and gives their sums to the totals, threads and labels. */
+bool shapes_build(struct analysis *analysis, const struct analysis_options *options);
+
 /* Builds the processes, once each source has its totals. */
 bool processes_build(struct analysis *analysis);

@@ -120,6 +120,10 @@ struct analysis_source {
     uint32_t *nodes, *threads, *labels;
     /* Indexed by the profile's account IDs, or NULL if every value would be 0. */
     int64_t *max_corrections, *lost_bytes, *lost_blocks, *growth;
+    uint32_t *first_counters; /* Indexed likewise. NULL unless the analysis has_shapes. */
+    /* Lists of the freed lives of each account: the first by account, and the next by life. Each is
+     * an index plus one. NULL without lives. */
+    uint32_t *first_lives, *next_lives;
 };
 
 /* A profile's process, as the owner of a row. Its ID is its source's index plus one. A group is the
@@ -142,6 +146,7 @@ struct analysis {
     bool is_filtered;      /* By focus or thread: the stacks cover only part of the totals. */
     bool is_focused;       /* By --focus: the threads also cover only part of the totals. */
     bool is_complete;      /* No profile has a gap. */
+    bool has_shapes;       /* Every profile has sizes, reallocs and blocks at the peak. */
     bool stacks_estimated; /* Some profile is not exact. */
     bool totals_estimated; /* Some profile is in sample mode. Applies to threads and labels too. */
 
@@ -184,6 +189,14 @@ void analysis_destroy(struct analysis *analysis);
 
 /* Whether the profiles hold what a view needs. If not, the error, which may be NULL, says why. */
 bool analysis_has_view(const struct analysis *analysis, enum view_id view, struct error *error);
+
+/* The measure in the second column of a view's table. Older profiles lack the peak's blocks. */
+static inline enum measure analysis_companion(const struct analysis *analysis, enum view_id view)
+{
+    enum measure companion = views[view].companion;
+    return companion == MEASURE_BLOCKS_AT_PEAK && !analysis->has_shapes ? MEASURE_ALLOCATED_BLOCKS
+                                                                        : companion;
+}
 
 static inline bool analysis_is_merge(const struct analysis *analysis)
 {

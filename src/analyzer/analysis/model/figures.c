@@ -11,6 +11,9 @@ const struct measure_info measures[MEASURE_COUNT] = {
     [MEASURE_ALLOCATED_BYTES] = {"allocated_bytes", "allocated", UNIT_BYTES},
     [MEASURE_ALLOCATED_BLOCKS] = {"allocated_blocks", "allocations", UNIT_BLOCKS},
     [MEASURE_TEMPORARY_BLOCKS] = {"temporary_blocks", "temporary", UNIT_BLOCKS},
+    [MEASURE_BLOCKS_AT_PEAK] = {"blocks_at_peak", "blocks", UNIT_BLOCKS},
+    [MEASURE_REALLOC_CALLS] = {"realloc_calls", "reallocs", UNIT_BLOCKS},
+    [MEASURE_REALLOC_MOVED_BYTES] = {"realloc_moved_bytes", "moved", UNIT_BYTES},
     [MEASURE_LOST_BYTES] = {"lost_bytes", "lost", UNIT_BYTES},
     [MEASURE_LOST_BLOCKS] = {"lost_blocks", "blocks", UNIT_BLOCKS},
     [MEASURE_GROWTH] = {"growth_bytes_per_second", "growth", UNIT_BYTES_PER_SECOND},
@@ -22,7 +25,7 @@ const struct measure_info measures[MEASURE_COUNT] = {
 };
 
 const struct view views[VIEW_COUNT] = {
-    [VIEW_PEAK] = {"peak", "Live at the peak", MEASURE_BYTES_AT_PEAK, MEASURE_ALLOCATED_BLOCKS},
+    [VIEW_PEAK] = {"peak", "Live at the peak", MEASURE_BYTES_AT_PEAK, MEASURE_BLOCKS_AT_PEAK},
     [VIEW_LIVE] = {"live", "Still allocated", MEASURE_LIVE_BYTES, MEASURE_LIVE_BLOCKS},
     [VIEW_MAX] = {"max", "Highest at any time", MEASURE_MAX_BYTES, MEASURE_BYTES_AT_PEAK},
     [VIEW_ALLOCATED] = {"allocated", "Bytes allocated", MEASURE_ALLOCATED_BYTES,
@@ -35,6 +38,11 @@ const struct view views[VIEW_COUNT] = {
     [VIEW_LOST] = {"lost", "Unreachable at exit", MEASURE_LOST_BYTES, MEASURE_LOST_BLOCKS},
     [VIEW_MAPPED] = {"mapped", "Anonymous mappings", MEASURE_MAPPED_BYTES,
                      MEASURE_MAPPED_MAX_BYTES},
+    [VIEW_SIZES] = {"sizes", "Sizes of blocks", MEASURE_ALLOCATED_BYTES, MEASURE_ALLOCATED_BLOCKS},
+    [VIEW_LIFETIMES] = {"lifetimes", "Lifetimes of freed blocks", MEASURE_ALLOCATED_BYTES,
+                        MEASURE_ALLOCATED_BLOCKS},
+    [VIEW_REALLOCS] = {"reallocs", "Calls that resized a block", MEASURE_REALLOC_CALLS,
+                       MEASURE_REALLOC_MOVED_BYTES},
 };
 
 bool view_find(const char *name, enum view_id *view)
@@ -121,6 +129,7 @@ void figures_remove_part(struct figures *whole, const struct figures *part)
 
 void figures_clear_heap(struct figures *figures)
 {
-    memset(figures->value, 0, MEASURE_HEAP_COUNT * sizeof *figures->value);
-    memset(figures->variance, 0, MEASURE_HEAP_COUNT * sizeof *figures->variance);
+    const size_t count = MEASURE_REALLOC_MOVED_BYTES + 1;
+    memset(figures->value, 0, count * sizeof *figures->value);
+    memset(figures->variance, 0, count * sizeof *figures->variance);
 }

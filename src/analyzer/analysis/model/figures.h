@@ -14,6 +14,10 @@ enum measure {
     MEASURE_ALLOCATED_BYTES,
     MEASURE_ALLOCATED_BLOCKS,
     MEASURE_TEMPORARY_BLOCKS,
+    /* These come from the accounts' counters, where a profile has them. */
+    MEASURE_BLOCKS_AT_PEAK,
+    MEASURE_REALLOC_CALLS,
+    MEASURE_REALLOC_MOVED_BYTES,
     MEASURE_LOST_BYTES,
     MEASURE_LOST_BLOCKS,
     MEASURE_GROWTH,
@@ -53,7 +57,7 @@ void figures_add(struct figures *sum, const struct figures *part, int sign);
 /* Subtracts a part that rests on the same samples, so the variances shrink too. Nothing goes below
  * 0. */
 void figures_remove_part(struct figures *whole, const struct figures *part);
-/* Zeroes the first MEASURE_HEAP_COUNT measures. */
+/* Zeroes the first MEASURE_HEAP_COUNT measures, and those from counters. */
 void figures_clear_heap(struct figures *figures);
 /* Maxima do not add up: their sum is only an upper bound. */
 static inline bool measure_is_maximum(enum measure measure)
@@ -98,6 +102,9 @@ enum view_id {
     VIEW_GROWTH,
     VIEW_LOST,
     VIEW_MAPPED,
+    VIEW_SIZES,
+    VIEW_LIFETIMES,
+    VIEW_REALLOCS,
     VIEW_COUNT,
 };
 
@@ -109,6 +116,11 @@ struct view {
 };
 
 extern const struct view views[VIEW_COUNT];
+
+static inline bool view_shows_shapes(enum view_id view)
+{
+    return view == VIEW_SIZES || view == VIEW_LIFETIMES || view == VIEW_REALLOCS;
+}
 
 /* False if there is no such view. */
 bool view_find(const char *name, enum view_id *view);

@@ -1,6 +1,8 @@
 /* The figures of accounts, shares and stacks. */
 #include "analyzer/analysis/model/values.h"
 
+#include "analyzer/analysis/model/shapes.h"
+
 #include <math.h>
 
 static int64_t column_value(const int64_t *column, uint32_t account)
@@ -45,6 +47,10 @@ static int64_t heap_value(const struct analysis_source *source, uint32_t account
         return figures->allocated_blocks;
     case MEASURE_TEMPORARY_BLOCKS:
         return figures->temporary_blocks;
+    case MEASURE_BLOCKS_AT_PEAK:
+    case MEASURE_REALLOC_CALLS:
+    case MEASURE_REALLOC_MOVED_BYTES:
+        return shapes_account_value(source, account, measure, NULL);
     case MEASURE_LOST_BYTES:
         return column_value(source->lost_bytes, account);
     case MEASURE_LOST_BLOCKS:
@@ -87,6 +93,9 @@ struct figures account_figures(const struct analysis_source *source, uint32_t ac
                                   &profile->account_variances[account]);
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
         figures.value[measure] = account_value(source, account, measure);
+    for (enum measure measure = MEASURE_BLOCKS_AT_PEAK;
+         profile->account_variances && measure <= MEASURE_REALLOC_MOVED_BYTES; measure++)
+        shapes_account_value(source, account, measure, &figures.variance[measure]);
     figures.variance[MEASURE_GROWTH] = variance_like_live(&figures, MEASURE_GROWTH);
     figures.variance[MEASURE_LOST_BYTES] = variance_like_live(&figures, MEASURE_LOST_BYTES);
     return figures;

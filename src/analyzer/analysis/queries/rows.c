@@ -72,13 +72,19 @@ static void note_stack(struct tally *tally, uint32_t stack, int64_t value)
     }
 }
 
+static void note_share(const struct ranker *ranker, struct row *row, uint32_t share)
+{
+    ranker->rows.next_shares[share] = row->first_share;
+    row->first_share = share;
+}
+
 static void add_stack(const struct ranker *ranker, struct tally *tally, uint32_t stack)
 {
     const struct analysis *analysis = ranker->analysis;
     struct row *row = tally->row;
     int64_t value = analysis_stack_value(analysis, stack, ranker->measure, SIDE_NET);
     if (ranker->query->brief && !analysis->stacks_estimated) {
-        enum measure companion = views[ranker->query->view].companion;
+        enum measure companion = analysis_companion(analysis, ranker->query->view);
         int64_t *sums = row->figures.value;
         sums[ranker->measure] = saturating_add(sums[ranker->measure], value);
         sums[companion] = saturating_add(
@@ -95,6 +101,9 @@ static void add_stack(const struct ranker *ranker, struct tally *tally, uint32_t
         row->is_kept = (row->is_kept || !tally->heaviest_value) &&
                        plumbing_keeps(analysis, analysis->stacks[stack].node);
     note_stack(tally, stack, value);
+    for (uint32_t share = analysis->stacks[stack].first_share; ranker->query->with_shares && share;
+         share = analysis->shares[share].next)
+        note_share(ranker, row, share);
     row->contributing_count += value != 0;
     row->max_is_bound |= row->stack_count > 1 || analysis->stacks[stack].max_is_bound;
     if (row->heaviest_stack == stack)
@@ -117,6 +126,8 @@ static void add_share(const struct ranker *ranker, struct tally *tally, uint32_t
     const struct analysis *analysis = ranker->analysis;
     int64_t value = analysis_share_value(analysis, share, ranker->measure);
     note_stack(tally, stack, value);
+    if (ranker->query->with_shares)
+        note_share(ranker, tally->row, share);
     if (ranker->uses_own_figures)
         return;
     struct figures figures;
@@ -173,6 +184,8 @@ static bool make_rows(struct ranker *ranker)
     struct tally *tallies = calloc(ranker->rank_count + 1, sizeof *tallies);
     struct tally **tally_of_key = calloc(ranker->key_count + 1, sizeof(struct tally *));
     bool ok = rows && tallies && tally_of_key;
+    if (ok && ranker->query->with_shares)
+        ok = (ranker->rows.next_shares = calloc(ranker->analysis->share_count, sizeof(uint32_t)));
     for (size_t i = 0; ok && i < ranker->rank_count; i++) {
         rows[i].subject = ranker->ranks[i].key;
         tallies[i].row = &rows[i];
@@ -199,8 +212,17 @@ int rows_select(const struct analysis *analysis, const struct rows_query *query,
     return error_no_memory(error);
 }
 
+void rows_shape(const struct analysis *analysis, const struct rows *rows, const struct row *row,
+                struct shape *shape)
+{
+    shape_clear(shape);
+    for (uint32_t share = row->first_share; share; share = rows->next_shares[share])
+        shape_add_share(shape, analysis, share);
+}
+
 void rows_free(struct rows *rows)
 {
+    free(rows->next_shares);
     free(rows->items);
     *rows = (struct rows){0};
 }

@@ -4,7 +4,7 @@
  * This header gives the rows of a table: stacks, or sums of stacks, ranked by a view. */
 #pragma once
 
-#include "analyzer/analysis/model/analysis.h"
+#include "analyzer/analysis/model/shapes.h"
 
 enum grouping_id {
     GROUPING_SITE,
@@ -48,6 +48,7 @@ struct row {
     uint32_t heaviest_stack; /* The largest in the view, or 0 if none was sampled. */
     uint32_t stack_count;
     uint32_t contributing_count; /* The number of its stacks whose figure in the view is not 0. */
+    uint32_t first_share;        /* If the query is with_shares. See rows.next_shares. */
     bool max_is_bound;           /* MEASURE_MAX_BYTES is a sum of maxima. */
     bool is_kept;                /* plumbing_keeps() holds for all contributing stacks. */
     int64_t before;              /* In a diff, the view's figure in the old profile. */
@@ -61,6 +62,7 @@ struct rows_query {
     bool keep_zeros; /* Also rows whose figure in this view is 0. */
     bool only_positive;
     bool brief; /* The rows need only the view's measure and its companion, which is faster. */
+    bool with_shares;     /* For rows_shape(). */
     const bool *excluded; /* Optional: for each stack, whether to leave it out. */
 };
 
@@ -71,6 +73,7 @@ struct rows {
     size_t omitted_count;
     int64_t omitted_value; /* The view's figure, summed over the omitted rows. */
     int64_t total_value;   /* The view's figure, summed over all rows. */
+    uint32_t *next_shares; /* By share: the next one of the same row, or 0. */
 };
 
 /* Like rows_select() by stack, but gives only IDs, which take far less memory than rows. The caller
@@ -82,6 +85,10 @@ int rows_rank_stacks(const struct analysis *analysis, const struct rows_query *q
 int rows_select(const struct analysis *analysis, const struct rows_query *query, struct rows *rows,
                 struct error *error);
 void rows_free(struct rows *rows);
+
+/* The sizes and lifetimes of a row's blocks. The rows were selected with_shares. */
+void rows_shape(const struct analysis *analysis, const struct rows *rows, const struct row *row,
+                struct shape *shape);
 
 /* The location that names a row which is not an owner. */
 uint32_t rows_location(const struct analysis *analysis, enum grouping_id grouping,

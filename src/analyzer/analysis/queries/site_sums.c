@@ -33,7 +33,7 @@ static void add_account(const struct analysis *analysis, struct site_sum *sum, u
     profile_add_figures(&sum->heap, &profile->accounts[id].figures);
     if (profile->account_variances)
         profile_add_variances(&sum->heap_variances, &profile->account_variances[id]);
-    unsigned skipped_views = sum->own_views;
+    unsigned skipped_views = sum->own_views | 1U << VIEW_REALLOCS;
     if (account_has_more_than_heap(source, id)) {
         struct figures figures = account_figures(source, id);
         figures_clear_heap(&figures);

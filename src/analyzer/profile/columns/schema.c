@@ -173,6 +173,12 @@ static const struct schema_column lost[] = {
     COLUMN(profile_lost, role, PLAIN),
 };
 
+static const struct schema_column counters[] = {
+    COLUMN(profile_counter, account, DELTA),  COLUMN(profile_counter, kind, PLAIN),
+    COLUMN(profile_counter, count, PLAIN),    COLUMN(profile_counter, bytes, PLAIN),
+    COLUMN(profile_counter, variance, PLAIN),
+};
+
 static const struct schema_column holders[] = {
     COLUMN(profile_holder, parent, DELTA),         COLUMN(profile_holder, kind, PLAIN),
     COLUMN(profile_holder, flags, PLAIN),          COLUMN(profile_holder, structure_count, PLAIN),
@@ -231,6 +237,8 @@ const struct schema_table schema_tables[] = {
     TABLE(HOLDERS, "holders", LIMIT_HOLDERS, 1, profile.holders, profile.holder_count, holders),
     TABLE(HOLDINGS, "holdings", LIMIT_ACCOUNTS, 1, profile.holdings, profile.holding_count,
           holdings),
+    TABLE(COUNTERS, "counters", LIMIT_ACCOUNTS, 1, profile.counters, profile.counter_count,
+          counters),
     {0},
 };
 

@@ -27,6 +27,7 @@ enum {
     LIMIT_LABELS = 1 << 20,
     LIMIT_POOLS = 1 << 20,
     LIMIT_ACCOUNTS = 1 << 26,
+    LIMIT_COUNTERS = 1 << 20, /* In an unfinished file. */
     LIMIT_HOLDERS = 1 << 24,
     LIMIT_HOLDER_DEPTH = 32,
     LIMIT_POINTS = 1 << 12,

@@ -38,6 +38,7 @@ void profile_free(struct profile *profile)
     free(profile->account_variances);
     free(profile->stack_maxima);
     free(profile->lost);
+    free(profile->counters);
     free(profile->holders);
     free(profile->holdings);
     free(profile->warnings);

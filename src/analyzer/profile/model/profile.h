@@ -6,6 +6,7 @@
 #pragma once
 
 #include "shared/format/figures.h"
+#include "shared/format/shapes.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -61,6 +62,16 @@ struct profile_account {
     enum format_account_kind kind; /* HEAP or MAPPED; those of labels are summed into the labels. */
     struct profile_figures figures;
     uint32_t runtime_id; /* Its ID in the process's block table. 0 in a finished profile. */
+};
+
+/* With FORMAT_HAS_SHAPES, all blocks of a heap account without counters have one size, and none
+ * was reallocated. Any other has a FORMAT_COUNTER_HEAD, whose count is its blocks at the peak, and
+ * a counter for each class of sizes. Counters are sorted by account. */
+struct profile_counter {
+    uint32_t account;
+    uint32_t kind; /* enum format_counter_kind, but never FORMAT_COUNTER_GROWTH */
+    int64_t count, bytes;
+    double variance;
 };
 
 /* A lower bound: see format_total. Only stacks that reached FORMAT_TOTAL_STEP_BYTES have one. */
@@ -240,6 +251,8 @@ struct profile {
     uint32_t module_count, frame_count, location_count, node_count, thread_count, label_count,
         pool_count, account_count, stack_maximum_count, lost_count;
     struct profile_history history;
+    struct profile_counter *counters;
+    uint32_t counter_count;
     struct profile_holder *holders;
     struct profile_holding *holdings;
     uint32_t holder_count, holding_count;

@@ -1,6 +1,7 @@
 #include "analyzer/profile/read/table.h"
 
 #include "analyzer/profile/model/limits.h"
+#include "shared/format/shapes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -33,6 +34,9 @@ static const struct table_kind {
     [FORMAT_CHUNK_POOLS] = {"pools", sizeof(struct format_pool), LIMIT_POOLS},
     [FORMAT_CHUNK_RELEASES] = {"releases", sizeof(struct format_releases), LIMIT_ACCOUNTS},
     [FORMAT_CHUNK_BASELINES] = {"baselines", sizeof(struct format_baseline), LIMIT_ACCOUNTS},
+    [FORMAT_CHUNK_COUNTERS] = {"counters", sizeof(struct format_counter), LIMIT_COUNTERS},
+    [FORMAT_CHUNK_COUNTER_BASELINES] = {"baselines of counters",
+                                        sizeof(struct format_counter_baseline), LIMIT_COUNTERS},
     [FORMAT_CHUNK_LOST] = {"lost accounts", sizeof(struct format_lost), LIMIT_ACCOUNTS},
 };
 

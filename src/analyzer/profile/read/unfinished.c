@@ -315,7 +315,8 @@ static int copy_tables(struct unfinished *load)
         /* The process's FORMAT_LOST_SCANNED must be read before the table of lost blocks. */
         (result = read_process_record(source, &load->process)) ||
         (result = table_load(source, FORMAT_CHUNK_LOST, &load->lost)) ||
-        (result = unfinished_copy_accounts(load)) ||
+        (result = unfinished_copy_counters(load)) || (result = unfinished_copy_accounts(load)) ||
+        (source->locked && (result = unfinished_copy_counters(load))) ||
         (result = table_load(source, FORMAT_CHUNK_THREADS, &load->threads)) ||
         (result = table_load(source, FORMAT_CHUNK_LABELS, &load->labels)) ||
         (result = copy_nodes(load)) ||
@@ -328,10 +329,13 @@ static int copy_tables(struct unfinished *load)
 int unfinished_read(struct source *source, struct profile *profile)
 {
     static int (*const steps[])(struct unfinished *) = {
-        convert_command, convert_bypass_names,    convert_modules,
-        convert_frames,  convert_python_frames,   convert_threads,
-        convert_labels,  convert_pools,           convert_totals,
-        convert_lost,    unfinished_sum_accounts, unfinished_make_history,
+        convert_command,         convert_bypass_names,
+        convert_modules,         convert_frames,
+        convert_python_frames,   convert_threads,
+        convert_labels,          convert_pools,
+        convert_totals,          convert_lost,
+        unfinished_sum_accounts, unfinished_make_shapes,
+        unfinished_make_history,
     };
     struct unfinished load = {.source = source, .profile = profile};
     int result = copy_tables(&load);
@@ -339,10 +343,12 @@ int unfinished_read(struct source *source, struct profile *profile)
     for (size_t i = 0; !result && i < sizeof steps / sizeof *steps; i++)
         result = steps[i](&load);
 
-    void *temporaries[] = {load.points.records, load.series.records, load.totals.records,
-                           load.lost.records,   load.pools.records,  load.threads.records,
-                           load.labels.records, load.frames.records, load.modules.records,
-                           load.text.records,   load.account_ids};
+    void *temporaries[] = {
+        load.points.records,    load.series.records, load.totals.records,
+        load.lost.records,      load.pools.records,  load.threads.records,
+        load.labels.records,    load.frames.records, load.modules.records,
+        load.text.records,      load.account_ids,    load.shapes.counters.records,
+        load.shapes.noted.items};
     for (size_t i = 0; i < sizeof temporaries / sizeof *temporaries; i++)
         free(temporaries[i]);
     return result;

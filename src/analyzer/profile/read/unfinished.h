@@ -5,6 +5,21 @@
 #include "analyzer/profile/read/source.h"
 #include "analyzer/profile/read/table.h"
 
+/* What an account's sums said of its shape when they were copied. */
+struct unfinished_shape {
+    uint32_t account;  /* Its ID in the file. */
+    int64_t only_size; /* 0: it has counters. */
+    /* Whether its head has the blocks at the peak, and the live blocks that count otherwise. */
+    bool is_saved, releases_are_saved;
+    int64_t unsaved_blocks;
+};
+
+struct unfinished_shapes {
+    struct table_copy counters; /* Sorted by account and kind. */
+    uint32_t next_counter;
+    ARRAY(struct unfinished_shape) noted;
+};
+
 /* The state of one read. The copies of the file's tables are freed at its end. */
 struct unfinished {
     struct source *source;
@@ -14,6 +29,8 @@ struct unfinished {
     /* The profile's ID for each account of the file, if there are lost blocks. 0: left out. */
     uint32_t *account_ids;
     uint32_t file_account_count;
+    struct unfinished_shapes shapes;
+    bool peak_is_now;
     unsigned count_shift; /* Counts of allocations were shifted right by this, to fit. */
 };
 
@@ -27,6 +44,17 @@ int unfinished_copy_accounts(struct unfinished *load);
 
 /* unfinished_accounts.c: derives what the runtime does not sum. Needs threads and labels. */
 int unfinished_sum_accounts(struct unfinished *load);
+
+/* unfinished_shapes.c. The counters are copied before the accounts, to learn which have any, and
+ * again after them if the process runs. Accounts come in the order of their IDs. */
+int unfinished_copy_counters(struct unfinished *load);
+/* `sums` are as in the file, without releases and baseline. `releases` may be NULL. */
+int unfinished_note_shape(struct unfinished *load, uint32_t account, const struct format_sums *sums,
+                          const struct format_releases *releases);
+/* Whether the account has counted a realloc, which it may have without any sampled block. */
+bool unfinished_has_reallocs(struct unfinished *load, uint32_t account);
+/* Needs unfinished_sum_accounts. */
+int unfinished_make_shapes(struct unfinished *load);
 
 /* unfinished_history.c */
 int unfinished_copy_points(struct unfinished *load);

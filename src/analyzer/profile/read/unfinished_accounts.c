@@ -46,7 +46,8 @@ static uint32_t add_account(struct unfinished *load, const struct batch *batch, 
     const struct format_account *record = &batch->accounts[index];
     const struct format_sums *sums = &batch->sums[index];
     struct profile_figures figures = figures_of_account(sums, load->process.peak_number);
-    if (!record->thread || figures_are_empty(&figures) || record->kind > FORMAT_ACCOUNT_MAPPED)
+    if (!record->thread || record->kind > FORMAT_ACCOUNT_MAPPED ||
+        (figures_are_empty(&figures) && !unfinished_has_reallocs(load, runtime_id)))
         return 0;
 
     struct profile *profile = load->profile;
@@ -78,6 +79,8 @@ static int copy_batch(struct unfinished *load, struct account_tables *tables, st
     for (uint32_t i = 0; !result && i < count; i++) {
         if (batch->accounts[i].thread && first + i >= tables->sums.count && !load->source->locked)
             return source_damaged(load->source, "an account has no sums");
+        result = unfinished_note_shape(load, first + i, &batch->sums[i],
+                                       has_releases ? &batch->releases[i] : NULL);
         if (has_releases && (batch->releases[i].live_blocks || batch->releases[i].bytes_at_peak))
             format_add_releases(&batch->sums[i], &batch->releases[i], load->process.peak_number);
         if (has_baselines)
@@ -287,12 +290,13 @@ int unfinished_sum_accounts(struct unfinished *load)
     if (result)
         return result;
     fit_counts(load);
-    bool peak_is_now = sum_threads(profile), has_label_accounts = false;
+    load->peak_is_now = sum_threads(profile);
+    bool has_label_accounts = false;
     for (uint32_t id = 1; id < profile->account_count; id++) {
         const struct profile_account *account = &profile->accounts[id];
         if (account->thread >= profile->thread_count || account->label >= profile->label_count)
             return source_damaged(load->source, "an account has an unknown thread or label");
-        charge_owners(profile, id, peak_is_now);
+        charge_owners(profile, id, load->peak_is_now);
         has_label_accounts |= account->kind == FORMAT_ACCOUNT_LABEL;
     }
     result = has_label_accounts ? drop_label_accounts(load) : 0;

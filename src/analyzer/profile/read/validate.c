@@ -159,6 +159,23 @@ static const char *check_maxima_and_lost(const struct profile *profile)
     return NULL;
 }
 
+static const char *check_counters(const struct profile *profile)
+{
+    struct figure_check check = {0};
+    for (uint32_t id = 1; id < profile->counter_count; id++) {
+        const struct profile_counter *counter = &profile->counters[id];
+        int index = counter->kind < FORMAT_COUNTER_SIZES ? 2 * (counter->kind > 0) : 4;
+        check_figure(&check, index, counter->count);
+        check_figure(&check, index + 1, counter->bytes);
+        if (!counter->account || counter->account >= profile->account_count ||
+            counter->account < counter[-1].account || counter->kind >= FORMAT_COUNTER_KINDS ||
+            !is_possible(check.bits) ||
+            !variances_are_possible(&(struct format_variances){.live_blocks = counter->variance}))
+            return "a counter of sizes";
+    }
+    return NULL;
+}
+
 static const char *check_holders(const struct profile *profile)
 {
     struct figure_check check = {0};
@@ -230,8 +247,8 @@ static int check_nodes(struct source *source, const struct profile *profile, uin
 int validate_profile(struct source *source, const struct profile *profile)
 {
     static const char *(*const checks[])(const struct profile *) = {
-        check_frames,          check_owners,  check_accounts,
-        check_maxima_and_lost, check_holders, check_history};
+        check_frames,   check_owners,  check_accounts, check_maxima_and_lost,
+        check_counters, check_holders, check_history};
     uint16_t *levels = array_allocate(profile->node_count, sizeof *levels);
     if (!levels)
         return error_no_memory(source->error);

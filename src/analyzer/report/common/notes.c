@@ -116,6 +116,8 @@ bool notes_knows_every_block(const struct profile_process *process)
 }
 
 /* Each field is true, or has its largest value, if that holds for any of the profiles. */
+enum { NOTES_SHAPE_VIEWS = 1U << VIEW_SIZES | 1U << VIEW_REALLOCS };
+
 struct facts {
     const struct profile_process *first_incomplete;
     uint32_t incomplete_count;
@@ -195,7 +197,7 @@ static void add_python_warning(const struct analysis *analysis, struct notes *no
 }
 
 static void add_warnings(const struct analysis *analysis, const struct facts *facts,
-                         struct notes *notes)
+                         unsigned view_mask, struct notes *notes)
 {
     if (facts->first_incomplete) {
         struct text text = notes_add(notes, NOTE_WARNING, "%s", "");
@@ -210,6 +212,12 @@ static void add_warnings(const struct analysis *analysis, const struct facts *fa
                   "%s of an address that was not allocated: a double free, or a block from "
                   "another allocator",
                   quantity_counted((int64_t)facts->unknown_frees, "free").text);
+    if (facts->flags & FORMAT_SHAPES_OVERFLOWED && analysis->has_shapes &&
+        view_mask & NOTES_SHAPE_VIEWS)
+        notes_add(notes, NOTE_WARNING,
+                  "the table of sizes is full: in some stacks, blocks count at a mean size and "
+                  "reallocs are missing; "
+                  "--max-frames or --min-size leaves fewer stacks");
     for (uint32_t i = 0; i < analysis->warning_count && i < MOST_NAME_WARNINGS; i++)
         notes_add(notes, NOTE_WARNING, "%s", analysis->warnings[i]);
     if (analysis->warning_count > MOST_NAME_WARNINGS)
@@ -276,6 +284,11 @@ static void add_figure_remarks(const struct analysis *analysis, const struct fac
                   "A stack's maximum that lasted only for moments may be too low, by up to %s for "
                   "each thread that shared the stack.",
                   quantity_bytes(3 * (int64_t)FORMAT_TOTAL_STEP_BYTES).text);
+    if (view_mask == 1U << VIEW_PEAK && facts->flags & FORMAT_SHAPES_OVERFLOWED &&
+        analysis->has_shapes)
+        notes_add(notes, NOTE_REMARK,
+                  "The table of sizes is full, so the blocks of some stacks are counted by their "
+                  "mean size.");
     if (view_mask == 1U << VIEW_GROWTH && facts->is_short)
         notes_add(notes, NOTE_REMARK, "A run of under a second says little about growth.");
 }
@@ -345,7 +358,7 @@ void notes_collect(const struct analysis *analysis, unsigned view_mask, struct n
     struct text text = TEXT_IN(buffer);
     if (view_mask & 1U << VIEW_LOST && several_add_missing_scans(&text, analysis))
         notes_add(notes, NOTE_WARNING, "%s", buffer);
-    add_warnings(analysis, &facts, notes);
+    add_warnings(analysis, &facts, view_mask, notes);
     add_process_remarks(analysis, &facts, view_mask, notes);
     add_recording_remarks(analysis, &facts, notes);
     add_figure_remarks(analysis, &facts, view_mask, notes);

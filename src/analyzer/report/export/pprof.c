@@ -32,6 +32,7 @@ static const struct sample_type sample_types[] = {
     {"growth_space_per_second", MEASURE_GROWTH},
     {"lost_space", MEASURE_LOST_BYTES},
     {"mapped_space", MEASURE_MAPPED_BYTES},
+    {"realloc_calls", MEASURE_REALLOC_CALLS},
 };
 
 #define HASHED_ADDRESS_END (UINT64_C(1) << 48)

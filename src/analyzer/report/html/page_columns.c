@@ -159,7 +159,7 @@ void page_measure_stacks(struct page *page)
 {
     const struct analysis *analysis = page->analysis;
     for (enum view_id view = 0; view < VIEW_COUNT; view++) {
-        if (!analysis_has_view(analysis, view, NULL))
+        if (view_shows_shapes(view) || !analysis_has_view(analysis, view, NULL))
             continue;
         struct page_column *column = &page->columns[page->view_count];
         column->name = views[view].name;

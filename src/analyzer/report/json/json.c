@@ -1,10 +1,12 @@
 /* docs/report.schema.json describes what this writes. */
 #include "analyzer/analysis/model/values.h"
+#include "analyzer/report/common/advice.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/report.h"
 #include "analyzer/report/common/several.h"
 #include "analyzer/report/json/holders_json.h"
 #include "analyzer/report/json/json_parts.h"
+#include "analyzer/report/json/shape_json.h"
 
 #include <stdlib.h>
 
@@ -39,8 +41,12 @@ static void write_view_figures(const struct writer *writer, const struct figures
 {
     enum measure measure = views[writer->view].measure;
     bool is_estimate = writer->analysis->stacks_estimated && writer->view != VIEW_MAPPED;
-    if ((int)measure >= MEASURE_HEAP_COUNT)
+    if (view_shows_shapes(writer->view)) {
+        write_measure(writer, figures, MEASURE_REALLOC_CALLS, is_estimate);
+        write_measure(writer, figures, MEASURE_REALLOC_MOVED_BYTES, is_estimate);
+    } else if ((int)measure >= MEASURE_HEAP_COUNT) {
         write_measure(writer, figures, measure, is_estimate);
+    }
     if (writer->view == VIEW_LOST)
         write_measure(writer, figures, MEASURE_LOST_BLOCKS, is_estimate);
 }
@@ -52,6 +58,15 @@ static bool is_unsampled_thread(const struct writer *writer, const struct figure
 {
     return writer->lists_threads && writer->analysis->stacks_estimated && !is_estimate &&
            !figures->value[MEASURE_BYTES_AT_PEAK] && figures->value[MEASURE_MAX_BYTES];
+}
+
+static void write_blocks_at_peak(const struct writer *writer, const struct figures *figures,
+                                 bool is_known)
+{
+    if (is_known && writer->analysis->has_shapes)
+        write_measure(writer, figures, MEASURE_BLOCKS_AT_PEAK, writer->analysis->stacks_estimated);
+    else
+        json_stream_literal(writer->json, measures[MEASURE_BLOCKS_AT_PEAK].name, "null");
 }
 
 /* Writes the figures of a stack or a group. Bytes at the peak always come from stacks. */
@@ -71,6 +86,9 @@ static void write_row_figures(const struct writer *writer, const struct figures 
         else
             json_write_figure(writer->json, key, figures, mapping_measures[measure], false);
     }
+    write_blocks_at_peak(writer, figures,
+                         writer->view != VIEW_MAPPED &&
+                             !is_unsampled_thread(writer, figures, is_estimate));
     write_view_figures(writer, figures);
 }
 
@@ -94,6 +112,7 @@ static void write_totals(const struct writer *writer)
     struct json_stream *json = writer->json;
     json_stream_open(json, "totals", '{');
     write_owner_figures(writer, &analysis->totals, analysis->totals_estimated);
+    write_blocks_at_peak(writer, &analysis->totals, true);
     json_stream_integer(json, "own_bytes", analysis->own_bytes);
     json_write_resident(json, analysis->sources, analysis->source_count);
     write_view_figures(writer, &analysis->totals);
@@ -113,6 +132,7 @@ static void write_totals(const struct writer *writer)
     for (int measure = 0; measure < MEASURE_HEAP_COUNT; measure++)
         if (measure != MEASURE_MAX_BYTES)
             write_measure(writer, &without_stack, measure, analysis->stacks_estimated);
+    write_blocks_at_peak(writer, &without_stack, true);
     write_view_figures(writer, &without_stack);
     json_stream_close(json, '}');
 }
@@ -227,6 +247,12 @@ static int write_stacks(const struct writer *writer, const struct rows_query *qu
         analysis_stack_figures(analysis, stacks[i], SIDE_NET, &row.figures);
         json_stream_open(writer->json, NULL, '{');
         write_row(writer, &row, analysis->stacks_estimated);
+        if (view_shows_shapes(writer->view)) {
+            struct shape shape;
+            shape_clear(&shape);
+            shape_add_stack(&shape, analysis, stacks[i]);
+            shape_json_write(writer->json, analysis, stacks[i], &row.figures, &shape);
+        }
         write_frames(writer, stack->node, stack->location);
         json_stream_close(writer->json, '}');
     }
@@ -300,6 +326,15 @@ static int write_groups(const struct writer *writer, const struct rows_query *qu
         write_subject(writer, query->grouping, &rows.items[i]);
         json_stream_integer(json, "stack_count", rows.items[i].stack_count);
         write_row(writer, &rows.items[i], is_estimate);
+        uint32_t stack = query->grouping <= GROUPING_STACK ? rows.items[i].heaviest_stack : 0;
+        if (stack)
+            json_stream_string(json, "calls",
+                               analysis->locations[advice_callee(analysis, stack)].function);
+        if (query->with_shares) {
+            struct shape shape;
+            rows_shape(analysis, &rows, &rows.items[i], &shape);
+            shape_json_write(json, analysis, stack, &rows.items[i].figures, &shape);
+        }
         json_stream_close(json, '}');
     }
     json_stream_close(json, ']');
@@ -325,7 +360,8 @@ int report_write_json(FILE *stream, const struct analysis *analysis,
     struct rows_query query = {.view = options->view,
                                .grouping = options->grouping,
                                .limit = options->row_limit,
-                               .keep_zeros = true};
+                               .keep_zeros = true,
+                               .with_shares = view_shows_shapes(options->view)};
     json_stream_open(&json, NULL, '{');
     json_stream_integer(&json, "schema", JSON_SCHEMA_VERSION);
     json_stream_string(&json, "view", views[options->view].name);

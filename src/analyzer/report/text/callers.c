@@ -1,9 +1,10 @@
 #include "analyzer/report/text/callers.h"
 
-#include "analyzer/analysis/sites/python.h"
+#include "analyzer/report/common/advice.h"
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
+#include "analyzer/report/common/recursion.h"
 
 #include <stdlib.h>
 
@@ -43,6 +44,20 @@ static void add_callers(struct text *text, const struct analysis *analysis, uint
     }
 }
 
+/* Of the plumbing inside a site, only the function that the site itself calls is worth a line. */
+static void write_callee(const struct layout *layout, uint32_t stack, size_t indent)
+{
+    uint32_t callee = advice_callee(layout->analysis, stack);
+    if (!callee)
+        return;
+    char name[NAME_BYTES];
+    struct text text = TEXT_IN(name);
+    name_add_location(&text, layout->analysis, callee,
+                      layout_room(layout, indent + sizeof "calls"));
+    fprintf(layout->stream, "%*s%scalls %s%s\n", (int)indent, "", layout->faint, name,
+            layout->plain);
+}
+
 void callers_write_line(const struct layout *layout, const struct row *row, enum measure measure,
                         size_t indent)
 {
@@ -53,6 +68,7 @@ void callers_write_line(const struct layout *layout, const struct row *row, enum
     if (heaviest != value)
         snprintf(others, sizeof others, "  (largest of %.24s stacks)",
                  quantity_count(row->contributing_count).text);
+    write_callee(layout, row->heaviest_stack, indent);
     struct text text = TEXT_IN(callers);
     add_callers(&text, analysis, row->heaviest_stack,
                 layout_room(layout, indent + escape_columns(others)));
@@ -79,24 +95,6 @@ static void write_frame(const struct layout *layout, uint32_t id, size_t repeats
             place, layout->plain);
 }
 
-/* Of the plumbing inside a site, only the function that the site itself calls is worth a line. */
-static void write_callee(const struct layout *layout, uint32_t stack, size_t indent)
-{
-    const struct analysis *analysis = layout->analysis;
-    struct stack_walk walk = stack_walk_from(analysis, analysis->stacks[stack].node);
-    uint32_t site = analysis->stacks[stack].location;
-    uint32_t callee = 0;
-    for (uint32_t id; site && (id = stack_walk_next(&walk)) != site;)
-        callee = analysis->locations[id].is_interpreter ? callee : id;
-    if (!callee)
-        return;
-    char name[NAME_BYTES];
-    struct text text = TEXT_IN(name);
-    name_add_location(&text, analysis, callee, layout_room(layout, indent + sizeof "calls"));
-    fprintf(layout->stream, "%*s%scalls %s%s\n", (int)indent, "", layout->faint, name,
-            layout->plain);
-}
-
 /* Counts the frames, leaving out the library's outermost ones, which start a process or a thread.
  */
 static size_t count_shown_frames(struct stack_walk walk, bool has_site)
@@ -116,16 +114,17 @@ void callers_write_stack(const struct layout *layout, uint32_t stack, size_t ind
     struct stack_walk walk = walk_from_site(analysis, stack);
     size_t left = count_shown_frames(walk, analysis->stacks[stack].location);
     write_callee(layout, stack, indent);
-    /* Between Python frames, the interpreter's own would only be in the way. */
-    bool is_python = python_innermost_location(analysis, analysis->stacks[stack].node);
-    uint32_t id = stack_walk_next(&walk);
-    while (left) {
-        uint32_t repeated = id;
-        size_t repeats = 0;
-        for (; left && id == repeated; left--, repeats++)
-            id = stack_walk_next(&walk);
-        if (!is_python || !analysis->locations[repeated].is_interpreter)
-            write_frame(layout, repeated, repeats, indent);
+    struct recursion recursion = recursion_from(walk, stack, left);
+    for (struct recursion_step step; (step = recursion_next(&recursion)).frame_count;) {
+        if (step.location)
+            write_frame(layout, step.location, step.frame_count, indent);
+        else
+            fprintf(layout->stream,
+                    "%*s%s" ARROW "(%zu more frames of recursion through the lines above)%s\n",
+                    (int)indent, "", layout->faint, step.frame_count, layout->plain);
+    }
+    recursion_free(&recursion);
+    while (stack_walk_next(&walk)) {
     }
     if (walk.node == FORMAT_ROOT_TRUNCATED || walk.node == FORMAT_ROOT_BROKEN)
         fprintf(layout->stream, "%*s%s" ARROW "(%s)%s\n", (int)indent, "", layout->faint,

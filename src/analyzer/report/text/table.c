@@ -6,6 +6,7 @@
 #include "analyzer/report/common/several.h"
 #include "analyzer/report/common/wording.h"
 #include "analyzer/report/text/callers.h"
+#include "analyzer/report/text/shape_text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -80,8 +81,8 @@ static struct quantity marked_value(const struct printer *printer, const struct 
     if (side != SIDE_NET)
         value = saturating_add(value, row->before);
     const char *mark = is_estimate(printer, measure, side) ? MARK_ESTIMATE : "";
-    if (measure_is_maximum(measure) ? row->max_is_bound
-                                    : measure == MEASURE_BYTES_AT_PEAK && adds_peaks(printer, row))
+    bool is_at_peak = measure == MEASURE_BYTES_AT_PEAK || measure == MEASURE_BLOCKS_AT_PEAK;
+    if (measure_is_maximum(measure) ? row->max_is_bound : is_at_peak && adds_peaks(printer, row))
         mark = MARK_UPPER_BOUND;
     return quantity_marked(value ? mark : "", quantity_of(measure, value));
 }
@@ -98,7 +99,7 @@ static int64_t whole_of(const struct printer *printer)
 static struct cells cells_of(const struct printer *printer, const struct row *row)
 {
     enum measure measure = printer->view->measure;
-    enum measure companion = printer->view->companion;
+    enum measure companion = analysis_companion(printer->analysis, printer->table->query->view);
     int64_t value = row->figures.value[measure];
     if (printer->analysis->is_diff)
         return (struct cells){{
@@ -119,10 +120,10 @@ static struct cells cells_of(const struct printer *printer, const struct row *ro
 
 static struct cells headings_of(const struct printer *printer)
 {
+    enum measure companion = analysis_companion(printer->analysis, printer->table->query->view);
     const char *const of_diff[FIGURE_COLUMNS] = {"before", "after", "change", "error"};
     const char *const of_report[FIGURE_COLUMNS] = {measures[printer->view->measure].heading,
-                                                   "error", "share",
-                                                   measures[printer->view->companion].heading};
+                                                   "error", "share", measures[companion].heading};
     struct cells cells = {0};
     for (size_t i = 0; i < FIGURE_COLUMNS; i++)
         strcpy(cells.of[i].text, printer->analysis->is_diff ? of_diff[i] : of_report[i]);
@@ -349,6 +350,20 @@ static void write_row(const struct printer *printer, const struct row *row)
     fputc('\n', layout->stream);
 }
 
+static void write_details(const struct printer *printer, const struct row *row)
+{
+    const struct text_table *table = printer->table;
+    const struct layout *layout = printer->layout;
+    if (view_shows_shapes(table->query->view))
+        shape_text_write_histogram(layout, table->query->view, table->rows, row, printer->indent);
+    if (table->query->with_shares && printer->grouping <= GROUPING_STACK)
+        shape_text_write_advice(layout, table->rows, row, printer->indent);
+    if (printer->grouping == GROUPING_STACK)
+        callers_write_stack(layout, row->subject, printer->indent);
+    else if (printer->grouping == GROUPING_SITE && !table->is_compact)
+        callers_write_line(layout, row, printer->view->measure, printer->indent);
+}
+
 static void write_table(struct printer *printer, const struct table_rest *rest)
 {
     const struct text_table *table = printer->table;
@@ -358,10 +373,7 @@ static void write_table(struct printer *printer, const struct table_rest *rest)
     for (size_t i = 0; i < table->row_count && !ferror(printer->layout->stream); i++) {
         const struct row *row = &table->rows->items[i];
         write_row(printer, row);
-        if (printer->grouping == GROUPING_STACK)
-            callers_write_stack(printer->layout, row->subject, printer->indent);
-        else if (printer->grouping == GROUPING_SITE && !table->is_compact)
-            callers_write_line(printer->layout, row, printer->view->measure, printer->indent);
+        write_details(printer, row);
     }
     if (rest->row_count) {
         char label[NAME_BYTES];

@@ -69,7 +69,8 @@ static const char *mark_of_total(const struct analysis *analysis, const struct r
 {
     if (query->view == VIEW_PEAK && analysis_is_merge(analysis))
         return MARK_UPPER_BOUND;
-    bool is_sum_of_stacks = analysis->is_filtered || query->view >= VIEW_GROWTH;
+    bool is_sum_of_stacks =
+        analysis->is_filtered || (int)views[query->view].measure >= MEASURE_HEAP_COUNT;
     bool is_estimate = is_sum_of_stacks ? analysis->stacks_estimated : analysis->totals_estimated;
     return is_estimate && query->view != VIEW_MAPPED ? MARK_ESTIMATE : "";
 }
@@ -149,10 +150,15 @@ static int write_scan(const struct layout *layout, const struct report_options *
 int report_write_text(FILE *stream, const struct analysis *analysis,
                       const struct report_options *options, struct error *error)
 {
+    /* The views of what comes and goes also say what to try. */
+    bool has_advice = analysis->has_shapes &&
+                      (view_shows_shapes(options->view) || options->view == VIEW_ALLOCATED ||
+                       options->view == VIEW_ALLOCATIONS || options->view == VIEW_TEMPORARY);
     struct rows_query query = {.view = options->view,
                                .grouping = options->grouping,
                                .limit = options->row_limit,
-                               .brief = true};
+                               .brief = !has_advice,
+                               .with_shares = has_advice};
     struct rows rows;
     int status = rows_select(analysis, &query, &rows, error);
     if (status < 0)

@@ -1,0 +1,330 @@
+#include "runtime/tracker/shapes.h"
+
+/* The last quarter of the table is kept for accounts that are busy or large, so that the many rare
+ * stacks of a start-up cannot crowd out those that come later and matter. */
+enum { COUNTERS_FOR_ALL = FORMAT_MAX_COUNTERS / 4 * 3, BUSY_BLOCKS = 64, LARGE_BYTES = 64 << 10 };
+
+void shapes_init(struct shapes *shapes)
+{
+    table_init(&shapes->counters, FORMAT_CHUNK_COUNTERS, sizeof(struct format_counter), 1024);
+    table_init(&shapes->baselines, FORMAT_CHUNK_COUNTER_BASELINES,
+               sizeof(struct format_counter_baseline), 1024);
+    table_init(&shapes->words, TABLE_PRIVATE, sizeof(int64_t), 4096);
+    table_init(&shapes->indexes, TABLE_PRIVATE, sizeof(struct shape_index), 256);
+    shapes->counters.count = 2; /* Pairs start at even IDs. */
+}
+
+static bool has_room_for(const struct tracker *tracker, uint32_t account, uint64_t bytes)
+{
+    int64_t count = LOAD(tracker->shapes.counters.count);
+    const struct format_sums *sums = tracker_sums(tracker, account);
+    if (count < COUNTERS_FOR_ALL)
+        return true;
+    return count < FORMAT_MAX_COUNTERS &&
+           (LOAD(sums->allocated_blocks) >= (int64_t)BUSY_BLOCKS * FORMAT_ONE_BLOCK ||
+            (uint64_t)LOAD(sums->allocated_bytes) + bytes >= LARGE_BYTES);
+}
+
+/* Two counters fill a cache line, and a thread takes both, so that threads do not share lines. */
+static uint32_t take_counter(struct tracker *tracker, uint32_t account, uint64_t bytes)
+{
+    struct shapes *shapes = &tracker->shapes;
+    uint32_t *spare = &shapes->spares[tracker_account(tracker, account)->thread % SHAPE_SPARES];
+    uint32_t id = LOAD(*spare) ? EXCHANGE(*spare, 0) : 0;
+    if (id || !has_room_for(tracker, account, bytes))
+        return id;
+    int64_t first = shared_fetch_add(&shapes->counters.count, 2);
+    if (first >= FORMAT_MAX_COUNTERS || !table_reach(&tracker->store, &shapes->counters, first + 1))
+        return 0;
+    STORE(*spare, (uint32_t)first + 1);
+    return (uint32_t)first;
+}
+
+/* The counter is not published yet. `bytes` is the size of the block that needs it. */
+static struct format_counter *new_counter(struct tracker *tracker, uint32_t account, unsigned kind,
+                                          uint64_t bytes)
+{
+    uint32_t id = take_counter(tracker, account, bytes);
+    if (!id) {
+        if (!(LOAD(tracker->process->flags) & FORMAT_SHAPES_OVERFLOWED))
+            SET_BITS(tracker->process->flags, FORMAT_SHAPES_OVERFLOWED);
+        return NULL;
+    }
+    struct format_counter *counter = TABLE_AT(tracker->shapes.counters, struct format_counter, id);
+    counter->kind = (uint16_t)kind;
+    return counter;
+}
+
+static struct shape_index *new_index(struct tracker *tracker)
+{
+    uint32_t id = table_append(&tracker->store, &tracker->shapes.indexes);
+    return id ? TABLE_AT(tracker->shapes.indexes, struct shape_index, id) : NULL;
+}
+
+/* NULL if the slot is in an index that does not exist, and may or cannot be added. */
+static struct format_counter **slot_of(struct tracker *tracker, struct shape_index *index,
+                                       unsigned kind, bool may_add)
+{
+    for (; index && kind >= SHAPE_INDEX_KINDS; kind -= SHAPE_INDEX_KINDS) {
+        struct shape_index *none = NULL;
+        if (may_add && !LOAD(index->higher))
+            REPLACE(index->higher, none, new_index(tracker));
+        index = LOAD_ACQUIRE(index->higher);
+    }
+    return index ? &index->counters[kind] : NULL;
+}
+
+/* Until now the account's blocks at the peak have followed from its bytes. */
+static void start_head(const struct tracker *tracker, struct format_counter *head, uint32_t account,
+                       int64_t only_size)
+{
+    head->count =
+        LOAD(tracker_sums(tracker, account)->bytes_at_peak) / only_size * FORMAT_ONE_BLOCK;
+    if (account < LOAD_ACQUIRE(tracker->releases.usable))
+        head->bytes =
+            LOAD(TABLE_AT(tracker->releases, struct format_releases, account)->bytes_at_peak) /
+            only_size * FORMAT_ONE_BLOCK;
+}
+
+/* Gives the account a head if it has none. NULL if there is no room. */
+static struct shape_index *index_of(struct tracker *tracker, uint32_t account, uint64_t bytes)
+{
+    int64_t *word = shapes_word(tracker, account);
+    int64_t seen = LOAD_ACQUIRE(*word);
+    if (seen > 0)
+        return (struct shape_index *)seen;
+    struct format_counter *head = new_counter(tracker, account, FORMAT_COUNTER_HEAD, bytes);
+    struct shape_index *index = head ? new_index(tracker) : NULL;
+    if (!index)
+        return NULL;
+    head->home_class = (uint16_t)format_size_class(seen ? (uint64_t)-seen : bytes);
+    if (seen)
+        start_head(tracker, head, account, -seen);
+    struct format_counter **home =
+        slot_of(tracker, index, FORMAT_COUNTER_SIZES + head->home_class, true);
+    if (!home)
+        return NULL;
+    *home = &index->discarded;
+    index->counters[FORMAT_COUNTER_HEAD] = head;
+    if (!REPLACE(*word, seen, (int64_t)index))
+        return seen > 0 ? (struct shape_index *)seen : NULL;
+    PUBLISH(head->account, account);
+    return index;
+}
+
+/* Finds or adds a counter. One that loses a race is never published. NULL if there is no room. */
+static struct format_counter *counter_of(struct tracker *tracker, uint32_t account, unsigned kind,
+                                         uint64_t bytes)
+{
+    struct format_counter **slot = slot_of(tracker, index_of(tracker, account, bytes), kind, true);
+    struct format_counter *known = slot ? LOAD_ACQUIRE(*slot) : NULL;
+    if (known || !slot)
+        return known;
+    struct format_counter *added = new_counter(tracker, account, kind, bytes);
+    if (!added || !REPLACE(*slot, known, added))
+        return known;
+    PUBLISH(added->account, account);
+    return added;
+}
+
+static void add_to(struct format_counter *counter, int64_t count, int64_t bytes)
+{
+    shared_fetch_add(&counter->count, count);
+    shared_fetch_add(&counter->bytes, bytes);
+}
+
+static void add_variance(struct format_counter *counter, const double *variance)
+{
+    uint64_t host_state = arch_float_enter();
+    sampler_add_variance(&counter->variance, *variance);
+    arch_float_leave(host_state);
+}
+
+/* Whether the account's shape still follows from its sums once it has a block of this size. That
+ * needs weights of exactly one block, and bytes to divide. */
+static bool stays_of_one_size(struct tracker *tracker, uint32_t account, uint64_t bytes)
+{
+    int64_t *word = shapes_word(tracker, account);
+    if (tracker->options.mode != HEAPTALLY_MODE_EXACT || !bytes || bytes >= INT64_MAX)
+        return false;
+    return (uint64_t)LOAD(*word) == -bytes ||
+           (!LOAD(*word) && shared_replace((uint64_t *)word, 0, -bytes));
+}
+
+void shapes_count_any(struct tracker *tracker, uint32_t account, uint64_t bytes,
+                      const struct weight *weight)
+{
+    if (stays_of_one_size(tracker, account, bytes))
+        return;
+    struct format_counter *counter =
+        counter_of(tracker, account, FORMAT_COUNTER_SIZES + format_size_class(bytes), bytes);
+    if (!counter)
+        return;
+    add_to(counter, weight->blocks, weight->bytes);
+    if (weight->is_estimate)
+        add_variance(counter, &weight->blocks_variance);
+}
+
+void shapes_count_unusual(struct tracker *tracker, uint32_t account, uint64_t bytes)
+{
+    struct weight weight = weight_of_one(bytes);
+    shapes_count_any(tracker, account, bytes, &weight);
+}
+
+void shapes_count_any_realloc(struct tracker *tracker, uint32_t account, uint64_t moved_bytes,
+                              const struct weight *weight)
+{
+    struct format_counter *counter =
+        counter_of(tracker, account, FORMAT_COUNTER_REALLOCS, moved_bytes);
+    if (!counter)
+        return;
+    if (!weight || !weight->is_estimate)
+        return add_to(counter, FORMAT_ONE_BLOCK, (int64_t)moved_bytes);
+    add_to(counter, weight->blocks, moved_bytes ? weight->bytes : 0);
+    add_variance(counter, &weight->blocks_variance);
+    if (moved_bytes &&
+        (counter = counter_of(tracker, account, FORMAT_COUNTER_MOVED_VARIANCE, moved_bytes)))
+        add_variance(counter, &weight->bytes_variance);
+}
+
+void shapes_count_growth(struct tracker *tracker, uint32_t account, int64_t bytes)
+{
+    struct format_counter *counter = counter_of(tracker, account, FORMAT_COUNTER_GROWTH, bytes);
+    if (counter)
+        add_to(counter, 0, bytes);
+}
+
+/* A reset may leave an account with bytes at the peak and no allocation to take the size from. */
+static bool can_stay_of_one_size(struct tracker *tracker, uint32_t account, uint64_t bytes)
+{
+    return !(LOAD(tracker->process->flags) & FORMAT_WAS_RESET) &&
+           stays_of_one_size(tracker, account, bytes);
+}
+
+void shapes_expect(struct tracker *tracker, uint32_t account, uint64_t bytes)
+{
+    if (!can_stay_of_one_size(tracker, account, bytes))
+        index_of(tracker, account, bytes);
+}
+
+bool shapes_has_reallocs(const struct tracker *tracker, uint32_t account)
+{
+    const struct format_counter *counter =
+        shapes_counter_in(LOAD_ACQUIRE(*shapes_word(tracker, account)), FORMAT_COUNTER_REALLOCS);
+    return counter && LOAD(counter->count);
+}
+
+/* NULL if the counter is newer than the latest reset. */
+static struct format_counter_baseline *baseline_of(const struct shapes *shapes,
+                                                   const struct format_counter *counter)
+{
+    /* A chunk holds the IDs from a power of two up to the next. */
+    for (uint32_t first = 1; first < LOAD_ACQUIRE(shapes->baselines.usable); first *= 2) {
+        uintptr_t start = (uintptr_t)TABLE_AT(shapes->counters, struct format_counter, first);
+        uintptr_t id = first + ((uintptr_t)counter - start) / sizeof *counter;
+        if (id >= first && id < 2 * first && id < LOAD(shapes->baselines.usable))
+            return TABLE_AT(shapes->baselines, struct format_counter_baseline, (uint32_t)id);
+    }
+    return NULL;
+}
+
+/* Empties a counter, and returns what it has counted since the latest reset. */
+static struct format_counter take_counts(const struct shapes *shapes,
+                                         struct format_counter *counter)
+{
+    struct format_counter taken = *counter;
+    STORE(counter->count, 0);
+    STORE(counter->bytes, 0);
+    counter->variance = 0;
+    struct format_counter_baseline *baseline = baseline_of(shapes, counter);
+    if (baseline) {
+        taken.count -= EXCHANGE(baseline->count, 0);
+        taken.bytes -= EXCHANGE(baseline->bytes, 0);
+    }
+    return taken;
+}
+
+static void give_counts(struct tracker *tracker, uint32_t account, unsigned kind,
+                        const struct format_counter *counts, uint64_t usual_bytes)
+{
+    if (!counts->count && !counts->bytes && kind != FORMAT_COUNTER_MOVED_VARIANCE)
+        return;
+    struct format_counter *counter = counter_of(tracker, account, kind, usual_bytes);
+    if (counter) {
+        add_to(counter, counts->count, counts->bytes);
+        add_variance(counter, &counts->variance);
+    }
+}
+
+/* Takes the counters' part off `rest`, which leaves that of the home class. */
+static void fold_counters(struct tracker *tracker, struct shape_index *index, uint32_t to,
+                          struct format_counter *rest, uint64_t usual_bytes)
+{
+    for (unsigned kind = FORMAT_COUNTER_HEAD + 1; kind < FORMAT_COUNTER_KINDS; kind++) {
+        struct format_counter **slot = slot_of(tracker, index, kind, false);
+        if (!slot)
+            break;
+        if (!*slot)
+            continue;
+        struct format_counter counts = take_counts(&tracker->shapes, *slot);
+        if (*slot == &index->discarded) {
+            rest->variance = counts.variance;
+            continue;
+        }
+        give_counts(tracker, to, kind, &counts, usual_bytes);
+        if (kind >= FORMAT_COUNTER_GROWTH) {
+            rest->count -= counts.count;
+            rest->bytes -= counts.bytes;
+        }
+    }
+}
+
+void shapes_fold(struct tracker *tracker, uint32_t from, uint32_t to,
+                 const struct format_sums *sums, int64_t blocks_at_peak)
+{
+    int64_t word = LOAD(*shapes_word(tracker, from));
+    struct format_counter *head = shapes_head(tracker, from);
+    struct format_counter rest = {.count = sums->allocated_blocks, .bytes = sums->allocated_bytes};
+    uint64_t bytes;
+    if (head) {
+        bytes = (uint64_t)1 << head->home_class;
+        index_of(tracker, to, bytes);
+        fold_counters(tracker, (struct shape_index *)word, to, &rest, bytes);
+    } else if (word) {
+        bytes = (uint64_t)-word;
+        STORE(*shapes_word(tracker, from), 0);
+        if (can_stay_of_one_size(tracker, to, bytes))
+            return;
+        index_of(tracker, to, bytes);
+        blocks_at_peak = sums->bytes_at_peak / (int64_t)bytes * FORMAT_ONE_BLOCK;
+    } else {
+        return;
+    }
+    give_counts(tracker, to, FORMAT_COUNTER_SIZES + format_size_class(bytes), &rest, bytes);
+    struct format_counter at_peak = head ? take_counts(&tracker->shapes, head) : rest;
+    struct format_counter *new_head = shapes_head(tracker, to);
+    if (!new_head)
+        return;
+    add_to(new_head, blocks_at_peak, 0);
+    add_variance(new_head, &at_peak.variance);
+}
+
+bool shapes_reset(struct tracker *tracker)
+{
+    struct shapes *shapes = &tracker->shapes;
+    uint32_t end = table_end(&shapes->counters);
+    if (end > 2 && !table_reach(&tracker->store, &shapes->baselines, end - 1))
+        return false;
+    for (uint32_t id = 2; id < end; id++) {
+        struct format_counter *counter = TABLE_AT(shapes->counters, struct format_counter, id);
+        if (!LOAD_ACQUIRE(counter->account) || counter->kind == FORMAT_COUNTER_HEAD)
+            continue;
+        struct format_counter_baseline *baseline =
+            TABLE_AT(shapes->baselines, struct format_counter_baseline, id);
+        PUBLISH(baseline->count, LOAD(counter->count));
+        PUBLISH(baseline->bytes, LOAD(counter->bytes));
+        double zero = 0;
+        __atomic_store(&counter->variance, &zero, __ATOMIC_RELAXED);
+    }
+    return true;
+}
