@@ -1,5 +1,6 @@
 #include "analyzer/report/text/callers.h"
 
+#include "analyzer/analysis/sites/python.h"
 #include "analyzer/report/common/advice.h"
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
