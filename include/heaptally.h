@@ -62,7 +62,8 @@ typedef struct heaptally_options {
     uint32_t no_children;  /* Not 0: do not track the children of fork. */
     uint32_t reserved;     /* Must be 0. */
     /* The fields from here on count only if `size` is set. */
-    uint64_t no_python; /* Not 0: treat CPython as any other native program. */
+    uint64_t no_python;     /* Not 0: treat CPython as any other native program. */
+    uint64_t discard_under; /* A child that exits with a lower peak leaves no file. */
 } heaptally_options;
 
 /* Starts the tracker, which then runs until the process ends. With NULL, the options come from the

@@ -104,6 +104,17 @@ groups:
             Its heap had reached {{ $value | humanize1024 }}B. To see what it held, open
             http://{{ $labels.instance }}/report?process={{ $labels.process }}
 
+      # Of the processes that die young, only a few have series for the rule above.
+      - alert: HeaptallyProgramKeepsDying
+        expr: increase(heaptally_program_killed_total[15m]) > 3
+        labels:
+          severity: warning
+        annotations:
+          summary: "Processes of {{ $labels.program }} keep being killed or crashing"
+          description: >-
+            About {{ $value | printf "%.0f" }} died in the last quarter hour. They are listed on
+            http://{{ $labels.instance }}/
+
       # The other figures of such a process cover only a small part of its memory.
       - alert: HeaptallyUnseenMemory
         expr: |

@@ -163,3 +163,19 @@ tests:
               description: >-
                 heaptally cannot explain 50MiB. For the likely cause, open
                 http://a:1/report?process=7-1
+
+  - name: a crash loop fires, and a single kill or a restart of serve does not
+    interval: 1m
+    input_series:
+      - series: 'heaptally_program_killed_total{program="loop", instance="a:1"}'
+        values: "0+2x30"
+      - series: 'heaptally_program_killed_total{program="once", instance="a:1"}'
+        values: "90x19 91x4 0x5"
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: HeaptallyProgramKeepsDying
+        exp_alerts:
+          - exp_labels: { severity: warning, program: loop, instance: "a:1" }
+            exp_annotations:
+              summary: Processes of loop keep being killed or crashing
+              description: About 30 died in the last quarter hour. They are listed on http://a:1/

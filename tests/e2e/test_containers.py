@@ -146,8 +146,9 @@ def test_attach_follows_the_process_to_its_end(box, ending, state):
 
 
 @contextmanager
-def serving(box):
-    with started(*box.enter, HEAPTALLY, "serve", "--listen", "127.0.0.1:0", box.top) as process:
+def serving(box, *flags, place=()):
+    command = [HEAPTALLY, "serve", "--listen", "127.0.0.1:0", *flags, box.top]
+    with started(*box.enter, *place, *command) as process:
         yield Server(process)
 
 
@@ -166,16 +167,24 @@ def test_top_and_serve_follow_a_daemon(box, place):
 
 
 @PLACES
-def test_the_manuals_clean_up_spares_what_runs(box, place):
-    manual = (ROOT / "docs/production.md").read_text().replace("\\\n", "")
-    command = re.search(r"^# (find /var/lib/heaptally .*)", manual, re.M)[1]
+def test_keep_files_spares_what_runs(box, place):
     with box.tenant(*place, profile=box.top / "dead.tally") as process:
         end(process, "die")
     with box.tenant(*place) as process:
         tell(process, "close")
-        script = f"PATH={HEAPTALLY.parent}:$PATH; touch -d '9 days ago' {box.top}/*; {command}"
-        box.run("sh", "-c", script.replace("/var/lib/heaptally", str(box.top)))
-        assert box.run("ls", "-A", box.top).stdout == "p.tally\n"
+        with serving(box, "--keep-files", 0):
+            wait_until(lambda: box.run("ls", "-A", box.top).stdout == "p.tally\n")
+
+
+@ON_OVERLAY
+def test_keep_files_spares_what_may_run_out_of_its_sight(box):
+    with box.tenant(profile=box.top / "dead.tally") as process:
+        end(process)
+    with box.tenant() as process:
+        tell(process, "close")
+        with serving(box, "--keep-files", 0, place=OWN_PIDS) as server:
+            wait_until(lambda: server.metrics().value("serve_deleted_files_total"))
+            assert box.run("ls", "-A", box.top).stdout == "p.tally\n"
 
 
 def tree_of(summary):

@@ -26,6 +26,7 @@ pub struct Options {
     output: Option<&'static str>,
     realloc_origin: bool,
     no_children: bool,
+    discard_under: u64,
     interval: u64,
     always_above: u64,
     min_size: u64,
@@ -53,6 +54,7 @@ impl Options {
             output: None,
             realloc_origin: false,
             no_children: false,
+            discard_under: 0,
             interval: 0,
             always_above: 0,
             min_size: 0,
@@ -74,6 +76,8 @@ impl Options {
         realloc_origin: bool,
         /// The children of `fork` are not tracked.
         no_children: bool,
+        /// A child that exits with a lower peak leaves no file.
+        discard_under: u64,
         /// The mean distance between samples; 512 KiB by default.
         interval: u64,
         /// Blocks this large always get a stack.
@@ -110,6 +114,7 @@ pub fn start(options: Option<&Options>) -> Result<()> {
         skip_frames: options.skip_frames,
         max_frames: options.max_frames,
         no_children: options.no_children.into(),
+        discard_under: options.discard_under,
         ..Versioned::empty()
     };
     check(unsafe { sys::heaptally_start(&raw) })

@@ -41,6 +41,7 @@ pub struct Options {
     pub no_children: u32,
     pub reserved: u32,
     pub no_python: u64,
+    pub discard_under: u64,
 }
 
 #[repr(C)]

@@ -221,3 +221,12 @@ void digest_free(struct digest *digest)
     string_pool_free(digest->strings);
     *digest = (struct digest){0};
 }
+
+size_t digest_series_count(const struct digest *digest)
+{
+    enum { SERIES_WITHOUT_PARTS = 15 };
+    size_t count = SERIES_WITHOUT_PARTS;
+    for (enum breakdown_id id = 0; id < BREAKDOWN_COUNT; id++)
+        count += digest->breakdowns[id].count;
+    return count;
+}

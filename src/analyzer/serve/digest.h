@@ -42,3 +42,6 @@ int digest_update(struct digest *digest, const struct profile *profile,
 
 /* Leaves an empty digest. */
 void digest_free(struct digest *digest);
+
+/* The most series that a process with this digest has. */
+size_t digest_series_count(const struct digest *digest);

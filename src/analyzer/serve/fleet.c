@@ -16,7 +16,9 @@ enum { SUBDIRECTORY_LEVELS = 1 };
 
 void fleet_init(struct fleet *fleet, const struct fleet_options *options)
 {
-    *fleet = (struct fleet){.mutex = PTHREAD_MUTEX_INITIALIZER, .options = *options};
+    *fleet = (struct fleet){.mutex = PTHREAD_MUTEX_INITIALIZER,
+                            .options = *options,
+                            .admission.least_age_ns = options->least_age_ns};
 }
 
 void fleet_free(struct fleet *fleet)
@@ -27,6 +29,7 @@ void fleet_free(struct fleet *fleet)
     free(fleet->processes.items);
     free(fleet->directories.items);
     map_free(&fleet->members_by_path);
+    programs_free(&fleet->programs);
 }
 
 static uint64_t *path_slot(struct fleet *fleet, const char *path)
@@ -81,7 +84,7 @@ void fleet_follow_processes(struct fleet *fleet)
 }
 
 /* NULL if there is no memory. */
-static struct member *note_file(struct fleet *fleet, const char *path)
+static struct member *note_file(struct fleet *fleet, const char *path, unsigned level)
 {
     uint64_t *slot = path_slot(fleet, path);
     if (!slot)
@@ -91,6 +94,7 @@ static struct member *note_file(struct fleet *fleet, const char *path)
         if (!add_member(fleet, member = member_of_file(path)))
             return NULL;
         member->is_in_directory = true;
+        member->is_in_subdirectory = level > 0;
         *slot = (uintptr_t)member;
     }
     member->is_present = true;
@@ -105,7 +109,7 @@ static bool scan_directory(struct fleet *fleet, const char *directory, unsigned 
         int code = errno;
         if (code == ENOTDIR || (code == ENOENT && level > 0))
             return true;
-        struct member *member = note_file(fleet, directory);
+        struct member *member = note_file(fleet, directory, level);
         if (member)
             member->listing_errno = code;
         return member;
@@ -118,7 +122,7 @@ static bool scan_directory(struct fleet *fleet, const char *directory, unsigned 
         if (entry->d_name[0] == '.')
             continue;
         if (ends_with(path, FORMAT_EXTENSION))
-            ok = note_file(fleet, path);
+            ok = note_file(fleet, path, level);
         else if (level < SUBDIRECTORY_LEVELS &&
                  (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN))
             ok = scan_directory(fleet, path, level + 1);
@@ -153,6 +157,14 @@ static void report_problem(const struct fleet *fleet, struct member *member)
     }
 }
 
+static bool has_expired(const struct fleet *fleet, const struct member *member)
+{
+    uint64_t now_ns = clock_ns(CLOCK_REALTIME);
+    return member->is_in_directory && !member_is_running(member) &&
+           now_ns >= member->ended_unix_ns &&
+           now_ns - member->ended_unix_ns >= fleet->options.keep_ended_ns;
+}
+
 static void refresh_members(struct fleet *fleet)
 {
     struct lock_owners owners = {0};
@@ -161,6 +173,7 @@ static void refresh_members(struct fleet *fleet)
         struct member *member = fleet->members.items[i];
         if (member->is_present && (member_refresh(member, &owners) || !member->is_in_directory)) {
             fleet->members.items[kept++] = member;
+            member->has_expired = has_expired(fleet, member);
             report_problem(fleet, member);
         } else {
             member_free(member);
@@ -192,8 +205,7 @@ static int compare_copies(const void *left_member, const void *right_member)
     return order ? order : strverscmp(right->name, left->name);
 }
 
-/* The oldest come first, so that a newcomer never takes a running process's place in the metrics.
- */
+/* The oldest come first, so that a newcomer does not take an equal's place in the metrics. */
 static int compare_processes(const void *left_member, const void *right_member)
 {
     const struct member *left = *(struct member *const *)left_member;
@@ -234,14 +246,6 @@ int fleet_refresh(struct fleet *fleet, struct error *error)
     return list_processes(fleet) ? 0 : error_no_memory(error);
 }
 
-bool fleet_has_expired(const struct fleet *fleet, const struct member *member)
-{
-    uint64_t now_ns = clock_ns(CLOCK_REALTIME);
-    return member->is_in_directory && !member_is_running(member) &&
-           now_ns >= member->ended_unix_ns &&
-           now_ns - member->ended_unix_ns >= fleet->options.keep_ended_ns;
-}
-
 /* Asks the kernel, because the profile's figure dates from the process's last allocation. */
 static void update_resident_bytes(struct member *member)
 {
@@ -274,27 +278,87 @@ static int digest_member(struct fleet *fleet, struct member *member, struct erro
     return result;
 }
 
+static void read_vitals(struct fleet *fleet, struct member *member)
+{
+    struct error ignored;
+    if (member_read_vitals(member, &ignored) < 0)
+        report_problem(fleet, member);
+}
+
+/* Drops the processes whose files have turned out to be unreadable, and adds up the rest. */
+static int update_programs(struct fleet *fleet, struct error *error)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < fleet->processes.count; i++)
+        if (!fleet->processes.items[i]->problem)
+            fleet->processes.items[kept++] = fleet->processes.items[i];
+    fleet->processes.count = kept;
+    return programs_update(&fleet->programs, fleet->processes.items, kept,
+                           fleet->options.keep_ended_ns)
+               ? 0
+               : error_no_memory(error);
+}
+
+int fleet_count_ended(struct fleet *fleet, struct error *error)
+{
+    int result = fleet_refresh(fleet, error);
+    for (size_t i = 0; i < fleet->processes.count; i++)
+        if (!member_is_running(fleet->processes.items[i]))
+            read_vitals(fleet, fleet->processes.items[i]);
+    return result < 0 ? result : update_programs(fleet, error);
+}
+
+/* Those that have series will mostly keep them, so they are read only once, for their digest. */
+static int read_processes(struct fleet *fleet, struct error *error)
+{
+    int result = 0;
+    for (size_t i = 0; i < fleet->processes.count && result == 0; i++) {
+        struct member *member = fleet->processes.items[i];
+        if (member->has_series && !member->has_expired)
+            result = digest_member(fleet, member, error);
+        else if (!member->has_expired)
+            read_vitals(fleet, member);
+    }
+    return result;
+}
+
+static int choose_processes(struct fleet *fleet, struct error *error)
+{
+    struct member **members = fleet->processes.items;
+    size_t count = fleet->processes.count;
+    int result = 0;
+    admission_begin(&fleet->admission, members, count);
+    for (size_t i = 0; i < count && result == 0; i++) {
+        enum early_reason reason = admission_offer(&fleet->admission, members[i]);
+        if (reason && (result = digest_member(fleet, members[i], error)) == 0)
+            admission_grant(&fleet->admission, members[i], reason);
+    }
+    if (result == 0 &&
+        !admission_choose(&fleet->admission, members, count, fleet->options.most_processes))
+        result = error_no_memory(error);
+    return result;
+}
+
 int fleet_digest(struct fleet *fleet, struct error *error)
 {
     int result = fleet_refresh(fleet, error);
-    size_t digested = 0, kept = 0;
-    fleet->omitted_count = 0;
+    result = result < 0 ? result : read_processes(fleet, error);
+    result = result < 0 ? result : choose_processes(fleet, error);
+    fleet->omitted_count = fleet->young_count = 0;
     for (size_t i = 0; i < fleet->processes.count && result == 0; i++) {
         struct member *member = fleet->processes.items[i];
-        bool is_wanted = !fleet_has_expired(fleet, member);
-        if (is_wanted && digested < fleet->options.most_processes) {
+        if (member->has_series) {
             result = digest_member(fleet, member, error);
-            digested += member->digest_is_current;
-        } else {
-            digest_free(&member->digest);
-            member->digest_is_current = false;
-            fleet->omitted_count += is_wanted;
+            continue;
         }
-        if (!member->problem)
-            fleet->processes.items[kept++] = member;
+        digest_free(&member->digest);
+        member->digest_is_current = false;
+        if (admission_qualifies(&fleet->admission, member))
+            fleet->omitted_count++;
+        else
+            fleet->young_count += !member->has_expired && !member->problem;
     }
-    fleet->processes.count = kept;
-    return result;
+    return result < 0 ? result : update_programs(fleet, error);
 }
 
 size_t fleet_skipped_count(const struct fleet *fleet)

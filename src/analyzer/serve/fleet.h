@@ -5,8 +5,8 @@
  * until the next refresh. */
 #pragma once
 
-#include "analyzer/serve/member.h"
-#include "analyzer/util/map.h"
+#include "analyzer/serve/admission.h"
+#include "analyzer/serve/programs.h"
 
 #include <pthread.h>
 
@@ -16,6 +16,7 @@ struct fleet_options {
     size_t most_processes;  /* In the metrics, and in one merged profile. */
     size_t most_parts;      /* Of each breakdown of a process. */
     uint64_t keep_ended_ns; /* How long a process from a directory stays in the metrics. */
+    uint64_t least_age_ns;  /* How long it must have lived to get there. */
     void (*report_problem)(const char *message); /* Called once for each file that is skipped. */
 };
 
@@ -30,6 +31,10 @@ struct fleet {
      * first. */
     ARRAY(struct member *) processes;
     size_t omitted_count; /* The processes that have no digest because of most_processes. */
+    size_t young_count;   /* Those that have none because of their age. */
+    struct admission admission;
+    struct programs programs;
+    size_t deleted_count, keeping_failure_count; /* Of files: see keeper.h. */
 };
 
 /* What the options point to, and every path that is added, must outlive the fleet. */
@@ -51,7 +56,8 @@ int fleet_refresh(struct fleet *fleet, struct error *error);
  */
 int fleet_digest(struct fleet *fleet, struct error *error);
 
-/* Whether the process ended longer ago than keep_ended_ns, and so has left the metrics. */
-bool fleet_has_expired(const struct fleet *fleet, const struct member *member);
+/* Refreshes, and brings the processes that have ended into the totals of their programs, so that
+ * their files may be deleted. */
+int fleet_count_ended(struct fleet *fleet, struct error *error);
 
 size_t fleet_skipped_count(const struct fleet *fleet);

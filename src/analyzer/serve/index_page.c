@@ -89,9 +89,10 @@ static void write_figures(FILE *stream, const struct fleet *fleet, const struct 
     const char *mark = member->peek.mode == FORMAT_MODE_SAMPLE ? MARK_ESTIMATE : "";
     if (!member->digest_is_current) {
         write_bytes(stream, "Peak", mark, member->peek.peak_bytes);
-        fprintf(stream,
-                "<td colspan=\"3\"><em>Past <code>%s</code>: see its report for the rest</em>",
-                fleet_has_expired(fleet, member) ? "--keep-ended" : "--max-processes");
+        fprintf(stream, "<td colspan=\"3\"><em>Left out by <code>%s</code>: see its report</em>",
+                member->has_expired                              ? "--keep-ended"
+                : admission_qualifies(&fleet->admission, member) ? "--max-processes"
+                                                                 : "--min-age");
         return;
     }
     write_bytes(stream, "Peak", mark, digest->totals.value[MEASURE_MAX_BYTES]);

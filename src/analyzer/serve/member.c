@@ -1,5 +1,6 @@
 #include "analyzer/serve/member.h"
 
+#include "analyzer/analysis/build/growth.h"
 #include "analyzer/process/inspect/find.h"
 #include "analyzer/process/inspect/resident_watch.h"
 #include "analyzer/process/procfs/procfs.h"
@@ -95,15 +96,15 @@ static void set_problem(struct member *member, const char *message)
     member->problem = message ? strdup(message) : NULL;
 }
 
-static uint64_t change_unix_ns(const struct stat *status)
+static uint64_t unix_ns(struct timespec time)
 {
-    return (uint64_t)status->st_ctim.tv_sec * 1000000000U + (uint64_t)status->st_ctim.tv_nsec;
+    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
 }
 
 static bool is_unchanged(const struct stat *before, const struct stat *now)
 {
     return before->st_dev == now->st_dev && before->st_ino == now->st_ino &&
-           before->st_size == now->st_size && change_unix_ns(before) == change_unix_ns(now);
+           before->st_size == now->st_size && unix_ns(before->st_ctim) == unix_ns(now->st_ctim);
 }
 
 static bool is_same_process(const struct member *member, uint32_t pid, uint64_t start_unix_ns)
@@ -127,10 +128,16 @@ static void take_peek(struct member *member, const struct profile_peek *peek,
     member->is_settled = !peek->locked;
     if (was_running)
         member->ended_unix_ns = clock_ns(CLOCK_REALTIME);
-    else if (!is_known || member->ended_unix_ns < change_unix_ns(&member->status))
-        member->ended_unix_ns = change_unix_ns(&member->status);
+    else if (!is_known || peek->state == FORMAT_STATE_RUNNING)
+        member->ended_unix_ns =
+            unix_ns(peek->finished ? member->status.st_mtim : member->status.st_ctim);
+    if (!is_known || peek->duration_ns > member->age_ns)
+        member->age_ns = peek->duration_ns;
     if (is_known)
         return;
+    member->vitals = (struct vitals){0};
+    member->early_reason = EARLY_NONE;
+    member->has_series = member->cannot_be_finished = member->cannot_be_deleted = false;
     snprintf(member->id, sizeof member->id, "%" PRIu32 "-%" PRIu64, peek->pid, peek->start_unix_ns);
     digest_free(&member->digest);
     if (!is_process(member))
@@ -161,7 +168,7 @@ bool member_refresh(struct member *member, struct lock_owners *owners)
     int result = look_at_file(member, &status, &error);
     if (result == 0 && member->is_settled && is_unchanged(&member->status, &status))
         return true;
-    member->is_settled = member->digest_is_current = false;
+    member->is_settled = member->vitals_are_current = member->digest_is_current = false;
     if (result == 0 && (result = peek_at(member, &peek, &error)) == 0) {
         member->status = status;
         take_peek(member, &peek, owners);
@@ -170,7 +177,19 @@ bool member_refresh(struct member *member, struct lock_owners *owners)
     return result != -ENOENT || member->listing_errno;
 }
 
-static int read_unnamed(const struct member *member, struct profile **profile, struct error *error)
+/* Without memory, it is 0. */
+static double growth_of(const struct profile_history *history)
+{
+    struct growth_point *points = array_allocate(history->point_count, sizeof *points);
+    for (uint32_t i = 0; points && i < history->point_count; i++)
+        points[i] = (struct growth_point){.seconds = (double)history->points[i].time_ns / 1e9,
+                                          .bytes = (double)history->points[i].live_bytes};
+    double rate = points ? growth_rate(points, history->point_count, false) : 0;
+    free(points);
+    return rate;
+}
+
+static int read_unnamed(struct member *member, struct profile **profile, struct error *error)
 {
     int result = is_process(member)
                      ? profile_read_descriptor(member->descriptor, member->name, profile, error)
@@ -178,6 +197,25 @@ static int read_unnamed(const struct member *member, struct profile **profile, s
     if (result == -ENOENT || (result == 0 && !is_same_process(member, (*profile)->process.pid,
                                                               (*profile)->process.start_unix_ns)))
         return error_set(error, ESTALE, "%s has just been replaced; try again", member->name);
+    if (result < 0)
+        return result;
+    member->vitals = (struct vitals){
+        .live_bytes = (*profile)->totals.live_bytes,
+        .peak_bytes = (*profile)->totals.max_bytes,
+        .allocated_bytes = (*profile)->totals.allocated_bytes,
+        .growth = member_is_running(member) ? growth_of(&(*profile)->history) : 0,
+        .has_lost_blocks = (*profile)->lost_count > 1,
+    };
+    member->vitals_are_current = true;
+    return 0;
+}
+
+static int note_failure(struct member *member, int result, const struct error *error)
+{
+    if (result != -ESTALE)
+        set_problem(member, error->message);
+    /* Damage is permanent, but a lack of memory or descriptors is worth another try. */
+    member->is_settled &= result == -EBADMSG || result == -EFBIG;
     return result;
 }
 
@@ -194,11 +232,15 @@ int member_read(struct member *member, struct symbolizer *symbolizer, struct pro
         return 0;
     profile_free(*profile);
     *profile = NULL;
-    if (result != -ESTALE)
-        set_problem(member, error->message);
-    /* Damage is permanent, but a lack of memory or descriptors is worth another try. */
-    member->is_settled &= result == -EBADMSG || result == -EFBIG;
-    return result;
+    return note_failure(member, result, error);
+}
+
+int member_read_vitals(struct member *member, struct error *error)
+{
+    struct profile *profile = NULL;
+    int result = member->vitals_are_current ? 0 : read_unnamed(member, &profile, error);
+    profile_free(profile);
+    return result < 0 ? note_failure(member, result, error) : 0;
 }
 
 bool member_is_running(const struct member *member)

@@ -11,6 +11,16 @@ enum { MEMBER_ID_BYTES = 32 };
 
 struct symbolizer;
 
+/* What is known of every process that has not expired, whether it has series or not. */
+struct vitals {
+    int64_t live_bytes, peak_bytes, allocated_bytes;
+    double growth; /* In bytes a second. 0 unless it runs. */
+    bool has_lost_blocks;
+};
+
+/* Why a young process may have series: see admission.h. */
+enum early_reason { EARLY_NONE, EARLY_FEW, EARLY_TELLING, EARLY_REASON_COUNT };
+
 struct member {
     char *name;     /* The file's path, or "process 4242". */
     int descriptor; /* Keeps a process's profile readable after its end. -1 for a file. */
@@ -18,8 +28,9 @@ struct member {
     int process_directory;
     pid_t visible_pid;    /* The PID in the server's namespace, or 0. */
     bool is_in_directory; /* A directory scan found it; the user did not name it. */
-    bool is_present;      /* The latest scan saw it. */
-    int listing_errno;    /* Not 0: this is a directory that the latest scan could not read. */
+    bool is_in_subdirectory;
+    bool is_present;   /* The latest scan saw it. */
+    int listing_errno; /* Not 0: this is a directory that the latest scan could not read. */
 
     /* "PID-START", START being the Unix time in nanoseconds. PIDs alone repeat, in containers all
      * the time. Empty until the file has proved to be a profile. */
@@ -31,8 +42,15 @@ struct member {
     char *problem;          /* Why it is skipped, or NULL. */
     uint64_t reported_problem; /* The hash of the last problem that was printed. */
 
+    uint64_t age_ns;  /* The longest that the process is known to have lived. */
+    bool has_expired; /* It ended too long ago to be in the metrics. */
+    enum early_reason early_reason;
+    bool has_series; /* It was chosen at the latest scrape. */
+    bool cannot_be_finished, cannot_be_deleted;
+
+    struct vitals vitals;
     struct digest digest;
-    bool digest_is_current;
+    bool vitals_are_current, digest_is_current;
 };
 
 /* NULL if there is no memory. */
@@ -51,6 +69,9 @@ bool member_refresh(struct member *member, struct lock_owners *owners);
  * since the last refresh. Any other failure also becomes the member's problem. */
 int member_read(struct member *member, struct symbolizer *symbolizer, struct profile **profile,
                 struct error *error);
+
+/* Makes the vitals current, which takes no names. member_read does that too, and fails likewise. */
+int member_read_vitals(struct member *member, struct error *error);
 
 bool member_is_running(const struct member *member);
 /* A state of the JSON report, or "detached", or "snapshot". */

@@ -186,13 +186,46 @@ static void write_own_metrics(FILE *stream, const struct fleet *fleet)
                 fleet->processes.count);
     write_count(stream, "serve_omitted_processes",
                 "Processes left out of the metrics by --max-processes.", fleet->omitted_count);
+    write_count(stream, "serve_young_processes", "Processes left out of the metrics by --min-age.",
+                fleet->young_count);
+    write_count(stream, "serve_deleted_files_total", "Profiles that --keep-files has deleted.",
+                fleet->deleted_count);
+    write_count(stream, "serve_keeping_failures_total",
+                "Profiles that --keep-files could not finish or delete.",
+                fleet->keeping_failure_count);
     write_count(stream, "serve_skipped_files", "Files and directories that cannot be read.",
                 fleet_skipped_count(fleet));
+}
+
+static void write_programs(FILE *stream, const struct programs *programs)
+{
+    static const struct {
+        const char *name, *help;
+    } totals[PROGRAM_FIGURE_COUNT] = {
+        [PROGRAM_RUNNING] = {"program_running_processes", "Its processes that are recording."},
+        [PROGRAM_LIVE_BYTES] = {"program_live_bytes", "Live bytes of its running processes."},
+        [PROGRAM_PEAK_BYTES] =
+            {"program_peak_bytes",
+             "The highest peak of one of its processes, running or lately ended."},
+        [PROGRAM_ALLOCATED_BYTES] = {"program_allocated_bytes_total",
+                                     "Bytes allocated by all its processes."},
+        [PROGRAM_STARTED] = {"program_started_total", "Its processes that were seen."},
+        [PROGRAM_KILLED] = {"program_killed_total", "Those of them that ended without an exit."},
+    };
+    for (enum program_figure figure = 0; figure < PROGRAM_FIGURE_COUNT; figure++) {
+        write_heading(stream, totals[figure].name, totals[figure].help);
+        for (size_t i = 0; i < programs->list.count; i++) {
+            fprintf(stream, "heaptally_%s", totals[figure].name);
+            write_label(stream, "{", "program", programs->list.items[i].name);
+            end_series(stream, programs->list.items[i].figures[figure]);
+        }
+    }
 }
 
 void metrics_write(FILE *stream, const struct fleet *fleet)
 {
     write_own_metrics(stream, fleet);
+    write_programs(stream, &fleet->programs);
     for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
         write_heading(stream, families[i].name, families[i].help);
         for (size_t j = 0; j < fleet->processes.count; j++) {

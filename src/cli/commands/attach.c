@@ -297,7 +297,8 @@ static const struct flag flags[] = {
     {0},
 };
 
-static const char *const only_for_run[] = {"find-lost", "mmap", "no-children", NULL};
+static const char *const only_for_run[] = {"find-lost", "mmap", "no-children", "discard-under",
+                                           NULL};
 
 const struct command attach_command = {
     .name = "attach",

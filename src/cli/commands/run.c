@@ -108,6 +108,7 @@ static int start(struct run *run, const heaptally_options *options, struct error
                                     .symbolizer = run->symbolizer,
                                     .is_quiet = arguments_has(run->arguments, "quiet")};
     run->server.scan_at_bytes = arguments_number(run->arguments, "holders-at", 0);
+    run->server.discards_children = options->discard_under;
     run->server.start_scan = run_scans_start;
     run->server.scan_context = &run->scans;
     if ((result = export_options(run, options, error)) < 0)

@@ -30,6 +30,9 @@ static const struct flag_group server_flags = {
             {"token-file", 0, "FILE", VALUE_FILE,
              .help = "Answer only requests that have this file's bearer token"},
             {"no-auth", .help = "Answer anyone, even on an address that is not loopback"},
+            {"keep-files", 0, "SIZE", VALUE_LIMIT,
+             .help = "Finish the profiles of ended processes in the directories, and delete the "
+                     "least telling beyond SIZE, which may be unlimited"},
             {0},
         },
 };
@@ -41,7 +44,10 @@ static const struct flag_group series_flags = {
             {"top", 0, "N", VALUE_COUNT,
              .help = "Export each process's N largest sites, thread names and labels (default 10)"},
             {"max-processes", 0, "N", VALUE_COUNT,
-             .help = "Export at most N processes, the running first (default 200)"},
+             .help =
+                 "Export at most N processes, the killed, growing and large first (default 200)"},
+            {"min-age", 0, "DURATION", VALUE_DURATION,
+             .help = "Export a directory's processes once they have lived this long (default 1m)"},
             {"keep-ended", 0, "DURATION", VALUE_DURATION,
              .help = "Export a directory's processes for this long after their end (default 1h)"},
             {0},

@@ -1,5 +1,6 @@
 /* heaptally-serve, the executable that `heaptally serve` starts: see cli/commands/serve.h. It may
  * use the commands' folders and analyzer/serve. */
+#include "analyzer/serve/keeper.h"
 #include "analyzer/serve/routes.h"
 #include "analyzer/symbols/resolve/symbolizer.h"
 #include "analyzer/util/clock.h"
@@ -10,10 +11,12 @@
 
 #include <malloc.h>
 #include <signal.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #define DEFAULT_KEEP_ENDED_NS (3600 * 1000000000ULL)
+#define DEFAULT_MIN_AGE_NS (60 * 1000000000ULL)
 
 enum {
     DEFAULT_TOP = 10,
@@ -28,6 +31,8 @@ static int check_arguments(const struct arguments *arguments)
         return fail_usage(arguments, "serve needs a directory, a profile or --pid PID to watch");
     if (arguments_number(arguments, "max-processes", 1) == 0)
         return fail_usage(arguments, "--max-processes must be 1 or more");
+    if (strchr(arguments_text(arguments, "keep-files") ?: "", '%'))
+        return fail_usage(arguments, "--keep-files takes a size, such as 500MiB, or unlimited");
     if (arguments_has(arguments, "token-file") && arguments_has(arguments, "no-auth"))
         return fail_usage(arguments, "--token-file and --no-auth contradict each other");
     return STATUS_DONE;
@@ -77,15 +82,16 @@ static void end_now(int number)
     _exit(STATUS_DONE);
 }
 
-/* A large report takes seconds and cannot be interrupted. The server changes no file, so it need
- * not wait for that. */
+/* A large report takes seconds and cannot be interrupted. The server replaces a file only in one
+ * step, so it need not wait for that. */
 static void end_soon(void)
 {
     signal(SIGALRM, end_now);
     ualarm(STOP_PATIENCE_US, 0);
 }
 
-static int serve_until_interrupted(struct fleet *fleet, struct access *access, struct error *error)
+static int serve_until_interrupted(const struct arguments *arguments, struct fleet *fleet,
+                                   struct access *access, struct error *error)
 {
     /* Each request has a new thread. With one arena, it reuses what the last one freed. */
     mallopt(M_ARENA_MAX, 1);
@@ -98,6 +104,13 @@ static int serve_until_interrupted(struct fleet *fleet, struct access *access, s
     int result = http_start(access, routes_handle, &routes, &server, error);
     if (result < 0)
         return result;
+    struct keeper keeper;
+    bool keep_files = arguments_has(arguments, "keep-files");
+    uint64_t most_bytes = arguments_number(arguments, "keep-files", 0);
+    if (keep_files && (result = keeper_start(&keeper, fleet, most_bytes, error)) < 0) {
+        http_stop(server);
+        return result;
+    }
     char address[ACCESS_ADDRESS_TEXT_BYTES];
     address_format(&access->address, address);
     print_note("serving on http://%s/", address);
@@ -108,6 +121,8 @@ static int serve_until_interrupted(struct fleet *fleet, struct access *access, s
     }
     end_soon();
     http_stop(server);
+    if (keep_files)
+        keeper_stop(&keeper);
     return 0;
 }
 
@@ -119,6 +134,7 @@ static int serve(const struct arguments *arguments, struct access *access,
         .most_processes = arguments_number(arguments, "max-processes", DEFAULT_MAX_PROCESSES),
         .most_parts = arguments_number(arguments, "top", DEFAULT_TOP),
         .keep_ended_ns = arguments_number(arguments, "keep-ended", DEFAULT_KEEP_ENDED_NS),
+        .least_age_ns = arguments_number(arguments, "min-age", DEFAULT_MIN_AGE_NS),
         .report_problem = warn_of_skipped_file,
     };
     struct error error;
@@ -128,7 +144,7 @@ static int serve(const struct arguments *arguments, struct access *access,
     fleet_init(&fleet, &options);
     int result = watch_arguments(&fleet, arguments, &error);
     if (result == 0)
-        result = serve_until_interrupted(&fleet, access, &error);
+        result = serve_until_interrupted(arguments, &fleet, access, &error);
     fleet_free(&fleet);
     symbolizer_free(options.symbolizer);
     return result < 0 ? fail(&error) : STATUS_DONE;

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #define DESCRIPTOR_PREFIX "/proc/self/fd/"
+#define LEFT_TO_SUCCESSOR "before-exec" /* Stands for the program in a name. */
 
 enum { MOST_NAMES = 10000 };
 
@@ -24,6 +25,7 @@ static struct {
     struct file_identity root;
     char path[PATH_MAX]; /* Of this process's file. */
     char other_path[PATH_MAX];
+    bool is_left_to_successor; /* The file is at other_path, and not at path. */
 } naming;
 
 /* A link under the name of a profile may have been planted, and is not followed. */
@@ -196,12 +198,38 @@ static void map_by_name(void)
     sys_close(fd);
 }
 
+void naming_leave_to_successor(const struct store *store)
+{
+    if (!store->path || !file_identity_equals(store->identity, sys_identify_path(store->path)))
+        return;
+    struct text path = side_name(naming.other_path, LEFT_TO_SUCCESSOR, store->process->pid, 1);
+    if (move(naming.path, &path) == 0)
+        STORE(naming.is_left_to_successor, true);
+}
+
+void naming_take_back(void)
+{
+    if (EXCHANGE(naming.is_left_to_successor, false))
+        move(naming.other_path, &(struct text){.data = naming.path});
+}
+
+static void delete_predecessor(const struct format_process *process)
+{
+    char program[LAUNCH_PROGRAM_BYTES] = "";
+    struct text path = side_name(naming.other_path, LEFT_TO_SUCCESSOR, process->pid, 1);
+    if (!path.overflowed && is_predecessor(path.data, process, program))
+        SYS_CALL(unlinkat, AT_FDCWD, path.data, 0);
+}
+
 int naming_publish_file(struct store *store, bool is_forked)
 {
     int result = give_name(naming.temporary, store->process, is_forked);
     if (result < 0)
         return result;
     store->path = naming.path;
+    naming.is_left_to_successor = false;
+    if (store->process->flags & FORMAT_DISCARDS_CHILDREN && !is_forked)
+        delete_predecessor(store->process);
     if (is_unnamed(naming.temporary))
         map_by_name();
     return 0;

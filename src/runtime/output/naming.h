@@ -15,6 +15,12 @@ int naming_publish_file(struct store *store, bool is_forked);
 /* For a file that was not published. */
 void naming_discard_file(void);
 
+/* For a profile that is to be discarded if an exec works. It gets a name under which the next
+ * program finds and deletes it, and stays as evidence if that program is not tracked. */
+void naming_leave_to_successor(const struct store *store);
+/* Gives it its own name again, if the exec has failed. */
+void naming_take_back(void);
+
 void naming_warn_of_no_file(uint32_t pid, int error_code);
 /* Warns if the file has been deleted. */
 void naming_check_at_exit(struct store *store);

@@ -1,6 +1,7 @@
 #include "runtime/tracker/lifecycle.h"
 
 #include "runtime/loader/objects.h"
+#include "runtime/output/discard.h"
 #include "runtime/output/naming.h"
 #include "runtime/output/output.h"
 #include "runtime/tracker/history.h"
@@ -96,6 +97,8 @@ void tracker_before_exec(const char *path, bool drops_runtime)
     if (tracker && drops_runtime)
         SET_BITS(tracker->process->gaps, FORMAT_GAP_EXEC);
     tracker_before_leaving(FORMAT_STATE_REPLACED);
+    if (tracker && discard_is_due(tracker->process, tracker->options.discard_under))
+        naming_leave_to_successor(&tracker->store);
 }
 
 void tracker_after_staying(void)
@@ -103,6 +106,7 @@ void tracker_after_staying(void)
     struct tracker *tracker = own_tracker();
     if (!tracker)
         return;
+    naming_take_back();
     PUBLISH(tracker->process->state, FORMAT_STATE_RUNNING);
     __atomic_fetch_and(&tracker->process->gaps, ~FORMAT_GAP_EXEC, __ATOMIC_RELAXED);
     store_restore_lead(&tracker->store);
@@ -126,6 +130,12 @@ void tracker_note_exit(int exit_code)
         exit_callback(tracker);
     tracker_before_leaving(FORMAT_STATE_EXITED);
 
+    /* A check for lost blocks must not pass because the evidence was discarded. */
+    bool may_have_lost =
+        tracker->options.find_lost &&
+        (!(tracker->process->flags & FORMAT_LOST_SCANNED) || tracker->lost.count > 1);
+    if (!may_have_lost && discard_is_due(tracker->process, tracker->options.discard_under))
+        discard_at_exit(&tracker->store);
     naming_check_at_exit(&tracker->store);
 }
 

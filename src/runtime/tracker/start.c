@@ -205,7 +205,8 @@ static void choose_options(const struct tracker_start *start)
     program.follows_children = !options->no_children;
     program.flags = start->flags |
                     (options->realloc == HEAPTALLY_REALLOC_ORIGIN ? FORMAT_REALLOC_ORIGIN : 0) |
-                    (options->find_lost ? FORMAT_FINDS_LOST : 0);
+                    (options->find_lost ? FORMAT_FINDS_LOST : 0) |
+                    (options->discard_under ? FORMAT_DISCARDS_CHILDREN : 0);
 }
 
 int tracker_start(const struct tracker_start *start)

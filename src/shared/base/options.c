@@ -41,6 +41,9 @@ const struct recording_option recording_options[] = {
      FIELD(no_children), 0, UINT32_MAX, NULL},
     {"no-python", "HEAPTALLY_NO_PYTHON", NULL, "Treat CPython as any other native program",
      OPTION_SWITCH, FIELD(no_python), 0, UINT32_MAX, NULL},
+    {"discard-under", "HEAPTALLY_DISCARD_UNDER", "SIZE",
+     "A child that exits with a lower peak leaves no profile", OPTION_SIZE, FIELD(discard_under), 0,
+     INT64_MAX, NULL},
     {0},
 };
 

@@ -127,7 +127,7 @@ enum format_process_flag {
     FORMAT_HAS_SHAPES = 1 << 20,        /* Sizes, reallocs and blocks at the peak were recorded. */
     FORMAT_SHAPES_OVERFLOWED = 1 << 21, /* Some account needed a counter, and there was none. */
     FORMAT_DISCARDS_CHILDREN = 1 << 24, /* --discard-under: small children leave no profile. */
-    FORMAT_DISCARDED = 1 << 25, /* It is such a child's, and could not delete its own file. */
+    FORMAT_DISCARDED = 1 << 25, /* It is such a child's: whoever finds the file may delete it. */
 };
 
 /* Why a profile is incomplete. */

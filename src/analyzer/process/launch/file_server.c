@@ -95,6 +95,25 @@ static void send_plan(struct planner *planner, struct file_client *client, int m
         file_server_reply(client);
 }
 
+/* A process that got its file from here cannot delete it under --discard-under. */
+static void sweep(struct file_server *server)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < server->paths.count; i++) {
+        char *path = server->paths.items[i];
+        struct profile_peek peek;
+        struct error ignored;
+        if (path && (profile_peek(path, &peek, &ignored) < 0 || peek.locked)) {
+            server->paths.items[kept++] = path;
+            continue;
+        }
+        if (path && peek.flags & FORMAT_DISCARDED)
+            unlink(path);
+        free(path);
+    }
+    server->paths.count = kept;
+}
+
 void file_server_answer(struct file_server *server)
 {
     struct launch_file_request request = {0};
@@ -119,6 +138,8 @@ void file_server_answer(struct file_server *server)
     if (file < 0)
         return;
     close(file);
+    if (server->discards_children)
+        sweep(server);
     char **remembered = ARRAY_PUSH(&server->paths);
     if (remembered)
         *remembered = strdup(path);

@@ -28,6 +28,7 @@ struct file_server {
     ARRAY(char *) paths;     /* Of the files that it made. */
     struct planner *planner; /* NULL: nothing is patched. */
     uint64_t scan_at_bytes;  /* 0: no scan is wanted. */
+    bool discards_children;
     scan_starter *start_scan;
     void *scan_context;
 };

@@ -77,7 +77,8 @@ static void add_member(struct finisher *finisher, const char *name)
             check_for_truncation(finisher, name, !file.st_size && !(file.st_mode & S_IWUSR));
         return;
     }
-    if (member.peek.finished) /* A snapshot has the run's ID too. */
+    /* A snapshot has the run's ID too. Any other profile may have been finished by `serve`. */
+    if (member.peek.finished && member.peek.state == FORMAT_STATE_RUNNING)
         return;
     member.path = string_pool_add(finisher->profiles->strings, path);
     member.shown_path =
@@ -242,9 +243,19 @@ static int finish_member(struct finisher *finisher, struct run_profile *member, 
 {
     const struct ended_run *run = finisher->run;
     await_end(finisher, member);
+    if (member->peek.flags & FORMAT_DISCARDED) {
+        unlink(member->path);
+        member->peek.locked = false;
+        return 0;
+    }
     if (member->peek.locked && !run->reads_running)
         return 0;
     int result = profile_read(member->path, &member->profile, error);
+    /* It has been discarded since the listing, or `serve --keep-files` has deleted it. */
+    if (result == -ENOENT && !member->is_command) {
+        member->peek.locked = false;
+        return 0;
+    }
     if (result < 0)
         return result;
     if (member->is_command)

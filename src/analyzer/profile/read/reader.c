@@ -47,6 +47,7 @@ static void fill_peek(const struct source *source, const struct profile *profile
         .state = process->state,
         .flags = process->flags,
         .gaps = process->gaps,
+        .exit_code = process->exit_code,
         .peak_bytes = profile->totals.max_bytes,
         .finished = source->finished,
         .locked = source->locked,

@@ -33,6 +33,7 @@ struct profile_peek {
     enum format_mode mode;
     enum format_state state; /* KILLED if it says RUNNING and its process is gone. */
     uint32_t flags, gaps;
+    int exit_code;      /* 0 if it is unknown. */
     int64_t peak_bytes; /* In an unfinished file, the true peak may be a batch higher. */
     bool has_untracked_children;
     bool finished;
