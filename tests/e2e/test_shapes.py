@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 import pytest
+from pprof import flat
 from support import (
     MODES,
     PRELOAD,
@@ -100,6 +101,7 @@ def test_three_problems_with_equal_totals_get_different_rows(tmp_path, mode):
     assert calls == pytest.approx(19999, rel=0 if mode == "exact" else 0.06)
     if mode == "exact":
         assert "always 156 KiB" in rows["churn"] and "on the stack" in rows["skew"]
+        assert re.search(r"from 16 B \S+ to ≤512 KiB", rows["grow"])
         assert sizes_at(document, "skew", "blocks") == {8: 19900, 32 << 20: 100}
 
 
@@ -165,3 +167,14 @@ def test_released_profiles_say_that_they_lack_shapes(view):
         refusal = heaptally("report", "--view", view, sample, status=2).stderr
         assert re.search(r"has no .* in its profile; record it with this version", refusal)
         assert report(sample)["stacks"][0]["blocks_at_peak"] is None
+
+
+def test_exports_split_a_stack_by_size(tmp_path):
+    profile, exported = record(tmp_path, build("shapes/three.c")), tmp_path / "sizes.pb.gz"
+    folded = heaptally("report", "--view", "sizes", "--format", "folded", profile).stdout
+    assert ";skew;(up to 8 B) 159200\n" in folded
+    assert ";skew;(up to 32.0 MiB) 3200000000\n" in folded
+    heaptally("report", "--view", "sizes", "-o", exported, profile)
+    assert flat(exported, "-tagfocus=size=up to 8 B")["skew"] == 159200
+    heaptally("report", "--view", "reallocs", "-o", exported, profile)
+    assert flat(exported)["grow"] == 19999

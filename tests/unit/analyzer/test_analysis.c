@@ -90,7 +90,7 @@ static struct profile *random_profile(uint64_t seed)
         .program = string_pool_add(profile->strings, "app"),
         .mode = FORMAT_MODE_EXACT,
         .state = FORMAT_STATE_EXITED,
-        .flags = FORMAT_LOST_SCANNED | FORMAT_TRACKS_MAPPINGS,
+        .flags = FORMAT_LOST_SCANNED | FORMAT_TRACKS_MAPPINGS | FORMAT_HAS_SHAPES,
     };
     add_frames(profile, &seed);
     add_owners(profile);

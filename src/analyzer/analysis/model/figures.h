@@ -117,9 +117,14 @@ struct view {
 
 extern const struct view views[VIEW_COUNT];
 
+static inline bool view_has_histogram(enum view_id view)
+{
+    return view == VIEW_SIZES || view == VIEW_LIFETIMES;
+}
+
 static inline bool view_shows_shapes(enum view_id view)
 {
-    return view == VIEW_SIZES || view == VIEW_LIFETIMES || view == VIEW_REALLOCS;
+    return view_has_histogram(view) || view == VIEW_REALLOCS;
 }
 
 /* False if there is no such view. */

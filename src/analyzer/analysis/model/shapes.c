@@ -77,6 +77,7 @@ static void add_to_class(struct histogram *histogram, unsigned index,
     sum->bytes = saturating_add(sum->bytes, sign * part->bytes);
     sum->total += sign * part->total;
     sum->variance += part->variance;
+    sum->is_loose |= part->is_loose;
     sum->lowest = part->lowest < sum->lowest ? part->lowest : sum->lowest;
     sum->highest = larger(part->highest, sum->highest);
 }
@@ -88,8 +89,13 @@ static void add_size_counter(struct histogram *sizes, const struct profile_count
 {
     unsigned index = counter->kind - FORMAT_COUNTER_SIZES;
     int64_t top = (int64_t)1 << index;
-    struct histogram_class part = {counter->count,    (double)counter->bytes,  counter->bytes,
-                                   counter->variance, index ? top / 2 + 1 : 0, top};
+    struct histogram_class part = {counter->count,
+                                   (double)counter->bytes,
+                                   counter->bytes,
+                                   counter->variance,
+                                   index ? top / 2 + 1 : 0,
+                                   top,
+                                   false};
     int64_t mean = histogram_class_mean(&part);
     bool is_exact = counter->variance == 0 && counter->count % FORMAT_ONE_BLOCK == 0;
     bool is_at_end =
@@ -97,6 +103,7 @@ static void add_size_counter(struct histogram *sizes, const struct profile_count
         (!is_exact || (__int128)mean * (counter->count / FORMAT_ONE_BLOCK) == counter->bytes);
     if (is_at_end || (is_exact && counter->count == FORMAT_ONE_BLOCK))
         part.lowest = part.highest = mean;
+    part.is_loose = part.lowest != part.highest;
     add_to_class(sizes, index, &part, sign);
 }
 
@@ -115,7 +122,8 @@ static void add_sizes(struct histogram *sizes, const struct analysis_source *sou
             figures->allocated_bytes,
             profile->account_variances ? profile->account_variances[account].allocated_blocks : 0,
             size,
-            size};
+            size,
+            false};
         add_to_class(sizes, format_size_class((uint64_t)size), &part, source->sign);
     }
     for (; counter; counter = next_counter(profile, counter))
@@ -132,6 +140,7 @@ static void add_lifetimes(struct histogram *lifetimes, const struct analysis_sou
         int64_t lifetime_ns = (int64_t)(life->lifetime_ns & INT64_MAX);
         struct histogram_class part = {.blocks = to_integer(blocks * FORMAT_ONE_BLOCK),
                                        .total = blocks * (double)lifetime_ns,
+                                       .bytes = to_integer(blocks * (double)life->bytes),
                                        .variance = blocks * (blocks - 1),
                                        .lowest = lifetime_ns,
                                        .highest = lifetime_ns};
@@ -163,10 +172,12 @@ struct histogram_summary histogram_summarize(const struct histogram *histogram)
         if (!found || found->blocks <= 0)
             continue;
         if (!summary.blocks)
-            summary = (struct histogram_summary){.first = index, .lowest = found->lowest};
+            summary = (struct histogram_summary){
+                .first = index, .lowest = found->lowest, .is_lowest_loose = found->is_loose};
         summary.blocks = saturating_add(summary.blocks, found->blocks);
         summary.last = index;
         summary.highest = found->highest;
+        summary.is_highest_loose = found->is_loose;
     }
     int64_t below = 0;
     for (unsigned index = summary.first; below < summary.blocks - summary.blocks / 2; index++) {

@@ -11,10 +11,11 @@ struct histogram {
     struct histogram_class {
         int64_t blocks;  /* In units of 1/FORMAT_ONE_BLOCK. */
         double total;    /* Of the values. */
-        int64_t bytes;   /* In a histogram of sizes, the same as a whole number. */
+        int64_t bytes;   /* Of the blocks. */
         double variance; /* Of the blocks, in whole blocks squared. */
         int64_t lowest,
-            highest; /* Bounds of the sizes, or the extremes of the sampled lifetimes. */
+            highest;   /* Bounds of the sizes, or the extremes of the sampled lifetimes. */
+        bool is_loose; /* The bounds are those of the class, and no block need reach them. */
     } classes[HISTOGRAM_CLASSES];
 };
 
@@ -37,7 +38,8 @@ struct histogram_summary {
     int64_t blocks;
     int64_t usual;           /* The mean of the class that has the median block. */
     int64_t lowest, highest; /* The range, as closely as the classes tell it. */
-    unsigned first, last;    /* The classes at the ends. */
+    bool is_lowest_loose, is_highest_loose;
+    unsigned first, last; /* The classes at the ends. */
 };
 
 struct histogram_summary histogram_summarize(const struct histogram *histogram);
@@ -51,6 +53,12 @@ static inline void shape_clear(struct shape *shape)
 {
     histogram_clear(&shape->sizes);
     histogram_clear(&shape->lifetimes);
+}
+
+/* The histogram that a view shows. That of reallocs is of the sizes. */
+static inline const struct histogram *shape_in_view(const struct shape *shape, enum view_id view)
+{
+    return view == VIEW_LIFETIMES ? &shape->lifetimes : &shape->sizes;
 }
 
 /* The old side of a diff is subtracted. */

@@ -42,6 +42,13 @@ struct quantity advice_lifetime(int64_t nanoseconds)
     return quantity;
 }
 
+struct quantity advice_class_name(enum view_id view, unsigned index)
+{
+    int64_t top = (int64_t)1 << index;
+    return quantity_marked("up to ",
+                           (view == VIEW_LIFETIMES ? advice_lifetime : quantity_bytes)(top));
+}
+
 /* Whether the site's plumbing makes room in a container that cannot use realloc. */
 static bool regrows_container(const struct analysis *analysis, uint32_t stack)
 {

@@ -14,5 +14,7 @@ uint32_t advice_callee(const struct analysis *analysis, uint32_t stack);
 bool advice_add(struct text *text, const struct analysis *analysis, uint32_t stack,
                 const struct figures *figures, const struct shape *shape);
 
+/* A class of the view's histogram: "up to 64 B", "up to 17 ms". */
+struct quantity advice_class_name(enum view_id view, unsigned index);
 /* "40 ns", "1.5 µs", "12 ms", "3 min 5 s" */
 struct quantity advice_lifetime(int64_t nanoseconds);

@@ -1,4 +1,5 @@
 /* Folded stacks: "main;load;parse 4096", one line for each distinct run of functions. */
+#include "analyzer/report/common/advice.h"
 #include "analyzer/report/common/calls.h"
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/report.h"
@@ -12,6 +13,7 @@
 struct line {
     const char *owner; /* The thread, label or process that comes before the stack, or NULL. */
     uint32_t call;
+    uint32_t leaf;  /* The class of sizes or lifetimes that follows the stack, plus one; or 0. */
     uint32_t order; /* Settles ties. */
     int64_t change; /* The figure itself, unless this is a diff. */
     int64_t before;
@@ -23,18 +25,19 @@ struct folding {
     struct functions functions;
     struct call_tree tree;
     ARRAY(struct line) lines;
-    struct map line_numbers; /* From an owner and a call to the line's index plus one. */
+    struct map line_numbers; /* From an owner, a call and a leaf to the line's index plus one. */
     const char **safe_names; /* By function, once it has been written. */
     ARRAY(uint32_t) path;
 };
 
-static bool add_to_line(struct folding *folding, const char *owner, uint32_t stack, int64_t change,
-                        bool is_before)
+static bool add_to_line(struct folding *folding, const char *owner, uint32_t stack, uint32_t leaf,
+                        int64_t change, bool is_before)
 {
     if (!change)
         return true;
-    struct line empty = {owner, folding->tree.of_stack[stack], folding->lines.count, 0, 0};
-    uint64_t *number = map_slot(&folding->line_numbers, (uintptr_t)owner, empty.call);
+    struct line empty = {owner, folding->tree.of_stack[stack], leaf, folding->lines.count, 0, 0};
+    uint64_t *number =
+        map_slot(&folding->line_numbers, (uintptr_t)owner, (uint64_t)leaf << 32 | empty.call);
     if (!number || (!*number && !ARRAY_APPEND(&folding->lines, empty)))
         return false;
     if (!*number)
@@ -71,11 +74,32 @@ static bool add_shares(struct folding *folding, uint32_t stack, enum measure mea
     for (; share; share = analysis->shares[share].next) {
         const char *owner = owner_of(folding, share);
         if (!owner ||
-            !add_to_line(folding, owner, stack, analysis_share_value(analysis, share, measure),
+            !add_to_line(folding, owner, stack, 0, analysis_share_value(analysis, share, measure),
                          analysis->sources[analysis->shares[share].source].sign < 0))
             return false;
     }
     return true;
+}
+
+static bool add_classes(struct folding *folding, uint32_t stack, bool by_owner)
+{
+    const struct analysis *analysis = folding->analysis;
+    uint32_t share = analysis->stacks[stack].first_share;
+    bool ok = true;
+    for (; ok && share; share = analysis->shares[share].next) {
+        struct shape shape;
+        shape_clear(&shape);
+        shape_add_share(&shape, analysis, share);
+        const struct histogram *histogram = shape_in_view(&shape, folding->options->view);
+        const char *owner = by_owner ? owner_of(folding, share) : NULL;
+        bool is_before = analysis->sources[analysis->shares[share].source].sign < 0;
+        ok = owner || !by_owner;
+        for (unsigned index = 0; ok && index < HISTOGRAM_CLASSES; index++) {
+            const struct histogram_class *found = histogram_class(histogram, index);
+            ok = !found || add_to_line(folding, owner, stack, index + 1, found->bytes, is_before);
+        }
+    }
+    return ok;
 }
 
 static bool add_stack(struct folding *folding, uint32_t stack, enum measure measure)
@@ -83,8 +107,8 @@ static bool add_stack(struct folding *folding, uint32_t stack, enum measure meas
     struct figures before, after;
     calls_stack_figures(folding->analysis, stack, SIDE_BEFORE, &before);
     calls_stack_figures(folding->analysis, stack, SIDE_AFTER, &after);
-    return add_to_line(folding, NULL, stack, -before.value[measure], true) &&
-           add_to_line(folding, NULL, stack, after.value[measure], false);
+    return add_to_line(folding, NULL, stack, 0, -before.value[measure], true) &&
+           add_to_line(folding, NULL, stack, 0, after.value[measure], false);
 }
 
 static bool collect_lines(struct folding *folding)
@@ -92,7 +116,9 @@ static bool collect_lines(struct folding *folding)
     enum measure measure = views[folding->options->view].measure;
     bool by_owner = grouping_is_by_owner(folding->options->grouping);
     for (uint32_t stack = 0; stack < folding->analysis->stack_count; stack++)
-        if (!(by_owner && stack ? add_shares : add_stack)(folding, stack, measure))
+        if (stack && view_has_histogram(folding->options->view)
+                ? !add_classes(folding, stack, by_owner)
+                : !(by_owner && stack ? add_shares : add_stack)(folding, stack, measure))
             return false;
     return true;
 }
@@ -146,8 +172,10 @@ static bool write_stack(FILE *stream, struct folding *folding, const struct line
         const char **name = &folding->safe_names[function];
         if (!*name)
             *name = safe_name(functions->strings, functions->all.items[function].name);
-        ok = write_name(stream, *name, folding->path.count ? ';' : ' ');
+        ok = write_name(stream, *name, folding->path.count || line->leaf ? ';' : ' ');
     }
+    if (line->leaf)
+        fprintf(stream, "(%s) ", advice_class_name(folding->options->view, line->leaf - 1).text);
     return ok;
 }
 

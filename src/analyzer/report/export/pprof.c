@@ -5,6 +5,7 @@
  * with options.for_scrapers, those must not depend on which processes are merged, on where they
  * were loaded, or on threads, which end and are renamed. Each inlined call is then a location of
  * its own, its address is a hash of its name and line, and samples carry no thread. */
+#include "analyzer/report/common/advice.h"
 #include "analyzer/report/common/calls.h"
 #include "analyzer/report/common/notes.h"
 #include "analyzer/report/common/report.h"
@@ -41,7 +42,10 @@ enum {
     GO_TYPE_COUNT = 4,
     FIXED_TYPE_COUNT = 5,
     MAX_TYPE_COUNT = FIXED_TYPE_COUNT + 1,
-    MAX_LABEL_COUNT = 4
+    MAX_LABEL_COUNT = 5,
+    /* Where the allocated figures are in sample_types. */
+    ALLOC_OBJECTS = 0,
+    ALLOC_SPACE = 1,
 };
 
 /* What one thread allocated under one label at the current stack. */
@@ -49,6 +53,7 @@ struct sample {
     uint32_t pid; /* 0: no label. */
     uint32_t thread;
     uint32_t label;
+    uint32_t leaf; /* A class of sizes or lifetimes plus one, or 0. */
     int64_t values[MAX_TYPE_COUNT];
 };
 
@@ -312,6 +317,9 @@ static void write_sample(struct writer *writer, uint32_t node, struct sample *sa
     add_id_label(writer, &labels, "pid", sample->pid);
     if (sample->label)
         add_label(writer, &labels, "label", analysis->labels[sample->label].name);
+    if (sample->leaf)
+        add_label(writer, &labels, writer->view == VIEW_SIZES ? "size" : "lifetime",
+                  advice_class_name(writer->view, sample->leaf - 1).text);
 
     Pprof__Sample encoded = PPROF__SAMPLE__INIT;
     encoded.n_locations = writer->stack.count;
@@ -330,7 +338,30 @@ static int compare_owners(const void *left_sample, const void *right_sample)
         return left->pid < right->pid ? -1 : 1;
     if (left->thread != right->thread)
         return left->thread < right->thread ? -1 : 1;
-    return (left->label > right->label) - (left->label < right->label);
+    if (left->label != right->label)
+        return left->label < right->label ? -1 : 1;
+    return (left->leaf > right->leaf) - (left->leaf < right->leaf);
+}
+
+/* Moves a share's allocated figures into a sample for each class of the view's histogram. */
+static void split_into_classes(struct writer *writer, uint32_t share, struct sample *sample)
+{
+    struct shape shape;
+    shape_clear(&shape);
+    shape_add_share(&shape, writer->analysis, share);
+    sample->values[ALLOC_OBJECTS] = sample->values[ALLOC_SPACE] = 0;
+    for (unsigned index = 0; index < HISTOGRAM_CLASSES; index++) {
+        const struct histogram_class *found =
+            histogram_class(shape_in_view(&shape, writer->view), index);
+        if (!found)
+            continue;
+        struct sample part = {sample->pid,
+                              sample->thread,
+                              sample->label,
+                              index + 1,
+                              {[ALLOC_OBJECTS] = found->blocks, [ALLOC_SPACE] = found->bytes}};
+        writer->encoder.out_of_memory |= !ARRAY_APPEND(&writer->samples, part);
+    }
 }
 
 /* Shares of one thread and label become one sample, so that what a diff leaves unchanged is gone.
@@ -348,6 +379,8 @@ static void write_stack(struct writer *writer, uint32_t stack)
                                 .label = analysis_share_label(analysis, share)};
         for (size_t i = 0; i < writer->type_count; i++)
             sample.values[i] = analysis_share_value(analysis, share, writer->types[i].measure);
+        if (view_has_histogram(writer->view))
+            split_into_classes(writer, share, &sample);
         writer->encoder.out_of_memory |= !ARRAY_APPEND(&writer->samples, sample);
     }
     struct sample *samples = writer->samples.items;

@@ -31,12 +31,14 @@ static void write_summary(const struct layout *layout, const struct histogram *h
             is_estimate ? MARK_ESTIMATE : "", show(summary.usual).text, layout->plain);
     if (summary.lowest == summary.highest)
         return;
-    fprintf(layout->stream, ", from %s ", show(summary.lowest).text);
+    fprintf(layout->stream, ", from %s%s ", summary.is_lowest_loose ? "≥" : "",
+            show(summary.lowest).text);
     if (summary.first != summary.last) {
         write_bars(layout->stream, histogram, &summary);
         fputc(' ', layout->stream);
     }
-    fprintf(layout->stream, "to %s", show(summary.highest).text);
+    fprintf(layout->stream, "to %s%s", summary.is_highest_loose ? MARK_UPPER_BOUND : "",
+            show(summary.highest).text);
 }
 
 /* A difference has classes of either sign, so it names the one that changed most. */
@@ -65,7 +67,7 @@ void shape_text_write_histogram(const struct layout *layout, enum view_id view,
     struct shape shape;
     rows_shape(analysis, rows, row, &shape);
     bool is_time = view == VIEW_LIFETIMES;
-    const struct histogram *histogram = is_time ? &shape.lifetimes : &shape.sizes;
+    const struct histogram *histogram = shape_in_view(&shape, view);
     value_shower *show = is_time ? advice_lifetime : quantity_bytes;
     fprintf(layout->stream, "%*s", (int)indent, "");
     if (analysis->is_diff && histogram->used)
