@@ -3,8 +3,9 @@
 import pytest
 from guessing import assert_guessed_right, guessing_program
 from libgcc import assert_same_frames, comparing_preload
+from manual import follow
 from reports import groups
-from support import BUILD, MODES, ROOT, WORKLOADS, build, record, report, run, tool
+from support import MODES, ROOT, WORKLOADS, build, record, report, run, tool
 from test_report import SHOP
 
 GCC = "aarch64-linux-gnu-gcc"
@@ -13,12 +14,8 @@ SIGNED = "-mbranch-protection=pac-ret+leaf"
 
 @pytest.fixture(scope="module")
 def runtime():
-    directory = BUILD / "aarch64"
-    toolchain = ROOT / "cmake/aarch64-linux-gnu.cmake"
-    options = ["-DHEAPTALLY_ANALYZER=OFF", "-DBUILD_TESTING=OFF"]
-    run("cmake", "-S", ROOT, "-B", directory, "-G", "Ninja", "--toolchain", toolchain, *options)
-    run("cmake", "--build", directory, timeout=300)
-    return directory / "lib/libheaptally-malloc.so"
+    follow("docs/install.md", ROOT, "aarch64", env={"CMAKE_GENERATOR": "Ninja"}, timeout=300)
+    return ROOT / "build/aarch64/lib/libheaptally-malloc.so"
 
 
 def emulate(preload, *command, page_bytes=4096, **variables):

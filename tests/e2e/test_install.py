@@ -14,8 +14,10 @@ from installed import (
     publish,
     sources_of,
 )
-from support import BUILD, PROGRAMS, ROOT, build, heaptally, run, sum_at, tool
+from manual import follow
+from support import BUILD, PROGRAMS, ROOT, build, heaptally, report, run, sum_at, tool
 
+MANUAL = "docs/install.md"
 VERSION = heaptally("--version").stdout.split()[1]
 
 
@@ -30,7 +32,7 @@ def clone(tmp_path_factory):
 @pytest.fixture(scope="module")
 def packages(clone):
     (clone / "private notes.txt").touch()
-    run(clone / "dev", "package", timeout=BUILD_SECONDS)
+    follow(MANUAL, clone, "The .deb", timeout=BUILD_SECONDS)
     shutil.rmtree(clone / "build/package")
     (deb,) = clone.glob("build/dist/*.deb")
     return {"deb": deb, "tarball": clone / f"build/dist/heaptally-{VERSION}.tar.gz"}
@@ -55,12 +57,24 @@ def prefix(request):
     return request.getfixturevalue(request.param)
 
 
-def test_the_demo_runs_in_a_clone(clone):
+def test_the_demo_and_the_recipes_run_in_a_clone(clone, packages, tmp_path):
     """An unoptimized build takes half the time, and no other test has clang build the analyzer."""
     cheaply = {"CMAKE_BUILD_TYPE": "Debug", "CC": "clang"}
     result = run(clone / "dev", "demo", env=cheaply, timeout=BUILD_SECONDS)
     assert "format_row" in result.stderr and "parse_request" in result.stderr
     assert run(*GIT, "status", "--porcelain", "-uno", cwd=clone).stdout == ""
+
+    shutil.copy(PROGRAMS / "install/app.c", clone / "server.c")
+    run("cc", "-g", "-c", "server.c", cwd=clone)
+    run("cc", "server.o", "-o", "server", cwd=clone)
+    home = {"HOME": tmp_path, "PKG_CONFIG_PATH": tmp_path / ".local/lib/pkgconfig"}
+    for heading in ["The portable tarball", "From source", "The runtime alone", "Static programs"]:
+        for profile in clone.glob("*.tally"):
+            profile.unlink()
+        follow(MANUAL, clone, heading, env=home, timeout=BUILD_SECONDS)
+        peaks = [report(each)["totals"]["peak_bytes"] for each in clone.glob("*.tally")]
+        assert [peak >= 1_000_000 for peak in peaks] == [True] * (heading != "From source")
+    follow(MANUAL, clone, "pkg-config", env=home)
 
 
 def test_the_command_profiles_with_its_own_runtime(prefix, tmp_path):

@@ -26,7 +26,8 @@ const struct command commands_root = {
     .usage = "COMMAND [OPTIONS]",
     .description =
         "heaptally tells you which code and thread holds a program's memory: now, at the peak, "
-        "and when the process was killed. It works on unmodified C, C++ and Rust programs.\n"
+        "and when the process was killed. It works on unmodified C, C++, Rust and Python "
+        "programs.\n"
         "A PROFILE is a .tally file, or --pid PID for a running process that is being tracked. "
         "'heaptally COMMAND --help' describes a command, and 'heaptally --version' gives the "
         "version.",
