@@ -30,13 +30,11 @@ def test_a_leak_is_found_beside_a_cache_and_a_sawtooth(tmp_path, mode, margin):
     assert [row[-2] for row in rows(text)] == ["leak"] and "was killed" in text
 
 
-def test_growth_that_no_stack_explains_is_shown_as_such(tmp_path):
+def test_a_leak_through_thousands_of_stacks_has_its_site(tmp_path):
     with started(build("report/growing.c"), "spread", env=tracked(tmp_path, "exact")) as process:
         assert process.stdout.readline() == "ready\n"
-        report = document("report", "--view", "growth", "-n", "1", "--pid", process.pid)
-        text = heaptally("report", "--view", "growth", "--pid", process.pid).stdout
-    assert report["stacks"][0][RATE] == 0 and "not explained by any leading stack" in text
-    assert report["without_stack"][RATE] == pytest.approx(1_000_000, rel=0.15)
+        rates = groups(RATE, "--view", "growth", "--pid", process.pid)
+    assert rates == {"leak_from": pytest.approx(1_000_000, rel=0.15)}
 
 
 def test_the_values_of_a_busy_redis_are_what_grows(tmp_path):

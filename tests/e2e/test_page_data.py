@@ -80,7 +80,10 @@ def test_each_view_has_the_sentences_of_the_text(tmp_path, options):
         text = heaptally("report", "--view", view["name"], profile).stdout
         warnings = re.findall(r"^warning: (.*)", text, re.M)
         assert data["warnings"] == warnings
-        assert view["remarks"] and view["remarks"] == text.split("\n\n")[-1].splitlines()
+        # The text has a table of rises where the page has a sentence.
+        remarks = [remark for remark in view["remarks"] if not remark.startswith("Rose lately")]
+        assert ("Rose lately" in text) == (remarks != view["remarks"])
+        assert remarks and remarks == text.split("\n\n")[-1].splitlines()
         assert data["processes"][0]["ending"] in text
 
 

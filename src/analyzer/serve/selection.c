@@ -33,20 +33,34 @@ static enum http_status parse_parameter(struct selection *selection,
         selection->process = parameter->value;
     else if (strcmp(name, "program") == 0)
         selection->program = parameter->value;
+    else if (strcmp(name, "at") == 0)
+        selection->window.at = parameter->value;
+    else if (strcmp(name, "from") == 0)
+        selection->window.from = parameter->value;
+    else if (strcmp(name, "to") == 0)
+        selection->window.to = parameter->value;
+    else if (strcmp(name, "last") == 0)
+        selection->window.last = parameter->value;
     else if (strcmp(name, "gc") != 0 && strcmp(name, "debug") != 0)
         return HTTP_FAIL(exchange, HTTP_BAD_REQUEST,
-                         "there is no parameter '%.40s'; use pid, process, program or seconds",
+                         "there is no parameter '%.40s'; use pid, process, program, seconds, at, "
+                         "from, to or last",
                          name);
     return HTTP_OK;
 }
 
 enum http_status selection_parse(struct selection *selection, struct http_exchange *exchange)
 {
-    *selection = (struct selection){0};
+    *selection = (struct selection){.window.prefix = ""};
     enum http_status status = HTTP_OK;
     for (size_t i = 0; i < exchange->parameter_count && status == HTTP_OK; i++)
         status = parse_parameter(selection, &exchange->parameters[i], exchange);
-    return status;
+    if (status != HTTP_OK || !window_is_wanted(&selection->window))
+        return status;
+    if (selection->seconds)
+        return HTTP_FAIL(exchange, HTTP_BAD_REQUEST,
+                         "seconds waits for a window, so it cannot go with at, from, to or last");
+    return window_check(&selection->window, &exchange->error) < 0 ? HTTP_BAD_REQUEST : HTTP_OK;
 }
 
 static bool matches(const struct selection *selection, const struct member *member)
@@ -133,7 +147,11 @@ enum http_status selection_read(const struct selection *selection, struct fleet 
     pthread_mutex_lock(&fleet->mutex);
     enum http_status status = read_locked(selection, fleet, readings, exchange);
     pthread_mutex_unlock(&fleet->mutex);
-    return status;
+    if (status != HTTP_OK)
+        return status;
+    int result = window_apply(readings->profiles.items, (uint32_t)readings->profiles.count,
+                              &selection->window, &exchange->error);
+    return result == 0 ? HTTP_OK : result == -ENOMEM ? HTTP_SERVER_ERROR : HTTP_BAD_REQUEST;
 }
 
 void readings_free(struct readings *readings)

@@ -1,6 +1,7 @@
 /* Which processes a request for a profile means, and reading them. */
 #pragma once
 
+#include "analyzer/profile/time/window.h"
 #include "analyzer/serve/fleet.h"
 #include "analyzer/serve/http.h"
 
@@ -11,6 +12,7 @@ struct selection {
     const char *program;
     uint64_t pid;
     uint64_t seconds; /* Not 0: a difference over this time, which takes a single process. */
+    struct window_request window;
 };
 
 struct readings {

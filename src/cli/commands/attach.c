@@ -164,13 +164,14 @@ static void detach(struct session *session)
 }
 
 /* The agent sees neither exec nor a kill, and a suspended process has not noticed the detach. */
-static void record_ending(const struct session *session, struct profile_process *process)
+static void record_ending(const struct session *session, struct profile *profile)
 {
+    struct profile_process *process = &profile->process;
     bool is_killed = process->state == FORMAT_STATE_KILLED;
     if ((process->state != FORMAT_STATE_RUNNING && !is_killed) || process->flags & FORMAT_DETACHED)
         return;
     /* The duration in the file ends at the last allocation. */
-    profile_extend_duration(process, profile_clock_ns());
+    profile_extend_duration(profile, profile_clock_ns());
     if (attachment_has_process_ended(&session->attachment, is_killed ? ENDING_MS : 0))
         process->state = FORMAT_STATE_KILLED;
     else if (is_killed)
@@ -195,7 +196,7 @@ static int finish(const struct session *session, struct error *error)
     int result = profile_read_descriptor(session->profile, session->shown_path, &profile, error);
     if (result < 0)
         return result;
-    record_ending(session, &profile->process);
+    record_ending(session, profile);
     resident_watch_apply(&session->watch, profile);
     resident_add_earlier(&profile->process, session->earlier_unseen_bytes);
     result = symbolizer_name_frames(session->symbolizer, profile, session->attachment.pid, error);

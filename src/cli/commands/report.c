@@ -18,14 +18,17 @@ const struct command report_command = {
         "allocated again), growth (sustained rate), lost (needs run --find-lost) and mapped (needs "
         "run --mmap).",
     .operands = OPERANDS_PROFILES,
-    .groups = {&view_flags, &filter_flags, &process_flags, &naming_flags, &output_flags,
-               &input_flags},
+    .groups = {&view_flags, &time_flags, &filter_flags, &process_flags, &naming_flags,
+               &output_flags, &input_flags},
     .examples =
         {
             {"Which lines made the peak", "heaptally report app.tally"},
             {"What was never freed, with whole stacks",
              "heaptally report --view live --by stack app.tally"},
             {"What is growing in a running process", "heaptally report --view growth --pid 4242"},
+            {"What was live after three seconds", "heaptally report --at 3s app.tally"},
+            {"What a window left behind",
+             "heaptally report --view live --from 2s --to 4s app.tally"},
             {"Blame the callers of your own wrapper",
              "heaptally report --ignore xmalloc app.tally"},
             {"Which worker of a server holds most",

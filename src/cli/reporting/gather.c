@@ -136,6 +136,13 @@ void gather_mention_children(const struct arguments *arguments, const struct ros
         profile->process.children_remark = string_pool_add(profile->strings, buffer);
 }
 
+struct window_request gather_window(const struct arguments *arguments)
+{
+    return (struct window_request){
+        arguments_text(arguments, "at"), arguments_text(arguments, "from"),
+        arguments_text(arguments, "to"), arguments_text(arguments, "last"), "--"};
+}
+
 static int gather_side(struct gathering *gathering, const struct arguments *arguments,
                        const struct argument *first, size_t count, struct roster *roster)
 {
@@ -144,7 +151,9 @@ static int gather_side(struct gathering *gathering, const struct arguments *argu
     int status = gather_roster(arguments, first, count, roster);
     if (status == STATUS_DONE)
         status = gather_read_all(inputs, roster);
-    if (status == STATUS_DONE)
+    /* What has ended by now may have been running in a window. */
+    struct window_request window = gather_window(arguments);
+    if (status == STATUS_DONE && !window_is_wanted(&window))
         ended_set_apart(inputs->profiles + start, inputs->count - start);
     return status;
 }

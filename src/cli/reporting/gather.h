@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analyzer/process/inspect/roster.h"
+#include "analyzer/profile/time/window.h"
 #include "cli/reporting/inputs.h"
 
 /* --children, --program, --running, --ended, --no-killed */
@@ -36,3 +37,6 @@ struct gathering {
 /* The gathering is to be freed whatever the status. */
 int gather(struct gathering *gathering, const struct arguments *arguments, bool is_diff);
 void gathering_free(struct gathering *gathering);
+
+/* What --at, --from, --to and --last ask for. */
+struct window_request gather_window(const struct arguments *arguments);

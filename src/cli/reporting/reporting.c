@@ -2,6 +2,7 @@
 
 #include "analyzer/analysis/sites/matches.h"
 #include "analyzer/profile/read/reader.h"
+#include "analyzer/profile/time/window.h"
 #include "analyzer/report/common/notes.h"
 #include "analyzer/util/output.h"
 #include "cli/terminal/messages.h"
@@ -66,6 +67,21 @@ const struct flag_group filter_flags = {
             {"frames", 0, "KIND", VALUE_CHOICE,
              "Keep both kinds of frame, only native ones, or only those of Python and JIT code",
              .choices = (const char *const[]){"mixed", "native", "script", NULL}},
+            {0},
+        },
+};
+
+const struct flag_group time_flags = {
+    .title = "Time",
+    .flags =
+        (const struct flag[]){
+            {"at", 0, "TIME", VALUE_TEXT,
+             .help = "Show what was live at this time: 3s after the start, -30s before the end, or "
+                     "a clock time such as 14:05"},
+            {"from", 0, "TIME", VALUE_TEXT, .help = "Show the window that begins at this time"},
+            {"to", 0, "TIME", VALUE_TEXT, .help = "Show the window that ends at this time"},
+            {"last", 0, "DURATION", VALUE_TEXT,
+             .help = "Show the window of this length that ends with the profile"},
             {0},
         },
 };
@@ -196,7 +212,8 @@ static int write_report(const struct arguments *arguments, const struct analysis
 {
     const struct report_format *format = format_of(arguments);
     struct report_options options = {
-        .view = arguments_number(arguments, "view", VIEW_PEAK),
+        .view = arguments_number(arguments, "view",
+                                 analysis->window == WINDOW_MOMENT ? VIEW_LIVE : VIEW_PEAK),
         .grouping = arguments_number(arguments, "by", GROUPING_SITE),
         .view_given = arguments_has(arguments, "view"),
         .grouping_given = arguments_has(arguments, "by"),
@@ -276,11 +293,18 @@ int reporting_run(const struct arguments *arguments, bool is_diff)
     struct gathering gathering = {0};
     int status = reporting_read_filters(&filters, arguments);
     filters.options.diff = is_diff;
+    struct window_request window = gather_window(arguments);
+    struct error error;
+    if (status == STATUS_DONE && window_check(&window, &error) < 0)
+        status = fail_usage(arguments, "%s", error.message);
     if (status == STATUS_DONE)
         status = gather(&gathering, arguments, is_diff);
+    struct inputs *inputs = &gathering.inputs;
+    if (status == STATUS_DONE && window_apply(inputs->profiles, inputs->count, &window, &error) < 0)
+        status = fail(&error);
     filters.options.old_count = gathering.old_count;
     if (status == STATUS_DONE)
-        status = reporting_write(arguments, &gathering.inputs, &filters.options, report_write);
+        status = reporting_write(arguments, inputs, &filters.options, report_write);
     gathering_free(&gathering);
     reporting_free_filters(&filters);
     return status;

@@ -11,6 +11,8 @@
 extern const struct flag_group view_flags;
 /* --ignore, --ignore-file, --strip-home */
 extern const struct flag_group naming_flags;
+/* --at, --from, --to, --last */
+extern const struct flag_group time_flags;
 /* --focus, --thread, --frames */
 extern const struct flag_group filter_flags;
 /* -o, --format, --no-source */

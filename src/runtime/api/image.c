@@ -61,29 +61,29 @@ void image_copy_process(struct image *image, struct tracker *tracker)
     process->last_seen_ns = sys_clock_ns(CLOCK_MONOTONIC) - process->start_monotonic_ns + 1;
 }
 
-/* A point whose time has changed since was rewritten while it was copied. */
-static void drop_torn_points(struct image *image, const struct history *history)
+/* A reading whose time has changed since was rewritten while it or its levels were copied. */
+static void drop_torn_readings(struct image *image, const struct history *history)
 {
-    struct format_point *points = image->tables[FORMAT_CHUNK_POINTS].records;
-    for (uint32_t id = 1; id < IMAGE_COUNT(image, POINTS); id++) {
-        const struct format_point *original = TABLE_AT(history->points, struct format_point, id);
-        if (points[id].time_ns != LOAD_ACQUIRE(original->time_ns))
-            points[id].time_ns = 0;
+    struct format_reading *readings = image->tables[FORMAT_CHUNK_READINGS].records;
+    for (uint32_t id = 1; id < IMAGE_COUNT(image, READINGS); id++) {
+        const struct format_reading *original =
+            TABLE_AT(history->readings, struct format_reading, id);
+        if (readings[id].time_ns != LOAD_ACQUIRE(original->time_ns))
+            readings[id].time_ns = 0;
     }
 }
 
 bool image_copy_figures(struct image *image, const struct tracker *tracker)
 {
     const struct history *history = &tracker->history;
-    const struct table *tables[] = {&history->points,           &history->series,
-                                    &tracker->totals,           &tracker->pools,
-                                    &tracker->shapes.baselines, &tracker->baselines,
-                                    &tracker->releases,         &tracker->sums,
-                                    &tracker->variances,        &tracker->shapes.counters,
-                                    &tracker->accounts,         &tracker->threads.records,
-                                    &tracker->labels,           NULL};
+    const struct table *tables[] = {
+        &history->readings,        &history->levels,          &tracker->lives.records,
+        &tracker->totals,          &tracker->pools,           &tracker->shapes.baselines,
+        &tracker->baselines,       &tracker->releases,        &tracker->sums,
+        &tracker->variances,       &tracker->shapes.counters, &tracker->accounts,
+        &tracker->threads.records, &tracker->labels,          NULL};
     bool is_whole = copy_tables(image, tables);
-    drop_torn_points(image, history);
+    drop_torn_readings(image, history);
     /* Accounts that were added after the sums were copied have none. */
     if (IMAGE_COUNT(image, ACCOUNTS) > IMAGE_COUNT(image, SUMS))
         IMAGE_COUNT(image, ACCOUNTS) = IMAGE_COUNT(image, SUMS);

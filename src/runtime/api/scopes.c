@@ -186,7 +186,7 @@ static bool add_own_tables(const heaptally_scope *scope, struct image *image)
     };
     SYS_CALL(prctl, PR_GET_NAME, threads[1].name);
     image->process.mode = FORMAT_MODE_EXACT;
-    image->process.flags &= ~(uint32_t)FORMAT_HAS_SHAPES;
+    image->process.flags &= ~(uint32_t)(FORMAT_HAS_SHAPES | FORMAT_HAS_LIVES);
     image->process.min_size_bytes = image->process.peak_ns = 0;
     image->process.peak_bytes = total->max_bytes;
     image->process.peak_number = total->peak_number;

@@ -13,6 +13,13 @@
 
 #define LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 #define STORE(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELAXED)
+#define LOAD_FLOAT(field)                                                                          \
+    ({                                                                                             \
+        float loaded;                                                                              \
+        __atomic_load(&(field), &loaded, __ATOMIC_RELAXED);                                        \
+        loaded;                                                                                    \
+    })
+#define STORE_FLOAT(field, value) __atomic_store(&(field), &(float){value}, __ATOMIC_RELAXED)
 #define LOAD_ACQUIRE(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 #define PUBLISH(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
 #define FETCH_ADD(field, amount) __atomic_fetch_add(&(field), amount, __ATOMIC_ACQ_REL)

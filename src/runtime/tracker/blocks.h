@@ -7,8 +7,7 @@ enum blocks_result { BLOCKS_DONE, BLOCKS_ALREADY_THERE, BLOCKS_NO_MEMORY };
 
 /* Passes a block to an out-of-line function. Copying the struct as a whole would make the compiler
  * keep the block in memory on the usual path too, where wide loads then wait for narrow stores. */
-#define BLOCK_COPY(from)                                                                           \
-    ((struct block){(from).bytes, (from).drawn_bytes, (from).account, (from).thread})
+#define BLOCK_COPY(from) ((struct block){(from).bytes, (from).draw, (from).account, (from).thread})
 
 static ALWAYS_INLINE bool blocks_region_has(const struct block_region *region, uintptr_t address)
 {
@@ -165,7 +164,7 @@ static ALWAYS_INLINE uint64_t blocks_owner_of(const struct block *block)
 
 static ALWAYS_INLINE bool blocks_fits_entry(const struct block *block)
 {
-    return block->bytes <= BLOCK_ENTRY_MAX_BYTES && !block->drawn_bytes;
+    return block->bytes <= BLOCK_ENTRY_MAX_BYTES && !block->draw;
 }
 
 enum blocks_result blocks_insert(struct thread *thread, uintptr_t address, struct block block);

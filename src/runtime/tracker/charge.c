@@ -1,6 +1,7 @@
 #include "runtime/tracker/charge.h"
 
 #include "runtime/tracker/heap_span.h"
+#include "runtime/tracker/lives.h"
 #include "runtime/tracker/mixed.h"
 #include "runtime/tracker/thread_records.h"
 
@@ -14,7 +15,7 @@ struct weights {
 static struct weights weigh(const struct tracker *tracker, const struct block *block)
 {
     struct weights weights = {weight_of_one(block->bytes), weight_of_one(block->bytes)};
-    if (block->drawn_bytes) {
+    if (block_drawn_bytes(block)) {
         weights.stack = sampler_weigh(tracker, block);
         if (tracker->options.mode == HEAPTALLY_MODE_SAMPLE)
             weights.thread = weights.stack;
@@ -65,6 +66,8 @@ static void free_from(struct tracker *tracker, uint32_t account, const struct we
 void charge_any_free(struct event event, uintptr_t address, struct block block)
 {
     struct tracker *tracker = event.thread->tracker;
+    if (block_life(&block))
+        lives_end(tracker, address, &block, event.is_nested);
     struct owner owner = owner_of(tracker, &block);
     struct weights weights = weigh(tracker, &block);
     bool is_own = owner.thread == event.thread->id;
@@ -185,26 +188,31 @@ static uint32_t find_any_account(struct thread *thread, uint64_t bytes, const st
     return account ? account : find_and_remember(thread, bytes, caller, &key);
 }
 
-/* Returns whether the block gets a stack. Sets drawn_bytes if the sampler chose it. */
-static bool choose_by_sampling(struct event event, struct block *block)
+/* Returns whether the block gets a stack. Sets its draw if it is a sample, and `life_interval` to
+ * the argument for lives_begin if it is to have a life. */
+static bool choose_by_sampling(struct event event, struct block *block, uint64_t *life_interval)
 {
     const heaptally_options *options = &event.thread->tracker->options;
-    bool is_drawn = !event.is_nested && sampler_draw(event.thread, block->bytes);
-    if (options->mode == HEAPTALLY_MODE_EXACT ||
-        (options->always_above && block->bytes >= options->always_above))
+    if (options->mode == HEAPTALLY_MODE_EXACT) {
+        *life_interval = event.is_nested ? 0 : lives_draw(event.thread, block->bytes);
         return true;
-    block->drawn_bytes = is_drawn ? block->bytes + 1 : 0;
-    return is_drawn;
+    }
+    bool is_drawn = !event.is_nested && sampler_draw(event.thread, block->bytes);
+    bool is_certain = options->always_above && block->bytes >= options->always_above;
+    block->draw = is_drawn && !is_certain ? block->bytes + 1 : 0;
+    *life_interval = (is_drawn || is_certain) && !event.is_nested;
+    return is_drawn || is_certain;
 }
 
 /* Finds a new block's accounts. Returns false if the block is not recorded at all. */
-static bool describe(struct event event, const struct caller *caller, struct block *block,
-                     uint32_t *label_account)
+static bool describe(struct event event, uintptr_t address, const struct caller *caller,
+                     struct block *block, uint32_t *label_account)
 {
     struct thread *thread = event.thread;
     struct tracker *tracker = thread->tracker;
     heaptally_mode mode = tracker->options.mode;
-    bool is_chosen = choose_by_sampling(event, block);
+    uint64_t life_interval;
+    bool is_chosen = choose_by_sampling(event, block, &life_interval);
     /* The sampler draws during a pause too, or its countdown would stay at 0. */
     if ((!is_chosen && mode == HEAPTALLY_MODE_SAMPLE) || LOAD(controls.is_paused))
         return false;
@@ -214,7 +222,10 @@ static bool describe(struct event event, const struct caller *caller, struct blo
     else if (is_chosen)
         block->account = find_any_account(thread, block->bytes, caller);
     if (!block->account && mode == HEAPTALLY_MODE_COUNT)
-        block->drawn_bytes = 0;
+        block->draw = 0;
+    if (block->account && life_interval)
+        block->draw |= (uint64_t)lives_begin(thread, address, block, life_interval)
+                       << BLOCK_LIFE_SHIFT;
     if (thread->label) {
         uint32_t account = accounts_find(thread, &tracker->roots[FORMAT_NO_STACK], thread->label,
                                          FORMAT_ACCOUNT_LABEL);
@@ -251,9 +262,11 @@ uint32_t charge_any_allocation(struct event event, uintptr_t address, size_t byt
     }
     struct block block = {.bytes = bytes, .thread = thread->id};
     uint32_t label_account = 0;
-    bool is_kept = describe(event, caller, &block, &label_account) &&
+    bool is_kept = describe(event, address, caller, &block, &label_account) &&
                    charge_insert(event, address, block, known);
     this_thread.last_block = address;
+    if (!is_kept && block_life(&block))
+        lives_end(thread->tracker, address, &block, true);
     if (!is_kept)
         return 0;
 
@@ -307,6 +320,8 @@ void charge_resize(struct event event, const struct move *move, uintptr_t addres
     }
     if (this_thread.last_block == move->address)
         this_thread.last_block = address;
+    if (block_life(&block))
+        lives_resize(tracker, move->address, address, &block);
 
     struct owner owner = owner_of(tracker, &block);
     struct weights before = weigh(tracker, &move->block);

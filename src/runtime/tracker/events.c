@@ -186,7 +186,7 @@ static ALWAYS_INLINE void count_move(struct event event, const struct move *move
             return;
         }
     }
-    if (LIKELY(was_known && move->block.account && !move->block.drawn_bytes))
+    if (LIKELY(was_known && move->block.account && !move->block.draw))
         charge_free_of_account(event, move->address, move->block.account, move->block.bytes);
     else if (was_known)
         charge_any_free(event, move->address, move->block);

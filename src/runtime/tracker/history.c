@@ -1,138 +1,84 @@
 #include "runtime/tracker/history.h"
 
 #include "runtime/output/output.h"
+#include "runtime/tracker/levels.h"
 #include "runtime/tracker/resident.h"
 #include "runtime/tracker/thread_records.h"
 
 #include <string.h>
-#include <time.h>
+
+#define MILLISECOND_NS 1000000ULL
+#define SHORTEST_PERIOD_NS (10 * MILLISECOND_NS)
+#define LONGEST_PERIOD_NS (1000 * MILLISECOND_NS)
+/* For as long as a reading is RECENT_NS old at most, its neighbours stay this close. */
+#define RECENT_GAP_NS (500 * MILLISECOND_NS)
+#define RECENT_NS (62000 * MILLISECOND_NS)
 
 enum {
-    SHORTEST_PERIOD_NS = 10 * 1000 * 1000,
-    LONGEST_PERIOD_NS = 1000 * 1000 * 1000,
+    TICKS_PER_RUN = 1024,
     /* The time between ticks is at least this many times the cost of one. */
     PERIODS_PER_COST = 200,
     PERIODS_PER_COST_WHEN_SAMPLING = 1000,
-    MOST_TAKEOVERS_PER_TICK = 32,
-    /* A stack's moving average spans about TREND_TICKS, and bytes above that average count
-     * RISE_WEIGHT times. So a small stack that keeps growing outranks a large one that does not. */
-    TREND_TICKS = 32,
-    RISE_WEIGHT = 16,
-};
-
-struct trend {
-    int64_t average_bytes;
-    int64_t score;
-    uint32_t series;
+    /* The gaps between older readings grow with their age, up to a share of the run. */
+    GAPS_PER_AGE = 8,
+    GAPS_PER_RUN = 320,
+    MOST_BEND = 1024, /* The most by which a corner multiplies its gap. */
 };
 
 void history_init(struct history *history)
 {
-    table_init(&history->series, FORMAT_CHUNK_SERIES, sizeof(struct format_series),
-               FORMAT_HISTORY_SERIES);
-    table_init(&history->points, FORMAT_CHUNK_POINTS, sizeof(struct format_point),
-               FORMAT_HISTORY_POINTS);
-    table_init(&history->trends, TABLE_PRIVATE, sizeof(struct trend), 128);
+    table_init(&history->readings, FORMAT_CHUNK_READINGS, sizeof(struct format_reading), 32);
+    table_init(&history->levels, FORMAT_CHUNK_LEVELS, sizeof(struct format_level), 128);
 }
 
-static struct trend *trend_of(const struct history *history, uint32_t total)
+static uint64_t least(uint64_t one, uint64_t other)
 {
-    return TABLE_AT(history->trends, struct trend, total);
+    return one < other ? one : other;
 }
 
-static struct format_total *total_at(const struct tracker *tracker, uint32_t total)
+static uint64_t greatest(uint64_t one, uint64_t other)
 {
-    return TABLE_AT(tracker->totals, struct format_total, total);
+    return one > other ? one : other;
 }
 
-/* Returns the end of the totals that have a score. */
-static uint32_t score_totals(struct tracker *tracker)
+static struct format_reading *reading_by_age(const struct history *history, uint32_t position)
 {
-    struct history *history = &tracker->history;
-    uint32_t end = table_end(&tracker->totals);
-    if (end <= 1 || !table_reach(&tracker->store, &history->trends, end - 1))
-        return 0;
-    for (uint32_t id = 1; id < end; id++) {
-        const struct format_total *total = total_at(tracker, id);
-        if (!LOAD_ACQUIRE(total->subject) || total->kind != FORMAT_ACCOUNT_HEAP)
-            continue;
-        struct trend *trend = trend_of(history, id);
-        int64_t bytes = LOAD(total->live_bytes);
-        int64_t rise = bytes - trend->average_bytes;
-        trend->average_bytes += rise / TREND_TICKS;
-        trend->score = rise > 0 ? bytes + rise * RISE_WEIGHT : trend->average_bytes;
-    }
-    return end;
+    return TABLE_AT(history->readings, struct format_reading, history->readings_by_time[position]);
 }
 
-static struct trend *weakest_series(const struct history *history)
+/* How far the heap at a reading is from the straight line between its neighbours. */
+static uint64_t bend_at(const struct history *history, uint32_t position)
 {
-    struct trend *weakest = trend_of(history, history->series_totals[1]);
-    for (uint32_t series = 2; series < FORMAT_HISTORY_SERIES; series++) {
-        struct trend *trend = trend_of(history, history->series_totals[series]);
-        weakest = trend->score < weakest->score ? trend : weakest;
-    }
-    return weakest;
+    const struct format_reading *before = reading_by_age(history, position - 1),
+                                *reading = reading_by_age(history, position),
+                                *after = reading_by_age(history, position + 1);
+    uint64_t share = ((reading->time_ns - before->time_ns) >> 10 << 6) /
+                     (((after->time_ns - before->time_ns) >> 10) + 1);
+    int64_t bend = reading->live_bytes - before->live_bytes -
+                   (after->live_bytes - before->live_bytes) / 64 * (int64_t)share;
+    return (uint64_t)(bend < 0 ? -bend : bend);
 }
 
-static void assign_series(struct tracker *tracker, uint32_t series, uint32_t total,
-                          uint64_t since_ns)
+/* The reading that leaves the smallest gap for its age. A gap is the time for which nothing is
+ * known, so a reading that ends a long quiet spell stays. The gap counts for more where the heap
+ * turns a corner, so that steps stay steep. */
+static uint32_t least_needed(const struct history *history, uint64_t now_ns)
 {
-    struct history *history = &tracker->history;
-    struct format_series *record = TABLE_AT(history->series, struct format_series, series);
-    STORE(record->node, 0);
-    PUBLISH(record->since_ns, since_ns);
-    PUBLISH(record->node, total_at(tracker, total)->subject);
-    history->series_totals[series] = total;
-    trend_of(history, total)->series = series;
-}
-
-static void choose_series(struct tracker *tracker, uint64_t now_ns)
-{
-    struct history *history = &tracker->history;
-    uint32_t end = score_totals(tracker);
-    struct trend *weakest = NULL;
-    for (uint32_t id = 1, takeovers = 0; id < end && takeovers < MOST_TAKEOVERS_PER_TICK; id++) {
-        const struct trend *trend = trend_of(history, id);
-        if (trend->series || trend->score <= 0)
-            continue;
-        if (history->series.count < FORMAT_HISTORY_SERIES) {
-            /* The series is valid from the start: while columns were free, the stack would have got
-             * one as soon as it held a step. */
-            uint32_t series = table_append(&tracker->store, &history->series);
-            if (!series) {
-                history->series.count--;
-                return;
-            }
-            assign_series(tracker, series, id, 0);
-            continue;
-        }
-        weakest = weakest ? weakest : weakest_series(history);
-        if (trend->score <= 2 * weakest->score)
-            continue;
-        assign_series(tracker, weakest->series, id, now_ns);
-        weakest->series = 0;
-        weakest = NULL;
-        takeovers++;
-    }
-}
-
-static struct format_point *point_by_age(const struct history *history, uint32_t position)
-{
-    return TABLE_AT(history->points, struct format_point, history->points_by_time[position]);
-}
-
-/* The point that leaves the smallest gap for its age. Half the run is added to each age, so that
- * the oldest points end up about three times as far apart as the newest. */
-static uint32_t least_needed_point(const struct history *history, uint64_t now_ns)
-{
+    uint64_t usual_bend = FORMAT_PEAK_BATCH_BYTES;
+    for (uint32_t i = 1; i + 1 < history->reading_count; i++)
+        usual_bend += 2 * bend_at(history, i) / FORMAT_MOST_READINGS;
     uint32_t best = 1;
     uint64_t best_ratio = 0;
-    for (uint32_t i = 1; i + 1 < history->point_count; i++) {
-        uint64_t gap =
-            point_by_age(history, i + 1)->time_ns - point_by_age(history, i - 1)->time_ns;
-        uint64_t age = now_ns - point_by_age(history, i)->time_ns + now_ns / 2;
-        uint64_t ratio = age / (gap / 16 + 1);
+    for (uint32_t i = 1; i + 1 < history->reading_count; i++) {
+        uint64_t gap_end_ns = reading_by_age(history, i + 1)->quiet_since_ns;
+        uint64_t gap_ns = gap_end_ns - reading_by_age(history, i - 1)->time_ns;
+        uint64_t beyond_recent_ns = greatest(now_ns - gap_end_ns, RECENT_NS) - RECENT_NS;
+        if (!beyond_recent_ns && gap_ns > RECENT_GAP_NS)
+            continue;
+        uint64_t allowed_ns =
+            least(RECENT_GAP_NS + beyond_recent_ns / GAPS_PER_AGE, now_ns / GAPS_PER_RUN);
+        uint64_t bend = bend_at(history, i) / usual_bend;
+        uint64_t ratio = allowed_ns / (gap_ns / 1024 + 1) / (1 + least(bend * bend, MOST_BEND));
         if (ratio > best_ratio) {
             best = i;
             best_ratio = ratio;
@@ -141,89 +87,117 @@ static uint32_t least_needed_point(const struct history *history, uint64_t now_n
     return best;
 }
 
-static struct format_point *take_point(struct tracker *tracker, uint64_t now_ns)
+/* Gives the reading's extremes to the next one, and returns its ID for reuse. */
+static uint32_t drop_reading(struct history *history, uint32_t position)
+{
+    struct format_reading *reading = reading_by_age(history, position);
+    struct format_reading *next = reading_by_age(history, position + 1);
+    if (reading->lowest_bytes < next->lowest_bytes)
+        STORE(next->lowest_bytes, reading->lowest_bytes);
+    if (reading->highest_bytes >= next->highest_bytes) {
+        STORE(next->highest_bytes, reading->highest_bytes);
+        STORE(next->highest_ns, reading->highest_ns);
+    }
+    EXCHANGE(reading->time_ns, 0);
+    levels_release(history, reading);
+
+    uint16_t *order = history->readings_by_time + position;
+    uint32_t id = *order;
+    history->reading_count--;
+    memmove(order, order + 1, (history->reading_count - position) * sizeof *order);
+    return id;
+}
+
+static struct format_reading *add_reading(struct tracker *tracker, uint64_t now_ns)
 {
     struct history *history = &tracker->history;
-    uint16_t *order = history->points_by_time;
-    uint32_t id = history->point_count + 1;
-    if (id == FORMAT_HISTORY_POINTS) {
-        uint32_t position = least_needed_point(history, now_ns);
-        id = order[position];
-        history->point_count--;
-        memmove(order + position, order + position + 1,
-                (history->point_count - position) * sizeof *order);
-    } else if (!table_reach(&tracker->store, &history->points, id)) {
+    uint32_t id = history->reading_count + 1;
+    if (history->reading_count == FORMAT_MOST_READINGS)
+        id = drop_reading(history, least_needed(history, now_ns));
+    else if (!table_reach(&tracker->store, &history->readings, id))
         return NULL;
-    }
-    order[history->point_count++] = (uint16_t)id;
-    return TABLE_AT(history->points, struct format_point, id);
+    history->readings_by_time[history->reading_count++] = (uint16_t)id;
+    return TABLE_AT(history->readings, struct format_reading, id);
 }
 
-static void fill_point(struct tracker *tracker, struct format_point *point, uint64_t now_ns,
-                       int64_t resident_bytes)
-{
-    const struct history *history = &tracker->history;
-    struct profile_figures sums = threads_sum_all(tracker);
-    EXCHANGE(point->time_ns, 0);
-    STORE(point->live_bytes, sums.live_bytes > 0 ? sums.live_bytes : 0);
-    STORE(point->resident_bytes, resident_bytes);
-    STORE(point->allocated_bytes, sums.allocated_bytes);
-    STORE(point->allocated_blocks, sums.allocated_blocks);
-    for (uint32_t series = 1; series < history->series.count; series++) {
-        int64_t bytes = LOAD(total_at(tracker, history->series_totals[series])->live_bytes);
-        STORE(point->series_steps[series], bytes > 0 ? bytes / FORMAT_TOTAL_STEP_BYTES : 0);
-    }
-    PUBLISH(point->time_ns, now_ns);
-}
-
-/* Dates a new peak: to now if the heap is still at the peak, and otherwise to the last tick. */
-static void date_peak(struct tracker *tracker, uint64_t now_ns)
+/* Moves the extremes since the reading before into this one, and dates a new peak. */
+static void take_extremes(struct tracker *tracker, struct format_reading *reading,
+                          uint64_t earliest_ns)
 {
     struct format_process *process = tracker->process;
-    uint64_t number = LOAD(process->peak_number);
-    if (number == tracker->history.peak_number_seen)
-        return;
-    tracker->history.peak_number_seen = number;
-    bool is_at_peak = LOAD(tracker->published_live_bytes) == LOAD(process->peak_bytes);
-    STORE(process->peak_ns, is_at_peak ? now_ns : LOAD(process->last_seen_ns));
+    struct format_recent *recent = &process->recent;
+    int64_t live_bytes = reading->live_bytes;
+    int64_t lowest_bytes = EXCHANGE(recent->lowest_bytes, live_bytes);
+    int64_t highest_bytes = EXCHANGE(recent->highest_bytes, live_bytes);
+    uint64_t highest_ns =
+        least(greatest(LOAD(recent->highest_ns), earliest_ns), reading->quiet_since_ns);
+    if (live_bytes > highest_bytes) {
+        highest_bytes = live_bytes;
+        highest_ns = reading->quiet_since_ns;
+    }
+    uint64_t peak_number = LOAD(process->peak_number);
+    if (peak_number != tracker->history.peak_number_seen) {
+        tracker->history.peak_number_seen = peak_number;
+        figure_raise(&highest_bytes, LOAD(process->peak_bytes));
+        STORE(process->peak_ns, highest_ns);
+    }
+    STORE(reading->lowest_bytes, lowest_bytes < live_bytes ? lowest_bytes : live_bytes);
+    STORE(reading->highest_bytes, highest_bytes);
+    STORE(reading->highest_ns, highest_ns);
 }
 
-static uint64_t period_after(const struct tracker *tracker, uint64_t now_ns, uint64_t cost_ns)
+/* Returns the reading's time. The sums are read right after the clock, so that few lives begin or
+ * end in between. */
+static uint64_t take_reading(struct tracker *tracker, int64_t resident_bytes)
+{
+    const struct format_process *process = tracker->process;
+    struct format_reading *reading = add_reading(tracker, history_now(tracker));
+    uint64_t earliest_ns = LOAD(process->last_seen_ns) + 1;
+    uint64_t now_ns = greatest(history_now(tracker), earliest_ns);
+    if (!reading)
+        return now_ns;
+    struct profile_figures sums = threads_sum_all(tracker);
+    levels_take(tracker, reading);
+    STORE(reading->quiet_since_ns,
+          least(greatest(LOAD(process->recent.active_ns), earliest_ns), now_ns));
+    STORE(reading->live_bytes, sums.live_bytes > 0 ? sums.live_bytes : 0);
+    STORE(reading->live_blocks, sums.live_blocks > 0 ? sums.live_blocks : 0);
+    STORE(reading->resident_bytes, resident_bytes);
+    STORE(reading->allocated_bytes, sums.allocated_bytes);
+    STORE(reading->allocated_blocks, sums.allocated_blocks);
+    take_extremes(tracker, reading, earliest_ns);
+    PUBLISH(reading->time_ns, now_ns);
+    return now_ns;
+}
+
+static void plan_next_tick(struct tracker *tracker, uint64_t now_ns, uint64_t cost_ns)
 {
     bool is_sampling = tracker->options.mode == HEAPTALLY_MODE_SAMPLE;
-    uint64_t affordable =
+    uint64_t affordable_ns =
         cost_ns * (is_sampling ? PERIODS_PER_COST_WHEN_SAMPLING : PERIODS_PER_COST);
-    uint64_t period = now_ns / (2 * FORMAT_HISTORY_POINTS);
-    period = period > affordable ? period : affordable;
-    period = period > SHORTEST_PERIOD_NS ? period : SHORTEST_PERIOD_NS;
-    return period < LONGEST_PERIOD_NS ? period : LONGEST_PERIOD_NS;
+    uint64_t shortest_ns = greatest(least(affordable_ns, LONGEST_PERIOD_NS), SHORTEST_PERIOD_NS);
+    uint64_t wanted_ns = least(now_ns / TICKS_PER_RUN, RECENT_GAP_NS);
+    STORE(tracker->history.earliest_tick_ns, now_ns + shortest_ns);
+    STORE(tracker->history.next_tick_ns, now_ns + greatest(wanted_ns, shortest_ns));
 }
 
 void history_tick(struct tracker *tracker)
 {
     struct history *history = &tracker->history;
-    struct format_process *process = tracker->process;
     if (EXCHANGE(history->is_ticking, true))
         return;
     /* A fork from a signal handler would wipe the tables under this code. */
     uint64_t signal_mask = sys_block_signals();
     if (tracker == tracker_current()) {
-        uint64_t clock_ns = sys_clock_ns(CLOCK_MONOTONIC);
-        uint64_t now_ns = clock_ns - process->start_monotonic_ns + 1;
         uint64_t work_start_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        /* The first point comes just after the start, which has measured this. */
-        if (history->point_count)
+        /* The first reading comes just after the start, which has measured this. */
+        if (history->reading_count)
             resident_measure_own_bytes(tracker);
-        int64_t resident_bytes = resident_read(tracker);
-        choose_series(tracker, now_ns);
-        struct format_point *point = take_point(tracker, now_ns);
-        if (point)
-            fill_point(tracker, point, now_ns, resident_bytes);
-        date_peak(tracker, now_ns);
+        uint64_t now_ns = take_reading(tracker, resident_read(tracker));
         output_renew_lock(&tracker->store);
-        STORE(process->last_seen_ns, now_ns);
+        STORE(tracker->process->last_seen_ns, now_ns);
         uint64_t cost_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - work_start_ns;
-        STORE(history->next_tick_ns, clock_ns + period_after(tracker, now_ns, cost_ns));
+        plan_next_tick(tracker, now_ns, cost_ns);
     }
     sys_restore_signals(signal_mask);
     PUBLISH(history->is_ticking, false);

@@ -50,6 +50,7 @@ static void publish_and_plan(struct thread *thread, int64_t balance)
     thread->batch_end = balance + batch;
     thread->balance_ceiling = balance + (is_alone(thread) ? least(batch, below_peak) : batch);
     upkeep_if_due(thread->tracker);
+    history_note_total(thread->tracker);
 }
 
 void peak_settle(struct thread *thread, const struct caller *caller)

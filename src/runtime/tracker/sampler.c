@@ -4,18 +4,6 @@
 enum { LONGEST_COUNTDOWN_BYTES = 1 << 20 };
 _Static_assert((int)LONGEST_COUNTDOWN_BYTES <= BLOCK_ENTRY_MAX_BYTES, "sizes must fit an entry");
 
-/* The functions that compute are not inlined, so that the compiler cannot move arithmetic out from
- * between arch_float_enter and arch_float_leave. libm is not linked. */
-#define COMPUTES __attribute__((noinline))
-
-static uint64_t next_random(uint64_t *state)
-{
-    uint64_t value = *state += 0x9e3779b97f4a7c15;
-    value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
-    value = (value ^ value >> 27) * 0x94d049bb133111eb;
-    return value ^ value >> 31;
-}
-
 /* ln(x) = 2 atanh((x - 1) / (x + 1)), for x from 1 to 2. */
 static double logarithm_near_one(double x)
 {
@@ -29,11 +17,11 @@ static double logarithm_near_one(double x)
 static COMPUTES void draw_distance(struct thread *thread, uint64_t *bytes)
 {
     const double ln2 = 0.6931471805599453;
-    uint64_t uniform = next_random(&thread->random) | 1;
+    uint64_t uniform = sampler_random(&thread->random) | 1;
     int zeros = __builtin_clzll(uniform);
     double mantissa = (double)(int64_t)(uniform << zeros >> 11) * 0x1p-52;
     double exponential = (zeros + 1) * ln2 - logarithm_near_one(mantissa);
-    *bytes = (uint64_t)(int64_t)(exponential * (double)(int64_t)thread->tracker->options.interval);
+    *bytes = (uint64_t)(int64_t)(exponential * (double)(int64_t)thread->interval);
 }
 
 /* 1 - exp(-x), accurate for tiny x too: by its series for x / 2^n, then doubled n times. */
@@ -50,6 +38,11 @@ static double probability(double x)
     return p;
 }
 
+double sampler_chance(uint64_t drawn_bytes, uint64_t interval)
+{
+    return probability((double)drawn_bytes / (double)interval);
+}
+
 static int64_t round_weight(double weight)
 {
     return (int64_t)(weight < 0x1p60 ? weight + 0.5 : 0x1p60);
@@ -57,7 +50,7 @@ static int64_t round_weight(double weight)
 
 static COMPUTES void weigh(uint64_t interval, const struct block *block, struct weight *weight)
 {
-    double p = probability((double)block->drawn_bytes / (double)interval);
+    double p = sampler_chance(block_drawn_bytes(block), interval);
     double blocks = 1 / p;
     double bytes = (double)block->bytes * blocks;
     *weight = (struct weight){.bytes = round_weight(bytes),
@@ -70,7 +63,7 @@ static COMPUTES void weigh(uint64_t interval, const struct block *block, struct 
 struct weight sampler_weigh(const struct tracker *tracker, const struct block *block)
 {
     struct weight weight = weight_of_one(block->bytes);
-    if (block->drawn_bytes) {
+    if (block_drawn_bytes(block)) {
         uint64_t host_state = arch_float_enter();
         weigh(tracker->options.interval, block, &weight);
         arch_float_leave(host_state);
@@ -127,7 +120,7 @@ static uint64_t distance_of(const struct thread *thread)
 
 void sampler_init(struct thread *thread, uint64_t seed)
 {
-    thread->random = next_random(&seed);
+    thread->random = sampler_random(&seed);
     set_distance(thread, next_distance(thread));
 }
 
@@ -137,6 +130,15 @@ bool sampler_draw(struct thread *thread, uint64_t bytes)
     bool is_sampled = bytes >= distance;
     set_distance(thread, is_sampled ? next_distance(thread) : distance - bytes - 1);
     return is_sampled;
+}
+
+/* The distance has no memory, so it may be drawn anew at any time. */
+void sampler_set_interval(struct thread *thread, uint64_t interval)
+{
+    if (interval == thread->interval)
+        return;
+    thread->interval = interval;
+    set_distance(thread, next_distance(thread));
 }
 
 void sampler_rearm(struct thread *thread)

@@ -11,6 +11,21 @@
 
 #include "runtime/tracker/state.h"
 
+/* The functions that compute are not inlined, so that the compiler cannot move arithmetic out from
+ * between arch_float_enter and arch_float_leave. libm is not linked. */
+#define COMPUTES __attribute__((noinline))
+
+static inline uint64_t sampler_random(uint64_t *state)
+{
+    uint64_t value = *state += 0x9e3779b97f4a7c15;
+    value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
+    value = (value ^ value >> 27) * 0x94d049bb133111eb;
+    return value ^ value >> 31;
+}
+
+/* p, for a block of drawn_bytes - 1. Only for a function that COMPUTES. */
+double sampler_chance(uint64_t drawn_bytes, uint64_t interval);
+
 struct weight {
     int64_t bytes;
     int64_t blocks; /* In units of 1/FORMAT_ONE_BLOCK. */
@@ -30,6 +45,7 @@ struct weight sampler_weigh(const struct tracker *tracker, const struct block *b
 void sampler_add_variance(double *sum, double amount);
 
 void sampler_init(struct thread *thread, uint64_t seed);
+void sampler_set_interval(struct thread *thread, uint64_t interval);
 
 /* Counts a block, and says whether it is sampled. */
 bool sampler_draw(struct thread *thread, uint64_t bytes);

@@ -46,7 +46,7 @@ static uint64_t owner_bits(uint32_t account, uint32_t thread)
 
 static struct block block_with_owner(const struct sparse_block *node, uint64_t owner)
 {
-    return (struct block){LOAD(node->block.bytes), LOAD(node->block.drawn_bytes), (uint32_t)owner,
+    return (struct block){LOAD(node->block.bytes), LOAD(node->block.draw), (uint32_t)owner,
                           (uint32_t)(owner >> 32)};
 }
 
@@ -90,7 +90,7 @@ bool sparse_insert(struct tracker *tracker, uintptr_t address, const struct bloc
     if (!node)
         return false;
     STORE(node->block.bytes, block->bytes);
-    STORE(node->block.drawn_bytes, block->drawn_bytes);
+    STORE(node->block.draw, block->draw);
     STORE(*owner_word(node), owner_bits(block->account, block->thread));
     PUBLISH(node->address, address);
     count_in_filter(address, 1);

@@ -6,6 +6,7 @@
 #include "runtime/output/output.h"
 #include "runtime/tracker/controls.h"
 #include "runtime/tracker/history.h"
+#include "runtime/tracker/lives.h"
 #include "runtime/tracker/mapping_list.h"
 #include "runtime/tracker/modules.h"
 #include "runtime/tracker/resident.h"
@@ -65,6 +66,7 @@ static void init_tables(struct tracker *tracker)
     shapes_init(&tracker->shapes);
     threads_init(&tracker->threads);
     history_init(&tracker->history);
+    lives_init(&tracker->lives);
 }
 
 /* Runs again for each kind of output that is tried. */
@@ -82,8 +84,8 @@ static void describe_process(void *context)
         .parent_pid = (uint32_t)SYS_CALL(getppid),
         .mode = options->mode,
         .state = FORMAT_STATE_RUNNING,
-        .flags =
-            program.flags | FORMAT_HAS_SHAPES | (LOAD(controls.is_paused) ? FORMAT_WAS_PAUSED : 0),
+        .flags = program.flags | FORMAT_HAS_SHAPES | FORMAT_HAS_LIVES |
+                 (LOAD(controls.is_paused) ? FORMAT_WAS_PAUSED : 0),
         .max_frames = options->max_frames,
         .start_unix_ns = sys_clock_ns(CLOCK_REALTIME),
         .start_monotonic_ns = sys_clock_ns(CLOCK_MONOTONIC),

@@ -55,6 +55,8 @@ struct thread {
 
     int64_t next_tick_bytes; /* At this allocated_bytes, the thread checks if a tick is due. */
     uint64_t random;
+    uint64_t interval;         /* The mean distance between samples. Only exact mode varies it. */
+    uint64_t credited_blocks;  /* The allocated_blocks that have been taken off lives.debt. */
     uint64_t deferred_bytes;   /* The distance to the next sample, less this_thread.countdown. */
     uint64_t countdown_at_set; /* Tells whether the fast path has allocated since. */
 
@@ -107,15 +109,27 @@ struct thread_list {
     uint64_t registered;
 };
 
+/* See runtime/tracker/history.h. The fields belong to the thread that has set is_ticking. */
 struct history {
-    struct table series, points;
-    struct table trends; /* Private, and indexed like the totals. */
+    struct table readings, levels;
     uint32_t is_ticking;
-    uint64_t next_tick_ns;
+    /* Since the start: when the next reading is due, and when a large block may ask for it. */
+    uint64_t next_tick_ns, earliest_tick_ns;
     uint64_t peak_number_seen;
-    uint32_t series_totals[FORMAT_HISTORY_SERIES];
-    uint32_t point_count;
-    uint16_t points_by_time[FORMAT_HISTORY_POINTS];
+    uint64_t random;
+    uint32_t free_level; /* Heads a list of the levels that no reading uses. */
+    uint32_t reading_count;
+    uint16_t readings_by_time[FORMAT_MOST_READINGS];
+};
+
+/* See runtime/tracker/lives.h. */
+struct lives {
+    struct table records;
+    struct table addresses; /* Private, and indexed like the records. */
+    int64_t hand;
+    int32_t bar;  /* The logarithm of the importance that keeps a life for certain. */
+    int64_t debt; /* The lives that exact mode has taken but not earned, counted in allocations. */
+    uint64_t credited_ns;
 };
 
 /* See runtime/tracker/maxima.h. The fields belong to the thread that has set is_busy. */
@@ -182,6 +196,7 @@ struct tracker {
     uint32_t python_name_counts[2], python_path_count;
     struct thread_list threads;
     struct history history;
+    struct lives lives;
     struct maxima maxima;
     struct shrinker shrinker;
     struct shapes shapes;

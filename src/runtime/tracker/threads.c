@@ -2,6 +2,8 @@
 
 #include "runtime/output/host.h"
 #include "runtime/tracker/folding.h"
+#include "runtime/tracker/history.h"
+#include "runtime/tracker/lives.h"
 #include "runtime/tracker/peak.h"
 #include "runtime/tracker/sampler.h"
 #include "runtime/tracker/stacks.h"
@@ -136,6 +138,7 @@ static void bind_to_caller(struct thread *thread)
     thread->api_state_is_own = false;
     thread->next_tick_bytes = 0;
     STORE(thread->record->tid, tid);
+    STORE(thread->record->start_ns, history_now(tracker));
     threads_refresh_name(thread);
     stacks_reset_cache(tracker, thread->stacks, host_is_first_thread(tid == tracker->pid));
     peak_init_thread(thread);
@@ -146,6 +149,7 @@ static void bind_to_caller(struct thread *thread)
     this_thread.record = thread->record;
     this_thread.last_block = 0;
     this_thread.thread = thread;
+    lives_init_thread(thread);
     sampler_init(thread,
                  tracker->options.seed * 0x9e3779b97f4a7c15 + tracker->threads.registered++);
 }

@@ -11,6 +11,5 @@ static inline void upkeep_if_due(struct tracker *tracker)
     uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC_COARSE);
     maxima_update_if_due(tracker, now_ns);
     shrink_if_due(tracker, now_ns);
-    if (now_ns >= LOAD(tracker->history.next_tick_ns))
-        history_tick(tracker);
+    history_tick_if_due(tracker, now_ns);
 }

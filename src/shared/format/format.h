@@ -31,8 +31,11 @@ enum {
     FORMAT_TOTAL_STEP_BYTES = 16 << 10,
     /* The most that one thread holds back from the process's peak. */
     FORMAT_PEAK_BATCH_BYTES = 32 << 10,
-    FORMAT_HISTORY_POINTS = 256,
-    FORMAT_HISTORY_SERIES = 256,
+    /* These bound the history to 4.3 MiB. With record 0, each table just fills its last chunk. */
+    FORMAT_MOST_READINGS = 511,
+    FORMAT_MOST_LEVELS = 256, /* Of one reading. */
+    FORMAT_MOST_LIVES = 1 << 15,
+    FORMAT_HISTORY_SERIES = 256, /* In the history of the first release. */
     FORMAT_THREAD_NAME_BYTES = 16,
     FORMAT_BUILD_ID_BYTES = 32,
     FORMAT_MAX_FRAMES = 4096,
@@ -69,7 +72,7 @@ enum format_chunk_type {
     FORMAT_CHUNK_SUMS,      /* Indexed by account. */
     FORMAT_CHUNK_VARIANCES, /* Indexed by account; absent in exact mode. */
     FORMAT_CHUNK_TOTALS,
-    FORMAT_CHUNK_SERIES,
+    FORMAT_CHUNK_SERIES, /* Only the first release wrote these two. */
     FORMAT_CHUNK_POINTS,
     FORMAT_CHUNK_POOLS,
     FORMAT_CHUNK_LOST,
@@ -164,6 +167,13 @@ struct format_resident {
     int64_t stack_bytes;  /* Roughly how much the threads' stacks could have held at that time. */
 };
 
+/* What the heap has done since the latest reading of the history. */
+struct format_recent {
+    uint64_t active_ns; /* The latest event that changed the heap noticeably. */
+    int64_t lowest_bytes, highest_bytes;
+    uint64_t highest_ns;
+};
+
 struct format_process {
     uint32_t pid;
     uint32_t parent_pid;
@@ -180,7 +190,7 @@ struct format_process {
     uint64_t start_unix_ns;
     uint64_t start_monotonic_ns; /* Other times count from this reading of CLOCK_MONOTONIC. */
 
-    uint64_t last_seen_ns; /* The exit, or else the latest point of the history. */
+    uint64_t last_seen_ns; /* The exit, or else the latest reading of the history. */
     uint64_t interval_bytes;
     uint64_t always_above_bytes; /* 0: off */
     uint64_t min_size_bytes;
@@ -208,6 +218,7 @@ struct format_process {
     uint32_t bound_library;   /* Text: the first that was opened with RTLD_DEEPBIND or dlmopen. */
     uint32_t why_not_scanned; /* Text: why the scan at exit gave up. */
     uint32_t reserved_beside_reason;
+    struct format_recent recent;
 };
 
 /* How every unfinished file begins. */
@@ -332,7 +343,7 @@ struct format_thread {
     uint64_t folded_threads;
     /* What the sums of the same names held at the latest reset. A reader takes them off. */
     int64_t reset_allocated_bytes, reset_allocated_blocks, reset_temporary_blocks;
-    uint64_t reserved_beside_name;
+    uint64_t start_ns; /* Earlier history belongs to an earlier user of the record. */
 
     /* Written by the thread alone. */
     int64_t kept_bytes;   /* Allocated, less what the thread freed itself. */
@@ -442,7 +453,43 @@ struct format_total {
     uint64_t reserved[5];
 };
 
-/* One column of the history. Published by node. A larger or faster-growing stack may take the
+/* The heap at one time. Published by time_ns, which is 0 while the reading and its levels are
+ * rewritten. Readings are in no order. */
+struct format_reading {
+    uint64_t time_ns;
+    uint64_t quiet_since_ns; /* The heap has hardly changed from then until time_ns. */
+    int64_t live_bytes, live_blocks;
+    int64_t resident_bytes; /* 0: unknown */
+    int64_t allocated_bytes, allocated_blocks;
+    int64_t lowest_bytes, highest_bytes; /* Since the reading before. */
+    uint64_t highest_ns;
+    /* An account that held less than this has a level with the chance bytes / step_bytes. */
+    int64_t step_bytes;
+    uint32_t first_level, level_count;
+};
+
+/* What one account held at a reading. It is valid while a published reading leads to it. */
+struct format_level {
+    uint32_t account;
+    uint32_t next; /* Of the same reading, or 0. */
+    int64_t bytes;
+    float blocks;   /* Whole blocks. */
+    float variance; /* Of the bytes. */
+};
+
+/* A block of a random sample, which stands for 1 / (sample_chance * keep_chance) blocks. Published
+ * by birth_ns, which is 0 while the record is rewritten for another block. */
+struct format_life {
+    uint64_t birth_ns;
+    uint64_t death_ns; /* 0: the block is live. */
+    int64_t bytes;
+    uint32_t account;
+    float sample_chance; /* That the block was counted in its account. */
+    float keep_chance;   /* That such a block has a record. It falls as the table is thinned. */
+    uint32_t reserved;
+};
+
+/* One column of the first release's history. Published by node. Another stack may have taken the
  * column over, so points before since_ns say nothing about this one. */
 struct format_series {
     uint32_t node;
@@ -450,8 +497,7 @@ struct format_series {
     uint64_t since_ns;
 };
 
-/* Published by time_ns, which is 0 while the point is rewritten. Points are in no order. They are
- * taken when the program allocates or frees, so the heap hardly changed between distant ones. */
+/* A point of the first release's history. Published by time_ns. Points are in no order. */
 struct format_point {
     uint64_t time_ns;
     int64_t live_bytes;

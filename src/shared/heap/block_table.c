@@ -107,7 +107,8 @@ static bool visit_buckets(const struct block_visitor *visitor, uintptr_t address
 bool block_table_visit(uintptr_t table_address, const struct block_visitor *visitor)
 {
     uint64_t layout;
-    return read_words(visitor, table_address, &layout, 1) && layout == BLOCK_TABLE_LAYOUT &&
+    return read_words(visitor, table_address, &layout, 1) && layout &&
+           layout <= BLOCK_TABLE_LAYOUT &&
            visit_buckets(visitor, table_address + offsetof(struct block_table, regions),
                          BLOCK_REGION_BUCKETS, visit_regions) &&
            visit_buckets(visitor, table_address + offsetof(struct block_table, sparse),

@@ -20,11 +20,24 @@
 /* What is known of a live block. */
 struct block {
     uint64_t bytes;
-    /* For a sample, the size by which it was drawn, plus one. 0 if it is no sample. */
-    uint64_t drawn_bytes;
+    uint64_t draw;    /* 0 unless chance chose the block. See block_drawn_bytes and block_life. */
     uint32_t account; /* 0: none. */
     uint32_t thread;  /* Only if there is no account. */
 };
+
+enum { BLOCK_LIFE_SHIFT = 48 };
+
+/* For a sample, the size by which it was drawn, plus one. 0 if the block stands for itself. */
+static inline uint64_t block_drawn_bytes(const struct block *block)
+{
+    return block->draw % (1ULL << BLOCK_LIFE_SHIFT);
+}
+
+/* The ID of the format_life that the block was given, or 0. */
+static inline uint32_t block_life(const struct block *block)
+{
+    return (uint32_t)(block->draw >> BLOCK_LIFE_SHIFT);
+}
 
 /* The last two fields of a block. */
 struct block_owner {
@@ -32,7 +45,7 @@ struct block_owner {
 };
 
 enum {
-    BLOCK_TABLE_LAYOUT = 1,
+    BLOCK_TABLE_LAYOUT = 2, /* The first differs only in that no block has a life. */
     BLOCK_REGION_BITS = 26,
     BLOCK_REGION_BYTES = 1 << BLOCK_REGION_BITS,
     BLOCK_REGION_BUCKETS = 1024,

@@ -117,15 +117,15 @@ static void teardown_counts_only_at_an_exit(void **state)
     assert_true(rate_of(freed_on_the_way_out, 1, false) == 0);
 }
 
-static void a_leak_outlasts_a_short_idle_time(void **state)
+static void an_idle_process_soon_stops_growing(void **state)
 {
     (void)state;
     struct growth_point points[101];
     for (int i = 0; i < 100; i++)
         points[i] = (struct growth_point){.seconds = i / 10.0, .bytes = i * MEGA / 10};
-    points[100] = (struct growth_point){.seconds = 14, .bytes = points[99].bytes};
+    points[100] = (struct growth_point){.seconds = 10.5, .bytes = points[99].bytes};
     assert_float_equal(growth_rate(points, 101, false), MEGA, 1);
-    points[100].seconds = 20;
+    points[100].seconds = 12;
     assert_true(growth_rate(points, 101, false) == 0);
 }
 
@@ -137,7 +137,7 @@ int main(void)
         cmocka_unit_test(a_sawtooth_of_any_period_is_no_leak),
         cmocka_unit_test(a_pool_that_wanders_is_rarely_a_leak),
         cmocka_unit_test(teardown_counts_only_at_an_exit),
-        cmocka_unit_test(a_leak_outlasts_a_short_idle_time),
+        cmocka_unit_test(an_idle_process_soon_stops_growing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -48,15 +48,18 @@ static void history_is_sorted_and_ends_in_the_present(void **state)
     (void)state;
     struct sample sample = sample_create(FORMAT_MODE_EXACT);
     struct profile *profile = read_or_fail(sample.file.descriptor);
-    const struct profile_point points[] = {{1000, 300, 4096, 300, ONE, 0, 0},
-                                           {2000, 1000, 8192, 1100, 5 * ONE, 0, 0},
-                                           {5000, 700, 0, 1400, 7 * ONE, 0, 0}};
-    assert_int_equal(profile->history.point_count, 3);
-    assert_memory_equal(profile->history.points, points, sizeof points);
+    const int64_t points[][5] = {{1000, 300, 4096, 300, ONE},
+                                 {2000, 1000, 8192, 1100, 5 * ONE},
+                                 {5000, 700, 0, 1400, 7 * ONE}};
     const int64_t live_bytes[] = {0, 32768, 16384};
-    assert_int_equal(profile->history.series_count, 1);
-    assert_int_equal(profile->history.series[0].first_point, 1);
-    assert_memory_equal(profile->history.series[0].live_bytes, live_bytes, sizeof live_bytes);
+    assert_int_equal(profile->history.point_count, 3);
+    for (int i = 0; i < 3; i++) {
+        const struct profile_point *point = &profile->history.points[i];
+        assert_memory_equal(point, points[i], sizeof points[i]);
+        assert_int_equal(point->level_count, i > 0);
+        if (i)
+            assert_int_equal(profile->history.levels[point->first_level].bytes, live_bytes[i]);
+    }
     profile_free(profile);
     raw_close(&sample.file);
 }
@@ -216,7 +219,7 @@ static void damaged_records_are_refused(void **state)
     ASSERT_REFUSED_WITH(sample.threads[1].allocated_bytes, -1, EBADMSG, "a thread");
     ASSERT_REFUSED_WITH(sample.pools[2].live_blocks, INT64_MAX / 2, EBADMSG, "a pool");
     ASSERT_REFUSED_WITH(sample.lost[1].account, 7, EBADMSG, "no account");
-    ASSERT_REFUSED_WITH(sample.series[2].node, 5, EBADMSG, "a series");
+    ASSERT_REFUSED_WITH(sample.series[2].node, 500, EBADMSG, "a series");
     raw_close(&sample.file);
 }
 

@@ -80,7 +80,7 @@ static void a_finished_profile_holds_the_same(void **state)
         ASSERT_SAME_ROWS(accounts, account_count);
         ASSERT_SAME_ROWS(stack_maxima, stack_maximum_count);
         ASSERT_SAME_ROWS(history.points, history.point_count);
-        ASSERT_SAME_ROWS(history.series[0].live_bytes, history.point_count);
+        ASSERT_SAME_ROWS(history.levels, history.level_count);
         if (mode == FORMAT_MODE_EXACT)
             assert_null(after->account_variances);
         else

@@ -13,8 +13,9 @@ static bool add_source(struct analysis *analysis, const struct profile *profile,
     source->profile = profile;
     source->sign = analysis->source_count <= analysis->old_count ? -1 : 1;
     analysis->is_complete &= !process->gaps;
-    analysis->stacks_estimated |= process->mode != FORMAT_MODE_EXACT;
-    analysis->totals_estimated |= process->mode == FORMAT_MODE_SAMPLE;
+    analysis->window = profile->window.kind;
+    analysis->stacks_estimated |= process->mode != FORMAT_MODE_EXACT || analysis->window;
+    analysis->totals_estimated |= process->mode == FORMAT_MODE_SAMPLE || analysis->window;
     analysis->own_bytes = saturating_add(analysis->own_bytes,
                                          source->sign * (int64_t)(process->own_bytes & INT64_MAX));
     source->arguments = calloc((size_t)process->argument_count + 1, sizeof *source->arguments);
@@ -169,8 +170,28 @@ static bool may_lack_scan(const struct analysis *analysis, const struct analysis
     return false;
 }
 
+static bool window_has_view(enum window_kind window, enum view_id view, struct error *error)
+{
+    bool is_about_span = view == VIEW_PEAK || view == VIEW_ALLOCATED || view == VIEW_ALLOCATIONS ||
+                         view == VIEW_GROWTH;
+    if (!window || view == VIEW_LIVE || (window == WINDOW_SPAN && is_about_span))
+        return true;
+    if (error && window == WINDOW_MOMENT)
+        error_set(error, EINVAL,
+                  "a moment has only the live view, not %s; --from and --to give a window",
+                  views[view].name);
+    else if (error)
+        error_set(
+            error, EINVAL,
+            "a window has the views live, peak, allocated, allocations and growth, but not %s",
+            views[view].name);
+    return false;
+}
+
 bool analysis_has_view(const struct analysis *analysis, enum view_id view, struct error *error)
 {
+    if (!window_has_view(analysis->window, view, error))
+        return false;
     for (size_t i = 0; i < sizeof requirements / sizeof *requirements; i++) {
         for (uint32_t j = 0; requirements[i].view == view && j < analysis->source_count; j++) {
             const struct profile_process *process = &analysis->sources[j].profile->process;

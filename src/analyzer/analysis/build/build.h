@@ -17,10 +17,10 @@ bool languages_choose(struct analysis *analysis, enum frames_choice choice);
 /* Builds the threads, labels and pools, with the figures that the profiles give for them. */
 bool owners_build(struct analysis *analysis, const struct analysis_options *options);
 
-/* Builds the stacks and shares, and each source's columns and totals. */
+/* Builds the stacks with their sites, the shares, and each source's columns and totals. */
 bool stacks_build(struct analysis *analysis, const struct analysis_options *options);
 
-/* Applies the filters, joins equal stacks, and finds their sites. */
+/* Applies the filters, and joins equal stacks. */
 bool stacks_select(struct analysis *analysis, const struct analysis_options *options);
 
 /* Gives threads and labels the figures that only accounts have. */

@@ -32,10 +32,12 @@ static size_t last_before_teardown(const struct growth_point *points, size_t las
 /* The latest point that is not after the time, or else the first. */
 static size_t point_at(const struct history *history, double seconds)
 {
-    size_t index = 0;
-    while (index < history->last && history->points[index + 1].seconds <= seconds)
-        index++;
-    return index;
+    size_t low = 0, high = history->last + 1;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(history->points[middle].seconds <= seconds ? &low : &high) = middle;
+    }
+    return low;
 }
 
 /* The median rate of the window's parts, or 0 if any part grew by less than a quarter of that. */
@@ -116,7 +118,7 @@ static bool is_swing(const struct history *history, size_t first, double rate)
 }
 
 /* Takes the longest window up to the present in which growth is steady. */
-static double linear_rate(const struct history *history)
+static struct growth linear_growth(const struct history *history)
 {
     double now = history->points[history->last].seconds;
     double span = now - history->points[0].seconds;
@@ -124,10 +126,10 @@ static double linear_rate(const struct history *history)
         size_t first = point_at(history, now - span);
         double rate = steady_rate(history, first);
         if (rate > 0 && !has_stopped(history, first) && !is_swing(history, first, rate))
-            return rate;
+            return (struct growth){rate, first, history->last};
         span *= WINDOW_SHRINKS_BY;
     }
-    return 0;
+    return (struct growth){0};
 }
 
 static bool is_about_double(double later, double earlier)
@@ -137,7 +139,7 @@ static bool is_about_double(double later, double earlier)
 
 /* A vector that keeps growing shows as ever larger steps after ever longer pauses. It is still
  * growing if the next step is not overdue. */
-static double doubling_rate(const struct history *history)
+static struct growth doubling_growth(const struct history *history)
 {
     enum { STEPS = 4 };
     const struct growth_point *points = history->points;
@@ -150,43 +152,38 @@ static double doubling_rate(const struct history *history)
         }
     }
     if (count < STEPS)
-        return 0;
+        return (struct growth){0};
     for (size_t i = 0; i + 2 < STEPS; i++)
         if (!is_about_double(bytes[i], bytes[i + 1]) ||
             !is_about_double(seconds[i] - seconds[i + 1], seconds[i + 1] - seconds[i + 2]))
-            return 0;
+            return (struct growth){0};
     double pause = seconds[0] - seconds[1];
     double waited = points[history->last].seconds - seconds[0];
     double rate = bytes[1] / pause; /* The capacity of the previous step was filled in this time. */
     bool is_due_later = waited <= pause * bytes[0] / bytes[1];
     size_t first = point_at(history, seconds[STEPS - 1]);
-    return pause >= history->least_seconds && is_due_later && !is_swing(history, first, rate) ? rate
-                                                                                              : 0;
+    bool grows = pause >= history->least_seconds && is_due_later && !is_swing(history, first, rate);
+    return (struct growth){grows ? rate : 0, first, history->last};
 }
 
-static double rate_until(struct growth_point *points, size_t last, double least_seconds)
+size_t growth_find_floors(struct growth_point *points, size_t count, bool has_exited)
 {
+    size_t last = has_exited ? last_before_teardown(points, count - 1) : count - 1;
     points[last].floor = points[last].bytes;
     for (size_t i = last; i > 0; i--)
         points[i - 1].floor = fmin(points[i - 1].bytes, points[i].floor);
-    struct history history = {points, last, least_seconds};
-    double rate = linear_rate(&history);
-    return rate > 0 ? rate : doubling_rate(&history);
+    return last;
 }
 
-double growth_rate(struct growth_point *points, size_t count, bool has_exited)
+struct growth growth_find(struct growth_point *points, size_t count, bool has_exited)
 {
     if (count <= PARTS)
-        return 0;
-    size_t last = has_exited ? last_before_teardown(points, count - 1) : count - 1;
+        return (struct growth){0};
+    size_t last = growth_find_floors(points, count, has_exited);
     double least_seconds = fmin(points[last].seconds * LEAST_SHARE_OF_RUN, LONG_ENOUGH_SECONDS);
-    if (!last || least_seconds <= 0)
-        return 0;
-    double rate = rate_until(points, last, least_seconds);
-    if (rate > 0 || points[last].bytes < points[last - 1].bytes)
-        return rate;
-    /* Points are taken only while the process allocates, and an idle process does not leak.
-     * So growth still counts if it had gone on for much longer than the process has been idle. */
-    double idle_seconds = points[last].seconds - points[last - 1].seconds;
-    return rate_until(points, last - 1, fmax(least_seconds, 2 * idle_seconds));
+    if (!last || least_seconds <= 0 || points[last].floor == points[0].floor)
+        return (struct growth){0};
+    struct history history = {points, last, least_seconds};
+    struct growth growth = linear_growth(&history);
+    return growth.rate > 0 ? growth : doubling_growth(&history);
 }

@@ -1,9 +1,7 @@
-/* Filters the stacks, joins those that are equal across profiles, and finds their sites. */
+/* Filters the stacks, and joins those that are equal across profiles. */
 #include "analyzer/analysis/build/build.h"
 
 #include "analyzer/analysis/sites/matches.h"
-#include "analyzer/analysis/sites/plumbing.h"
-#include "analyzer/analysis/sites/site_finder.h"
 
 #include <stdlib.h>
 
@@ -83,23 +81,8 @@ static bool join_equal_stacks(struct analysis *analysis)
     return true;
 }
 
-static bool find_sites(struct analysis *analysis)
-{
-    struct site_finder finder;
-    bool ok = site_finder_open(&finder, analysis);
-    for (uint32_t id = 1; ok && id < analysis->stack_count; id++) {
-        struct analysis_stack *stack = &analysis->stacks[id];
-        stack->location = site_finder_location(&finder, stack->node);
-        uint32_t blamed =
-            stack->location ? stack->location : plumbing_stand_in(analysis, stack->node);
-        stack->site = analysis->locations[blamed].site;
-    }
-    site_finder_close(&finder);
-    return ok;
-}
-
 bool stacks_select(struct analysis *analysis, const struct analysis_options *options)
 {
     return (!analysis->is_filtered || filter_stacks(analysis, options)) &&
-           (!analysis->sources->nodes || join_equal_stacks(analysis)) && find_sites(analysis);
+           (!analysis->sources->nodes || join_equal_stacks(analysis));
 }

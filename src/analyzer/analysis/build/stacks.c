@@ -1,7 +1,9 @@
-/* Gathers the accounts of each profile into stacks, with their maxima, losses and growth. */
+/* Gathers the accounts of each profile into stacks, with their sites, maxima, losses and growth. */
 #include "analyzer/analysis/build/build.h"
 
 #include "analyzer/analysis/build/trends.h"
+#include "analyzer/analysis/sites/plumbing.h"
+#include "analyzer/analysis/sites/site_finder.h"
 #include "analyzer/util/array.h"
 
 #include <math.h>
@@ -117,35 +119,52 @@ static bool add_lost(struct analysis_source *source)
     return true;
 }
 
-/* History is kept by stack. Its threads and labels get parts in proportion to their maxima. */
-static void spread_growth(struct gatherer *gatherer, uint32_t stack, int64_t rate)
+/* The site of each account that has a heap stack, plus one. NULL if there is no memory. */
+static uint32_t *sites_of_accounts(const struct gatherer *gatherer)
 {
-    const struct analysis *analysis = gatherer->analysis;
-    struct analysis_source *source = gatherer->source;
-    uint32_t first_share = analysis->stacks[stack].first_share;
-    double weights = 0;
-    for (uint32_t id = first_share; id; id = analysis->shares[id].next)
-        weights += fabs((double)analysis_share_value(analysis, id, MEASURE_MAX_BYTES));
-    for (uint32_t id = first_share; id; id = analysis->shares[id].next) {
-        double weight = fabs((double)analysis_share_value(analysis, id, MEASURE_MAX_BYTES));
-        source->growth[analysis->shares[id].account] =
-            weights > 0 ? llround((double)rate * (weight / weights)) : 0;
+    struct analysis *analysis = gatherer->analysis;
+    uint32_t *sites = array_allocate(gatherer->source->profile->account_count, sizeof *sites);
+    for (uint32_t id = gatherer->first_stack; sites && id < analysis->stack_count; id++) {
+        const struct analysis_stack *stack = &analysis->stacks[id];
+        for (uint32_t share = stack->first_share; share && !stack->is_mapping;
+             share = analysis->shares[share].next)
+            sites[analysis->shares[share].account] = stack->site + 1;
+    }
+    return sites;
+}
+
+static void find_sites(const struct gatherer *gatherer, const struct site_finder *finder)
+{
+    struct analysis *analysis = gatherer->analysis;
+    for (uint32_t id = gatherer->first_stack; id < analysis->stack_count; id++) {
+        struct analysis_stack *stack = &analysis->stacks[id];
+        stack->location = site_finder_location(finder, stack->node);
+        uint32_t blamed =
+            stack->location ? stack->location : plumbing_stand_in(analysis, stack->node);
+        stack->site = analysis->locations[blamed].site;
     }
 }
 
+/* In a window, growth is the plain rate of change. */
 static bool add_growth(struct gatherer *gatherer)
 {
     struct analysis_source *source = gatherer->source;
-    const struct profile_history *history = &source->profile->history;
-    struct trends trends;
-    bool ok = trends_find(source->profile, &trends);
-    for (uint32_t i = 0; ok && i < history->series_count; i++) {
-        uint32_t stack = gatherer->heap_stacks[history->series[i].node];
-        if (stack && trends.series_rates[i] && (ok = need_column(source, &source->growth)))
-            spread_growth(gatherer, stack, trends.series_rates[i]);
+    const struct profile *profile = source->profile;
+    if (!profile->history.point_count)
+        return true;
+    if (!need_column(source, &source->growth))
+        return false;
+    if (profile->window.kind) {
+        for (uint32_t id = 1; id < profile->account_count; id++)
+            source->growth[id] = llround(fmax(fmin(profile->window.rates[id], 0x1p52), -0x1p52));
+        return true;
     }
-    source->stackless.value[MEASURE_GROWTH] = trends.unexplained_rate;
-    free(trends.series_rates);
+    uint32_t *sites = sites_of_accounts(gatherer);
+    bool ok = sites &&
+              trends_find(profile, sites, gatherer->analysis->location_count + 1, source->growth);
+    source->stackless.value[MEASURE_GROWTH] = source->growth[0];
+    source->growth[0] = 0;
+    free(sites);
     return ok;
 }
 
@@ -183,13 +202,18 @@ static void add_up_totals(const struct gatherer *gatherer)
         figures_clear_heap(&figures);
         figures_add(&source->totals, &figures, 1);
     }
-    if (profile->process.mode == FORMAT_MODE_EXACT &&
-        (profile->process.min_size_bytes || profile->process.gaps))
+    if (profile->window.kind) {
+        source->totals.value[MEASURE_GROWTH] =
+            llround(fmax(fmin(profile->window.rates[0], 0x1p52), -0x1p52));
+        source->totals.variance[MEASURE_GROWTH] = profile->window.rate_variances[0];
+        source->totals.variance[MEASURE_MAX_BYTES] = profile->total_variances.bytes_at_peak;
+    } else if (profile->process.mode == FORMAT_MODE_EXACT &&
+               (profile->process.min_size_bytes || profile->process.gaps))
         find_stackless_by_difference(source);
 }
 
 static bool gather_source(struct analysis *analysis, struct analysis_source *source,
-                          bool without_stacks)
+                          const struct site_finder *finder, bool without_stacks)
 {
     size_t node_count = (size_t)source->profile->node_count + FORMAT_FIRST_NODE;
     struct gatherer gatherer = {
@@ -201,8 +225,10 @@ static bool gather_source(struct analysis *analysis, struct analysis_source *sou
         .mapping_stacks = calloc(node_count, sizeof(uint32_t)),
     };
     bool ok = gatherer.heap_stacks && gatherer.mapping_stacks;
-    if (ok && !without_stacks)
+    if (ok && !without_stacks) {
         chain_accounts(&gatherer);
+        find_sites(&gatherer, finder);
+    }
     ok = ok && correct_maxima(&gatherer) && add_lost(source) &&
          (without_stacks || source->profile->is_set_apart || add_growth(&gatherer));
     if (ok)
@@ -222,8 +248,11 @@ bool stacks_build(struct analysis *analysis, const struct analysis_options *opti
     analysis->stacks = array_allocate(capacity, sizeof *analysis->stacks);
     analysis->shares = array_allocate(capacity, sizeof *analysis->shares);
     analysis->stack_count = analysis->share_count = 1;
-    bool ok = analysis->stacks && analysis->shares;
+    struct site_finder finder = {0};
+    bool ok = analysis->stacks && analysis->shares &&
+              (options->without_stacks || site_finder_open(&finder, analysis));
     for (uint32_t i = 0; ok && i < analysis->source_count; i++)
-        ok = gather_source(analysis, &analysis->sources[i], options->without_stacks);
+        ok = gather_source(analysis, &analysis->sources[i], &finder, options->without_stacks);
+    site_finder_close(&finder);
     return ok;
 }

@@ -1,78 +1,170 @@
+/* Growth is looked for in each stack, then in what is left of each site, and then in what is left
+ * of the heap. So a leak is found whether it hides beside a larger stack of its site, or is spread
+ * so thinly that only the site shows it. */
 #include "analyzer/analysis/build/trends.h"
 
 #include "analyzer/analysis/build/growth.h"
+#include "analyzer/profile/time/history.h"
+#include "analyzer/profile/time/series.h"
+#include "analyzer/util/array.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 /* Unexplained growth below this share of the explained growth is taken for rounding error. */
 #define LEAST_UNEXPLAINED_SHARE 0.1
+#define LEAST_RISE_IN_ERRORS 3
 
-static struct growth_point point_of(const struct profile *profile, uint32_t index, double bytes)
+struct search {
+    const struct profile *profile;
+    int64_t *rates;
+    struct growth_point *points;
+    double *unexplained,
+        *unfollowed; /* At each point: the heap less what grows, and less all stacks. */
+    double explained_rate, noise_bytes;
+};
+
+/* Values are rounded down to a step, so that a few bytes more do not count as a rise. */
+static struct growth growth_of(const struct search *search, const double *bytes, double noise_bytes)
 {
-    return (struct growth_point){.seconds = (double)profile->history.points[index].time_ns / 1e9,
-                                 .bytes = bytes};
+    const struct profile *profile = search->profile;
+    for (uint32_t i = 0; i < profile->history.point_count; i++)
+        search->points[i] = (struct growth_point){
+            .seconds = (double)profile->history.points[i].time_ns / 1e9,
+            .bytes = floor(bytes[i] / FORMAT_TOTAL_STEP_BYTES) * FORMAT_TOTAL_STEP_BYTES};
+    struct growth growth = growth_find(search->points, profile->history.point_count,
+                                       profile->process.state == FORMAT_STATE_EXITED);
+    double seconds = search->points[growth.last].seconds - search->points[growth.first].seconds;
+    growth.rate =
+        growth.rate * seconds > LEAST_RISE_IN_ERRORS * noise_bytes ? fmin(growth.rate, 0x1p52) : 0;
+    return growth;
 }
 
-static int64_t rate_of(const struct profile *profile, struct growth_point *points, size_t count)
-{
-    double rate = growth_rate(points, count, profile->process.state == FORMAT_STATE_EXITED);
-    return llround(fmin(rate, 0x1p52));
-}
-
-static int64_t series_rate(const struct profile *profile, const struct profile_series *series,
-                           struct growth_point *points)
-{
-    size_t count = 0;
-    for (uint32_t i = series->first_point; i < profile->history.point_count; i++)
-        points[count++] = point_of(profile, i, (double)series->live_bytes[i]);
-    return rate_of(profile, points, count);
-}
-
-/* The growth rate of the heap minus the series that grow, or minus all series if rates is NULL. */
-static int64_t rate_of_rest(const struct profile *profile, const int64_t *rates,
-                            struct growth_point *points)
+/* What each account has gained in the later half of its series' growth, in which a cache that was
+ * filled at the start has no part. The first release kept its history by stack, so there the
+ * accounts' maxima have to do. */
+static void weigh_accounts(const struct profile *profile, const struct series_set *set,
+                           const struct growth *growths, double *weights)
 {
     const struct profile_history *history = &profile->history;
-    for (uint32_t i = 0; i < history->point_count; i++)
-        points[i] = point_of(profile, i, (double)history->points[i].live_bytes);
-    for (uint32_t id = 0; id < history->series_count; id++) {
-        const struct profile_series *series = &history->series[id];
-        for (uint32_t i = series->first_point; (!rates || rates[id]) && i < history->point_count;
-             i++)
-            points[i].bytes -= (double)series->live_bytes[i];
+    bool has_accounts = profile->process.flags & FORMAT_HAS_LIVES;
+    for (uint32_t index = 0; has_accounts && index < history->point_count; index++) {
+        for (uint32_t i = 0; i < history_level_count(profile, &history->points[index]); i++) {
+            struct history_amount amount;
+            uint32_t account = history_level(profile, &history->points[index], i, &amount);
+            if (!set->of_account[account])
+                continue;
+            const struct growth *growth = &growths[set->of_account[account] - 1];
+            weights[account] += amount.bytes * ((index == growth->last) -
+                                                (index == (growth->first + growth->last) / 2));
+        }
     }
-    return rate_of(profile, points, history->point_count);
+    /* The small part of the maximum keeps the weights of a series from all being 0. */
+    for (uint32_t id = 1; id < profile->account_count; id++)
+        weights[id] =
+            fmax(weights[id], 0) + 1e-12 * ((double)profile->accounts[id].figures.max_bytes + 1);
 }
 
-static int64_t unexplained_rate(const struct profile *profile, const int64_t *rates,
-                                struct growth_point *points)
+static bool spread_rates(struct search *search, const struct series_set *set,
+                         const struct growth *growths)
 {
-    const struct profile_process *process = &profile->process;
-    double explained = 0;
-    for (uint32_t id = 0; id < profile->history.series_count; id++)
-        explained += (double)rates[id];
-    double noise = explained * LEAST_UNEXPLAINED_SHARE;
-    int64_t rate = rate_of_rest(profile, rates, points);
+    const struct profile *profile = search->profile;
+    double *weights = array_allocate(profile->account_count, sizeof *weights);
+    double *sums = array_allocate((size_t)set->count + 1, sizeof *sums);
+    if (weights && sums) {
+        weigh_accounts(profile, set, growths, weights);
+        for (uint32_t id = 1; id < profile->account_count; id++)
+            sums[set->of_account[id]] += weights[id];
+        for (uint32_t id = 1; id < profile->account_count; id++) {
+            uint32_t number = set->of_account[id];
+            if (number)
+                search->rates[id] = llround(growths[number - 1].rate * weights[id] / sums[number]);
+        }
+    }
+    free(weights);
+    free(sums);
+    return weights && sums;
+}
+
+/* Looks at each group of accounts, and clears the keys of those that grow in `later_keys`. */
+static bool search_groups(struct search *search, const uint32_t *keys, uint32_t key_count,
+                          uint32_t *later_keys)
+{
+    const struct profile *profile = search->profile;
+    const struct profile_history *history = &profile->history;
+    uint32_t first_point = history_point_at(history, profile->process.duration_ns / 4 * 3);
+    struct series_set set;
+    struct growth *growths = array_allocate(SERIES_MOST, sizeof *growths);
+    bool ok = series_create(profile, keys, key_count, first_point, &set) && growths,
+         has_growth = false;
+    for (uint32_t i = 0; ok && i < set.count; i++) {
+        const struct series *series = &set.items[i];
+        growths[i] = growth_of(search, series->bytes, series->noise_bytes);
+        bool grows = growths[i].rate > 0;
+        has_growth |= grows;
+        search->explained_rate += growths[i].rate;
+        search->noise_bytes = hypot(search->noise_bytes, grows ? series->noise_bytes : 0);
+        for (uint32_t point = 0; point < history->point_count; point++) {
+            search->unexplained[point] -= grows ? series->bytes[point] : 0;
+            search->unfollowed[point] -=
+                later_keys && !series->noise_bytes ? series->bytes[point] : 0;
+        }
+    }
+    for (uint32_t id = 1; ok && later_keys && id < profile->account_count; id++)
+        if (set.of_account[id] && growths[set.of_account[id] - 1].rate > 0)
+            later_keys[id] = 0;
+    ok = ok && (!has_growth || spread_rates(search, &set, growths));
+    series_free(&set);
+    free(growths);
+    return ok;
+}
+
+static int64_t unexplained_rate(const struct search *search, double rate_of_sites)
+{
+    const struct profile_process *process = &search->profile->process;
+    double noise = search->explained_rate * LEAST_UNEXPLAINED_SHARE;
+    double rate = growth_of(search, search->unexplained, search->noise_bytes).rate;
     if (process->mode == FORMAT_MODE_COUNT) {
         /* Exact totals less sampled stacks leave the sampling error: allow twice its size. */
         double seconds = fmax((double)process->duration_ns / 1e9, 1e-3);
-        noise += 2 * sqrt(explained * (double)process->interval_bytes / seconds);
-    } else if (!rate) {
-        /* The swings of a large stack may hide the growth, so try again without any series. */
-        rate = rate_of_rest(profile, NULL, points);
+        noise += 2 * sqrt(search->explained_rate * (double)process->interval_bytes / seconds);
+    } else if (!rate && !rate_of_sites) {
+        /* The swings of a large stack may hide the growth, so try again without any. */
+        rate = growth_of(search, search->unfollowed, search->noise_bytes).rate;
     }
-    return (double)rate > noise ? rate : 0;
+    return rate > noise ? llround(rate) : 0;
 }
 
-bool trends_find(const struct profile *profile, struct trends *trends)
+bool trends_find(const struct profile *profile, const uint32_t *sites, uint32_t site_count,
+                 int64_t *rates)
 {
     const struct profile_history *history = &profile->history;
-    struct growth_point *points = calloc((size_t)history->point_count + 1, sizeof *points);
-    int64_t *rates = points ? calloc((size_t)history->series_count + 1, sizeof *rates) : NULL;
-    for (uint32_t id = 0; rates && id < history->series_count; id++)
-        rates[id] = series_rate(profile, &history->series[id], points);
-    *trends = (struct trends){rates, rates ? unexplained_rate(profile, rates, points) : 0};
-    free(points);
-    return rates;
+    struct search search = {
+        .profile = profile,
+        .rates = rates,
+        .points = array_allocate(history->point_count, sizeof *search.points),
+        .unexplained = array_allocate(history->point_count, sizeof(double)),
+        .unfollowed = array_allocate(history->point_count, sizeof(double)),
+    };
+    uint32_t *nodes = array_allocate(profile->account_count, sizeof *nodes);
+    uint32_t *left_sites = array_allocate(profile->account_count, sizeof *left_sites);
+    bool ok = search.points && search.unexplained && search.unfollowed && nodes && left_sites;
+    for (uint32_t i = 0; ok && i < history->point_count; i++)
+        search.unexplained[i] = search.unfollowed[i] = (double)history->points[i].live_bytes;
+    for (uint32_t id = 1; ok && id < profile->account_count; id++) {
+        nodes[id] =
+            profile->accounts[id].kind == FORMAT_ACCOUNT_HEAP ? profile->accounts[id].node : 0;
+        left_sites[id] = sites[id];
+    }
+    ok = ok && search_groups(&search, nodes, profile->node_count, left_sites);
+    double rate_of_stacks = search.explained_rate;
+    ok = ok && search_groups(&search, left_sites, site_count, NULL);
+    if (ok)
+        rates[0] = unexplained_rate(&search, search.explained_rate - rate_of_stacks);
+    free(search.points);
+    free(search.unexplained);
+    free(search.unfollowed);
+    free(nodes);
+    free(left_sites);
+    return ok;
 }

@@ -3,11 +3,8 @@
 
 #include "analyzer/profile/model/profile.h"
 
-/* In bytes a second. */
-struct trends {
-    int64_t *series_rates; /* One for each series of the history. The caller frees the array. */
-    int64_t unexplained_rate;
-};
-
-/* False if there is no memory. */
-bool trends_find(const struct profile *profile, struct trends *trends);
+/* Fills `rates`, a zeroed array with an element for each account, in bytes a second. Element 0 gets
+ * the growth that no account explains. `sites` has each account's site, which is below site_count,
+ * or 0. False if there is no memory. */
+bool trends_find(const struct profile *profile, const uint32_t *sites, uint32_t site_count,
+                 int64_t *rates);

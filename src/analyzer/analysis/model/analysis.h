@@ -143,11 +143,12 @@ struct analysis {
     uint32_t source_count;
     uint32_t old_count; /* The first sources, which are the old side of a diff. */
     bool is_diff;
-    bool is_filtered;      /* By focus or thread: the stacks cover only part of the totals. */
-    bool is_focused;       /* By --focus: the threads also cover only part of the totals. */
-    bool is_complete;      /* No profile has a gap. */
-    bool has_shapes;       /* Every profile has sizes, reallocs and blocks at the peak. */
-    bool stacks_estimated; /* Some profile is not exact. */
+    bool is_filtered;        /* By focus or thread: the stacks cover only part of the totals. */
+    bool is_focused;         /* By --focus: the threads also cover only part of the totals. */
+    enum window_kind window; /* What part of the run the figures cover. */
+    bool is_complete;        /* No profile has a gap. */
+    bool has_shapes;         /* Every profile has sizes, reallocs and blocks at the peak. */
+    bool stacks_estimated;   /* Some profile is not exact, or there is a window. */
     bool totals_estimated; /* Some profile is in sample mode. Applies to threads and labels too. */
 
     /* The totals cover whole processes, whatever the filters. MAX_BYTES and BYTES_AT_PEAK are both

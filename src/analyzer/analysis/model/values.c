@@ -96,7 +96,9 @@ struct figures account_figures(const struct analysis_source *source, uint32_t ac
     for (enum measure measure = MEASURE_BLOCKS_AT_PEAK;
          profile->account_variances && measure <= MEASURE_REALLOC_MOVED_BYTES; measure++)
         shapes_account_value(source, account, measure, &figures.variance[measure]);
-    figures.variance[MEASURE_GROWTH] = variance_like_live(&figures, MEASURE_GROWTH);
+    figures.variance[MEASURE_GROWTH] = profile->window.kind && account
+                                           ? profile->window.rate_variances[account]
+                                           : variance_like_live(&figures, MEASURE_GROWTH);
     figures.variance[MEASURE_LOST_BYTES] = variance_like_live(&figures, MEASURE_LOST_BYTES);
     return figures;
 }

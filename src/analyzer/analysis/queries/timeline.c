@@ -1,7 +1,8 @@
 #include "analyzer/analysis/queries/timeline.h"
 
-#include "analyzer/util/map.h"
+#include "analyzer/analysis/queries/site_series.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 struct ranked_band {
@@ -17,41 +18,23 @@ static int compare_bands(const void *left_pointer, const void *right_pointer)
     return (left->band.site > right->band.site) - (left->band.site < right->band.site);
 }
 
-static bool add_series(struct ranked_band *ranked, const struct profile_series *series,
-                       uint32_t point_count)
-{
-    struct timeline_band *band = &ranked->band;
-    if (!band->live_bytes && !(band->live_bytes = calloc(point_count, sizeof *band->live_bytes)))
-        return false;
-    for (uint32_t i = series->first_point; i < point_count; i++) {
-        band->live_bytes[i] = saturating_add(band->live_bytes[i], series->live_bytes[i]);
-        ranked->highest_bytes = larger(ranked->highest_bytes, band->live_bytes[i]);
-    }
-    return true;
-}
-
-/* bands has room for one for each series. */
+/* bands has room for SERIES_MOST. */
 static bool gather_bands(const struct analysis *analysis, struct ranked_band *bands,
                          uint32_t *band_count)
 {
-    const struct profile_history *history = &analysis->sources[0].profile->history;
-    struct map series_of_node = {0};
-    bool ok = true;
-    for (uint32_t i = 0; ok && i < history->series_count; i++)
-        ok = map_put(&series_of_node, history->series[i].node, 0, i + 1);
-    for (uint32_t id = 1; ok && id < analysis->stack_count; id++) {
-        const struct analysis_stack *stack = &analysis->stacks[id];
-        uint64_t series = map_get(&series_of_node, stack->node, 0);
-        if (!series || analysis_stack_is_mapping(analysis, id))
-            continue;
-        uint32_t index = 0;
-        while (index < *band_count && bands[index].band.site != stack->site)
-            index++;
-        *band_count += index == *band_count;
-        bands[index].band.site = stack->site;
-        ok = add_series(&bands[index], &history->series[series - 1], history->point_count);
+    uint32_t point_count = analysis->sources[0].profile->history.point_count;
+    struct series_set set;
+    bool ok = site_series_create(analysis, 0, 0, &set);
+    for (uint32_t index = 0; ok && index < set.count; index++) {
+        struct ranked_band *ranked = &bands[(*band_count)++];
+        ranked->band.site = set.items[index].key - 1;
+        ok = (ranked->band.live_bytes = calloc(point_count, sizeof(int64_t)));
+        for (uint32_t i = 0; ok && i < point_count; i++) {
+            ranked->band.live_bytes[i] = llround(fmin(set.items[index].bytes[i], 0x1p62));
+            ranked->highest_bytes = larger(ranked->highest_bytes, ranked->band.live_bytes[i]);
+        }
     }
-    map_free(&series_of_node);
+    series_free(&set);
     return ok;
 }
 
@@ -63,8 +46,8 @@ int timeline_create(const struct analysis *analysis, uint32_t band_limit, struct
     if (analysis->source_count > 1 || !history->point_count)
         return 0;
     uint32_t count = 0;
-    struct ranked_band *bands = calloc((size_t)history->series_count + 1, sizeof *bands);
-    timeline->bands = calloc((size_t)history->series_count + 1, sizeof *timeline->bands);
+    struct ranked_band *bands = calloc(SERIES_MOST, sizeof *bands);
+    timeline->bands = calloc(SERIES_MOST, sizeof *timeline->bands);
     bool ok = bands && timeline->bands && gather_bands(analysis, bands, &count);
     if (ok)
         qsort(bands, count, sizeof *bands, compare_bands);

@@ -5,7 +5,7 @@
 
 struct timeline_band {
     uint32_t site;       /* A location, as in analysis_stack. */
-    int64_t *live_bytes; /* One for each point. A lower bound: only leading stacks are followed. */
+    int64_t *live_bytes; /* One for each point. An estimate where the site has many small stacks. */
 };
 
 /* Both arrays are indexed from 0. Bands are sorted by their highest value, largest first. */
@@ -16,8 +16,8 @@ struct timeline {
     uint32_t band_count;
 };
 
-/* A band_limit of 0 means all. The timeline of a merge or a diff is empty: their clocks have
- * nothing in common. */
+/* A band_limit of 0 means all, up to SERIES_MOST. The timeline of a merge or a diff is empty: their
+ * clocks have nothing in common. */
 int timeline_create(const struct analysis *analysis, uint32_t band_limit, struct timeline *timeline,
                     struct error *error);
 void timeline_free(struct timeline *timeline);

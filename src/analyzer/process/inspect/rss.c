@@ -59,8 +59,8 @@ static void assign_stack(void *residency, const struct glibc_thread *thread)
 /* The chance that a block was sampled: see runtime/tracker/sampler.h. */
 static double chance_of(const struct profile_process *process, const struct block *block)
 {
-    return block->drawn_bytes && process->interval_bytes
-               ? -expm1(-(double)block->drawn_bytes / (double)process->interval_bytes)
+    return block_drawn_bytes(block) && process->interval_bytes
+               ? -expm1(-(double)block_drawn_bytes(block) / (double)process->interval_bytes)
                : 1;
 }
 

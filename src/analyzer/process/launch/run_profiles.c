@@ -162,13 +162,14 @@ static void await_end(struct finisher *finisher, struct run_profile *member)
 }
 
 /* The process cannot know its signal, and may have ended without passing through exit(). */
-static void record_ending(const struct finisher *finisher, struct profile_process *process)
+static void record_ending(const struct finisher *finisher, struct profile *profile)
 {
+    struct profile_process *process = &profile->process;
     int status = finisher->run->wait_status;
     if (process->state == FORMAT_STATE_REPLACED)
         return;
     if (process->state != FORMAT_STATE_EXITED)
-        profile_extend_duration(process, finisher->end_ns);
+        profile_extend_duration(profile, finisher->end_ns);
     if (WIFEXITED(status)) {
         process->state = FORMAT_STATE_EXITED;
         process->flags |= FORMAT_HAS_EXIT_CODE;
@@ -259,7 +260,7 @@ static int finish_member(struct finisher *finisher, struct run_profile *member, 
     if (result < 0)
         return result;
     if (member->is_command)
-        record_ending(finisher, &member->profile->process);
+        record_ending(finisher, member->profile);
     record_unseen(finisher, member);
     result = symbolizer_name_frames(run->symbolizer, member->profile, 0, error);
     run->inspect(run->context, member);

@@ -196,7 +196,24 @@ static const struct schema_column holdings[] = {
 static const struct schema_column points[] = {
     COLUMN(profile_point, time_ns, DELTA),          COLUMN(profile_point, live_bytes, DELTA),
     COLUMN(profile_point, resident_bytes, DELTA),   COLUMN(profile_point, allocated_bytes, DELTA),
-    COLUMN(profile_point, allocated_blocks, DELTA),
+    COLUMN(profile_point, allocated_blocks, DELTA), COLUMN(profile_point, live_blocks, DELTA),
+    COLUMN(profile_point, lowest_bytes, DELTA),     COLUMN(profile_point, highest_bytes, DELTA),
+    COLUMN(profile_point, highest_ns, DELTA),       COLUMN(profile_point, reading_ns, DELTA),
+    COLUMN(profile_point, step_bytes, PLAIN),       COLUMN(profile_point, first_level, DELTA),
+    COLUMN(profile_point, level_count, PLAIN),      COLUMN(profile_point, is_present, PLAIN),
+};
+
+static const struct schema_column levels[] = {
+    COLUMN(profile_level, account, DELTA),
+    COLUMN(profile_level, bytes, PLAIN),
+    COLUMN(profile_level, blocks, PLAIN),
+    COLUMN(profile_level, variance, PLAIN),
+};
+
+static const struct schema_column lives[] = {
+    COLUMN(profile_life, account, PLAIN),       COLUMN(profile_life, birth_ns, DELTA),
+    COLUMN(profile_life, lifetime_ns, PLAIN),   COLUMN(profile_life, bytes, PLAIN),
+    COLUMN(profile_life, sample_chance, PLAIN), COLUMN(profile_life, keep_chance, PLAIN),
 };
 
 static const struct schema_column series[] = {
@@ -228,10 +245,12 @@ const struct schema_table schema_tables[] = {
     TABLE(LOST, "lost accounts", LIMIT_ACCOUNTS, 1, profile.lost, profile.lost_count, lost),
     TABLE(POINTS, "points", LIMIT_POINTS, 0, profile.history.points, profile.history.point_count,
           points),
-    TABLE(SERIES, "series", LIMIT_SERIES, 0, profile.history.series, profile.history.series_count,
-          series),
+    TABLE(SERIES, "series", LIMIT_SERIES, 0, series, series_count, series),
     TABLE(SERIES_VALUES, "values of series", (LIMIT_POINTS * LIMIT_SERIES), 0, series_values,
           series_value_count, series_values),
+    TABLE(LEVELS, "levels", LIMIT_LEVELS, 0, profile.history.levels, profile.history.level_count,
+          levels),
+    TABLE(LIVES, "lives", LIMIT_LIVES, 0, profile.history.lives, profile.history.life_count, lives),
     TABLE(WARNINGS, "warnings", LIMIT_WARNINGS, 0, profile.warnings, profile.warning_count,
           strings),
     TABLE(HOLDERS, "holders", LIMIT_HOLDERS, 1, profile.holders, profile.holder_count, holders),

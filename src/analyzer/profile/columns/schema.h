@@ -14,6 +14,8 @@ struct schema_image {
     struct profile *process_rows; /* The profile itself is the one row of the first table. */
     uint32_t process_count;
     uint32_t variance_count;
+    struct profile_series *series;
+    uint32_t series_count;
     int64_t *series_values; /* All points of the first series, then of the second... */
     uint32_t series_value_count;
 };

@@ -31,6 +31,10 @@ enum {
     LIMIT_HOLDERS = 1 << 24,
     LIMIT_HOLDER_DEPTH = 32,
     LIMIT_POINTS = 1 << 12,
+    LIMIT_READINGS = (LIMIT_POINTS - 1) / 2, /* Each may give two points. */
+    LIMIT_LEVELS = 1 << 22,
+    LIMIT_LEVELS_OF_POINT = 1 << 10,
+    LIMIT_LIVES = 1 << 20,
     LIMIT_SERIES = 1 << 10,
     LIMIT_WARNINGS = 1 << 12,
 };

@@ -22,9 +22,10 @@ void profile_free(struct profile *profile)
 {
     if (!profile)
         return;
-    for (uint32_t i = 0; i < profile->history.series_count; i++)
-        free(profile->history.series[i].live_bytes);
-    free(profile->history.series);
+    free(profile->window.rates);
+    free(profile->window.rate_variances);
+    free(profile->history.levels);
+    free(profile->history.lives);
     free(profile->history.points);
     free(profile->process.arguments);
     free(profile->modules);
@@ -88,10 +89,14 @@ bool profile_add_warning(struct profile *profile, const char *warning)
     return true;
 }
 
-void profile_extend_duration(struct profile_process *process, uint64_t now_ns)
+void profile_extend_duration(struct profile *profile, uint64_t now_ns)
 {
-    if (now_ns > process->start_monotonic_ns + process->duration_ns)
-        process->duration_ns = now_ns - process->start_monotonic_ns;
+    struct profile_process *process = &profile->process;
+    if (now_ns <= process->start_monotonic_ns + process->duration_ns)
+        return;
+    process->duration_ns = now_ns - process->start_monotonic_ns;
+    if (profile->history.point_count)
+        profile->history.points[profile->history.point_count - 1].time_ns = process->duration_ns;
 }
 
 uint64_t profile_clock_ns(void)

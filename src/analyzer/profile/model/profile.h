@@ -159,30 +159,53 @@ static inline double profile_life_blocks(const struct profile_life *life)
     return 1 / (life->sample_chance * life->keep_chance);
 }
 
-/* The heap at one time. Between two points with the same levels, it hardly changed. */
+/* What one account held at a point. analyzer/profile/time/history.h gives its weight. */
+struct profile_level {
+    uint32_t account;
+    int64_t bytes, blocks;
+    double variance; /* Of the bytes, where stacks are sampled. */
+};
+
+/* The heap at one time. Between two points of one reading, it hardly changed. */
 struct profile_point {
     uint64_t time_ns;
     int64_t live_bytes;
     int64_t resident_bytes; /* 0: unknown */
     int64_t allocated_bytes;
     int64_t allocated_blocks;
+    /* The rest is measured only with FORMAT_HAS_LIVES, except for the levels of leading stacks. */
+    int64_t live_blocks;
     int64_t lowest_bytes, highest_bytes; /* Since the point before. */
-};
-
-struct profile_series {
-    uint32_t node;
-    uint32_t first_point; /* Earlier points say nothing about this stack. */
-    int64_t *live_bytes;  /* One for each point; rounded down to FORMAT_TOTAL_STEP_BYTES. */
+    uint64_t highest_ns;
+    uint64_t reading_ns; /* When the figures were read. */
+    int64_t step_bytes;  /* As in format_reading. */
+    uint32_t first_level, level_count;
+    bool is_present; /* It has no levels, because the accounts hold the same. */
 };
 
 /* Indexed from 0. Points are sorted by time; the last one is the state that the profile holds. */
 struct profile_history {
     struct profile_point *points;
-    uint32_t point_count;
-    struct profile_series *series;
-    uint32_t series_count;
-    struct profile_life *lives; /* In no order. Only with FORMAT_HAS_LIVES. */
-    uint32_t life_count;
+    struct profile_level *levels;
+    struct profile_life *lives; /* Sorted by birth. Only with FORMAT_HAS_LIVES. */
+    uint32_t point_count, level_count, life_count;
+};
+
+/* A leading stack in the history of the first release. The reader turns it into levels. */
+struct profile_series {
+    uint32_t node;
+    uint32_t first_point; /* Earlier points say nothing about this stack. */
+};
+
+enum window_kind { WINDOW_NONE, WINDOW_MOMENT, WINDOW_SPAN };
+
+/* The part of the run that the figures of a profile describe: see analyzer/profile/time/window.h.
+ * A moment is the end of a window that begins at the start. */
+struct profile_window {
+    enum window_kind kind;
+    uint64_t from_ns, to_ns;
+    /* By account, the change in bytes a second and its variance. Element 0 is the process's. */
+    double *rates, *rate_variances;
 };
 
 #define PROFILE_ENVIRONMENT_OBSTACLE                                                               \
@@ -245,7 +268,7 @@ struct profile {
     struct profile_label *labels;
     struct profile_pool *pools;
     struct profile_account *accounts;
-    struct format_variances *account_variances; /* Indexed like accounts; NULL in exact mode. */
+    struct format_variances *account_variances; /* Indexed like accounts; NULL if they are exact. */
     struct profile_stack_maximum *stack_maxima;
     struct profile_lost *lost;
     uint32_t module_count, frame_count, location_count, node_count, thread_count, label_count,
@@ -253,6 +276,7 @@ struct profile {
     struct profile_history history;
     struct profile_counter *counters;
     uint32_t counter_count;
+    struct profile_window window;
     struct profile_holder *holders;
     struct profile_holding *holdings;
     uint32_t holder_count, holding_count;
@@ -267,7 +291,7 @@ struct profile {
 /* An empty profile with a string pool and no arrays, or NULL if there is no memory. */
 struct profile *profile_create(void);
 
-/* Frees the pool, and each array with free(): also the arguments and every series' live_bytes. */
+/* Frees the pool, and each array with free(): also the arguments. */
 void profile_free(struct profile *profile);
 
 /* Whether every live block of the process is in its table of blocks. */
@@ -286,9 +310,9 @@ const char *profile_why_not_scanned(const struct profile_process *process);
 /* Adds a warning, unless the profile has it already. False if there is no memory. */
 bool profile_add_warning(struct profile *profile, const char *warning);
 
-/* For a process that the caller has just seen end or run: makes its duration reach to `now_ns`, a
+/* For a process that the caller has just seen end or run: makes its history reach to `now_ns`, a
  * reading of profile_clock_ns. */
-void profile_extend_duration(struct profile_process *process, uint64_t now_ns);
+void profile_extend_duration(struct profile *profile, uint64_t now_ns);
 
 /* The machine's CLOCK_MONOTONIC, which neither libfaketime nor a time namespace has shifted. */
 uint64_t profile_clock_ns(void);

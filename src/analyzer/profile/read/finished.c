@@ -2,6 +2,7 @@
 
 #include "analyzer/profile/columns/column.h"
 #include "analyzer/profile/model/limits.h"
+#include "analyzer/profile/read/old_history.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -163,19 +164,15 @@ static int read_table(struct load *load, const struct schema_table *table)
     return result;
 }
 
-static int split_series(struct load *load)
+static int adopt_series(struct load *load)
 {
-    struct profile_history *history = &load->image.profile.history;
-    if (load->image.series_value_count != history->series_count * history->point_count)
+    struct schema_image *image = &load->image;
+    if (image->series_value_count != image->series_count * image->profile.history.point_count)
         return source_damaged(load->source, "its history lacks values");
-    for (uint32_t i = 0; load->image.series_values && i < history->series_count; i++) {
-        int64_t *values = array_allocate(history->point_count, sizeof *values);
-        if (!(history->series[i].live_bytes = values))
-            return error_no_memory(load->source->error);
-        for (uint32_t point = 0; point < history->point_count; point++)
-            values[point] = load->image.series_values[i * history->point_count + point];
-    }
-    return 0;
+    if (image->profile.process.flags & FORMAT_HAS_LIVES || image->profile.history.level_count)
+        return 0;
+    return old_history_adopt(load->source, &image->profile, image->series, image->series_count,
+                             image->series_values);
 }
 
 static int check_variances(struct load *load)
@@ -204,7 +201,7 @@ static int read_all(struct load *load)
     for (const struct schema_table *table = schema_tables; !result && table->type; table++)
         result = read_table(load, table);
     if (!result)
-        result = split_series(load);
+        result = adopt_series(load);
     return result ? result : check_variances(load);
 }
 
@@ -223,6 +220,7 @@ static int load_with(int (*read)(struct load *), struct source *source, struct p
     profile->process.run_id = source->header.run_id;
     profile->finished = true;
     ZSTD_freeDCtx(load->decompressor);
+    free(load->image.series);
     free(load->image.series_values);
     free(load->packed.items);
     free(load->unpacked.items);

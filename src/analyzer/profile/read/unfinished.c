@@ -64,7 +64,7 @@ static void convert_process(const struct source *source, const struct format_pro
         .resident = record->resident,
     };
     if (is_open && source->locked)
-        profile_extend_duration(&profile->process, profile_clock_ns());
+        profile_extend_duration(profile, profile_clock_ns());
     if (profile->process.state == FORMAT_STATE_KILLED &&
         record->resident.last_ns > record->last_seen_ns)
         profile->process.duration_ns = record->resident.last_ns;
@@ -308,8 +308,7 @@ static int copy_tables(struct unfinished *load)
 {
     struct source *source = load->source;
     int result;
-    if ((result = unfinished_copy_points(load)) ||
-        (result = table_load(source, FORMAT_CHUNK_SERIES, &load->series)) ||
+    if ((result = unfinished_copy_history(load)) ||
         (result = table_load(source, FORMAT_CHUNK_TOTALS, &load->totals)) ||
         (result = table_load(source, FORMAT_CHUNK_POOLS, &load->pools)) ||
         /* The process's FORMAT_LOST_SCANNED must be read before the table of lost blocks. */
@@ -329,12 +328,19 @@ static int copy_tables(struct unfinished *load)
 int unfinished_read(struct source *source, struct profile *profile)
 {
     static int (*const steps[])(struct unfinished *) = {
-        convert_command,         convert_bypass_names,
-        convert_modules,         convert_frames,
-        convert_python_frames,   convert_threads,
-        convert_labels,          convert_pools,
-        convert_totals,          convert_lost,
-        unfinished_sum_accounts, unfinished_make_shapes,
+        convert_command,
+        convert_bypass_names,
+        convert_modules,
+        convert_frames,
+        convert_python_frames,
+        convert_threads,
+        convert_labels,
+        convert_pools,
+        convert_totals,
+        convert_lost,
+        unfinished_convert_samples,
+        unfinished_sum_accounts,
+        unfinished_make_shapes,
         unfinished_make_history,
     };
     struct unfinished load = {.source = source, .profile = profile};
@@ -344,7 +350,8 @@ int unfinished_read(struct source *source, struct profile *profile)
         result = steps[i](&load);
 
     void *temporaries[] = {
-        load.points.records,    load.series.records, load.totals.records,
+        load.points.records,    load.series.records, load.readings.records,
+        load.levels.records,    load.lives.records,  load.totals.records,
         load.lost.records,      load.pools.records,  load.threads.records,
         load.labels.records,    load.frames.records, load.modules.records,
         load.text.records,      load.account_ids,    load.shapes.counters.records,

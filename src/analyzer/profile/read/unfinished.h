@@ -25,8 +25,9 @@ struct unfinished {
     struct source *source;
     struct profile *profile;
     struct format_process process;
-    struct table_copy points, series, totals, lost, pools, threads, labels, frames, modules, text;
-    /* The profile's ID for each account of the file, if there are lost blocks. 0: left out. */
+    struct table_copy points, series, readings, levels, lives;
+    struct table_copy totals, lost, pools, threads, labels, frames, modules, text;
+    /* The profile's ID for each account of the file. 0: left out. */
     uint32_t *account_ids;
     uint32_t file_account_count;
     struct unfinished_shapes shapes;
@@ -56,6 +57,8 @@ bool unfinished_has_reallocs(struct unfinished *load, uint32_t account);
 /* Needs unfinished_sum_accounts. */
 int unfinished_make_shapes(struct unfinished *load);
 
-/* unfinished_history.c */
-int unfinished_copy_points(struct unfinished *load);
+/* unfinished_history.c, in the order of their use. The levels and lives are converted before the
+ * accounts are summed, and the points are made after that. */
+int unfinished_copy_history(struct unfinished *load);
+int unfinished_convert_samples(struct unfinished *load);
 int unfinished_make_history(struct unfinished *load);

@@ -85,9 +85,7 @@ static int copy_batch(struct unfinished *load, struct account_tables *tables, st
             format_add_releases(&batch->sums[i], &batch->releases[i], load->process.peak_number);
         if (has_baselines)
             format_subtract_baseline(&batch->sums[i], &batch->baselines[i]);
-        uint32_t id = add_account(load, batch, i, first + i);
-        if (load->account_ids)
-            load->account_ids[first + i] = id;
+        load->account_ids[first + i] = add_account(load, batch, i, first + i);
     }
     return result;
 }
@@ -96,14 +94,11 @@ static int allocate_accounts(struct unfinished *load, uint32_t count)
 {
     struct profile *profile = load->profile;
     bool has_variances = load->process.mode != FORMAT_MODE_EXACT;
-    bool has_lost = load->lost.count > 1;
     profile->accounts = array_allocate(count, sizeof *profile->accounts);
     if (has_variances)
         profile->account_variances = array_allocate(count, sizeof *profile->account_variances);
-    if (has_lost)
-        load->account_ids = array_allocate(count, sizeof *load->account_ids);
-    if (!profile->accounts || (has_variances && !profile->account_variances) ||
-        (has_lost && !load->account_ids))
+    load->account_ids = array_allocate(count, sizeof *load->account_ids);
+    if (!profile->accounts || (has_variances && !profile->account_variances) || !load->account_ids)
         return error_no_memory(load->source->error);
     profile->account_count = 1;
     load->file_account_count = count;
@@ -256,6 +251,11 @@ static int drop_label_accounts(struct unfinished *load)
         profile->lost[id].account = new_ids[profile->lost[id].account];
         profile->lost[id].root_account = new_ids[profile->lost[id].root_account];
     }
+    struct profile_history *history = &profile->history;
+    for (uint32_t i = 0; i < history->level_count; i++)
+        history->levels[i].account = new_ids[history->levels[i].account];
+    for (uint32_t i = 0; i < history->life_count; i++)
+        history->lives[i].account = new_ids[history->lives[i].account];
     free(new_ids);
     return 0;
 }

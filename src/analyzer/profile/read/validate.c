@@ -202,26 +202,47 @@ static const char *check_holders(const struct profile *profile)
     return NULL;
 }
 
+static bool is_heap_account(const struct profile *profile, uint32_t id)
+{
+    return id && id < profile->account_count && profile->accounts[id].kind == FORMAT_ACCOUNT_HEAP;
+}
+
+static bool is_chance(double chance)
+{
+    return chance >= 0x1p-100 && chance <= 1;
+}
+
 static const char *check_history(const struct profile *profile)
 {
     const struct profile_history *history = &profile->history;
     for (uint32_t i = 0; i < history->point_count; i++) {
         const struct profile_point *point = &history->points[i];
         int64_t bits = point->live_bytes | point->resident_bytes | point->allocated_bytes |
-                       point->allocated_blocks;
-        if (!is_possible((uint64_t)bits | point->time_ns) ||
-            (i && point->time_ns < point[-1].time_ns))
+                       point->allocated_blocks | point->live_blocks | point->lowest_bytes |
+                       point->highest_bytes | point->step_bytes;
+        if (!is_possible((uint64_t)bits | point->time_ns | point->highest_ns | point->reading_ns) ||
+            (i && point->time_ns < point[-1].time_ns) ||
+            point->level_count > LIMIT_LEVELS_OF_POINT ||
+            (uint64_t)point->first_level + point->level_count > history->level_count ||
+            (point->is_present && i + 2 < history->point_count))
             return "a point of the history";
     }
-    for (uint32_t i = 0; i < history->series_count; i++) {
-        const struct profile_series *series = &history->series[i];
-        bool valid = is_stack(profile, series->node) && series->first_point < history->point_count;
-        for (uint32_t point = 0; valid && point < history->point_count; point++)
-            valid = (uint64_t)series->live_bytes[point] <= LIMIT_FIGURE / LIMIT_SERIES;
-        if (!valid)
-            return "a series of the history";
+    for (uint32_t i = 0; i < history->level_count; i++) {
+        const struct profile_level *level = &history->levels[i];
+        if (!is_heap_account(profile, level->account) || level->bytes <= 0 ||
+            !is_possible((uint64_t)(level->bytes | level->blocks)) ||
+            !variances_are_possible(&(struct format_variances){.live_bytes = level->variance}))
+            return "a level of the history";
     }
-    return NULL;
+    for (uint32_t i = 0; i < history->life_count; i++) {
+        const struct profile_life *life = &history->lives[i];
+        if (!is_heap_account(profile, life->account) ||
+            !is_possible((uint64_t)life->bytes | life->birth_ns | life->lifetime_ns) ||
+            !is_chance(life->sample_chance) || !is_chance(life->keep_chance))
+            return "a life in the history";
+    }
+    return profile->process.flags & FORMAT_HAS_LIVES && !history->point_count ? "the history"
+                                                                              : NULL;
 }
 
 /* `levels` gets each node's depth plus one, or 0 if the node was never published. */

@@ -11,8 +11,17 @@ struct history_amount {
     double bytes_variance, blocks_variance;
 };
 
-/* The next two take an array with a zeroed element for each account. Element 0 gets the figure of
- * the whole process. They return false if there is no memory. */
+/* The levels of a point, weighted so that their sums are unbiased. An account may have several. */
+uint32_t history_level_count(const struct profile *profile, const struct profile_point *point);
+/* Returns the level's account. */
+uint32_t history_level(const struct profile *profile, const struct profile_point *point,
+                       uint32_t index, struct history_amount *amount);
+
+/* The index of the latest point that is not after the time, or else 0. */
+uint32_t history_point_at(const struct profile_history *history, uint64_t time_ns);
+
+/* The functions below take an array with a zeroed element for each account. Element 0 gets the
+ * figure of the whole process. They return false if there is no memory. */
 
 /* What was live at a moment. */
 bool history_live_at(const struct profile *profile, uint64_t time_ns,
@@ -21,10 +30,10 @@ bool history_live_at(const struct profile *profile, uint64_t time_ns,
 bool history_born_in(const struct profile *profile, uint64_t from_ns, uint64_t to_ns,
                      bool only_survivors, struct history_amount *amounts);
 
-/* The moment of a window at which the heap was highest. */
-uint64_t history_highest_moment(const struct profile *profile, uint64_t from_ns, uint64_t to_ns);
+/* What was live when the heap was highest in a window. Sets `time_ns` to that moment. */
+bool history_live_at_highest(const struct profile *profile, uint64_t from_ns, uint64_t to_ns,
+                             uint64_t *time_ns, struct history_amount *amounts);
 
-/* The live bytes of groups of accounts at each point: those of group g at point p are element
- * g * point_count + p. `groups` has a group below group_count for each account. Group 0 is left
- * empty, for the accounts that are not wanted. The caller frees the result; NULL: no memory. */
-double *history_series(const struct profile *profile, const uint32_t *groups, uint32_t group_count);
+/* By how many bytes what was live changed from one moment to another. */
+bool history_change(const struct profile *profile, uint64_t from_ns, uint64_t to_ns,
+                    struct history_amount *amounts);

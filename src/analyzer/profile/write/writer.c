@@ -88,35 +88,21 @@ static bool seal(struct writer *writer, uint64_t run_id)
     return true;
 }
 
-static bool make_image(const struct profile *profile, struct schema_image *image)
-{
-    const struct profile_history *history = &profile->history;
-    *image = (struct schema_image){
-        .profile = *profile,
-        .process_rows = &image->profile,
-        .process_count = 1,
-        .variance_count = profile->account_variances ? profile->account_count : 0,
-        .series_value_count = history->series_count * history->point_count,
-    };
-    image->series_values = array_allocate(image->series_value_count, sizeof(int64_t));
-    for (uint32_t i = 0; image->series_values && i < history->series_count; i++)
-        memcpy(image->series_values + i * history->point_count, history->series[i].live_bytes,
-               history->point_count * sizeof(int64_t));
-    return image->series_values;
-}
-
 static bool build_file(struct writer *writer, const struct profile *profile)
 {
     if (!(writer->compressor = ZSTD_createCCtx()))
         return false;
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
-    struct schema_image image;
-    bool done =
-        make_image(profile, &image) && ARRAY_EXTEND(&writer->file, sizeof(struct format_header));
+    struct schema_image image = {
+        .profile = *profile,
+        .process_rows = &image.profile,
+        .process_count = 1,
+        .variance_count = profile->account_variances ? profile->account_count : 0,
+    };
+    bool done = ARRAY_EXTEND(&writer->file, sizeof(struct format_header));
     for (const struct schema_table *table = schema_tables; done && table->type; table++)
         done = append_table(writer, &image, table);
-    free(image.series_values);
     return done && seal(writer, profile->process.run_id);
 }
 

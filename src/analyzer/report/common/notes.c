@@ -124,6 +124,7 @@ struct facts {
     uint32_t flags;
     uint64_t unknown_frees, interval_bytes, min_size_bytes;
     bool has_many_threads, has_inlined_frees, was_killed, is_short;
+    bool has_old_history, has_unknown_end;
 };
 
 static struct facts facts_of(const struct analysis *analysis)
@@ -140,6 +141,10 @@ static struct facts facts_of(const struct analysis *analysis)
                 format_patch_outcome_in(profile->modules[id].flags) == FORMAT_PATCH_FREES_INLINED;
         facts.has_many_threads |= analysis->sources[i].profile->thread_count > FEW_THREADS;
         facts.was_killed |= process->state == FORMAT_STATE_KILLED;
+        facts.has_unknown_end |= process->state == FORMAT_STATE_KILLED && !process->exit_signal &&
+                                 process->flags & FORMAT_HAS_LIVES;
+        facts.has_old_history |=
+            !(process->flags & FORMAT_HAS_LIVES) && profile->history.point_count > 1;
         facts.is_short |= process->duration_ns < SHORT_HISTORY_NS;
         if (notes_knows_every_block(process))
             facts.unknown_frees += process->unknown_frees;
@@ -244,7 +249,7 @@ static void add_recording_remarks(const struct analysis *analysis, const struct 
     if (facts->has_inlined_frees)
         notes_add(notes, NOTE_REMARK, "The allocator %s.",
                   profile_patch_obstacle(FORMAT_PATCH_FREES_INLINED));
-    if (facts->was_killed)
+    if (facts->was_killed && !analysis->window)
         notes_add(notes, NOTE_REMARK, "Live figures are those of the moment of the kill.");
     if (facts->min_size_bytes) {
         const int64_t *values = analysis->stackless.value;
@@ -264,13 +269,21 @@ static void add_figure_remarks(const struct analysis *analysis, const struct fac
                                unsigned view_mask, struct notes *notes)
 {
     bool shows_maxima = view_mask & (1U << VIEW_PEAK | 1U << VIEW_MAX);
-    if (analysis->stacks_estimated && view_mask != 1U << VIEW_MAPPED)
+    if (analysis->window)
+        notes_add(notes, NOTE_REMARK,
+                  "Figures for a time are estimates (" MARK_ESTIMATE
+                  ") from the history; ± is one standard error.");
+    else if (analysis->stacks_estimated && view_mask != 1U << VIEW_MAPPED)
         notes_add(notes, NOTE_REMARK,
                   "%s are estimates (" MARK_ESTIMATE
                   ") from a sample every %s; ± is one standard error.%s",
                   analysis->totals_estimated ? "All figures" : "Totals are exact. Stacks",
                   quantity_bytes((int64_t)facts->interval_bytes).text,
                   shows_maxima || analysis->totals_estimated ? " Sampled maxima lean high." : "");
+    if (facts->has_unknown_end && (analysis->window || view_mask == 1U << VIEW_GROWTH))
+        notes_add(notes, NOTE_REMARK,
+                  "Nobody saw the kill, so the history ends when the process was last seen. It may "
+                  "have been idle after that.");
     if (analysis_adds_peaks(analysis))
         notes_add(notes, NOTE_REMARK,
                   "Peaks and maxima of several processes are added up, so they are upper bounds "
@@ -289,7 +302,11 @@ static void add_figure_remarks(const struct analysis *analysis, const struct fac
         notes_add(notes, NOTE_REMARK,
                   "The table of sizes is full, so the blocks of some stacks are counted by their "
                   "mean size.");
-    if (view_mask == 1U << VIEW_GROWTH && facts->is_short)
+    if (view_mask == 1U << VIEW_GROWTH && facts->has_old_history)
+        notes_add(notes, NOTE_REMARK,
+                  "An earlier version recorded this profile, so its history has only the leading "
+                  "stacks, and no moments or windows.");
+    if (view_mask == 1U << VIEW_GROWTH && facts->is_short && !analysis->window)
         notes_add(notes, NOTE_REMARK, "A run of under a second says little about growth.");
 }
 

@@ -1,10 +1,82 @@
 #include "analyzer/report/common/wording.h"
 
 #include "analyzer/report/common/names.h"
+#include "analyzer/report/common/quantity.h"
 #include "analyzer/util/strings.h"
 
 #include <ctype.h>
 #include <string.h>
+
+void wording_add_window(struct text *text, const struct analysis *analysis)
+{
+    const struct profile_window *window = &analysis->sources[0].profile->window;
+    if (analysis->source_count > 1)
+        text_add(text, analysis->window == WINDOW_MOMENT ? "at that moment" : "in the window");
+    else if (analysis->window == WINDOW_MOMENT)
+        text_add_format(text, "at %s", quantity_duration(window->to_ns).text);
+    else
+        text_add_format(text, "from %s to %s", quantity_duration(window->from_ns).text,
+                        quantity_duration(window->to_ns).text);
+}
+
+void wording_add_title(struct text *text, const struct analysis *analysis, enum view_id view)
+{
+    if (!analysis->window) {
+        text_add(text, views[view].title);
+        return;
+    }
+    bool has_survivors = view == VIEW_LIVE && analysis->window == WINDOW_SPAN;
+    text_add_format(text, "%s ",
+                    has_survivors         ? "Allocated"
+                    : view == VIEW_LIVE   ? "Live"
+                    : view == VIEW_GROWTH ? "Rate of change"
+                                          : views[view].title);
+    wording_add_window(text, analysis);
+    text_add(text, has_survivors ? " and never freed" : "");
+}
+
+void wording_add_rise_times(struct text *text, const struct analysis *analysis,
+                            const struct rise *rise)
+{
+    struct quantity from = quantity_duration(rise->from_ns), to = quantity_duration(rise->to_ns);
+    if (!rise->has_stopped)
+        text_add_format(text, "since %s", from.text);
+    else if (strcmp(from.text, to.text) == 0)
+        text_add_format(text, "at %s, then stopped", to.text);
+    else
+        text_add_format(text, "%s to %s, then stopped", from.text, to.text);
+    if (analysis->source_count > 1)
+        text_add_format(text, ", in pid %u", analysis->sources[rise->source].profile->process.pid);
+}
+
+const char *wording_rises_title(enum rises_kind kind)
+{
+    return kind == RISES_OF_LAST_MINUTE ? "Grew in the last minute before the kill"
+                                        : "Rose lately, or rose and stopped";
+}
+
+bool wording_add_rises(struct text *text, const struct analysis *analysis, enum rises_kind kind)
+{
+    enum { MOST_NAMED = 4, NAME_COLUMNS = 60 };
+    struct rises rises;
+    if (!rises_find(analysis, kind, &rises) || !rises.count)
+        return false;
+    text_add(text, wording_rises_title(kind));
+    for (const struct rise *rise = rises.items;
+         rise < rises.items + rises.count && rise < rises.items + MOST_NAMED; rise++) {
+        text_add_format(text, "%s %s in ", rise == rises.items ? ":" : ";",
+                        quantity_bytes(rise->bytes).text);
+        if (rise->is_spread)
+            text_add(text, "many small sites");
+        else
+            name_add_location(text, analysis, rise->site, NAME_COLUMNS);
+        text_add(text, " (");
+        wording_add_rise_times(text, analysis, rise);
+        text_add(text, ")");
+    }
+    text_add(text, ".");
+    return true;
+}
 
 const char *wording_why_empty(const struct analysis *analysis, enum view_id view)
 {
@@ -13,6 +85,13 @@ const char *wording_why_empty(const struct analysis *analysis, enum view_id view
     if (analysis->is_diff)
         return analysis->stacks_estimated && view != VIEW_MAPPED ? "No sampled stack has changed."
                                                                  : "Nothing has changed.";
+    if (analysis->window && view == VIEW_GROWTH)
+        return "Nothing has changed.";
+    if (analysis->window == WINDOW_MOMENT && !analysis->totals.value[MEASURE_LIVE_BYTES])
+        return "Nothing.";
+    struct rises rises;
+    if (view == VIEW_GROWTH && (!rises_find(analysis, RISES_NOT_SUSTAINED, &rises) || rises.count))
+        return "No rise has been steady for long, but see below.";
     if (view == VIEW_GROWTH)
         return analysis->sources[0].profile->process.children_remark
                    ? "This process itself does not grow; see below for its children."
@@ -24,7 +103,7 @@ const char *wording_why_empty(const struct analysis *analysis, enum view_id view
 
 const char *wording_without_stack(enum view_id view)
 {
-    return view == VIEW_GROWTH ? "not explained by any leading stack; compare snapshots with diff"
+    return view == VIEW_GROWTH ? "spread over many sites; --last shows them"
                                : "in blocks without a stack";
 }
 
@@ -33,6 +112,8 @@ const char *wording_difference(const struct analysis *analysis, enum view_id vie
     enum measure measure = views[view].measure;
     if (analysis->is_filtered || (int)measure >= MEASURE_HEAP_COUNT || measure_is_maximum(measure))
         return NULL;
+    if (analysis->window)
+        return "the total minus these estimates";
     if (analysis->stacks_estimated && !analysis->totals_estimated)
         return "the exact total minus these estimates";
     return view == VIEW_PEAK ? "the peak minus these rows; threads report to it in batches"

@@ -2,8 +2,20 @@
  */
 #pragma once
 
-#include "analyzer/analysis/model/analysis.h"
+#include "analyzer/analysis/queries/rises.h"
 #include "analyzer/util/text_format.h"
+
+/* A view's heading, which names the moment or the window if there is one. */
+void wording_add_title(struct text *text, const struct analysis *analysis, enum view_id view);
+/* "at 3.0 s" or "from 2.0 s to 4.0 s", for an analysis with a window. */
+void wording_add_window(struct text *text, const struct analysis *analysis);
+
+const char *wording_rises_title(enum rises_kind kind);
+/* "since 20 s", "1.0 s to 3.0 s, then stopped". */
+void wording_add_rise_times(struct text *text, const struct analysis *analysis,
+                            const struct rise *rise);
+/* Names the largest rises in one sentence. False if there are none. */
+bool wording_add_rises(struct text *text, const struct analysis *analysis, enum rises_kind kind);
 
 /* A sentence for a view that has no rows. */
 const char *wording_why_empty(const struct analysis *analysis, enum view_id view);

@@ -122,8 +122,14 @@ static void set_times(Pprof__Profile *header, const struct analysis *analysis,
                        first->start_unix_ns == last->start_unix_ns &&
                        first->duration_ns <= last->duration_ns;
     uint64_t skipped_ns = is_interval ? first->duration_ns : 0;
+    uint64_t end_ns = last->duration_ns;
+    if (analysis->window && analysis->source_count == 1) {
+        const struct profile_window *window = &analysis->sources[0].profile->window;
+        end_ns = window->to_ns;
+        skipped_ns = window->kind == WINDOW_MOMENT ? end_ns : window->from_ns;
+    }
     header->start_unix_ns = scrape_unix_ns ? scrape_unix_ns : last->start_unix_ns + skipped_ns;
-    header->duration_ns = scrape_unix_ns && !is_interval ? 0 : last->duration_ns - skipped_ns;
+    header->duration_ns = scrape_unix_ns && !is_interval ? 0 : end_ns - skipped_ns;
 }
 
 static void write_header(struct writer *writer)

@@ -68,6 +68,13 @@ static void write_notes(struct page *page, const char *key, unsigned view_mask,
     struct notes notes;
     notes_collect(page->analysis, view_mask, &notes);
     json_stream_open(page->json, key, '[');
+    char sentence[NOTE_BYTES];
+    struct text text = TEXT_IN(sentence);
+    bool is_growth = view_mask == 1U << VIEW_GROWTH;
+    if ((is_growth || view_mask == 1U << page->options->view) &&
+        wording_add_rises(&text, page->analysis,
+                          is_growth ? RISES_NOT_SUSTAINED : RISES_OF_LAST_MINUTE))
+        page_write_text(page, NULL, sentence);
     for (size_t i = 0; i < notes.count; i++)
         if (notes.items[i].level == level)
             page_write_text(page, NULL, notes.items[i].text);
@@ -84,10 +91,13 @@ static void write_views(struct page *page)
     json_stream_open(json, "views", '[');
     for (size_t i = 0; i < page->view_count; i++) {
         const struct view *view = &views[page->views[i]];
+        char title[NOTE_BYTES];
+        struct text text = TEXT_IN(title);
+        wording_add_title(&text, page->analysis, page->views[i]);
         json_stream_open(json, NULL, '{');
         json_stream_string(json, "name", view->name);
         json_stream_string(json, "unit", unit_names[measures[view->measure].unit]);
-        json_stream_string(json, "meaning", view->title);
+        json_stream_string(json, "meaning", title);
         json_stream_string(json, "whyEmpty", wording_why_empty(page->analysis, page->views[i]));
         json_stream_string(json, "withoutStack", wording_without_stack(page->views[i]));
         json_stream_integer(

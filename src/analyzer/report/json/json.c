@@ -7,6 +7,7 @@
 #include "analyzer/report/json/holders_json.h"
 #include "analyzer/report/json/json_parts.h"
 #include "analyzer/report/json/shape_json.h"
+#include "analyzer/report/json/time_json.h"
 
 #include <stdlib.h>
 
@@ -33,7 +34,12 @@ static const int mapping_measures[MEASURE_HEAP_COUNT] = {
 static void write_measure(const struct writer *writer, const struct figures *figures,
                           enum measure measure, bool is_estimate)
 {
-    json_write_figure(writer->json, measures[measure].name, figures, measure, is_estimate);
+    /* The history knows neither of these for a window. */
+    if (writer->analysis->window &&
+        (measure == MEASURE_TEMPORARY_BLOCKS || measure == MEASURE_MAX_BYTES))
+        json_stream_literal(writer->json, measures[measure].name, "null");
+    else
+        json_write_figure(writer->json, measures[measure].name, figures, measure, is_estimate);
 }
 
 /* The figures that only their own view has. */
@@ -102,8 +108,10 @@ static void write_owner_figures(const struct writer *writer, const struct figure
                                 bool is_estimate)
 {
     for (int measure = 0; measure < MEASURE_HEAP_COUNT; measure++)
-        if (measure != MEASURE_BYTES_AT_PEAK)
+        if (measure == MEASURE_MAX_BYTES)
             json_write_figure(writer->json, owner_key(measure), figures, measure, is_estimate);
+        else if (measure != MEASURE_BYTES_AT_PEAK)
+            write_measure(writer, figures, measure, is_estimate);
 }
 
 static void write_totals(const struct writer *writer)
@@ -376,6 +384,8 @@ int report_write_json(FILE *stream, const struct analysis *analysis,
         status = write_stacks(&writer, &query, error);
     if (status == 0 && holder_tree_has_lost(analysis))
         status = write_scan(&writer, options->row_limit, error);
+    if (status == 0 && !time_json_write(&json, analysis, options->view))
+        status = error_no_memory(error);
     if (status == 0)
         json_stream_close(&json, '}');
     return status;

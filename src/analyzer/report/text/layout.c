@@ -4,6 +4,7 @@
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
 #include "analyzer/report/common/several.h"
+#include "analyzer/report/common/wording.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -117,6 +118,18 @@ void layout_write_totals(const struct layout *layout)
         write_changed_total(layout, "live", MEASURE_LIVE_BYTES);
         write_changed_total(layout, "allocated", MEASURE_ALLOCATED_BYTES);
         write_changed_total(layout, "allocations", MEASURE_ALLOCATED_BLOCKS);
+        return;
+    }
+    if (analysis->window) {
+        char window[NAME_BYTES];
+        struct text text = TEXT_IN(window);
+        wording_add_window(&text, analysis);
+        fprintf(layout->stream, "%s: ", window);
+    }
+    if (analysis->window == WINDOW_MOMENT) {
+        fprintf(layout->stream, "live %s%s%s in %s\n", layout->bold,
+                total_of(analysis, MEASURE_LIVE_BYTES).text, layout->plain,
+                total_count(analysis, MEASURE_LIVE_BLOCKS, "block").text);
         return;
     }
     fprintf(layout->stream, "peak %s%s%s · live %s%s%s in %s · allocated %s%s%s in %s\n",

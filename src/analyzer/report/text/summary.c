@@ -4,6 +4,7 @@
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
+#include "analyzer/report/text/rises_text.h"
 #include "analyzer/report/text/table.h"
 
 #include <stdlib.h>
@@ -38,6 +39,8 @@ struct summary {
     struct section sections[MOST_SECTIONS];
     size_t section_count;
     struct notes notes;
+    struct analysis *of_kill; /* With stacks, which the last minute needs. NULL: no kill. */
+    struct rises last_minute;
 };
 
 /* The user cannot free blocks that the system keeps, so such rows must not push a leak off the
@@ -70,6 +73,17 @@ static int add_sections(struct summary *summary, struct error *error)
             put_kept_rows_last(&section->rows);
     }
     return 0;
+}
+
+static int find_last_minute(struct summary *summary, struct error *error)
+{
+    if (!rises_has_last_minute(summary->sums.analysis))
+        return 0;
+    int status = analysis_create(&summary->profiles[summary->subject].profile, 1, NULL,
+                                 &summary->of_kill, error);
+    if (status == 0 && !rises_find(summary->of_kill, RISES_OF_LAST_MINUTE, &summary->last_minute))
+        return error_no_memory(error);
+    return status;
 }
 
 /* Keeps only the first warnings. The later ones are about names, and `report` shows them all. */
@@ -151,6 +165,11 @@ static char *render(const struct summary *summary, size_t row_count)
     const char *gap = summary->count == 1 ? "\n" : "";
     bool ok = write_processes(&layout, summary, row_count);
     layout_write_totals(&layout);
+    if (summary->last_minute.count) {
+        struct layout of_kill = layout_for(stream, summary->of_kill, summary->style);
+        fputs(gap, stream);
+        rises_text_write(&of_kill, RISES_OF_LAST_MINUTE, &summary->last_minute, row_count);
+    }
     for (size_t i = 0; i < summary->section_count; i++) {
         const struct section *section = &summary->sections[i];
         /* The peak matters most, so its section gets one more row than the others. */
@@ -211,12 +230,15 @@ int summary_write(FILE *stream, const struct summary_profile *profiles, size_t c
                                   &summary.sums, error);
     if (status == 0)
         status = add_sections(&summary, error);
+    if (status == 0)
+        status = find_last_minute(&summary, error);
     if (status == 0) {
         collect_notes(&summary);
         status = write_screen(stream, &summary, error);
     }
     for (size_t i = 0; i < summary.section_count; i++)
         rows_free(&summary.sections[i].rows);
+    analysis_destroy(summary.of_kill);
     site_sums_free(&summary.sums);
     return status;
 }

@@ -91,7 +91,8 @@ static struct quantity marked_value(const struct printer *printer, const struct 
 static int64_t whole_of(const struct printer *printer)
 {
     enum measure measure = printer->view->measure;
-    if (measure_is_maximum(measure))
+    /* In a window some sites rise while others fall, so shares would mean nothing. */
+    if (measure_is_maximum(measure) || (measure == MEASURE_GROWTH && printer->analysis->window))
         return 0;
     return larger(printer->analysis->totals.value[measure], printer->sum_of_rows);
 }

@@ -3,6 +3,7 @@
 #include "analyzer/report/common/quantity.h"
 #include "analyzer/report/common/wording.h"
 #include "analyzer/report/text/holders_text.h"
+#include "analyzer/report/text/rises_text.h"
 #include "analyzer/report/text/table.h"
 
 #include <stdlib.h>
@@ -80,8 +81,11 @@ static void write_title(const struct layout *layout, const struct rows_query *qu
 {
     const struct analysis *analysis = layout->analysis;
     const struct view *view = &views[query->view];
-    fprintf(layout->stream, "\n%s%s, by %s%s", layout->bold, view->title,
-            groupings[query->grouping].name, layout->plain);
+    char title[NAME_BYTES];
+    struct text text = TEXT_IN(title);
+    wording_add_title(&text, analysis, query->view);
+    fprintf(layout->stream, "\n%s%s, by %s%s", layout->bold, title, groupings[query->grouping].name,
+            layout->plain);
     int64_t total =
         analysis->is_filtered ? rows->total_value : analysis->totals.value[view->measure];
     if (total && !measure_is_maximum(view->measure))
@@ -147,6 +151,16 @@ static int write_scan(const struct layout *layout, const struct report_options *
     return has_memory ? 0 : error_no_memory(error);
 }
 
+static bool write_rises(const struct layout *layout, enum rises_kind kind, size_t limit)
+{
+    struct rises rises;
+    if (!rises_find(layout->analysis, kind, &rises))
+        return false;
+    fputs(kind == RISES_OF_LAST_MINUTE ? "\n" : "", layout->stream);
+    rises_text_write(layout, kind, &rises, limit);
+    return true;
+}
+
 int report_write_text(FILE *stream, const struct analysis *analysis,
                       const struct report_options *options, struct error *error)
 {
@@ -170,11 +184,16 @@ int report_write_text(FILE *stream, const struct analysis *analysis,
     write_processes(&layout);
     layout_write_totals(&layout);
     layout_write_notes(&layout, &notes, NOTE_WARNING);
+    bool has_memory = true;
+    if (!options->view_given && rises_has_last_minute(analysis))
+        has_memory = write_rises(&layout, RISES_OF_LAST_MINUTE, options->row_limit);
     write_title(&layout, &query, &rows);
     if (!table_write(&layout, &(struct text_table){&query, &rows, rows.count, false}))
         fprintf(stream, "  %s\n", wording_why_empty(analysis, options->view));
+    if (has_memory && options->view == VIEW_GROWTH)
+        has_memory = write_rises(&layout, RISES_NOT_SUSTAINED, options->row_limit);
     write_pools(&layout, options->row_limit);
-    status = write_scan(&layout, options, error);
+    status = has_memory ? write_scan(&layout, options, error) : error_no_memory(error);
     suggest_ignoring(&layout, &query, &rows);
     if (notes.count && notes.items[notes.count - 1].level == NOTE_REMARK)
         fputc('\n', stream);

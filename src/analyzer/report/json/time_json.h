@@ -1,0 +1,9 @@
+/* The members of a report that are about time. */
+#pragma once
+
+#include "analyzer/analysis/model/analysis.h"
+#include "analyzer/report/json/json_stream.h"
+
+/* Writes `window`, `last_minute`, `rises` and `history`, where they apply. False if there is no
+ * memory. */
+bool time_json_write(struct json_stream *json, const struct analysis *analysis, enum view_id view);
