@@ -165,6 +165,17 @@ def test_ended_workers_are_set_apart_from_what_is_live(tmp_path):
         assert sum_at(report(tmp_path), "handle", "live_bytes") == 13 * MB
 
 
+@pytest.mark.parametrize("together", [1, 3])
+def test_only_peaks_that_can_have_met_are_added_up(tmp_path, together):
+    with master(tmp_path) as server:
+        order(server, "brief", 20, MB)
+        order(server, "stay", together, 3 * MB)
+        assert report(tmp_path)["totals"]["peak_bytes"] >= (20 + 3 * together) * MB
+        assert report(tmp_path)["totals"]["peak_at_once_bytes"] // MB == 3 * together
+        assert "at any one time: ≤" in heaptally("report", tmp_path).stdout
+        assert report("--pid", server.pid)["totals"]["peak_at_once_bytes"] is None
+
+
 def test_workers_that_record_to_memory_are_found(tmp_path):
     (tmp_path / "gone").mkdir()
     with master(tmp_path / "gone") as server:

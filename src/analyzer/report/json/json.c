@@ -9,6 +9,7 @@
 #include "analyzer/report/json/shape_json.h"
 #include "analyzer/report/json/time_json.h"
 
+#include "analyzer/analysis/queries/overlap.h"
 #include <stdlib.h>
 
 struct writer {
@@ -125,6 +126,8 @@ static void write_totals(const struct writer *writer)
     json_write_resident(json, analysis->sources, analysis->source_count);
     write_view_figures(writer, &analysis->totals);
     json_stream_bool(json, "peak_is_upper_bound", analysis_adds_peaks(analysis));
+    int64_t at_once = overlap_peak_bytes(analysis);
+    json_stream_optional(json, "peak_at_once_bytes", at_once != 0, at_once);
     struct ended_totals ended = ended_totals_of(analysis->sources, analysis->source_count);
     json_stream_optional(json, "held_by_ended_bytes", ended.count, ended.held_bytes);
     json_stream_close(json, '}');

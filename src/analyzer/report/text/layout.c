@@ -1,5 +1,6 @@
 #include "analyzer/report/text/layout.h"
 
+#include "analyzer/analysis/queries/overlap.h"
 #include "analyzer/report/common/escape.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/quantity.h"
@@ -138,6 +139,11 @@ void layout_write_totals(const struct layout *layout)
             total_count(analysis, MEASURE_LIVE_BLOCKS, "block").text, layout->bold,
             total_of(analysis, MEASURE_ALLOCATED_BYTES).text, layout->plain,
             total_count(analysis, MEASURE_ALLOCATED_BLOCKS, "call").text);
+    int64_t at_once = overlap_peak_bytes(analysis);
+    if (at_once && at_once < analysis->totals.value[MEASURE_MAX_BYTES] / 10 * 9)
+        fprintf(layout->stream, "at any one time: %s%s%s, as not all of them ran together\n",
+                layout->bold, quantity_marked(MARK_UPPER_BOUND, quantity_bytes(at_once)).text,
+                layout->plain);
     struct ended_totals ended =
         ended_totals_of(analysis_new_side(analysis), analysis->source_count);
     if (ended.count)
