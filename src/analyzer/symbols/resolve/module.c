@@ -115,9 +115,14 @@ static void look_in_files(struct search *search, const struct module_files *file
     /* Every stack passes through libc, whose DWARF takes longer to inflate than all the
      * rest of finishing a profile. Its symbols name every function. */
     bool symbols_suffice = !files->debug_was_given && module_is_system_runtime(search->module);
-    if (elf_file_has_dwarf(&files->binary))
+    /* So does every stack of a Python program through the interpreter, which is plumbing there. */
+    enum python_role role = search->module->python_role;
+    bool skips_dwarf = (role == PYTHON_ROLE_INTERPRETER || role == PYTHON_ROLE_STANDARD) &&
+                       search->symbols.has_local_functions &&
+                       !search->finder->directories.paths.count;
+    if (!skips_dwarf && elf_file_has_dwarf(&files->binary))
         look_in_dwarf(search, &files->binary);
-    else if (elf_file_has_dwarf(&files->debug) && !symbols_suffice)
+    else if (!skips_dwarf && elf_file_has_dwarf(&files->debug) && !symbols_suffice)
         look_in_dwarf(search, &files->debug);
     look_in_symbols(search);
     symbol_table_free(&search->symbols);
