@@ -26,7 +26,7 @@ static const struct python_layout layouts[] = {
      .previous = 8, .code = 0, .position = 56, .owner = 74,
      .first_line = 52, .file = 96, .name = 112, .line_table = 120, .first_traceable = 176,
      .code_bytes = 192, .ascii_bytes = 24, .compact_bytes = 40, .kind_shift = 2},
-    /* Free-threaded. */
+    /* Free-threaded. That build of 3.13 differs from the usual one only in its objects' heads. */
     {14, .marks = PYTHON_ENTRY_FRAMES, .frame = 72,
      .previous = 8, .code = 0, .position = 56, .owner = 78, .copy_index = 72,
      .first_line = 52, .file = 96, .name = 112, .line_table = 120, .first_traceable = 176,

@@ -144,11 +144,14 @@ static ALWAYS_INLINE struct branch *read_levels(struct tracker *tracker, struct 
  * not running Python then, and a stack that is whole shows as much. */
 static bool may_run_python(const struct unwind_stack *stack)
 {
-    for (uint32_t i = stack->count; i--;) {
-        if (stack->frames[i].site->module->link_map == python.link_map)
-            return true;
+    uintptr_t interpreter = (uintptr_t)python.module;
+    bool may_run = stack->end != UNWIND_COMPLETE;
+    for (uint32_t i = stack->count; i-- && !may_run;) {
+        const struct module *module = stack->frames[i].site->module;
+        may_run = interpreter >= module->start && interpreter < module->end;
     }
-    return stack->end != UNWIND_COMPLETE && python_is_loaded();
+    /* Another library may have taken the place of an interpreter that was closed. */
+    return may_run && python_is_loaded();
 }
 
 /* A mark lies in the native frame of the evaluation loop, and goes just before that frame. The

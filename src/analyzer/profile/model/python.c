@@ -46,17 +46,26 @@ static enum python_role role_of(const struct profile_module *module, const char 
                : PYTHON_ROLE_NONE;
 }
 
+bool profile_follows_python(const struct profile *profile)
+{
+    for (uint32_t id = 1; id < profile->module_count; id++) {
+        uint32_t flags = profile->modules[id].flags;
+        if (flags & FORMAT_MODULE_PYTHON && !(flags & FORMAT_MODULE_PYTHON_MISMATCHED))
+            return true;
+    }
+    return false;
+}
+
 void profile_find_python_roles(struct profile *profile)
 {
+    if (!profile_follows_python(profile))
+        return;
     const char *program = NULL;
-    bool is_followed = false;
     for (uint32_t id = 1; id < profile->module_count; id++) {
         const struct profile_module *module = &profile->modules[id];
-        is_followed |= module->flags & FORMAT_MODULE_PYTHON &&
-                       !(module->flags & FORMAT_MODULE_PYTHON_MISMATCHED);
         if (module->flags & FORMAT_MODULE_EXECUTABLE && is_named_python(module))
             program = module->path;
     }
-    for (uint32_t id = 1; is_followed && id < profile->module_count; id++)
+    for (uint32_t id = 1; id < profile->module_count; id++)
         profile->modules[id].python_role = role_of(&profile->modules[id], program);
 }

@@ -3,6 +3,9 @@
 
 #include "analyzer/profile/model/profile.h"
 
+/* Whether the profile has Python frames and small objects. */
+bool profile_follows_python(const struct profile *profile);
+
 /* Sets python_role in each module. The reader does this. */
 void profile_find_python_roles(struct profile *profile);
 

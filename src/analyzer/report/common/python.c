@@ -10,8 +10,7 @@ static const struct problem {
      "is a version of Python that heaptally does not know, so it was treated as native code; "
      "CPython 3.10 to 3.14 give Python frames"},
     {FORMAT_MODULE_PYTHON_MISMATCHED,
-     "is a build of Python whose structures are not as expected, so it was treated as native code; "
-     "of the free-threaded builds, only 3.14 gives Python frames"},
+     "is a build of Python whose structures are not as expected, so it was treated as native code"},
     {FORMAT_MODULE_PYTHON_SECOND,
      "is a second Python interpreter in its process, so it was treated as native code"},
     {FORMAT_MODULE_PYTHON_OUT_OF_NAMES,

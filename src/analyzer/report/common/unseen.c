@@ -1,4 +1,5 @@
 #include "analyzer/report/common/unseen.h"
+#include "analyzer/profile/model/python.h"
 
 #include "analyzer/report/common/quantity.h"
 #include "analyzer/util/strings.h"
@@ -132,7 +133,8 @@ static void add_likely_cause(struct text *text, const struct profile *profile)
             base_name(mapper->path),
             process->flags & FORMAT_TRACKS_MAPPINGS ? "--view mapped shows where"
                                                     : "record with --mmap to see where");
-    else if (process->gaps || process->flags & (FORMAT_WAS_PAUSED | FORMAT_EXPECTS_UNKNOWN_FREES))
+    else if (process->gaps || process->flags & FORMAT_WAS_PAUSED ||
+             (process->flags & FORMAT_EXPECTS_UNKNOWN_FREES && !profile_follows_python(profile)))
         text_add(text, "blocks that were left out, as in a pause; record them too");
     else if (process->flags & FORMAT_ATTACHED)
         text_add(text, "memory that the program mapped itself, its static data or its stacks; "
