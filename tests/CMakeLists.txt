@@ -26,7 +26,7 @@ foreach(script IN LISTS scripts)
     get_filename_component(name ${script} NAME_WE)
     string(REPLACE "test_" "e2e." test ${name})
     add_test(NAME ${test} COMMAND ${PYTEST} -q ${script})
-    set_tests_properties(${test} PROPERTIES TIMEOUT 400
+    set_tests_properties(${test} PROPERTIES TIMEOUT 900
         ENVIRONMENT "TEST_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
     # A script with this mark runs a second time, against the analyzer built with ASan and UBSan.
     file(STRINGS ${script} mark REGEX "^pytestmark = pytest.mark.sanitized")

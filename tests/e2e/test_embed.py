@@ -31,11 +31,11 @@ def bare_path(tmp_path_factory):
     return directory
 
 
-@pytest.mark.parametrize("compiler, build_type", [("gcc", "Debug"), ("clang", "Release")])
-def test_the_runtime_alone(tmp_path, bare_path, compiler, build_type):
+def test_the_runtime_alone(tmp_path, bare_path):
+    """The other tests build it with gcc, and optimized."""
     options = [ONLY_PATH, "-DHEAPTALLY_ANALYZER=OFF", "-DHEAPTALLY_WERROR=ON"]
-    options.append(f"-DCMAKE_BUILD_TYPE={build_type}")
-    cmake_build(ROOT, tmp_path / "build", *options, env={"PATH": bare_path, "CC": compiler})
+    options.append("-DCMAKE_BUILD_TYPE=Debug")
+    cmake_build(ROOT, tmp_path / "build", *options, env={"PATH": bare_path, "CC": "clang"})
     run(tool("cmake"), "--install", tmp_path / "build", "--prefix", tmp_path / "prefix")
     (preload,) = tmp_path.glob("prefix/lib*/libheaptally-malloc.so")
 
