@@ -34,11 +34,16 @@ static bool defines(const struct symbol_table *table, uint32_t index, const char
            strcmp(table->names + symbol->st_name, name) == 0;
 }
 
-static uint32_t search_gnu(const struct symbol_table *table, const char *name)
+uint32_t symbols_hash(const char *name)
 {
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
+    return hash;
+}
+
+static uint32_t search_gnu(const struct symbol_table *table, const char *name, uint32_t hash)
+{
     uint32_t bucket_count = table->gnu_hash[0];
     uint32_t first_hashed = table->gnu_hash[1];
     const uint32_t *buckets = table->gnu_hash + 4 + table->gnu_hash[2] * (sizeof(ElfW(Addr)) / 4);
@@ -67,24 +72,34 @@ static uint32_t search_sysv(const struct symbol_table *table, const char *name)
     return index;
 }
 
-const ElfW(Sym) *symbols_definition(const struct symbol_table *table, const char *name)
+static const ElfW(Sym) *search(const struct symbol_table *table, const char *name, uint32_t hash)
 {
     if (!table->symbols || !table->names)
         return NULL;
-    uint32_t index = table->gnu_hash    ? search_gnu(table, name)
+    uint32_t index = table->gnu_hash    ? search_gnu(table, name, hash)
                      : table->sysv_hash ? search_sysv(table, name)
                                         : 0;
     return index ? &table->symbols[index] : NULL;
 }
 
-void *symbols_address(const ElfW(Dyn) *module, uintptr_t load_bias, const char *name)
+const ElfW(Sym) *symbols_definition(const struct symbol_table *table, const char *name)
 {
-    struct symbol_table table = symbols_table_of(module, load_bias);
-    const ElfW(Sym) *symbol = symbols_definition(&table, name);
+    return search(table, name, symbols_hash(name));
+}
+
+void *symbols_address_in(const struct symbol_table *table, const char *name, uint32_t hash)
+{
+    const ElfW(Sym) *symbol = search(table, name, hash);
     if (!symbol)
         return NULL;
-    void *address = (void *)(load_bias + symbol->st_value);
+    void *address = (void *)(table->load_bias + symbol->st_value);
     if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
         return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
     return address;
+}
+
+void *symbols_address(const ElfW(Dyn) *module, uintptr_t load_bias, const char *name)
+{
+    struct symbol_table table = symbols_table_of(module, load_bias);
+    return symbols_address_in(&table, name, symbols_hash(name));
 }

@@ -21,6 +21,9 @@ const ElfW(Sym) *symbols_definition(const struct symbol_table *table, const char
 
 /* Returns the address of a function or variable, or NULL if the module does not define it. */
 void *symbols_address(const ElfW(Dyn) *module, uintptr_t load_bias, const char *name);
+/* The same for many searches, with the table and the name's hash found beforehand. */
+void *symbols_address_in(const struct symbol_table *table, const char *name, uint32_t hash);
+uint32_t symbols_hash(const char *name);
 
 /* The address in an entry of a dynamic section. The loader relocates these in place, unless the
  * section is read-only. The right reading is the one near the entry, which is in the same module.
