@@ -1,5 +1,6 @@
 """The unwinder gives the same frames as libgcc's."""
 
+import collections
 import os
 
 import pytest
@@ -38,6 +39,22 @@ def test_a_known_stack_is_forgotten_when_its_library_is_replaced(tmp_path, flags
     libraries = [build("unwind/reloads.c", "-shared", "-fPIC", f"-DLIBRARY={n}") for n in names]
     document = report(record(tmp_path, build("unwind/reloads.c", *flags), *libraries))
     assert [sum_at(document, name, "allocated_blocks") for name in names] == [10000, 10000]
+
+
+@pytest.mark.parametrize(
+    "flag, max_frames", [("-O2", 128), ("-fno-omit-frame-pointer", 128), ("-O2", 20)]
+)
+def test_each_of_very_many_stacks_gets_its_own_blocks(tmp_path, flag, max_frames):
+    program = build("unwind/many_stacks.c", flag)
+    profile = record(tmp_path, program, env={"HEAPTALLY_MAX_FRAMES": max_frames})
+    folded = heaptally("report", "--format", "folded", "--view", "allocated", profile).stdout
+    found = collections.Counter()
+    for line in folded.splitlines():
+        stack, _, count = line.rpartition(" ")
+        bits = [str(int(name == "one")) for name in stack.split(";") if name in ("zero", "one")]
+        if bits:
+            found[int("".join(bits), 2)] += int(count)
+    assert found == {number: 12 * (number + 1) for number in range(1 << 14)}
 
 
 def test_a_known_stack_follows_the_label(tmp_path):

@@ -81,11 +81,17 @@ static ALWAYS_INLINE bool table_reach(struct store *store, struct table *table, 
     return LIKELY(id < LOAD_ACQUIRE(table->usable)) || table_grow(store, table, id);
 }
 
-/* The ID of a new, zeroed record, or 0. */
+/* The first of the IDs of so many new, zeroed records, or 0. */
+static ALWAYS_INLINE uint32_t table_append_many(struct store *store, struct table *table,
+                                                uint32_t count)
+{
+    uint64_t id = (uint64_t)shared_fetch_add(&table->count, count);
+    return table_reach(store, table, id + count - 1) ? (uint32_t)id : 0;
+}
+
 static ALWAYS_INLINE uint32_t table_append(struct store *store, struct table *table)
 {
-    uint64_t id = (uint64_t)shared_fetch_add(&table->count, 1);
-    return table_reach(store, table, id) ? (uint32_t)id : 0;
+    return table_append_many(store, table, 1);
 }
 
 /* IDs below this may be read; the newest may not be published yet. */

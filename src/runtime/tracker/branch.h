@@ -47,6 +47,19 @@ static ALWAYS_INLINE struct branch *branch_find(const struct tracker *tracker,
     return NULL;
 }
 
+/* Links a branch that has the key of a search which found nothing. Returns NULL, or else another
+ * thread's branch, which came first. */
+static ALWAYS_INLINE struct branch *branch_link(const struct tracker *tracker,
+                                                struct branch_search *search, uint32_t id)
+{
+    for (uint32_t empty = 0; !REPLACE(*search->link, empty, id); empty = 0) {
+        struct branch *rival = branch_find(tracker, search);
+        if (rival)
+            return rival;
+    }
+    return NULL;
+}
+
 /* After a search that found nothing. Returns another thread's branch if that came first, and NULL
  * if there is no room. On success *search->link is the branch's ID. */
 static ALWAYS_INLINE struct branch *branch_add(struct tracker *tracker,
@@ -58,12 +71,7 @@ static ALWAYS_INLINE struct branch *branch_add(struct tracker *tracker,
     struct branch *added = branch_at(tracker, id);
     added->key = search->key;
     added->value = value;
-    for (uint32_t empty = 0; !REPLACE(*search->link, empty, id); empty = 0) {
-        struct branch *rival = branch_find(tracker, search);
-        if (rival)
-            return rival;
-    }
-    return added;
+    return branch_link(tracker, search, id) ?: added;
 }
 
 static inline struct branch *branch_find_or_add(struct tracker *tracker, struct branch *parent,

@@ -162,10 +162,8 @@ static ALWAYS_INLINE uint32_t find_and_remember(struct thread *thread, uint64_t 
     return account;
 }
 
-uint32_t charge_capture_account(struct thread *thread, uintptr_t address, uint64_t bytes,
-                                const struct caller *caller)
+uint32_t charge_capture_account(struct thread *thread, uint64_t bytes, const struct caller *caller)
 {
-    blocks_prefetch(address);
     if (mixed_is_needed() && bytes >= thread->tracker->options.min_size)
         return mixed_find_account(thread, caller);
     return find_and_remember(thread, bytes, caller, caller);

@@ -47,8 +47,7 @@ bool charge_insert(struct event event, uintptr_t address, struct block block,
                    enum known_address known);
 
 /* Finds the account for a stack that the memo does not have. 0 if there is no room. */
-uint32_t charge_capture_account(struct thread *thread, uintptr_t address, uint64_t bytes,
-                                const struct caller *caller);
+uint32_t charge_capture_account(struct thread *thread, uint64_t bytes, const struct caller *caller);
 
 static ALWAYS_INLINE void charge_settle_peak(struct thread *thread, const struct caller *caller)
 {
@@ -83,10 +82,11 @@ static ALWAYS_INLINE uint32_t charge_allocation(struct event event, uintptr_t ad
     struct thread *thread = event.thread;
     uint32_t account = 0;
     if (LIKELY(charge_is_usual(event, bytes))) {
+        blocks_prefetch(address);
         if (LIKELY(bytes >= thread->tracker->options.min_size))
             account = stacks_recall(thread, caller);
         if (UNLIKELY(!account))
-            account = charge_capture_account(thread, address, bytes, caller);
+            account = charge_capture_account(thread, bytes, caller);
     }
     if (UNLIKELY(!account))
         return charge_any_allocation(event, address, bytes, caller, known);

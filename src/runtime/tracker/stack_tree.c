@@ -47,6 +47,16 @@ static ALWAYS_INLINE uint32_t frame_of(struct tracker *tracker, const struct cal
     return LIKELY(id) ? id : add_frame(tracker, site);
 }
 
+static ALWAYS_INLINE void publish_node(struct tracker *tracker, uint32_t id,
+                                       struct format_node node)
+{
+    union {
+        struct format_node node;
+        uint64_t word;
+    } added = {.node = node};
+    PUBLISH(*TABLE_AT(tracker->nodes, uint64_t, id), added.word);
+}
+
 /* A thread that loses the race for the branch leaves a node that nothing refers to. */
 struct branch *stack_tree_add_frame(struct tracker *tracker, struct branch *parent,
                                     struct branch_search search, uint32_t frame)
@@ -54,11 +64,7 @@ struct branch *stack_tree_add_frame(struct tracker *tracker, struct branch *pare
     uint32_t id = LIKELY(frame) ? table_append(&tracker->store, &tracker->nodes) : 0;
     if (!id)
         return NULL;
-    union {
-        struct format_node node;
-        uint64_t word;
-    } added = {.node = {.parent = parent->value, .frame = frame}};
-    PUBLISH(*TABLE_AT(tracker->nodes, uint64_t, id), added.word);
+    publish_node(tracker, id, (struct format_node){.parent = parent->value, .frame = frame});
     return branch_add(tracker, &search, id);
 }
 
@@ -68,4 +74,41 @@ struct branch *stack_tree_add_site(struct tracker *tracker, struct branch *paren
     uint32_t frame = frame_of(tracker, site);
     return UNLIKELY(frame == OWN_FRAME) ? parent
                                         : stack_tree_add_frame(tracker, parent, search, frame);
+}
+
+/* Below a new frame all frames are new. So their records are taken at once, and joined to each
+ * other before any other thread can see them. A frame that gets no node ends the chain, and the
+ * records after it stay empty. */
+uint32_t stack_tree_add_chain(struct tracker *tracker, struct branch **path,
+                              struct branch_search search, const struct unwind_frame *frames,
+                              uint32_t count)
+{
+    uint32_t frame = frame_of(tracker, frames->site);
+    if (UNLIKELY(frame == OWN_FRAME)) {
+        path[1] = path[0];
+        return 1;
+    }
+    uint32_t node = frame ? table_append_many(&tracker->store, &tracker->nodes, count) : 0;
+    uint32_t first_id = node ? table_append_many(&tracker->store, &tracker->branches, count) : 0;
+    if (!first_id)
+        return 0;
+    uint32_t added = 0;
+    for (uint32_t key = search.key, parent = path[0]->value;; parent = node++) {
+        publish_node(tracker, node, (struct format_node){.parent = parent, .frame = frame});
+        struct branch *branch = branch_at(tracker, first_id + added);
+        branch->key = key;
+        branch->value = node;
+        path[++added] = branch;
+        frame = added < count ? frame_of(tracker, frames[added].site) : 0;
+        if (!frame || frame == OWN_FRAME)
+            break;
+        key = stack_tree_key(frames[added].site);
+        *branch_search(branch, key).link = first_id + added;
+    }
+    struct branch *rival = branch_link(tracker, &search, first_id);
+    if (UNLIKELY(rival)) {
+        path[1] = rival;
+        return 1;
+    }
+    return added;
 }

@@ -46,11 +46,19 @@ struct branch *stacks_capture(struct thread *thread, const struct caller *caller
     depth = depth < count ? depth : count;
     cache->path[0] = stack_tree_root(tracker, stack.end);
     struct branch *branch = cache->path[depth];
-    for (; depth < count; depth++) {
-        branch = stack_tree_enter(tracker, branch, stack.frames[depth].site);
-        if (UNLIKELY(!branch))
+    while (depth < count) {
+        struct branch_search search =
+            branch_search(branch, stack_tree_key(stack.frames[depth].site));
+        if (LIKELY(branch = branch_find(tracker, &search))) {
+            cache->path[++depth] = branch;
+            continue;
+        }
+        uint32_t added = stack_tree_add_chain(tracker, cache->path + depth, search,
+                                              stack.frames + depth, count - depth);
+        if (UNLIKELY(!added))
             break;
-        cache->path[depth + 1] = branch;
+        depth += added;
+        branch = cache->path[depth];
     }
     cache->path_length = depth;
     return branch;

@@ -4,12 +4,12 @@
 #include "runtime/loader/objects.h"
 #include "runtime/unwind/arch.h"
 #include "runtime/unwind/epilogue.h"
-#include "runtime/unwind/guess.h"
 
 #include <link.h>
 #include <sys/auxv.h>
 
-const struct call_site *call_site_buckets[1 << CALL_SITE_BUCKET_BITS];
+const struct call_site *call_site_buckets[CALL_SITE_BUCKETS];
+uintptr_t call_site_bucket_mask = CALL_SITE_FIRST_BUCKETS - 1;
 
 /* Libraries that come and go reuse addresses. Only the first few records of an address go into its
  * bucket, so that the search stays short. Later ones go into a bucket that also depends on their
@@ -62,7 +62,7 @@ static struct call_site *describe(uintptr_t return_address, const struct module 
     if (site->rule.kind == RULE_UNKNOWN && loader_get()->has_musl)
         site->rule = epilogue_rule(return_address, module->start, module->end);
     if (site->rule.kind == RULE_UNKNOWN)
-        site->rule = guess_rule(module, return_address);
+        site->rule = rule_guess(&eh_frame, return_address);
     if (!module->may_unload)
         confirm(site, UINT64_MAX);
     return site;
@@ -112,9 +112,24 @@ static const struct call_site *find_or_add(const struct call_site **bucket,
     return added;
 }
 
+/* Each further bucket starts with the list that has held its addresses so far. Threads may do this
+ * at the same time: a list that has grown meanwhile still holds all those records. */
+static void use_all_buckets(void)
+{
+    for (size_t i = CALL_SITE_FIRST_BUCKETS; i < CALL_SITE_BUCKETS; i++) {
+        const struct call_site *list = LOAD_ACQUIRE(call_site_buckets[i % CALL_SITE_FIRST_BUCKETS]);
+        if (list)
+            shared_replace((uint64_t *)&call_site_buckets[i], 0, (uintptr_t)list);
+    }
+    PUBLISH(call_site_bucket_mask, CALL_SITE_BUCKETS - 1);
+}
+
 const struct call_site *call_site_at(uintptr_t return_address, uint64_t generation,
                                      const struct module *confirmed)
 {
+    if (UNLIKELY(LOAD_ACQUIRE(call_site_bucket_mask) < CALL_SITE_FIRST_BUCKETS) &&
+        (LOAD(site_count) >= CALL_SITE_FIRST_BUCKETS || !is_single_threaded()))
+        use_all_buckets();
     const struct call_site **remembered = &latest[return_address % LATEST_COUNT];
     const struct call_site **bucket = call_site_bucket(return_address);
     const struct call_site *site;

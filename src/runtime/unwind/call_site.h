@@ -19,13 +19,16 @@ struct call_site {
     uintptr_t proven_frame_bytes; /* See runtime/unwind/bounds.h. */
 };
 
-enum { CALL_SITE_BUCKET_BITS = 15 };
+/* A short process would pay more for the pages of all the buckets than for all its walks. So only
+ * the first few are used, until there are many records or a second thread. */
+enum { CALL_SITE_FIRST_BUCKETS = 512, CALL_SITE_BUCKETS = 32 << 10 };
 extern __attribute__((visibility("hidden")))
-const struct call_site *call_site_buckets[1 << CALL_SITE_BUCKET_BITS];
+const struct call_site *call_site_buckets[CALL_SITE_BUCKETS];
+extern __attribute__((visibility("hidden"))) uintptr_t call_site_bucket_mask;
 
 static ALWAYS_INLINE const struct call_site **call_site_bucket(uintptr_t return_address)
 {
-    return &call_site_buckets[return_address % (1 << CALL_SITE_BUCKET_BITS)];
+    return &call_site_buckets[return_address & LOAD_ACQUIRE(call_site_bucket_mask)];
 }
 
 /* The newest record for the address, or NULL. It may be out of date. */

@@ -3,32 +3,14 @@
 #include "runtime/loader/objects.h"
 #include "runtime/unwind/arch.h"
 
-enum { WORD = sizeof(uintptr_t), LONGEST_CHAIN_FRAMES = 16 << 10 };
-
-static const struct rule frame_record = {.kind = RULE_FROM_FP,
-                                         .cfa_offset = 2 * WORD,
-                                         .pc_offset = -WORD,
-                                         .fp_offset = -2 * WORD,
-                                         .changes_fp = true,
-                                         .is_guessed = true};
-
-/* The address at which a function starts is no return address, but makecontext plants one. */
-struct rule guess_rule(const struct module *module, uintptr_t return_address)
-{
-    const struct eh_frame eh_frame = {module->eh_frame_header, module->start, module->end};
-    struct eh_function function;
-    if (eh_frame_find(&eh_frame, return_address - 1, &function) ||
-        eh_frame_find(&eh_frame, return_address, &function))
-        return (struct rule){.kind = RULE_UNKNOWN};
-    return frame_record;
-}
+enum { LONGEST_CHAIN_FRAMES = 16 << 10 };
 
 /* Where the stack's end is unknown, a register that points far away is not even probed. */
 static bool follow_pointer(struct stack_reach *reach, struct position *position)
 {
     uintptr_t fp = *position->fp_source;
     return (fp < position->readable_end || fp - position->sp < BOUNDS_PAGE_BYTES) &&
-           step_outward(reach, &frame_record, position);
+           step_outward(reach, &rule_of_frame_pointer, position);
 }
 
 /* Go always keeps frame pointers, and calls C on another stack than the goroutine's. Its runtime

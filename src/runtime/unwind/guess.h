@@ -9,9 +9,6 @@
 
 #include "runtime/unwind/step.h"
 
-/* The rule for a return address in this module. RULE_UNKNOWN if there is unwind data after all. */
-struct rule guess_rule(const struct module *module, uintptr_t return_address);
-
 /* As step_outward, for a site whose rule is guessed. */
 bool guess_step(struct stack_reach *reach, const struct call_site *site, struct position *position);
 

@@ -288,3 +288,20 @@ struct rule rule_for(const struct eh_frame *eh_frame, uintptr_t address)
     machine.initial_row = machine.row;
     return run(&machine, function.instructions, address) ? rule_from(&machine.row) : unknown;
 }
+
+const struct rule rule_of_frame_pointer = {.kind = RULE_FROM_FP,
+                                           .cfa_offset = 2 * sizeof(uintptr_t),
+                                           .pc_offset = -(int32_t)sizeof(uintptr_t),
+                                           .fp_offset = -2 * (int32_t)sizeof(uintptr_t),
+                                           .changes_fp = true,
+                                           .is_guessed = true};
+
+/* The address at which a function starts is no return address, but makecontext plants one. */
+struct rule rule_guess(const struct eh_frame *eh_frame, uintptr_t return_address)
+{
+    struct eh_function function;
+    if (eh_frame_find(eh_frame, return_address - 1, &function) ||
+        eh_frame_find(eh_frame, return_address, &function))
+        return (struct rule){.kind = RULE_UNKNOWN};
+    return rule_of_frame_pointer;
+}

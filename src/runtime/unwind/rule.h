@@ -37,3 +37,9 @@ static inline bool rule_is_simple(const struct rule *rule)
 
 /* `address` lies within the instruction: for a return address, pass one less. */
 struct rule rule_for(const struct eh_frame *eh_frame, uintptr_t address);
+
+/* The guessed rule of a frame that keeps a frame pointer. */
+extern __attribute__((visibility("hidden"))) const struct rule rule_of_frame_pointer;
+
+/* That rule, or RULE_UNKNOWN if there is unwind data for the return address after all. */
+struct rule rule_guess(const struct eh_frame *eh_frame, uintptr_t return_address);
