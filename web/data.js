@@ -23,6 +23,7 @@
  * @typedef {object} View
  * @property {string} name
  * @property {string} meaning
+ * @property {boolean} hasHistogram Its figures are those of the allocated view.
  * @property {Unit} unit
  * @property {string[]} remarks
  * @property {string} whyEmpty A sentence for when no site has anything.
@@ -51,6 +52,7 @@
  * @property {string} [short]
  * @property {string} [place] Only if other functions have the same name.
  * @property {number} module
+ * @property {number} file
  * @property {FunctionKind} kind
  *
  * @typedef {[function: number, file: number, line: number, inlined: 0 | 1, guessed: 0 | 1]} CodeLocation
@@ -59,22 +61,65 @@
  * its children.
  * @typedef {{parents: number[], functions: number[], columns: Columns}} Tree
  *
+ * Blocks by their bytes or their nanoseconds. Class k has the values above 2^(k-1) up to 2^k.
+ * @typedef {object} Histogram
+ * @property {number} usual
+ * @property {number} lowest
+ * @property {number} highest
+ * @property {boolean} isLowestLoose It is only the end of its class, like the next.
+ * @property {boolean} isHighestLoose
+ * @property {[power: number, blocks: number, bytes: number][]} classes Without the empty ones.
+ *
  * @typedef {object} Site
  * @property {number} location
  * @property {number[]} stacks The largest ones, as rows of Report.stacks.
  * @property {number} stackCount
  * @property {string[]} [keptIn] The views in which the system keeps all its blocks for itself.
  * @property {string} [advice] Applies if the site leads a view with more than one stack.
+ * @property {number} [calls] The location of the plumbing that it calls.
+ * @property {number} [blocksAtPeak]
+ * @property {number} [movedBytes] By its reallocs.
+ * @property {Histogram} [sizes]
+ * @property {Histogram} [lifetimes]
+ * @property {string} [toTry] What its shape suggests.
  * @property {boolean} [isOutdated] It exists only in the old build of a diff.
  * @property {{firstLine: number, lines: string[], isNewer: boolean}} [source]
  *
- * @typedef {{rows: {name: string, detail: string}[], columns: Columns}} NamedRows
+ * @typedef {{rows: {id: number, name: string, detail: string}[], columns: Columns}} NamedRows
+ *
+ * The heap at one time, as in struct profile_point.
+ * @typedef {object} Point
+ * @property {number} timeNs
+ * @property {number} readingNs
+ * @property {number} liveBytes
+ * @property {number} residentBytes 0 if it is unknown.
+ * @property {number} lowestBytes Since the point before, like the next two.
+ * @property {number} highestBytes
+ * @property {number} highestNs
+ * @property {number} stepBytes
+ * @property {boolean} [isPresent] It is the state that the profile holds.
+ * @property {number[]} levels An account, its bytes, its blocks and the error of the bytes, then the
+ *   next account. The data leaves them out where they are those of the point before.
+ *
+ * A sampled block. It stands for the product of its two weights. The data has it as an array.
+ * @typedef {object} Life
+ * @property {number} account
+ * @property {number} birthNs
+ * @property {number} deathNs Infinite if it is still live.
+ * @property {number} bytes
+ * @property {number} sampleWeight
+ * @property {number} keepWeight
  *
  * @typedef {object} HeapHistory
- * @property {[timeNs: number, liveBytes: number, residentBytes: number][]} points None for a merge
- *   or a diff. The last is the state that the profile holds. An unknown resident size is 0.
+ * @property {Point[]} points
+ * @property {Life[]} lives
+ * @property {number[][]} accounts Each has 1 if it never freed a block, the IDs of its thread and
+ *   its label, and its row in each of stackTablesOf(), or -1. One that the filters omit is empty.
  * @property {number} peakNs
- * @property {{site: number, bytes: number[]}[]} series
+ * @property {boolean} hasLives
+ * @property {boolean} isSampled The heap's size is an estimate.
+ * @property {boolean} wasReset
+ * @property {[fromNs: number, toNs: number]} [fixedWindow] The report was made for this window.
  *
  * A row of a scan, as in the JSON of `heaptally holders`.
  * @typedef {object} HolderRow
@@ -109,12 +154,49 @@
  * @property {Record<string, Record<string, Tree>>} trees By plumbing, then by order.
  * @property {{rows: Site[], columns: Columns}} sites
  * @property {{rows: number[][], columns: Columns}} stacks Each row is locations, innermost first.
+ * @property {{rows: [site: number, location: number][], columns: Columns}} callers
  * @property {NamedRows} threads
  * @property {NamedRows} labels
  * @property {NamedRows} pools
- * @property {HeapHistory} history
+ * @property {HeapHistory} [history] A merge and a diff have none.
+ * @property {boolean} [isInWindow] See window.js.
  * @property {Scan} [scan]
  */
+
+/**
+ * The tables whose rows are sums of stacks. The flame graphs come last, in the order of the data.
+ * @param {Report} report
+ * @returns {{columns: Columns}[]}
+ */
+export function stackTablesOf({ sites, stacks, callers, trees }) {
+  return [sites, stacks, callers, ...Object.values(trees).flatMap(Object.values)];
+}
+
+/**
+ * Fills in what the data has only once, or in a shorter form.
+ * @param {string} json
+ * @returns {Report}
+ */
+export function parseReport(json) {
+  /** @type {Report} */
+  const report = JSON.parse(json);
+  for (const { columns } of stackTablesOf(report)) {
+    for (const { name, hasHistogram } of report.views) {
+      if (hasHistogram) columns[name] = columns.allocated;
+    }
+  }
+  const { history } = report;
+  if (history) {
+    history.points.forEach((point, i) => (point.levels ??= history.points[i - 1].levels));
+    history.lives = /** @type {number[][]} */ (/** @type {unknown} */ (history.lives)).map(
+      ([account, birthNs, lifetimeNs, bytes, sampleWeight, keepWeight]) => {
+        const deathNs = lifetimeNs ? birthNs + lifetimeNs : Infinity;
+        return { account, birthNs, deathNs, bytes, sampleWeight, keepWeight };
+      },
+    );
+  }
+  return report;
+}
 
 /**
  * @param {Column} column
@@ -132,11 +214,38 @@ export function figureAt(column, row) {
 }
 
 /**
+ * The sum of several rows.
+ * @param {Column} column
+ * @param {number[]} rows
+ * @returns {Figure}
+ */
+export function figureOfRows({ values, before, errors, maxima, isEstimate }, rows) {
+  /** @param {number[] | undefined} numbers */
+  const total = (numbers) => sum(rows.map((row) => numbers?.[row] ?? 0));
+  return {
+    value: total(values),
+    before: before ? total(before) : null,
+    error: Math.sqrt(sum(rows.map((row) => (errors?.[row] ?? 0) ** 2))),
+    isEstimate,
+    isBound: total(maxima) > 1,
+  };
+}
+
+/**
  * Whether sampling alone may explain a change: it is at most two standard errors.
  * @param {Figure} figure
  */
 export function isWithinError({ value, before, error }) {
   return before !== null && value !== 0 && Math.abs(value) <= 2 * error;
+}
+
+/**
+ * What rows are sorted by. In a diff, a change counts whatever its direction.
+ * @param {Column} column
+ * @param {number} row
+ */
+export function rankOf({ values, before }, row) {
+  return before ? Math.abs(values[row]) : values[row];
 }
 
 /** @param {number[]} numbers */

@@ -91,7 +91,7 @@ export function mountChoice(store, key, labels, resets = {}) {
  */
 export function mountField(store, key) {
   const input = /** @type {HTMLInputElement} */ (byId(key));
-  input.addEventListener("input", () => store.type(key, input.value));
+  input.addEventListener("input", () => store.adjust(key, { [key]: input.value }));
   input.addEventListener("change", () => store.endTyping());
   store.watch([key], (state) => (input.value = state[key]));
 }

@@ -102,6 +102,17 @@ export class FlameModel {
   }
 
   /**
+   * The part of a box that its function allocates itself, rather than through what it calls.
+   * @param {number} node
+   */
+  allocatingShareOf(node) {
+    if (Object.values(this.report.trees).some(({ callees }) => callees === this.tree)) {
+      return this.tree.parents[node] === 0 ? 1 : 0;
+    }
+    return Math.min(1, Math.abs(this.own.values[node]) / this.sizes[node]);
+  }
+
+  /**
    * What stands for a node in the URL.
    * @param {number} node
    */

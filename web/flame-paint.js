@@ -1,9 +1,10 @@
 // Paints the flame graph's boxes. The colours are the style sheet's, so they follow the theme.
 
-import { baseName, figureAt, hashText, isWithinError } from "./data.js";
+import { figureAt, isWithinError } from "./data.js";
 import { element, nameElement } from "./dom.js";
 import { THIN_NODES } from "./flame-model.js";
 import { formatFigure } from "./format.js";
+import { flameColoursOf } from "./origins.js";
 
 /** @import { Report, Unit } from "./data.js" */
 /** @import { Box, FlameModel } from "./flame-model.js" */
@@ -19,22 +20,8 @@ import { formatFigure } from "./format.js";
 
 export const ROW_PIXELS = 21;
 const LABEL_PADDING_PIXELS = 5;
-const COLOURED_MODULE_COUNT = 3;
-
-/**
- * The modules that get a colour of their own: those with the most boxes.
- * @param {Report} report
- */
-function leadingModules({ functions, trees, paths }) {
-  /** @type {Map<number, number>} */
-  const counts = new Map();
-  for (const index of trees.folded.callers.functions) {
-    const { module, kind } = functions[index];
-    if (kind === "code" && paths[module]) counts.set(module, (counts.get(module) ?? 0) + 1);
-  }
-  const ranked = [...counts].sort((a, b) => b[1] - a[1]);
-  return ranked.slice(0, COLOURED_MODULE_COUNT).map(([module]) => module);
-}
+/** A box that only passes calls on is this much paler than one that allocates all it holds. */
+const CALLER_PALENESS = 0.4;
 
 /**
  * Cuts a name to a number of characters. A scoped name keeps its end, which identifies it best.
@@ -51,7 +38,7 @@ function fitName(name, room) {
 export class FlamePainter {
   #canvas;
   #context;
-  #modules;
+  #origins;
   #report;
   /** @type {Map<string, string>} */
   #colours = new Map();
@@ -65,26 +52,24 @@ export class FlamePainter {
     this.#report = report;
     this.#canvas = canvas;
     this.#context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    this.#modules = leadingModules(report);
+    this.#origins = flameColoursOf(report);
   }
 
-  /** @param {boolean} showsPlumbing */
-  legend(showsPlumbing) {
-    const { isDiff, paths, functions } = this.#report;
+  /**
+   * @param {boolean} showsPlumbing
+   * @param {boolean} hasShrunk The view has negative figures.
+   */
+  legend(showsPlumbing, hasShrunk) {
+    const { isDiff } = this.#report;
     const keys = isDiff
       ? [
           ["grew", "grew"],
           ["same", "unchanged"],
           ["shrank", "shrank"],
         ]
-      : this.#modules.map((module, i) => [`module-${i}`, baseName(paths[module])]);
-    if (
-      !isDiff &&
-      functions.some(({ kind, module }) => kind === "code" && !this.#modules.includes(module))
-    ) {
-      keys.push(["module-rest", "other modules"]);
-    }
+      : [...this.#origins.keys];
     if (!isDiff && showsPlumbing) keys.push(["plumbing", "plumbing"]);
+    if (!isDiff && hasShrunk) keys.push(["same", "shrank"]);
     return keys.map(([colour, label]) => {
       const swatch = element("i", { class: "swatch" });
       swatch.style.background = `var(--flame-${colour})`;
@@ -136,10 +121,9 @@ export class FlamePainter {
       const strength = change && 0.15 + 0.85 * Math.sqrt(Math.abs(change));
       return [change > 0 ? "grew" : "shrank", strength];
     }
-    const { name, module, kind } = model.functionOf(node);
-    if (kind !== "code") return [kind === "plumbing" ? "plumbing" : "same", 1];
-    const rank = this.#modules.indexOf(module);
-    return [`module-${rank < 0 ? "rest" : rank}`, 1 - (hashText(name) % 4) * 0.1];
+    if (model.totals.values[node] < 0) return ["same", 1];
+    const colour = this.#origins.colours[model.tree.functions[node]];
+    return [colour, 1 - CALLER_PALENESS * (1 - model.allocatingShareOf(node))];
   }
 
   /**

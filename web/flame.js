@@ -18,6 +18,7 @@ import { FlameModel, THIN_NODES } from "./flame-model.js";
 import { FlamePainter, ROW_PIXELS } from "./flame-paint.js";
 import { formatAmount, formatChange, formatExactly, formatFigure, formatShare } from "./format.js";
 import { functionsNamed, searchStacks, sizeInFoldedPlumbing } from "./search.js";
+import { WINDOW_KEYS } from "./window.js";
 
 /** @import { Report } from "./data.js" */
 /** @import { Scene } from "./flame-paint.js" */
@@ -258,12 +259,13 @@ export function mountFlameGraph(report, store) {
 
   const graph = new FlameGraph(report, store);
   /** @type {(keyof State)[]} */
-  const modelKeys = ["view", "order", "plumbing", "width"];
+  const modelKeys = ["view", "order", "plumbing", "width", ...WINDOW_KEYS];
   store.watch(modelKeys, () => graph.changeModel());
   store.watch([...modelKeys, "zoom", "search"], () => graph.update());
-  store.watch(["plumbing"], ({ plumbing }) =>
-    fill(byId("flame-legend"), ...graph.painter.legend(plumbing === "shown")),
-  );
+  store.watch(modelKeys, ({ plumbing, view }) => {
+    const hasShrunk = report.sites.columns[view].values.some((value) => value < 0);
+    fill(byId("flame-legend"), ...graph.painter.legend(plumbing === "shown", hasShrunk));
+  });
   new MutationObserver(() => graph.paint()).observe(document.documentElement, {
     attributeFilter: ["data-theme"],
   });

@@ -113,6 +113,59 @@ export function formatDuration(seconds) {
   return `${Math.floor(rounded / largeSeconds)} ${large}${rest ? ` ${rest} ${small}` : ""}`;
 }
 
+/**
+ * A time of the run, with enough digits to tell the ends of a span apart, however late it is.
+ * @param {number} timeNs
+ * @param {number} spanNs
+ */
+export function formatTime(timeNs, spanNs) {
+  const unitNs = 10 ** Math.max(0, Math.min(9, Math.floor(Math.log10(spanNs / 20))));
+  let rest = unitNs * Math.round(timeNs / unitNs);
+  if (rest === 0) return "0";
+  if (rest < 1e9) return `${rest / 1e6} ms`;
+  if (rest < 120e9) return `${rest / 1e9} s`;
+  const parts = [];
+  for (const [unit, nanoseconds] of Object.entries({ d: 86400e9, h: 3600e9, min: 60e9 })) {
+    if (rest >= nanoseconds) parts.push(`${Math.floor(rest / nanoseconds)} ${unit}`);
+    rest %= nanoseconds;
+    if (spanNs >= 20 * nanoseconds && parts.length) return parts.join(" ");
+  }
+  return [...parts, ...(rest ? [`${rest / 1e9} s`] : [])].join(" ");
+}
+
+/**
+ * A time as the URL and the command line have it.
+ * @param {number} timeNs
+ */
+export function timeParameter(timeNs) {
+  return `${(timeNs / 1e9).toFixed(9).replace(/\.?0+$/, "")}s`;
+}
+
+/**
+ * Reads "1.5s", "20ms" or "2h", or "-30s" for a time before the end. Null for any other text.
+ * @param {string} text
+ * @param {number} endNs
+ */
+export function parseTime(text, endNs) {
+  const [, sign, number, unit = "s"] = /^(-?)(\d+\.?\d*)(ms|s|m|h|d)?$/.exec(text) ?? [];
+  if (!number) return null;
+  const timeNs = Math.round(
+    Number(number) *
+      { ms: 1e6, s: 1e9, m: 60e9, h: 3600e9, d: 86400e9 }[
+        /** @type {"ms" | "s" | "m" | "h" | "d"} */ (unit)
+      ],
+  );
+  return sign ? endNs - timeNs : timeNs;
+}
+
+/** @param {number} nanoseconds */
+export function formatLifetime(nanoseconds) {
+  if (nanoseconds >= 999_500) return formatDuration(nanoseconds / 1e9);
+  const isShort = nanoseconds < 999.5;
+  const value = Number((isShort ? nanoseconds : nanoseconds / 1000).toPrecision(3));
+  return `${value} ${isShort ? "ns" : "µs"}`;
+}
+
 /** @param {string} word */
 export function capitalize(word) {
   return word.charAt(0).toUpperCase() + word.slice(1);

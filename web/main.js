@@ -1,17 +1,18 @@
 // Starts the page. The build joins all modules into one script, this one last, so a top-level name
 // must be unique among them and an import must not rename.
 
+import { parseReport } from "./data.js";
 import { byId, mountChoice } from "./dom.js";
 import { mountFlameGraph } from "./flame.js";
 import { capitalize } from "./format.js";
 import { mountHolders } from "./holders.js";
 import { Store } from "./state.js";
-import { mountSummary } from "./summary.js";
+import { mountTopSites, showOverview } from "./summary.js";
 import { mountTables, tablesOf } from "./tables.js";
-import { timelineOf } from "./timeline-model.js";
-import { mountTimeline } from "./timeline.js";
+import { chartContextOf, dwarfsHeap, mountTimeline } from "./timeline.js";
+import { mountWindow, withViewOfWindow } from "./window.js";
 
-/** @import { Report } from "./data.js" */
+/** @import { Choices } from "./state.js" */
 
 /** @param {KeyboardEvent} event */
 function focusSearchOnSlash(event) {
@@ -35,36 +36,44 @@ function mountTheme(store) {
 }
 
 function main() {
-  /** @type {Report} */
-  const report = JSON.parse(byId("data").textContent ?? "");
+  const report = parseReport(byId("data").textContent ?? "");
   const views = report.views.map(({ name }) => name);
   const tables = tablesOf(report);
-  const store = new Store({
+  /** @type {Choices} */
+  const choices = {
     view: [report.firstView, ...views],
+    at: null,
+    from: null,
+    to: null,
+    span: null,
     order: ["callers", "callees"],
     plumbing: ["folded", "shown"],
     width: ["size", "change"],
     zoom: null,
     search: null,
-    rss: ["shown", "hidden"],
+    rss: dwarfsHeap(report) ? ["hidden", "shown"] : ["shown", "hidden"],
     table: [report.firstTable in tables ? report.firstTable : "sites", ...Object.keys(tables)],
     sort: null,
     filter: null,
     site: null,
     theme: ["auto", "light", "dark"],
-  });
+  };
+  const store = new Store(choices, (state) => withViewOfWindow(report, state));
 
   byId("page").hidden = false;
   mountTheme(store);
   mountChoice(store, "view", Object.fromEntries(views.map((name) => [name, capitalize(name)])), {
     sort: "",
   });
-  const timeline = timelineOf(report);
-  mountSummary(report, store, timeline);
-  mountTimeline(report, store, timeline);
+  // These two describe the whole run, so they come before a window changes the figures.
+  const charts = chartContextOf(report, store);
+  showOverview(report);
+  mountWindow(report, store);
+  mountTopSites(report, store, charts?.timeline ?? null);
+  mountTimeline(report, charts);
   mountHolders(report);
   mountFlameGraph(report, store);
-  mountTables(report, store, tables);
+  mountTables(report, store, tables, charts);
   addEventListener("keydown", focusSearchOnSlash);
 }
 

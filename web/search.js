@@ -4,7 +4,7 @@
 // outer frames if callees do. So each order gives a least and a most that can match. The result
 // combines both, and does not depend on the order that is drawn.
 
-import { figureAt, sum } from "./data.js";
+import { figureOfRows, sum } from "./data.js";
 import { ownSizes } from "./flame-model.js";
 
 /** @import { Figure, Report, Tree } from "./data.js" */
@@ -42,19 +42,12 @@ function searchTree(report, { parents, functions, columns }, isWanted, { view, w
   for (let node = 1; node < parents.length; node++) {
     isMatched[node] = isMatched[parents[node]] || isWanted[functions[node]];
   }
-  /** @param {number[]} numbers */
-  const matched = (numbers) => sum(numbers.filter((_, node) => isMatched[node]));
+  const matched = [...parents.keys()].filter((node) => isMatched[node]);
   const sizes = ownSizes(column, width);
   const isOther = functions.map((index) => report.functions[index].kind === "other");
-  const figure = {
-    ...figureAt(column, 0),
-    value: matched(column.values),
-    before: column.before ? matched(column.before) : null,
-    error: Math.sqrt(matched(column.errors?.map((error) => error ** 2) ?? [])),
-    isBound: matched(column.maxima ?? []) > 1,
-  };
+  const figure = figureOfRows(column, matched);
   const unsearchedSize = sum(sizes.filter((_, node) => isOther[node] && !isMatched[node]));
-  return { figure, size: matched(sizes), unsearchedSize };
+  return { figure, size: sum(matched.map((node) => sizes[node])), unsearchedSize };
 }
 
 /**

@@ -1,11 +1,16 @@
-// The details under an open row of the table of sites: its source and its stacks.
+// The details under an open row of the table of sites: its shape, its timeline, its source,
+// its callers and its stacks.
 
-import { figureAt, locationAt, sum, viewNamed } from "./data.js";
-import { element, figureElement, nameElement } from "./dom.js";
+import { figureAt, figureOfRows, locationAt, rankOf, sum, viewNamed } from "./data.js";
+import { bar, element, figureElement, nameElement } from "./dom.js";
 import { formatAmount, formatChange, formatPlural, formatShare } from "./format.js";
+import { histogramChart } from "./histogram.js";
+import { shapeFacts } from "./site-shape.js";
+import { siteTimeline } from "./timeline.js";
 
 /** @import { Report, Site } from "./data.js" */
 /** @import { State } from "./state.js" */
+/** @import { ChartContext } from "./timeline-chart.js" */
 
 /** The data has this many of a site's stacks for each view. Further stacks belong to other views. */
 const LISTED_STACK_COUNT = 10;
@@ -46,12 +51,12 @@ function frameItem(report, location, isSite) {
  * @param {Report} report
  * @param {State} state
  * @param {number} site
- * @param {number} stack
+ * @param {number[]} stacks They look alike.
  */
-function stackDetails(report, state, site, stack) {
+function stackDetails(report, state, site, stacks) {
   const { name: view, unit } = viewNamed(report, state.view);
-  const figure = figureAt(report.stacks.columns[view], stack);
-  const all = report.stacks.rows[stack];
+  const figure = figureOfRows(report.stacks.columns[view], stacks);
+  const all = report.stacks.rows[stacks[0]];
   const own = all.filter((location) => locationAt(report, location).kind !== "plumbing");
   const frames = state.plumbing === "shown" || own.length === 0 ? all : own;
   const callers = own.slice(1, 1 + CALLERS_IN_SUMMARY).map((location) => {
@@ -60,6 +65,10 @@ function stackDetails(report, state, site, stack) {
   });
   const share = formatShare(figure.value, Math.abs(report.sites.columns[view].values[site]));
   const foldedCount = all.length - frames.length;
+  const folded =
+    stacks.length > 1
+      ? `${stacks.length} of the largest stacks, which differ only in folded plumbing`
+      : `${formatPlural(foldedCount, "frame")} of plumbing folded`;
   const siteFrame = Math.max(0, frames.indexOf(own[0]));
   return element(
     "details",
@@ -77,14 +86,30 @@ function stackDetails(report, state, site, stack) {
       "ol",
       {},
       ...frames.map((location, i) => frameItem(report, location, i === siteFrame)),
-      foldedCount > 0 &&
-        element(
-          "li",
-          {},
-          element("small", {}, `${formatPlural(foldedCount, "frame")} of plumbing folded`),
-        ),
+      (foldedCount > 0 || stacks.length > 1) && element("li", {}, element("small", {}, folded)),
     ),
   );
+}
+
+/**
+ * Stacks that differ only in folded plumbing share a panel.
+ * @param {Report} report
+ * @param {State} state
+ * @param {number[]} stacks
+ */
+function groupAlike(report, state, stacks) {
+  /** @type {Map<string, number[]>} */
+  const groups = new Map();
+  for (const stack of stacks) {
+    const own = report.stacks.rows[stack].filter(
+      (row) => locationAt(report, row).kind !== "plumbing",
+    );
+    const key = state.plumbing === "folded" && own.length ? own.join() : `stack ${stack}`;
+    groups.set(key, [...(groups.get(key) ?? []), stack]);
+  }
+  /** @param {number[]} rows */
+  const size = (rows) => Math.abs(figureOfRows(report.stacks.columns[state.view], rows).value);
+  return [...groups.values()].sort((a, b) => size(b) - size(a));
 }
 
 /**
@@ -116,19 +141,59 @@ function stacklessDetails(report, state, site) {
 }
 
 /**
+ * The lines that call the site's function, each with the sum of all stacks that pass through it.
  * @param {Report} report
  * @param {State} state
  * @param {number} site
  */
-export function siteDetails(report, state, site) {
+function callerList(report, state, site) {
+  const { name: view, unit } = viewNamed(report, state.view);
+  const { rows, columns } = report.callers;
+  const column = columns[view];
+  const callers = [...rows.keys()]
+    .filter((row) => rows[row][0] === site && column.values[row] !== 0)
+    .sort((a, b) => rankOf(column, b) - rankOf(column, a));
+  if (callers.length === 0) return null;
+  const values = callers.map((row) => column.values[row]);
+  const rest = report.sites.columns[view].values[site] - sum(values);
+  const whole = sum([...values, rest].map(Math.abs));
+  const items = callers.map((row) => {
+    const { name, short, place, fullPlace } = locationAt(report, rows[row][1]);
+    const where = [nameElement("code", short), " ", element("small", {}, place)];
+    return element(
+      "li",
+      {},
+      element("span", { class: "where", title: `${name}\n${fullPlace}` }, ...where),
+      figureElement(figureAt(column, row), unit),
+      bar(column.values[row] / whole, "series-0"),
+    );
+  });
+  return element(
+    "figure",
+    { class: "callers" },
+    element("figcaption", {}, element("b", {}, "Callers")),
+    element("ol", {}, ...items),
+    Math.abs(rest) >= 1 && element("small", {}, `${formatAmount(rest, unit)} from elsewhere`),
+  );
+}
+
+/**
+ * @param {Report} report
+ * @param {State} state
+ * @param {number} site
+ * @param {ChartContext | null} charts
+ */
+export function siteDetails(report, state, site, charts) {
   const { location, stacks, source, isOutdated } = report.sites.rows[site];
-  if (stacks.length === 0) return stacklessDetails(report, state, site);
+  if (report.sites.rows[site].stackCount === 0) return stacklessDetails(report, state, site);
   const { name, line, fullPlace } = locationAt(report, location);
   const { values } = report.stacks.columns[state.view];
   const listed = [...stacks]
     .sort((a, b) => Math.abs(values[b]) - Math.abs(values[a]))
     .filter((stack, rank) => rank === 0 || (rank < LISTED_STACK_COUNT && values[stack] !== 0));
-  const panels = listed.map((stack) => stackDetails(report, state, site, stack));
+  const panels = groupAlike(report, state, listed).map((alike) =>
+    stackDetails(report, state, site, alike),
+  );
   if (panels.length > 0) panels[0].open = true;
   return element(
     "div",
@@ -137,9 +202,22 @@ export function siteDetails(report, state, site) {
       "div",
       {},
       element("p", {}, element("code", {}, name), element("small", {}, fullPlace)),
+      ...shapeFacts(report, site),
+    ),
+    element(
+      "div",
+      { class: "charts" },
+      charts && siteTimeline(report, charts, site),
+      histogramChart(report, site, "sizes"),
+      histogramChart(report, site, "lifetimes"),
+    ),
+    element(
+      "div",
+      {},
       source ? sourceListing(source, line) : null,
       source?.isNewer ? element("small", {}, NEWER_SOURCE) : null,
       isOutdated ? element("small", {}, OUTDATED_SOURCE) : null,
+      callerList(report, state, site),
     ),
     element("div", {}, ...panels, unlistedStacks(report, state, site, listed)),
   );

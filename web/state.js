@@ -3,6 +3,10 @@
 /**
  * @typedef {object} State
  * @property {string} view
+ * @property {string} at The chosen moment, as for --at.
+ * @property {string} from The chosen window, as for --from and --to.
+ * @property {string} to
+ * @property {string} span What the timelines show, such as "2s..5s". Empty: the whole run.
  * @property {string} order Of the flame graph: "callers" or "callees" first.
  * @property {string} plumbing "folded" or "shown".
  * @property {string} width What a box's width stands for in a diff: "size" or "change".
@@ -21,15 +25,20 @@
 
 export class Store {
   #choices;
+  #settle;
   /** @type {{keys: (keyof State)[], callback: (state: State) => void}[]} */
   #watchers = [];
   /** @type {keyof State | null} The field whose typing the latest step of the history holds. */
   #typedKey = null;
 
-  /** @param {Choices} choices */
-  constructor(choices) {
+  /**
+   * @param {Choices} choices
+   * @param {(state: State) => State} settle Corrects choices that do not go together.
+   */
+  constructor(choices, settle) {
     this.#choices = choices;
-    this.state = this.#readFragment();
+    this.#settle = settle;
+    this.state = settle(this.#readFragment());
     addEventListener("hashchange", () => this.#adopt(this.#readFragment()));
   }
 
@@ -54,16 +63,16 @@ export class Store {
   }
 
   /**
-   * The letters that are typed into a field in one go make a single step.
-   * @param {keyof State} key
-   * @param {string} text
+   * The keys that are pressed in one go, in a field or on a timeline, make a single step.
+   * @param {keyof State} key Names what is being adjusted.
+   * @param {Partial<State>} changes
    */
-  type(key, text) {
+  adjust(key, changes) {
     if (this.#typedKey === key) {
-      this.#adopt({ ...this.state, [key]: text });
+      this.#adopt({ ...this.state, ...changes });
       history.replaceState(null, "", this.#fragment());
     } else {
-      this.go({ [key]: text });
+      this.go(changes);
     }
     this.#typedKey = key;
   }
@@ -72,8 +81,9 @@ export class Store {
     this.#typedKey = null;
   }
 
-  /** @param {State} state */
-  #adopt(state) {
+  /** @param {State} wanted */
+  #adopt(wanted) {
+    const state = this.#settle(wanted);
     this.#typedKey = null;
     const previous = this.state;
     this.state = state;

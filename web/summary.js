@@ -1,10 +1,12 @@
 // The top of the page: what ran, what to beware of, the totals and the leading sites.
 
-import { figureAt, locationAt, siteKey, siteMark, viewNamed, wholeOf } from "./data.js";
+import { figureAt, locationAt, rankOf, siteKey, siteMark, viewNamed, wholeOf } from "./data.js";
 import { bar, button, byId, element, figureElement, fill, markElement, trendOf } from "./dom.js";
 import { formatChange, formatDuration, formatFigure, formatPlural, formatShare } from "./format.js";
+import { shapeLine } from "./site-shape.js";
 import { revealOpenSite } from "./tables.js";
 import { seriesClass } from "./timeline-model.js";
+import { WINDOW_KEYS } from "./window.js";
 
 /** @import { Process, Report, Unit, View } from "./data.js" */
 /** @import { Child } from "./dom.js" */
@@ -136,12 +138,21 @@ function showTotals(report) {
   /** @type {(name: string, unit: Unit) => string} */
   const amount = (name, unit) => formatFigure(figureAt(totals[name], 0), unit);
 
-  const peakSeconds = processes.length === 1 && history.peakNs / 1e9;
-  const liveTitle = processes.length === 1 ? LIVE_TITLES[processes[0].state] : "Live";
+  const peakSeconds = history && history.peakNs / 1e9;
+  const peakBlocks = report.sites.rows.some((site) => site.blocksAtPeak)
+    ? `, in ${amount("peakBlocks", "blocks")} block${totals.peakBlocks.values[0] === 1 ? "" : "s"}`
+    : "";
+  const isAtEnd = processes.length === 1 && !history?.fixedWindow;
+  const liveTitle = isAtEnd ? LIVE_TITLES[processes[0].state] : "Live";
   const liveBlocks = `${amount("liveBlocks", "blocks")} block${totals.liveBlocks.values[0] === 1 ? "" : "s"}`;
   fill(
     byId("totals"),
-    total("peak", "Peak", "bytes", peakSeconds ? `at ${formatDuration(peakSeconds)}` : ""),
+    total(
+      "peak",
+      "Peak",
+      "bytes",
+      peakSeconds ? `at ${formatDuration(peakSeconds)}${report.isFiltered ? "" : peakBlocks}` : "",
+    ),
     total("live", liveTitle, "bytes", `in ${liveBlocks}`),
     total("lost", "Lost", "bytes", "no longer reachable"),
     total("allocations", "Allocations", "blocks", `${amount("allocated", "bytes")} in all`),
@@ -179,6 +190,7 @@ function topSite(report, store, site, whole, colour) {
     element("small", {}, formatChange(figure, view.unit) || formatShare(figure.value, whole)),
     figureElement(figure, view.unit),
     bar(figure.value / whole, trendOf(figure) || colour),
+    shapeLine(report, site, view.name),
   );
 }
 
@@ -197,18 +209,26 @@ function showTopSites(report, store, timeline) {
       (site) =>
         values[site] && locationAt(report, report.sites.rows[site].location).kind !== "other",
     )
-    .sort((a, b) => Math.abs(values[b]) - Math.abs(values[a]))
+    .sort((a, b) => rankOf(column, b) - rankOf(column, a))
     .slice(0, TOP_SITE_COUNT);
   const items = leading.map((site) =>
     element("li", {}, topSite(report, store, site, whole, seriesClass(timeline, site))),
   );
   fill(byId("meaning"), view.meaning);
+  // The remarks that the text report has below its table stand above it here.
   fill(
     byId("top-sites"),
     ...items,
-    !items.length && element("li", { class: "empty" }, view.whyEmpty),
+    !items.length && element("li", { class: "empty" }, view.whyEmpty.replace(" below", " above")),
   );
   showRemarks(report, view, leading[0]);
+}
+
+/** @param {Report} report */
+export function showOverview(report) {
+  showHeader(report);
+  showWarnings(report);
+  showTotals(report);
 }
 
 /**
@@ -216,10 +236,7 @@ function showTopSites(report, store, timeline) {
  * @param {Store} store
  * @param {Timeline | null} timeline
  */
-export function mountSummary(report, store, timeline) {
-  showHeader(report);
-  showWarnings(report);
-  showTotals(report);
+export function mountTopSites(report, store, timeline) {
   if (report.isDiff) fill(byId("top-title"), "Largest changes");
-  store.watch(["view"], () => showTopSites(report, store, timeline));
+  store.watch(["view", ...WINDOW_KEYS], () => showTopSites(report, store, timeline));
 }

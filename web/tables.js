@@ -1,6 +1,15 @@
 // The sortable tables of sites, threads, labels and pools.
 
-import { figureAt, locationAt, siteKey, siteMark, sum, viewNamed, wholeOf } from "./data.js";
+import {
+  figureAt,
+  locationAt,
+  rankOf,
+  siteKey,
+  siteMark,
+  sum,
+  viewNamed,
+  wholeOf,
+} from "./data.js";
 import {
   bar,
   button,
@@ -16,9 +25,12 @@ import {
 } from "./dom.js";
 import { capitalize, formatAmount, formatCount, formatPlural } from "./format.js";
 import { siteDetails } from "./site.js";
+import { shapeLine } from "./site-shape.js";
+import { WINDOW_KEYS } from "./window.js";
 
-/** @import { Columns, NamedRows, Report, View } from "./data.js" */
+/** @import { Columns, NamedRows, Report } from "./data.js" */
 /** @import { Store } from "./state.js" */
+/** @import { ChartContext } from "./timeline-chart.js" */
 /**
  * @typedef {object} Row
  * @property {number} index In the columns.
@@ -28,7 +40,7 @@ import { siteDetails } from "./site.js";
  * @property {boolean} isOther It sums what was too small to list, and stays last.
  * @property {string} [siteKey]
  *
- * @typedef {{noun: string, rows: Row[], columns: Columns, views: View[]}} Table
+ * @typedef {{noun: string, rows: Row[], columns: Columns}} Table
  */
 
 const FIRST_ROW_COUNT = 20;
@@ -41,12 +53,7 @@ const MORE_ROW_COUNT = 200;
  */
 export function tablesOf(report) {
   /** @type {(noun: string, rows: Row[], columns: Columns) => Table} */
-  const table = (noun, rows, columns) => ({
-    noun,
-    rows,
-    columns,
-    views: report.views.filter((view) => view.name in columns),
-  });
+  const table = (noun, rows, columns) => ({ noun, rows, columns });
   /** @type {(noun: string, named: NamedRows) => Table} */
   const namedTable = (noun, { rows, columns }) =>
     table(
@@ -80,14 +87,17 @@ class TableView {
   #report;
   #store;
   #tables;
+  #charts;
   rowLimit = FIRST_ROW_COUNT;
 
   /**
    * @param {Report} report
    * @param {Store} store
    * @param {Record<string, Table>} tables
+   * @param {ChartContext | null} charts
    */
-  constructor(report, store, tables) {
+  constructor(report, store, tables, charts) {
+    this.#charts = charts;
     this.#report = report;
     this.#store = store;
     this.#tables = tables;
@@ -97,11 +107,18 @@ class TableView {
     return this.#tables[this.#store.state.table];
   }
 
+  /** The views that have a column. Those with a histogram rank by the allocated bytes. */
+  get #views() {
+    const { columns } = this.#table;
+    return this.#report.views.filter(({ name, hasHistogram }) => name in columns && !hasHistogram);
+  }
+
   /** Names sort from A and figures from the largest, unless that is reversed. */
   get #sorting() {
     const { sort, view } = this.#store.state;
-    const names = this.#table.views.map(({ name }) => name);
-    const wanted = [sort.replace(/^-/, ""), view].find(
+    const names = this.#views.map(({ name }) => name);
+    const column = viewNamed(this.#report, view).hasHistogram ? "allocated" : view;
+    const wanted = [sort.replace(/^-/, ""), column].find(
       (key) => key === "name" || names.includes(key),
     );
     return { key: wanted ?? names[0], isReversed: sort.startsWith("-") };
@@ -112,12 +129,12 @@ class TableView {
     const rows = this.#orderedRows();
     const openRow = rows.findIndex((row) => row.siteKey === this.#store.state.site);
     const shown = rows.slice(0, Math.max(this.rowLimit, openRow + 1));
-    const { columns, views, noun } = this.#table;
+    const { columns, noun } = this.#table;
     const sorted = columns[this.#sorting.key];
     const whole = sorted ? wholeOf(sorted) : 0;
     const headings = [
       this.#heading("name", noun, ""),
-      ...views.map(({ name, meaning }) => this.#heading(name, name, meaning)),
+      ...this.#views.map(({ name, meaning }) => this.#heading(name, name, meaning)),
     ];
     fill(
       byId("rows"),
@@ -133,6 +150,8 @@ class TableView {
   /** Says how the rows relate to the totals, where they do not simply add up to them. */
   #note() {
     const { table, view } = this.#store.state;
+    if (table === "pools" && this.#report.isInWindow)
+      return "Pools have no history, so these are the figures of the whole run.";
     if (table === "pools") return "Pools are not in the totals.";
     const { name, unit, total, whyRowsDiffer } = viewNamed(this.#report, view);
     if (table !== "sites" || !whyRowsDiffer) return "";
@@ -147,6 +166,7 @@ class TableView {
    */
   #lacksSampleAtPeak({ index }) {
     const { peak, max } = this.#table.columns;
+    if (this.#report.isInWindow || !max) return false;
     return peak?.isEstimate && !max.isEstimate && !peak.values[index] && max.values[index] > 0;
   }
 
@@ -154,12 +174,10 @@ class TableView {
     const { rows, columns } = this.#table;
     const { key, isReversed } = this.#sorting;
     const wanted = this.#store.state.filter.trim().toLowerCase();
-    const values = columns[key]?.values;
+    const column = columns[key];
     /** @type {(a: Row, b: Row) => number} */
     const compare = (a, b) =>
-      values
-        ? Math.abs(values[b.index]) - Math.abs(values[a.index])
-        : a.short.localeCompare(b.short);
+      column ? rankOf(column, b.index) - rankOf(column, a.index) : a.short.localeCompare(b.short);
     return rows
       .filter(({ name, detail }) => `${name} ${detail}`.toLowerCase().includes(wanted))
       .sort(
@@ -192,10 +210,10 @@ class TableView {
    */
   #rowElements(row, whole) {
     const { state } = this.#store;
-    const { columns, views } = this.#table;
+    const { columns } = this.#table;
     const isOpen = row.siteKey === state.site;
     const sortedKey = this.#sorting.key;
-    const cells = views.map(({ name, unit }) => {
+    const cells = this.#views.map(({ name, unit }) => {
       if (name === "peak" && this.#lacksSampleAtPeak(row)) {
         return element("td", { "data-view": name }, element("small", {}, "not sampled"));
       }
@@ -203,13 +221,19 @@ class TableView {
       const share = name === sortedKey && bar(figure.value / whole, trendOf(figure) || "series-0");
       return element("td", { "data-view": name }, figureElement(figure, unit), share);
     });
-    const name = element("th", { scope: "row" }, this.#rowName(row, isOpen));
+    const hasShape = row.siteKey && !isOpen && viewNamed(this.#report, state.view).hasHistogram;
+    const name = element(
+      "th",
+      { scope: "row" },
+      this.#rowName(row, isOpen),
+      hasShape ? shapeLine(this.#report, row.index, state.view) : null,
+    );
     const main = element("tr", { class: isOpen ? "open" : "" }, name, ...cells);
     if (!isOpen) return [main];
     const details = element(
       "td",
       { colspan: cells.length + 1 },
-      siteDetails(this.#report, state, row.index),
+      siteDetails(this.#report, state, row.index, this.#charts),
     );
     return [main, element("tr", { class: "details" }, details)];
   }
@@ -233,11 +257,11 @@ class TableView {
   }
 }
 
-/** Scrolls to the row of the open site, unless it is in sight already, and returns its button. */
+/** Scrolls until the open site is in sight, with as many details as fit, and returns its button. */
 export function revealOpenSite() {
   const opened = /** @type {HTMLElement | null} */ (document.querySelector("[aria-expanded=true]"));
-  const box = opened?.getBoundingClientRect();
-  if (box && (box.top < 0 || box.bottom > innerHeight)) opened?.scrollIntoView({ block: "start" });
+  document.querySelector("tr.details")?.scrollIntoView({ block: "nearest" });
+  opened?.scrollIntoView({ block: "nearest" });
   return opened;
 }
 
@@ -245,15 +269,18 @@ export function revealOpenSite() {
  * @param {Report} report
  * @param {Store} store
  * @param {Record<string, Table>} tables
+ * @param {ChartContext | null} charts
  */
-export function mountTables(report, store, tables) {
+export function mountTables(report, store, tables, charts) {
   const labels = Object.keys(tables).map((name) => [name, capitalize(name)]);
   mountChoice(store, "table", Object.fromEntries(labels), { filter: "" });
   mountField(store, "filter");
 
-  const view = new TableView(report, store, tables);
+  const view = new TableView(report, store, tables, charts);
   store.watch(["table", "filter"], () => (view.rowLimit = FIRST_ROW_COUNT));
-  store.watch(["table", "filter", "view", "sort", "site", "plumbing"], () => view.draw());
+  store.watch(["table", "filter", "view", "sort", "site", "plumbing", "span", ...WINDOW_KEYS], () =>
+    view.draw(),
+  );
   store.watch(["site"], revealOpenSite);
   byId("more-rows").addEventListener("click", () => {
     view.rowLimit += MORE_ROW_COUNT;

@@ -1,8 +1,46 @@
 """Makes reports, and has the tests of tests/web/ open them in a browser."""
 
+import json
+
 import pytest
 from serving import serve, tell, worker
-from support import PRELOAD, PROGRAMS, ROOT, build, heaptally, record, run, tool
+from support import MODES, PRELOAD, PROGRAMS, ROOT, build, heaptally, record, report, run, tool
+
+WINDOW_FIELDS = {
+    "peak": "bytes_at_peak",
+    "live": "live_bytes",
+    "allocated": "allocated_bytes",
+    "allocations": "allocated_blocks",
+    "growth": "growth_bytes_per_second",
+}
+PHASE_SITES = ["allocate", "hold_large", "turn_ring", "keep_last"]
+
+
+def answers_in(profile, times):
+    """By view and by site, the value and the error that the command gives."""
+    flags = [word for name, time in times.items() for word in (f"--{name}", time)]
+    views = {}
+    for view in ["live"] if "at" in times else WINDOW_FIELDS:
+        groups = report(*flags, "--view", view, "--by", "site", "-n", "0", profile)["groups"]
+        field = WINDOW_FIELDS[view]
+        views[view] = {name: [0, 0] for name in PHASE_SITES} | {
+            group["name"]: [group[field], group.get(f"{field}_error") or 0]
+            for group in groups
+            if group["name"] in PHASE_SITES
+        }
+    return {"times": times, "views": views}
+
+
+def answers_about_windows(profile):
+    """phases.c sleeps for 0.44 s in all, so these times lie within any run of it."""
+    windows = [
+        {"at": "0.09s"},
+        {"at": "0.333s"},
+        {"from": "0s", "to": "0.15s"},
+        {"from": "0.222s", "to": "0.377s"},
+        {"from": "0.25s"},
+    ]
+    return [answers_in(profile, times) for times in windows]
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +79,17 @@ def reports(tmp_path_factory):
     write("namesakes.html", profile("namesakes", namesakes))
     containers = build("holders/containers.cpp")
     write("holders.html", profile("holders", containers, flags=["--holders-at", "12m"]))
+    write("three.html", "--view", "sizes", profile("three", build("shapes/three.c")))
+    write("released.html", ROOT / "tests/samples/v1-finished.tally")
+    phases, answers = build("shapes/phases.c"), {}
+    for mode in MODES:
+        flags = [] if mode == "exact" else ["--interval", "4k"]
+        recorded = profile(f"phases-{mode}", phases, mode=mode, flags=flags)
+        write(f"phases-{mode}.html", recorded)
+        answers[f"phases-{mode}.html"] = answers_about_windows(recorded)
+    (directory / "windows.json").write_text(json.dumps(answers))
+    write("moment.html", "--at", "0.4s", recorded)
+    write("window.html", "--from", "0.3s", recorded)
     with worker(directory / "running.tally") as process:
         tell(process, f"touch {64 << 20}")
         write("snapshot.html", directory / "running.tally")

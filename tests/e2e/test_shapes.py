@@ -16,6 +16,7 @@ from support import (
     run,
     stacks_at,
     sum_at,
+    tool,
 )
 
 
@@ -103,6 +104,37 @@ def test_three_problems_with_equal_totals_get_different_rows(tmp_path, mode):
         assert "always 156 KiB" in rows["churn"] and "on the stack" in rows["skew"]
         assert re.search(r"from 16 B \S+ to ≤512 KiB", rows["grow"])
         assert sizes_at(document, "skew", "blocks") == {8: 19900, 32 << 20: 100}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_lifetimes_tell_brief_blocks_from_lasting_ones(tmp_path, mode):
+    flags = ["--seed", "1", "--interval", "16K"]
+    profile = record(tmp_path, build("shapes/lifetimes.c"), mode=mode, flags=flags)
+    document = report("--view", "lifetimes", profile)
+
+    def blocks(site, shortest_ns, longest_ns):
+        (stack,) = stacks_at(document, site)
+        classes = stack["lifetimes"]
+        return sum(c["blocks"] for c in classes if shortest_ns <= c["up_to_ns"] <= longest_ns)
+
+    assert blocks("brief", 0, 1 << 20) == pytest.approx(20000, rel=0.25)
+    assert blocks("lasting", 150e6, 1 << 62) == pytest.approx(20000, rel=0.25)
+    assert blocks("lasting", 0, 150e6) == blocks("never_freed", 0, 1 << 62) == 0
+    rows = rows_of(heaptally("report", "--view", "lifetimes", profile).stdout)
+    assert "none has been freed" in rows["never_freed"]
+    assert re.search(r"usually ~[\d.]+ m?s", rows["lasting"])
+
+
+def test_a_script_is_only_told_what_it_can_do(tmp_path):
+    script = tmp_path / "habits.py"
+    script.write_text(
+        "def small(n):\n    bytes(n)\n"
+        "def large(n):\n    bytes(n)\n"
+        "for _ in range(3000):\n    small(100)\n    large(100000)\n"
+    )
+    groups = report("--view", "sizes", "--by", "site", record(tmp_path, tool("python3"), script))
+    advice = {group["name"]: group["advice"] for group in groups["groups"]}
+    assert advice["small"] is None and "reuse" in advice["large"]
 
 
 def test_with_realloc_origin_a_block_keeps_its_first_size(tmp_path):

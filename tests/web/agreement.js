@@ -39,8 +39,11 @@ function wordTests() {
     await choose("view", "max");
     await expectText("#notes", /^Maxima need not coincide/);
     await choose("view", "growth");
-    await expectText("#notes", "A run of under a second says little about growth.");
-    await expectText("#top-sites", "Nothing keeps growing.");
+    await expectText(
+      "#notes",
+      /^Rose lately.* A run of under a second says little about growth\.$/,
+    );
+    await expectText("#top-sites", /^No rise has been steady/);
   });
 
   onReport("snapshot.html", "a snapshot does not claim that the process still runs", async () => {
@@ -83,8 +86,9 @@ function screenTests() {
 
   onReport("namesakes.html", "a label that does not fit keeps its method and line", () =>
     onPhone(async () => {
-      await expectText("#timeline-legend .key", /ClassWithAnEvenLongerName::the_method:\d+$/);
-      for (const selector of ["#timeline-legend .key", "#rows tbody th"]) {
+      const key = "#timeline-legend .key:has(.series-0)";
+      await expectText(key, /ClassWithAnEvenLongerName::the_method:\d+$/);
+      for (const selector of [key, "#rows tbody th"]) {
         assert.ok(await page.locator(selector).first().evaluate(showsItsEnd), selector);
       }
       assert.equal(await page.evaluate(() => document.body.scrollWidth <= innerWidth), true);
@@ -93,7 +97,7 @@ function screenTests() {
 
   onReport("index.html", "the index of serve fits a telephone, and explains its gaps", () =>
     onPhone(async () => {
-      await expectText("tr:has-text('shop')", /12\.0 MiB Past --keep-ended/);
+      await expectText("tr:has-text('shop')", /12\.0 MiB Left out by --keep-ended/);
       assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
     }),
   );

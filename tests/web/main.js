@@ -6,9 +6,11 @@ import { closeBrowser, IS_FIREFOX, launchBrowser } from "./browser.js";
 import { agreementTests } from "./agreement.js";
 import { flameTests } from "./flame.js";
 import { formatTests } from "./format.js";
+import { originTests } from "./origins.js";
 import { pageTests } from "./page.js";
 import { speedscopeTests } from "./speedscope.js";
 import { timelineModelTests } from "./timeline-model.js";
+import { windowTests } from "./window.js";
 
 describe("in the browser", () => {
   before(launchBrowser);
@@ -16,7 +18,9 @@ describe("in the browser", () => {
   describe("the page", pageTests);
   describe("the page and the text", agreementTests);
   describe("the flame graph", flameTests);
+  describe("windows and open sites", windowTests);
   if (!IS_FIREFOX) describe("speedscope", speedscopeTests);
 });
 describe("figures as text", formatTests);
 describe("the timeline's bands", timelineModelTests);
+describe("the flame graph's colours", originTests);

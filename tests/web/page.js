@@ -19,7 +19,7 @@ function summaryTests() {
 
   onReport("exact.html", "a view changes the top sites, the graph and the table", async () => {
     await choose("view", "temporary");
-    await expectText("#top-sites li", /^format_line \S+ 100% 5,000$/);
+    await expectText("#top-sites li", /^format_line \S+ 100% 5,000 .* keep them on the stack\.$/);
     await expectText("#flame-status", /^all 5,001 /);
     await expectText(FIRST_ROW, /^format_line /);
     assert.deepEqual(fragment(), { view: "temporary" });
@@ -75,7 +75,7 @@ function timelineTests() {
     await page.press("#timeline", "p");
     await expectText("#tooltip", /the peak Heap 12\.0 MiB .*render_page:\d+ 8\.00 MiB/);
     await page.keyboard.press("End");
-    await expectText("#tooltip", /Heap 4\.00 MiB .*read_item:\d+ 3\.91 MiB/);
+    await expectText("#tooltip", /Heap 4\.00 MiB .*read_item:\d+ ~3\.91 MiB/);
     await page.uncheck("#rss");
     assert.equal(await page.locator("#timeline .resident").count(), 0);
   });

@@ -148,7 +148,11 @@ bool advice_add(struct text *text, const struct analysis *analysis, uint32_t sta
     if (analysis->is_diff || !sizes.blocks || !is_firm(figures, MEASURE_ALLOCATED_BYTES) ||
         calls < (bytes >= LARGE_BYTES ? LEAST_CALLS_IF_LARGE : LEAST_CALLS))
         return false;
-    if (advise_reserving(text, analysis, stack, figures, &sizes))
+    /* A script can neither reserve room nor use the stack, but it can keep a large buffer. */
+    bool is_native = analysis->locations[analysis->stacks[stack].site].language == FORMAT_NATIVE;
+    if (!is_native && sizes.first <= STACK_CLASS)
+        return false;
+    if (is_native && advise_reserving(text, analysis, stack, figures, &sizes))
         return true;
     /* A block that is resized counts as temporary too, although its contents live on. */
     if (whole(figures, MEASURE_REALLOC_CALLS) > (1 - MOST) * blocks)

@@ -1,5 +1,4 @@
 /* The report page: the files of web/, with the data that web/data.js describes between them. */
-#include "analyzer/analysis/queries/timeline.h"
 #include "analyzer/report/common/names.h"
 #include "analyzer/report/common/notes.h"
 #include "analyzer/report/common/wording.h"
@@ -13,7 +12,6 @@
 
 enum {
     FLAME_CALL_LIMIT = 25000, /* For each of the four trees. */
-    TIMELINE_BAND_LIMIT = 6,  /* As many as the page has colours. */
     COMMAND_COLUMNS = 1000,
 };
 
@@ -89,23 +87,25 @@ static void write_views(struct page *page)
     json_stream_string(json, "firstView", views[page->options->view].name);
     json_stream_string(json, "firstTable", groupings[page->options->grouping].plural);
     json_stream_open(json, "views", '[');
-    for (size_t i = 0; i < page->view_count; i++) {
-        const struct view *view = &views[page->views[i]];
+    for (enum view_id id = 0; id < VIEW_COUNT; id++) {
+        const struct view *view = &views[id];
+        if (!analysis_has_view(page->analysis, id, NULL))
+            continue;
         char title[NOTE_BYTES];
         struct text text = TEXT_IN(title);
-        wording_add_title(&text, page->analysis, page->views[i]);
+        wording_add_title(&text, page->analysis, id);
         json_stream_open(json, NULL, '{');
         json_stream_string(json, "name", view->name);
+        json_stream_bool(json, "hasHistogram", view_has_histogram(id));
         json_stream_string(json, "unit", unit_names[measures[view->measure].unit]);
         json_stream_string(json, "meaning", title);
-        json_stream_string(json, "whyEmpty", wording_why_empty(page->analysis, page->views[i]));
-        json_stream_string(json, "withoutStack", wording_without_stack(page->views[i]));
+        json_stream_string(json, "whyEmpty", wording_why_empty(page->analysis, id));
+        json_stream_string(json, "withoutStack", wording_without_stack(id));
         json_stream_integer(
             json, "total",
             measure_whole(view->measure, page->analysis->totals.value[view->measure]));
-        json_stream_string(json, "whyRowsDiffer",
-                           wording_difference(page->analysis, page->views[i]));
-        write_notes(page, "remarks", 1U << page->views[i], NOTE_REMARK);
+        json_stream_string(json, "whyRowsDiffer", wording_difference(page->analysis, id));
+        write_notes(page, "remarks", 1U << id, NOTE_REMARK);
         json_stream_close(json, '}');
     }
     json_stream_close(json, ']');
@@ -122,6 +122,7 @@ static void write_totals(struct page *page)
     bool is_estimate = analysis->totals_estimated;
     const struct page_column_choice choices[] = {
         {"peak", MEASURE_MAX_BYTES, is_estimate},
+        {"peakBlocks", MEASURE_BLOCKS_AT_PEAK, analysis->stacks_estimated},
         {"live", MEASURE_LIVE_BYTES, is_estimate},
         {"liveBlocks", MEASURE_LIVE_BLOCKS, is_estimate},
         {"allocated", MEASURE_ALLOCATED_BYTES, is_estimate},
@@ -166,6 +167,8 @@ static void write_order(struct page *page, const char *key, const struct call_tr
         write_flame(page, key, &flame);
     else
         page->out_of_memory = true;
+    page->call_of_stack[page->tree_count++] = flame.of_stack;
+    flame.of_stack = NULL;
     call_tree_free(&flame);
 }
 
@@ -193,45 +196,6 @@ static void write_trees(struct page *page)
     json_stream_close(page->json, '}');
 }
 
-static void write_bands(const struct page *page, const struct timeline *timeline)
-{
-    struct json_stream *json = page->json;
-    json_stream_open(json, "series", '[');
-    for (uint32_t i = 0; i < timeline->band_count; i++) {
-        const struct timeline_band *band = &timeline->bands[i];
-        uint32_t site_number = map_get(&page->site_rows, band->site, 0);
-        if (!site_number)
-            continue;
-        json_stream_open(json, NULL, '{');
-        json_stream_integer(json, "site", site_number - 1);
-        json_stream_integers(json, "bytes", band->live_bytes, timeline->point_count);
-        json_stream_close(json, '}');
-    }
-    json_stream_close(json, ']');
-}
-
-static void write_history(struct page *page)
-{
-    struct json_stream *json = page->json;
-    struct timeline timeline = {0};
-    struct error ignored;
-    page->out_of_memory |=
-        timeline_create(page->analysis, TIMELINE_BAND_LIMIT, &timeline, &ignored) < 0;
-    json_stream_open(json, "history", '{');
-    json_stream_integer(json, "peakNs",
-                        (int64_t)page->analysis->sources[0].profile->process.peak_ns);
-    json_stream_open(json, "points", '[');
-    for (uint32_t i = 0; i < timeline.point_count; i++) {
-        const struct profile_point *point = &timeline.points[i];
-        int64_t fields[] = {(int64_t)point->time_ns, point->live_bytes, point->resident_bytes};
-        json_stream_integers(json, NULL, fields, sizeof fields / sizeof *fields);
-    }
-    json_stream_close(json, ']');
-    write_bands(page, &timeline);
-    json_stream_close(json, '}');
-    timeline_free(&timeline);
-}
-
 static void write_scan(struct page *page)
 {
     enum { MOST_ROWS = 100 };
@@ -249,10 +213,10 @@ static void write_scan(struct page *page)
 
 static void write_page(struct page *page)
 {
-    /* The history refers to sites, and the names come after all that uses them. */
+    /* The history refers to the rows of the tables, and the names come after all that uses them. */
     static void (*const parts[])(struct page *) = {
-        write_processes,   write_views, write_warnings, write_totals, page_write_sites,
-        page_write_owners, write_trees, write_history,  write_scan,   page_write_names,
+        write_processes,   write_views, write_warnings,     write_totals, page_write_sites,
+        page_write_owners, write_trees, page_write_history, write_scan,   page_write_names,
     };
     FILE *stream = page->json->stream;
     fputs(page_before_data, stream);
@@ -274,8 +238,15 @@ int report_write_html(FILE *stream, const struct analysis *analysis,
     page.out_of_memory = !functions_collect(&page.functions, analysis, FUNCTIONS_BY_DEFINITION);
     page_measure_stacks(&page);
     if (!page.out_of_memory)
+        page_weigh_history(&page);
+    if (!page.out_of_memory)
         write_page(&page);
     map_free(&page.site_rows);
+    free(page.site_of_stack);
+    free(page.row_of_stack);
+    free(page.caller_of_stack);
+    for (size_t i = 0; i < page.tree_count; i++)
+        free(page.call_of_stack[i]);
     page_free_names(&page);
     page_free_columns(&page);
     functions_free(&page.functions);

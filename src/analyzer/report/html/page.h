@@ -28,6 +28,8 @@ struct page_location {
     bool inlined, guessed;
 };
 
+enum { PAGE_TREE_COUNT = 4 };
+
 struct page {
     struct json_stream *json;
     const struct analysis *analysis;
@@ -35,7 +37,8 @@ struct page {
     struct functions functions;
     bool out_of_memory; /* Once this is set, rows may be wrong, and the page is abandoned. */
 
-    /* The views that the analysis has, and each one's figures by stack. See calls_stack_figures().
+    /* The views with figures of their own, and each one's figures by stack. See
+     * calls_stack_figures().
      */
     enum view_id views[VIEW_COUNT];
     struct page_column columns[VIEW_COUNT];
@@ -48,6 +51,9 @@ struct page {
     ARRAY(const char *) used_paths;
     struct map function_rows, location_rows, path_rows;
     struct map site_rows; /* By analysis_stack.site. */
+    /* By stack, its row in each table or PAGE_NO_ROW, and its call in each flame graph. */
+    uint32_t *site_of_stack, *row_of_stack, *caller_of_stack, *call_of_stack[PAGE_TREE_COUNT];
+    size_t tree_count;
 };
 
 /* calloc that notes a failure in the page. */
@@ -60,6 +66,8 @@ void *page_allocate(struct page *page, size_t count, size_t item_bytes);
 /* Fills in the page's views, columns and weights. */
 void page_measure_stacks(struct page *page);
 void page_free_columns(struct page *page);
+/* Writes an element of an array, rounded to this many decimals. */
+void page_write_decimal(const struct page *page, double value, int decimals);
 /* Writes "columns": the sums of the stacks in each row. */
 void page_write_stack_columns(struct page *page, const uint32_t *row_of_stack, size_t row_count);
 
@@ -92,8 +100,27 @@ uint32_t page_stand_in_row(struct page *page, uint32_t function);
 void page_write_names(struct page *page);
 void page_free_names(struct page *page);
 
-/* page_sites.c: writes "sites" and "stacks", and fills in site_rows. */
+/* page_sites.c: writes "sites" and "stacks", and fills in the rows of the stacks. */
 void page_write_sites(struct page *page);
+
+/* page_shapes.c */
+
+/* The stacks of each site: the first by site, and the next by stack. Stack 0 ends a list. */
+struct page_site_stacks {
+    uint32_t *first, *next;
+};
+
+/* Writes what a site called, its histograms and what to try. */
+void page_write_shape(struct page *page, const struct page_site_stacks *lists, size_t site);
+/* Writes "callers": the lines that call each site, with the sums of the stacks that they lead to.
+ */
+void page_write_callers(struct page *page, const struct page_site_stacks *lists, size_t site_count);
+
+/* page_history.c */
+
+/* Gives a weight to the stacks that a reset has emptied, so that earlier windows can name them. */
+void page_weigh_history(struct page *page);
+void page_write_history(struct page *page);
 
 /* page_owners.c: writes "threads", "labels" and "pools". */
 void page_write_owners(struct page *page);

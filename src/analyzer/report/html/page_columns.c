@@ -55,6 +55,18 @@ static void column_add(struct page_column *sums, size_t row, const struct page_c
         sums->maxima[row] += parts->maxima[part];
 }
 
+/* With an exponent, because a decimal point would depend on the locale. */
+void page_write_decimal(const struct page *page, double value, int decimals)
+{
+    value = fmax(fmin(value, 0x1p62), -0x1p62);
+    double scale = pow(10, decimals), scaled = round(value * scale);
+    char digits[48];
+    if (fmod(scaled, scale) == 0)
+        return json_stream_integer(page->json, NULL, llround(value));
+    snprintf(digits, sizeof digits, "%.0fe-%d", scaled, decimals);
+    json_stream_literal(page->json, NULL, digits);
+}
+
 /* Estimated blocks keep their fractions, so that the page can add them up before it rounds. */
 static void write_numbers(const struct page *page, const char *key, const int64_t *numbers,
                           size_t count, enum unit unit)
@@ -62,15 +74,10 @@ static void write_numbers(const struct page *page, const char *key, const int64_
     int64_t one = unit == UNIT_BLOCKS ? FORMAT_ONE_BLOCK : 1;
     json_stream_open(page->json, key, '[');
     for (size_t i = 0; i < count; i++) {
-        if (numbers[i] % one == 0) {
+        if (numbers[i] % one == 0)
             json_stream_integer(page->json, NULL, numbers[i] / one);
-            continue;
-        }
-        /* With an exponent, because a decimal point would depend on the locale. */
-        char thousandths[32];
-        snprintf(thousandths, sizeof thousandths, "%.0fe-3",
-                 (double)numbers[i] / (double)one * 1e3);
-        json_stream_literal(page->json, NULL, thousandths);
+        else
+            page_write_decimal(page, (double)numbers[i] / (double)one, 3);
     }
     json_stream_close(page->json, ']');
 }
@@ -159,7 +166,8 @@ void page_measure_stacks(struct page *page)
 {
     const struct analysis *analysis = page->analysis;
     for (enum view_id view = 0; view < VIEW_COUNT; view++) {
-        if (view_shows_shapes(view) || !analysis_has_view(analysis, view, NULL))
+        /* A view with a histogram shares the figures of the allocated view. */
+        if (view_has_histogram(view) || !analysis_has_view(analysis, view, NULL))
             continue;
         struct page_column *column = &page->columns[page->view_count];
         column->name = views[view].name;

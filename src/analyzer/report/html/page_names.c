@@ -102,6 +102,7 @@ static void write_function(struct page *page, uint32_t id)
     json_stream_string(json, "kind", kind);
     json_stream_integer(json, "module",
                         path_row(page, page->analysis->modules[location->module].path));
+    json_stream_integer(json, "file", path_row(page, location->file));
     json_stream_string(json, "name", full_buffer);
     if (short_name.length && strcmp(short_buffer, full_buffer) != 0)
         json_stream_string(json, "short", short_buffer);

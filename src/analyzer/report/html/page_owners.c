@@ -96,6 +96,7 @@ static void write_owners(struct page *page, const struct owner_table *table)
             continue;
         rows[row_count++] = owner.row;
         json_stream_open(page->json, NULL, '{');
+        json_stream_integer(page->json, "id", id);
         page_write_text(page, "name", owner.name);
         json_stream_string(page->json, "detail", owner.detail);
         json_stream_close(page->json, '}');

@@ -38,10 +38,9 @@ struct leaders {
 struct site_table {
     struct page *page;
     ARRAY(struct site) sites;
-    uint32_t *site_of_stack;
+    struct page_site_stacks lists;
     struct leaders *leaders; /* By site, then by view. */
     ARRAY(uint32_t) listed_stacks;
-    uint32_t *row_of_stack; /* In listed_stacks, or PAGE_NO_ROW. */
     size_t frames_left;
     size_t source_bytes_left;
 };
@@ -54,8 +53,10 @@ static uint32_t site_key(const struct analysis *analysis, uint32_t stack)
 
 static size_t first_view(const struct page *page)
 {
+    enum view_id wanted =
+        view_has_histogram(page->options->view) ? VIEW_ALLOCATED : page->options->view;
     size_t view = page->view_count - 1;
-    while (view > 0 && page->views[view] != page->options->view)
+    while (view > 0 && page->views[view] != wanted)
         view--;
     return view;
 }
@@ -128,15 +129,17 @@ static void note_keeper(const struct page *page, struct site *site, uint32_t sta
 
 static void assign_stack(struct site_table *table, uint32_t stack)
 {
-    const struct page *page = table->page;
-    table->row_of_stack[stack] = table->site_of_stack[stack] = PAGE_NO_ROW;
+    struct page *page = table->page;
+    page->row_of_stack[stack] = page->site_of_stack[stack] = PAGE_NO_ROW;
     if (page->weights[stack] == 0)
         return;
     uint32_t number = map_get(&page->site_rows, site_key(page->analysis, stack), 0);
     uint32_t site = (number ? number : table->sites.count) - 1;
-    table->site_of_stack[stack] = site;
+    page->site_of_stack[stack] = site;
     if (table->sites.items[site].stand_in)
         return;
+    table->lists.next[stack] = table->lists.first[site];
+    table->lists.first[site] = stack;
     note_keeper(page, &table->sites.items[site], stack);
     for (size_t view = 0; view < page->view_count; view++) {
         const struct page_column *column = &page->columns[view];
@@ -153,8 +156,10 @@ static bool assign_stacks(struct site_table *table)
         if (table->sites.items[row].stand_in != FUNCTION_OTHER &&
             !map_put(&page->site_rows, table->sites.items[row].location, 0, row + 1))
             return false;
-    table->site_of_stack = page_allocate(page, stack_count, sizeof(uint32_t));
-    table->row_of_stack = page_allocate(page, stack_count, sizeof(uint32_t));
+    page->site_of_stack = page_allocate(page, stack_count, sizeof(uint32_t));
+    page->row_of_stack = page_allocate(page, stack_count, sizeof(uint32_t));
+    table->lists.first = page_allocate(page, table->sites.count, sizeof(uint32_t));
+    table->lists.next = page_allocate(page, stack_count, sizeof(uint32_t));
     table->leaders =
         page_allocate(page, table->sites.count * page->view_count, sizeof(struct leaders));
     for (uint32_t stack = 0; !page->out_of_memory && stack < stack_count; stack++)
@@ -181,11 +186,11 @@ static void write_stack_rows(struct site_table *table, size_t site)
         size_t rank = turn / page->view_count, view = (first_view(page) + turn) % page->view_count;
         const struct leaders *leaders = &table->leaders[site * page->view_count + view];
         uint32_t stack = leaders->stacks[rank];
-        if (rank >= leaders->count || table->row_of_stack[stack] != PAGE_NO_ROW)
+        if (rank >= leaders->count || page->row_of_stack[stack] != PAGE_NO_ROW)
             continue;
-        table->row_of_stack[stack] = table->listed_stacks.count;
+        page->row_of_stack[stack] = table->listed_stacks.count;
         page->out_of_memory |= !ARRAY_APPEND(&table->listed_stacks, stack);
-        json_stream_integer(page->json, NULL, table->row_of_stack[stack]);
+        json_stream_integer(page->json, NULL, page->row_of_stack[stack]);
         used_frames += depth_of(page->analysis, stack);
     }
     table->frames_left -= MIN(used_frames, table->frames_left);
@@ -246,6 +251,7 @@ static void write_site(struct site_table *table, size_t row)
     json_stream_close(page->json, ']');
     if (!site->stand_in) {
         write_marks(page, site);
+        page_write_shape(page, &table->lists, row);
         write_source(table, &page->analysis->locations[site->location]);
     }
     json_stream_close(page->json, '}');
@@ -271,7 +277,7 @@ static void write_tables(struct site_table *table)
     for (size_t row = 0; row < table->sites.count; row++)
         write_site(table, row);
     json_stream_close(json, ']');
-    page_write_stack_columns(page, table->site_of_stack, table->sites.count);
+    page_write_stack_columns(page, page->site_of_stack, table->sites.count);
     json_stream_close(json, '}');
 
     json_stream_open(json, "stacks", '{');
@@ -279,8 +285,9 @@ static void write_tables(struct site_table *table)
     for (size_t row = 0; row < table->listed_stacks.count; row++)
         write_frames(page, table->listed_stacks.items[row]);
     json_stream_close(json, ']');
-    page_write_stack_columns(page, table->row_of_stack, table->listed_stacks.count);
+    page_write_stack_columns(page, page->row_of_stack, table->listed_stacks.count);
     json_stream_close(json, '}');
+    page_write_callers(page, &table->lists, table->sites.count);
 }
 
 void page_write_sites(struct page *page)
@@ -292,8 +299,8 @@ void page_write_sites(struct page *page)
     else
         page->out_of_memory = true;
     free(table.sites.items);
-    free(table.site_of_stack);
+    free(table.lists.first);
+    free(table.lists.next);
     free(table.leaders);
     free(table.listed_stacks.items);
-    free(table.row_of_stack);
 }
