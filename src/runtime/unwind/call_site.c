@@ -2,10 +2,12 @@
 
 #include "runtime/loader/generation.h"
 #include "runtime/loader/objects.h"
+#include "runtime/loader/symbols.h"
 #include "runtime/unwind/arch.h"
 #include "runtime/unwind/epilogue.h"
 
 #include <link.h>
+#include <string.h>
 #include <sys/auxv.h>
 
 const struct call_site *call_site_buckets[CALL_SITE_BUCKETS];
@@ -35,6 +37,18 @@ static bool is_loader_entry(const struct module *module, uintptr_t address)
            address - (loader + ((const ElfW(Ehdr) *)loader)->e_entry) < ENTRY_CODE_BYTES;
 }
 
+/* Python's greenlets take turns on one stack. Beyond the function that starts one lies whatever
+ * another has left there, which would give new frames without end. */
+static bool is_greenlet_entry(const struct module *module, const struct eh_frame *eh_frame,
+                              uintptr_t address)
+{
+    struct eh_function function;
+    return module->may_unload && strstr(module->name, "/_greenlet.") &&
+           eh_frame_find(eh_frame, address, &function) &&
+           (void *)function.start ==
+               symbols_find_in((void *)address, "_ZN8greenlet12UserGreenlet13g_initialstubEPv");
+}
+
 static void confirm(const struct call_site *site, uint64_t generation)
 {
     struct call_site *changed = (struct call_site *)site;
@@ -57,7 +71,8 @@ static struct call_site *describe(uintptr_t return_address, const struct module 
     };
     if (arch_is_signal_return(return_address))
         site->rule.kind = RULE_SIGNAL;
-    if (site->rule.kind == RULE_UNKNOWN && is_loader_entry(module, return_address))
+    if (site->rule.kind == RULE_UNKNOWN ? is_loader_entry(module, return_address)
+                                        : is_greenlet_entry(module, &eh_frame, return_address - 1))
         site->rule.kind = RULE_OUTERMOST;
     if (site->rule.kind == RULE_UNKNOWN && loader_get()->has_musl)
         site->rule = epilogue_rule(return_address, module->start, module->end);
