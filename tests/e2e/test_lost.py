@@ -152,7 +152,8 @@ def test_the_variable_alone_selects_exact_mode_and_check_names_the_site(tmp_path
     ids=lambda command: command[0],
 )
 def test_real_programs_lose_nothing(tmp_path, command):
-    assert lost_by_site(scan(tmp_path, tool(command[0]), *command[1:])) == {}
+    profile = scan(tmp_path, tool(command[0]), *command[1:])
+    assert "Nothing was lost" in heaptally("report", "--view", "lost", profile).stdout
 
 
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])

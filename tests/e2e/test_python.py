@@ -1,6 +1,7 @@
 """Python's lines and small objects, with Debian's stripped interpreter."""
 
 import pytest
+from attaching import attached, target, tell
 from python_checks import (
     by_site,
     check_against_tracemalloc,
@@ -155,6 +156,16 @@ def test_an_embedded_interpreter_that_starts_again(tmp_path, is_opened):
     assert names.index("plugin") < names.index("<module>") < names.index("run_plugin")
     assert sum_at(largest_stacks(profile), "main", "live_bytes") >= 3000
     assert "Python" not in str(document["warnings"])
+
+
+def test_an_interpreter_that_is_opened_after_attach_is_announced(tmp_path):
+    with target(build("python/late_opener.c"), f"lib{NAME}.so.1.0") as host:
+        for name in ["early", "late"]:
+            with attached(host.pid, tmp_path / f"{name}.tally"):
+                tell(host)
+    assert "attach once it is open" in str(largest_stacks(tmp_path / "early.tally")["warnings"])
+    assert "libpython" not in str(largest_stacks(tmp_path / "late.tally")["warnings"])
+    assert by_site(tmp_path / "late.tally")["<string>", 1] >= 5_000_000
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,8 @@ void modules_mark_here(struct tracker *tracker, const void *address, enum format
 
 void modules_start(struct tracker *tracker)
 {
-    set_flag(tracker, (struct mark){getauxval(AT_ENTRY), FORMAT_MODULE_EXECUTABLE});
+    uint32_t wanted = tracker->options.no_python ? 0 : FORMAT_MODULE_PYTHON_WANTED;
+    set_flag(tracker, (struct mark){getauxval(AT_ENTRY), FORMAT_MODULE_EXECUTABLE | wanted});
     for (size_t i = 0; i < mark_count; i++)
         set_flag(tracker, marks[i]);
 }

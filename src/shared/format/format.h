@@ -241,6 +241,8 @@ enum format_module_flag {
     FORMAT_MODULE_PYTHON_MISMATCHED = 1 << 18,
     FORMAT_MODULE_PYTHON_SECOND = 1 << 19,
     FORMAT_MODULE_PYTHON_OUT_OF_NAMES = 1 << 20, /* Some of its frames are "<unnamed>". */
+    /* In the executable: the runtime was to follow any interpreter in the process. */
+    FORMAT_MODULE_PYTHON_WANTED = 1 << 21,
 };
 
 /* What came of patching the allocator inside a module. */
