@@ -38,7 +38,9 @@ class Kind:
     @property
     def environment(self) -> Environment:
         repeatable = {"PYTHONHASHSEED": "0", "PERL_HASH_SEED": "1", "HEAPTALLY_SEED": "1"}
-        return {**repeatable, "PYTHONMALLOC": "malloc", "LD_PRELOAD": self.allocator}
+        # Python stands for a native program here, so that every tool records the same.
+        native = {"PYTHONMALLOC": "malloc", "HEAPTALLY_NO_PYTHON": "1"}
+        return {**repeatable, **native, "LD_PRELOAD": self.allocator}
 
 
 def compiled(name: str, *flags: str) -> Callable[[int], Command]:

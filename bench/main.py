@@ -7,8 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import cost
+import cpython
 import holders
 import kinds
+import memray_peer
 import patches
 import scale
 import turnover
@@ -30,6 +32,9 @@ PARTS: dict[str, Callable[[int], None]] = {
         scale.growth,
         turnover.turnover,
         holders.holders,
+        memray_peer.memray,
+        cpython.tracemalloc,
+        cpython.cpython,
     ]
 }
 

@@ -87,6 +87,7 @@ def fleet(process_count: int, interval: str) -> Iterator[Server]:
                 HEAPTALLY_MODE="sample",
                 HEAPTALLY_INTERVAL=interval,
                 HEAPTALLY_OUTPUT=directory,
+                HEAPTALLY_NO_PYTHON="1",
                 PYTHONMALLOC="malloc",
             )
             first_line(stack.enter_context(worker))
