@@ -2,6 +2,7 @@
 
 import pytest
 from attaching import attached, target, tell
+from manual import follow
 from python_checks import (
     by_site,
     check_against_tracemalloc,
@@ -29,6 +30,13 @@ def scenes(tmp_path_factory):
 
 def test_every_kind_of_code_has_its_line(scenes):
     check_scenes(scenes)
+
+
+def test_the_recipe(tmp_path):
+    (tmp_path / "app.py").write_text("def load():\n    return bytes(9_000_000)\n\nload()\n")
+    follow("docs/languages.md", tmp_path, "Python", languages=["shell"])
+    assert by_site(tmp_path / "app.tally", "peak", "bytes_at_peak")["app.py", 2] > 9_000_000
+    assert "return bytes(9_000_000)" in (tmp_path / "app.html").read_text()
 
 
 def test_stacks_are_those_that_python_sees(tmp_path):
@@ -86,10 +94,9 @@ def test_frames_keeps_one_kind(scenes):
 def test_formats_and_check_name_the_line(scenes, tmp_path):
     place = f"scenes.py:{line_of('scenes.py', 'large')}"
     assert place in heaptally("report", scenes).stdout
-    assert ";main;" in heaptally("report", scenes, "--format", "folded").stdout
-    assert "keep(bytes(PAYLOAD + 99_800))" in heaptally("report", scenes, "--format", "html").stdout
+    assert ";main;" in heaptally("report", scenes, "--format=folded", "--focus=*.inner").stdout
     assert place in heaptally("check", scenes, "--max-peak", "1MiB", status=1).stdout
-    heaptally("report", scenes, "-o", tmp_path / "heap.pb.gz")
+    heaptally("report", scenes, "--focus", "*.inner", "-o", tmp_path / "heap.pb.gz")
     table = run(tool("go"), "tool", "pprof", "-top", "-cum", "-lines", tmp_path / "heap.pb.gz")
     assert place in table.stdout
 
