@@ -62,11 +62,14 @@ static uint64_t bend_at(const struct history *history, uint32_t position)
 /* The reading that leaves the smallest gap for its age. A gap is the time for which nothing is
  * known, so a reading that ends a long quiet spell stays. The gap counts for more where the heap
  * turns a corner, so that steps stay steep. */
-static uint32_t least_needed(const struct history *history, uint64_t now_ns)
+static uint32_t least_needed(struct history *history, uint64_t now_ns)
 {
+    /* Twice the mean, in which a few huge corners do not count for much. */
     uint64_t usual_bend = FORMAT_PEAK_BATCH_BYTES;
+    uint64_t most_bend = history->usual_bend ? 8 * history->usual_bend : UINT32_MAX;
     for (uint32_t i = 1; i + 1 < history->reading_count; i++)
-        usual_bend += 2 * bend_at(history, i) / FORMAT_MOST_READINGS;
+        usual_bend += 2 * least(bend_at(history, i), most_bend) / FORMAT_MOST_READINGS;
+    history->usual_bend = usual_bend;
     uint32_t best = 1;
     uint64_t best_ratio = 0;
     for (uint32_t i = 1; i + 1 < history->reading_count; i++) {
@@ -165,6 +168,8 @@ static uint64_t take_reading(struct tracker *tracker, int64_t resident_bytes)
     STORE(reading->resident_bytes, resident_bytes);
     STORE(reading->allocated_bytes, sums.allocated_bytes);
     STORE(reading->allocated_blocks, sums.allocated_blocks);
+    STORE(tracker->history.allocated_bytes, sums.allocated_bytes);
+    STORE(tracker->history.allocated_blocks, (uint64_t)sums.allocated_blocks / FORMAT_ONE_BLOCK);
     take_extremes(tracker, reading, earliest_ns);
     PUBLISH(reading->time_ns, now_ns);
     return now_ns;

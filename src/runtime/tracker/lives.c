@@ -14,7 +14,7 @@ enum {
     ALLOCATIONS_PER_LIFE = 256,
     NS_PER_LIFE = 2000 * 1000,
     /* Its interval doubles whenever it has taken this many lives more than it has earned. */
-    LIVES_PER_DOUBLING = 32,
+    LIVES_PER_DOUBLING = 128,
     SHORTEST_INTERVAL_BYTES = 256,
     MOST_DOUBLINGS = 18,
 
@@ -89,28 +89,42 @@ void lives_init_thread(struct thread *thread)
         options->mode == HEAPTALLY_MODE_EXACT ? next_interval(thread, false) : options->interval;
 }
 
-/* In bytes. What is still live counts most, then what lived for much of the run, and then what was
- * freed lately. The last term gives each doubling of age an equal share of the table. */
-static double importance(const struct format_life *life, uint64_t now_ns)
+/* Five questions compete for the table, and each term below adds up to about 1 over all blocks of
+ * the run. So none of them crowds the others out, however long the run and whatever the program. */
+static double importance(const struct tracker *tracker, const struct format_life *life,
+                         uint64_t now_ns)
 {
-    const double recent_ns = 10e9;
-    double bytes = (double)(LOAD(life->bytes) + 1) / LOAD_FLOAT(life->sample_chance);
+    const double recent_ns = 10e9, doublings_of_age = 8;
+    const struct history *history = &tracker->history;
+    double bytes = (double)LOAD(life->bytes), run_ns = (double)(int64_t)now_ns + recent_ns;
+    double peak_bytes = (double)LOAD(tracker->process->peak_bytes) + 1;
     int64_t death_ns = (int64_t)LOAD(life->death_ns);
-    if (!death_ns)
-        return 256 * bytes;
-    double lifetime_ns = (double)(death_ns - (int64_t)LOAD(life->birth_ns));
-    double age_ns = (int64_t)now_ns > death_ns ? (double)((int64_t)now_ns - death_ns) : 0;
-    return bytes * ((64 * lifetime_ns + 2 * recent_ns) / ((double)(int64_t)now_ns + 2 * recent_ns) +
-                    recent_ns / (age_ns + recent_ns));
+    int64_t end_ns = death_ns && death_ns < (int64_t)now_ns ? death_ns : (int64_t)now_ns;
+
+    /* What was allocated in a window, by bytes and by calls, and the same more finely of late. */
+    double allocated = (bytes / ((double)LOAD(history->allocated_bytes) + peak_bytes) +
+                        1 / ((double)LOAD(history->allocated_blocks) + FORMAT_MOST_LIVES)) /
+                       2;
+    double lately =
+        allocated * run_ns / doublings_of_age / ((double)((int64_t)now_ns - end_ns) + recent_ns);
+    /* What was live at a moment, what survives, and where the large blocks began and ended. */
+    double lifetime_ns = death_ns ? (double)(death_ns - (int64_t)LOAD(life->birth_ns)) : run_ns;
+    double held = bytes / peak_bytes * lifetime_ns / run_ns;
+    double survives =
+        death_ns ? 0 : bytes / ((double)LOAD(tracker->published_live_bytes) + peak_bytes / 16);
+    double large =
+        bytes < ALWAYS_DRAWN_BYTES ? 0 : 1 / ((double)LOAD(tracker->lives.large_count) + 1);
+    return (allocated + lately + held + (survives > 0 ? survives : 0) + large) /
+           LOAD_FLOAT(life->sample_chance);
 }
 
 /* Lowers the life's chance to its importance divided by the bar. False if it loses the draw. */
 static bool stays(struct thread *thread, struct format_life *life, int32_t bar, uint64_t now_ns)
 {
-    double bar_bytes = (double)((int64_t)1 << bar / BAR_STEPS_PER_DOUBLING) *
-                       (1 + (double)(bar % BAR_STEPS_PER_DOUBLING) / BAR_STEPS_PER_DOUBLING);
+    double least_certain = (double)((int64_t)1 << bar / BAR_STEPS_PER_DOUBLING) * 0x1p-32 *
+                           (1 + (double)(bar % BAR_STEPS_PER_DOUBLING) / BAR_STEPS_PER_DOUBLING);
     float chance = LOAD_FLOAT(life->keep_chance);
-    float wanted = (float)(importance(life, now_ns) / bar_bytes);
+    float wanted = (float)(importance(thread->tracker, life, now_ns) / least_certain);
     if (!(wanted < chance))
         return true;
     if ((double)(int64_t)(sampler_random(&thread->random) >> 11) * 0x1p-53 * chance >= wanted)
@@ -193,6 +207,8 @@ uint32_t lives_begin(struct thread *thread, uintptr_t address, const struct bloc
 {
     struct tracker *tracker = thread->tracker;
     uint64_t now_ns = time_of_event(tracker, block, true);
+    if (block->bytes >= ALWAYS_DRAWN_BYTES)
+        shared_fetch_add(&tracker->lives.large_count, 1);
     uint32_t id = take_record(thread, now_ns);
     if (!id)
         return 0;

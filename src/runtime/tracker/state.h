@@ -115,7 +115,10 @@ struct history {
     uint32_t is_ticking;
     /* Since the start: when the next reading is due, and when a large block may ask for it. */
     uint64_t next_tick_ns, earliest_tick_ns;
+    int64_t allocated_bytes, allocated_blocks; /* At the latest reading; in whole blocks. */
     uint64_t peak_number_seen;
+    uint64_t
+        usual_bend; /* In bytes: how far readings are from the line between their neighbours. */
     uint64_t random;
     uint32_t free_level; /* Heads a list of the levels that no reading uses. */
     uint32_t reading_count;
@@ -127,7 +130,8 @@ struct lives {
     struct table records;
     struct table addresses; /* Private, and indexed like the records. */
     int64_t hand;
-    int32_t bar;  /* The logarithm of the importance that keeps a life for certain. */
+    int64_t large_count; /* Of the blocks that were large enough to be certain of a life. */
+    int32_t bar;         /* The logarithm of the importance that keeps a life for certain. */
     int64_t debt; /* The lives that exact mode has taken but not earned, counted in allocations. */
     uint64_t credited_ns;
 };

@@ -145,6 +145,23 @@ static void find_sites(const struct gatherer *gatherer, const struct site_finder
     }
 }
 
+/* Each account takes over what rounding has left of the one before it at its site. Otherwise a slow
+ * leak through thousands of stacks would round to nothing. */
+static bool round_rates(const struct gatherer *gatherer, const uint32_t *sites, const double *rates)
+{
+    struct analysis_source *source = gatherer->source;
+    double *left = array_allocate((size_t)gatherer->analysis->location_count + 1, sizeof *left);
+    for (uint32_t id = 1; left && id < source->profile->account_count; id++) {
+        if (!rates[id])
+            continue;
+        left[sites[id]] += fmax(fmin(rates[id], 0x1p52), -0x1p52);
+        source->growth[id] = llround(left[sites[id]]);
+        left[sites[id]] -= (double)source->growth[id];
+    }
+    free(left);
+    return left;
+}
+
 /* In a window, growth is the plain rate of change. */
 static bool add_growth(struct gatherer *gatherer)
 {
@@ -152,19 +169,16 @@ static bool add_growth(struct gatherer *gatherer)
     const struct profile *profile = source->profile;
     if (!profile->history.point_count)
         return true;
-    if (!need_column(source, &source->growth))
-        return false;
-    if (profile->window.kind) {
-        for (uint32_t id = 1; id < profile->account_count; id++)
-            source->growth[id] = llround(fmax(fmin(profile->window.rates[id], 0x1p52), -0x1p52));
-        return true;
-    }
     uint32_t *sites = sites_of_accounts(gatherer);
-    bool ok = sites &&
-              trends_find(profile, sites, gatherer->analysis->location_count + 1, source->growth);
-    source->stackless.value[MEASURE_GROWTH] = source->growth[0];
-    source->growth[0] = 0;
+    double *trends = array_allocate(profile->account_count, sizeof *trends);
+    bool ok = sites && trends && need_column(source, &source->growth) &&
+              (profile->window.kind ||
+               trends_find(profile, sites, gatherer->analysis->location_count + 1, trends)) &&
+              round_rates(gatherer, sites, profile->window.kind ? profile->window.rates : trends);
+    if (ok)
+        source->stackless.value[MEASURE_GROWTH] = llround(trends[0]);
     free(sites);
+    free(trends);
     return ok;
 }
 

@@ -7,4 +7,4 @@
  * the growth that no account explains. `sites` has each account's site, which is below site_count,
  * or 0. False if there is no memory. */
 bool trends_find(const struct profile *profile, const uint32_t *sites, uint32_t site_count,
-                 int64_t *rates);
+                 double *rates);

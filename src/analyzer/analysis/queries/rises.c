@@ -19,6 +19,7 @@
 #define LEAST_ERRORS 3
 /* The times of a rise leave this share of it out at either end. */
 #define FRINGE 0.01
+#define WIDEST_FRINGE 0.3
 
 struct finder {
     const struct profile *profile;
@@ -56,68 +57,103 @@ static struct rise rise_since(const struct growth_point *points, size_t last, do
     if (first < last && seconds > points[first].seconds)
         base += (points[first + 1].bytes - base) * (seconds - points[first].seconds) /
                 (points[first + 1].seconds - points[first].seconds);
-    double bytes = points[last].bytes - base;
+    double bytes = points[last].floor - base;
     size_t from = first, to = last;
     while (from < last && points[from + 1].floor <= base + FRINGE * bytes)
         from++;
-    while (to > from + 1 && points[to - 1].floor >= base + (1 - FRINGE) * bytes)
+    /* A figure that swings has arrived once it stays within two swings of its last value. */
+    double swing = 0;
+    for (size_t i = (from + last) / 2; i < last; i++)
+        swing = fmax(swing, points[i].bytes - points[i].floor);
+    double fringe = fmin(fmax(FRINGE, 2 * swing / fmax(bytes, 1)), WIDEST_FRINGE);
+    while (to > from + 1 && points[to - 1].floor >= base + (1 - fringe) * bytes)
         to--;
     double from_seconds = fmax(points[from].seconds, seconds);
     double lasted = points[to].seconds - from_seconds,
            idle = points[last].seconds - points[to].seconds;
+    bool has_stopped =
+        idle > 2 * fringe * lasted &&
+        idle > fmin(fmax(lasted / 8, points[last].seconds / 100), MINUTE_SECONDS / 4);
     return (struct rise){
         .bytes = llround(fmax(fmin(bytes, 0x1p61), 0)),
         .from_ns = (uint64_t)(from_seconds * 1e9),
-        .to_ns = (uint64_t)(points[to].seconds * 1e9),
-        .has_stopped =
-            idle > fmin(fmax(lasted / 8, points[last].seconds / 100), MINUTE_SECONDS / 4),
+        .to_ns = (uint64_t)(points[has_stopped ? to : last].seconds * 1e9),
+        .has_stopped = has_stopped,
     };
 }
 
-/* Gives 0 bytes if there is nothing to tell. A site with sustained growth counts only if it has
- * lately risen much faster. */
-static struct rise rise_of(const struct finder *finder, const double *bytes, double noise_bytes,
-                           double rate)
+static void insert(struct rises *rises, struct rise rise)
+{
+    size_t index = rises->count;
+    while (index && rises->items[index - 1].bytes < rise.bytes)
+        index--;
+    if (index == RISES_MOST)
+        return;
+    rises->count += rises->count < RISES_MOST;
+    memmove(&rises->items[index + 1], &rises->items[index],
+            (rises->count - 1 - index) * sizeof rise);
+    rises->items[index] = rise;
+}
+
+/* A site, or the rest of the heap. */
+struct subject {
+    uint32_t source, site;
+    bool is_spread;
+    const double *bytes;
+    double noise_bytes;
+    double variance_per_byte; /* From the sampling of blocks. */
+    double rate;              /* Of its sustained growth. */
+    double least_bytes;
+};
+
+static double variance_of(const struct subject *subject, struct rise rise)
+{
+    return subject->noise_bytes * subject->noise_bytes +
+           (double)rise.bytes * subject->variance_per_byte;
+}
+
+static void offer(const struct subject *subject, struct rise rise, double least_bytes,
+                  struct rises *rises)
+{
+    rise.source = subject->source;
+    rise.site = subject->site;
+    rise.is_spread = subject->is_spread;
+    rise.variance = variance_of(subject, rise);
+    if ((double)rise.bytes >= least_bytes)
+        insert(rises, rise);
+}
+
+/* A subject with sustained growth counts only if it has lately risen much faster. Otherwise a late
+ * rise is told apart from an earlier one, unless it is just the tail of that. */
+static void add_rises(const struct finder *finder, const struct subject *subject,
+                      struct rises *rises)
 {
     const struct profile_history *history = &finder->profile->history;
     struct growth_point *points = finder->points;
     for (uint32_t i = 0; i < history->point_count; i++)
         points[i] = (struct growth_point){.seconds = (double)history->points[i].time_ns / 1e9,
-                                          .bytes = bytes[i]};
+                                          .bytes = subject->bytes[i]};
     size_t last = growth_find_floors(points, history->point_count,
                                      finder->profile->process.state == FORMAT_STATE_EXITED);
     double now = points[last].seconds;
     bool is_last_minute = finder->kind == RISES_OF_LAST_MINUTE;
     double late = fmin(MINUTE_SECONDS, is_last_minute ? now : now * LATE_SHARE_OF_RUN);
-    double least_bytes = fmax(finder->least_bytes, LEAST_ERRORS * noise_bytes);
+    double least_bytes = fmax(subject->least_bytes, LEAST_ERRORS * subject->noise_bytes);
 
     struct rise rise = rise_since(points, last, now - late);
-    if (!is_last_minute && rate <= 0) {
-        /* A late rise is told by itself only if it is not the tail of a longer one. */
-        struct rise whole = rise_since(points, last, 0);
-        if ((double)rise.bytes < least_bytes ||
-            (double)rise.from_ns / 1e9 <= now - late * (1 - 2 * FRINGE))
-            rise = whole;
-    } else if (!is_last_minute) {
-        least_bytes += 2 * rate * late;
+    if (is_last_minute || subject->rate > 0) {
+        offer(subject, rise, least_bytes + (is_last_minute ? 0 : 2 * subject->rate * late), rises);
+    } else if ((double)rise.bytes <
+                   fmax(least_bytes, LEAST_ERRORS * sqrt(variance_of(subject, rise))) ||
+               (double)rise.from_ns / 1e9 <= now - late * (1 - 2 * FRINGE)) {
+        offer(subject, rise_since(points, last, 0), least_bytes, rises);
+    } else {
+        offer(subject, rise, least_bytes, rises);
+        uint32_t pause = history_point_at(history, (uint64_t)((now - late) * 1e9));
+        struct rise earlier = rise_since(points, pause < last ? pause : last, 0);
+        earlier.has_stopped = true;
+        offer(subject, earlier, least_bytes, rises);
     }
-    rise.bytes = (double)rise.bytes >= least_bytes ? rise.bytes : 0;
-    rise.variance = noise_bytes * noise_bytes;
-    return rise;
-}
-
-static bool insert(struct rises *rises, struct rise rise)
-{
-    size_t index = rises->count;
-    while (index && rises->items[index - 1].bytes < rise.bytes)
-        index--;
-    if (!rise.bytes || index == RISES_MOST)
-        return false;
-    rises->count += rises->count < RISES_MOST;
-    memmove(&rises->items[index + 1], &rises->items[index],
-            (rises->count - 1 - index) * sizeof rise);
-    rises->items[index] = rise;
-    return true;
 }
 
 static void add_up_sites(const struct analysis_source *source, const struct series_set *set,
@@ -156,12 +192,15 @@ static void add_spread_rise(const struct finder *finder, const struct analysis *
     double heap_bytes = finder->least_bytes / LEAST_SHARE_OF_HEAP;
     if (process->mode != FORMAT_MODE_EXACT)
         variance += heap_bytes * (double)process->interval_bytes;
-    struct rise rise = rise_of(finder, rest, sqrt(variance),
-                               (double)analysis->sources[source].stackless.value[MEASURE_GROWTH]);
-    rise.source = source;
-    rise.is_spread = true;
-    if ((double)rise.bytes >= heap_bytes / 10)
-        insert(rises, rise);
+    struct subject subject = {
+        .source = source,
+        .is_spread = true,
+        .bytes = rest,
+        .noise_bytes = sqrt(variance),
+        .rate = (double)analysis->sources[source].stackless.value[MEASURE_GROWTH],
+        .least_bytes = heap_bytes / 10,
+    };
+    add_rises(finder, &subject, rises);
 }
 
 static bool add_source(const struct analysis *analysis, uint32_t source, enum rises_kind kind,
@@ -192,13 +231,16 @@ static bool add_source(const struct analysis *analysis, uint32_t source, enum ri
     finder.least_bytes = fmax(LEAST_BYTES, heap_bytes * LEAST_SHARE_OF_HEAP);
     for (uint32_t i = 0; ok && i < set.count; i++) {
         const struct site_totals *sum = &sums[i + 1];
-        struct rise rise =
-            rise_of(&finder, set.items[i].bytes, set.items[i].noise_bytes, sum->rate);
-        rise.source = source;
-        rise.site = set.items[i].key - 1;
-        if (sum->allocated_bytes > 0)
-            rise.variance += (double)rise.bytes * sum->allocated_variance / sum->allocated_bytes;
-        insert(rises, rise);
+        struct subject subject = {
+            .source = source,
+            .site = set.items[i].key - 1,
+            .bytes = set.items[i].bytes,
+            .noise_bytes = set.items[i].noise_bytes,
+            .variance_per_byte = sum->allocated_variance / fmax(sum->allocated_bytes, 1),
+            .rate = sum->rate,
+            .least_bytes = finder.least_bytes,
+        };
+        add_rises(&finder, &subject, rises);
     }
     if (ok && !analysis->is_filtered)
         add_spread_rise(&finder, analysis, source, &set, sums, rest, rises);

@@ -12,6 +12,8 @@ struct moment {
 };
 
 struct moment moment_at(const struct profile_history *history, uint64_t time_ns);
+/* The readings around the moment have every account that holds at least this many bytes. */
+double moment_step(const struct moment *moment);
 /* As history_live_at. */
 bool moment_estimate(const struct profile *profile, const struct moment *moment,
                      struct history_amount *amounts);

@@ -1,6 +1,6 @@
 #include "analyzer/profile/time/series.h"
 
-#include "analyzer/profile/time/history.h"
+#include "analyzer/profile/time/moment.h"
 #include "analyzer/util/array.h"
 
 #include <math.h>
@@ -74,8 +74,9 @@ static void add_point(const struct profile *profile, uint32_t index, struct seri
     }
 }
 
-bool series_create(const struct profile *profile, const uint32_t *keys, uint32_t key_count,
-                   uint32_t first_point, struct series_set *set)
+/* Makes the series, with all values 0. */
+static bool create_empty(const struct profile *profile, const uint32_t *keys, uint32_t key_count,
+                         uint32_t first_point, struct series_set *set)
 {
     uint32_t point_count = profile->history.point_count;
     *set =
@@ -87,10 +88,51 @@ bool series_create(const struct profile *profile, const uint32_t *keys, uint32_t
         set->of_account[id] = numbers[keys[id]];
     for (uint32_t i = 0; ok && i < set->count; i++)
         set->items[i].bytes = set->values + (size_t)i * point_count;
-    for (uint32_t index = 0; ok && set->count && index < point_count; index++)
-        add_point(profile, index, set);
     free(numbers);
     return ok;
+}
+
+bool series_create(const struct profile *profile, const uint32_t *keys, uint32_t key_count,
+                   uint32_t first_point, struct series_set *set)
+{
+    bool ok = create_empty(profile, keys, key_count, first_point, set);
+    for (uint32_t index = 0; ok && set->count && index < profile->history.point_count; index++)
+        add_point(profile, index, set);
+    return ok;
+}
+
+/* Adds to a series from the first point after this time on, once the values are summed up. */
+static void add_change(const struct profile_history *history, double *values, uint64_t time_ns,
+                       double bytes)
+{
+    uint32_t index = history_point_at(history, time_ns) + 1;
+    if (index < history->point_count)
+        values[index] += bytes;
+}
+
+bool series_create_of_old_blocks(const struct profile *profile, const uint32_t *keys,
+                                 uint32_t key_count, uint64_t age_ns, struct series_set *set)
+{
+    const struct profile_history *history = &profile->history;
+    if (!create_empty(profile, keys, key_count, history->point_count - 1, set))
+        return false;
+    for (uint32_t i = 0; i < history->life_count; i++) {
+        const struct profile_life *life = &history->lives[i];
+        uint32_t number = set->of_account[life->account];
+        if (!number || !life_covers(life, life->birth_ns + age_ns) ||
+            life->birth_ns + age_ns >= profile->process.duration_ns)
+            continue;
+        struct history_amount amount = amount_of_life(life, profile_life_blocks(life));
+        double *values = set->values + (size_t)(number - 1) * history->point_count;
+        add_change(history, values, life->birth_ns + age_ns, amount.bytes);
+        if (life->lifetime_ns)
+            add_change(history, values, life->birth_ns + life->lifetime_ns, -amount.bytes);
+        double *noise = &set->items[number - 1].noise_bytes;
+        *noise = sqrt(*noise * *noise + amount.bytes_variance);
+    }
+    for (size_t i = 0; i < (size_t)set->count * history->point_count; i++)
+        set->values[i] += i % history->point_count ? set->values[i - 1] : 0;
+    return true;
 }
 
 void series_free(struct series_set *set)

@@ -9,7 +9,7 @@ enum { SERIES_MOST = 1024 };
 struct series {
     uint32_t key;
     const double *bytes; /* One for each point. */
-    /* The most standard error at any point that comes from the readings' choice of accounts. */
+    /* The most standard error at any point that comes from the choice of accounts or lives. */
     double noise_bytes;
 };
 
@@ -25,4 +25,8 @@ struct series_set {
  * set either way. */
 bool series_create(const struct profile *profile, const uint32_t *keys, uint32_t key_count,
                    uint32_t first_point, struct series_set *set);
+/* The same from the lives, of the blocks that have reached an age. The lives have a much finer
+ * sample of such blocks than the readings have of small accounts. */
+bool series_create_of_old_blocks(const struct profile *profile, const uint32_t *keys,
+                                 uint32_t key_count, uint64_t age_ns, struct series_set *set);
 void series_free(struct series_set *set);

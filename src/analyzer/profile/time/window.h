@@ -3,9 +3,9 @@
  * The figures of the accounts, threads, labels and totals are replaced in place, so that every
  * view and format shows the window without knowing of it:
  *
- *   live       at a moment, what was live then; else what was allocated in the window and is still
- * live peak       what was live at the window's highest moment allocated  what was allocated in the
- * window
+ * - Live: at a moment, what was live then. Else what was allocated in the window and is still live.
+ * - At the peak: what was live at the window's highest moment.
+ * - Allocated: what was allocated in the window.
  *
  * What the history cannot tell is removed: pools, mappings, scans and temporary blocks. The history
  * itself stays whole. Such a profile must not be written to a file. */

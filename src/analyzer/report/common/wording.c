@@ -7,16 +7,41 @@
 #include <ctype.h>
 #include <string.h>
 
+#define SECOND_NS 1000000000ULL
+#define HOUR_NS (3600 * SECOND_NS)
+
+/* Durations of hours are too coarse to tell two times apart. */
+static struct quantity time_in_run(const struct profile *profile, uint64_t time_ns)
+{
+    if (time_ns < HOUR_NS)
+        return time_ns ? quantity_duration(time_ns) : (struct quantity){"0 s"};
+    struct quantity time;
+    struct text text = TEXT_IN(time.text);
+    uint64_t left_ns = profile->process.duration_ns - time_ns, seconds = time_ns / SECOND_NS;
+    if (left_ns < SECOND_NS / 20)
+        text_add(&text, "the end");
+    else if (left_ns < HOUR_NS)
+        text_add_format(&text, "%s before the end", quantity_duration(left_ns).text);
+    else
+        text_add_format(&text, "%llu h %u min %u s", (unsigned long long)seconds / 3600,
+                        (unsigned)(seconds / 60 % 60), (unsigned)(seconds % 60));
+    return time;
+}
+
 void wording_add_window(struct text *text, const struct analysis *analysis)
 {
-    const struct profile_window *window = &analysis->sources[0].profile->window;
+    const struct profile *profile = analysis->sources[0].profile;
+    const struct profile_window *window = &profile->window;
     if (analysis->source_count > 1)
         text_add(text, analysis->window == WINDOW_MOMENT ? "at that moment" : "in the window");
     else if (analysis->window == WINDOW_MOMENT)
-        text_add_format(text, "at %s", quantity_duration(window->to_ns).text);
+        text_add_format(text, "at %s", time_in_run(profile, window->to_ns).text);
+    else if (window->from_ns && window->to_ns == profile->process.duration_ns)
+        text_add_format(text, "in the last %s",
+                        quantity_duration(window->to_ns - window->from_ns).text);
     else
-        text_add_format(text, "from %s to %s", quantity_duration(window->from_ns).text,
-                        quantity_duration(window->to_ns).text);
+        text_add_format(text, "from %s to %s", time_in_run(profile, window->from_ns).text,
+                        time_in_run(profile, window->to_ns).text);
 }
 
 void wording_add_title(struct text *text, const struct analysis *analysis, enum view_id view)
@@ -32,13 +57,15 @@ void wording_add_title(struct text *text, const struct analysis *analysis, enum 
                     : view == VIEW_GROWTH ? "Rate of change"
                                           : views[view].title);
     wording_add_window(text, analysis);
-    text_add(text, has_survivors ? " and never freed" : "");
+    text_add(text, has_survivors ? " and not freed since" : "");
 }
 
 void wording_add_rise_times(struct text *text, const struct analysis *analysis,
                             const struct rise *rise)
 {
-    struct quantity from = quantity_duration(rise->from_ns), to = quantity_duration(rise->to_ns);
+    const struct profile *profile = analysis->sources[rise->source].profile;
+    struct quantity from = time_in_run(profile, rise->from_ns),
+                    to = time_in_run(profile, rise->to_ns);
     if (!rise->has_stopped)
         text_add_format(text, "since %s", from.text);
     else if (strcmp(from.text, to.text) == 0)
@@ -46,7 +73,7 @@ void wording_add_rise_times(struct text *text, const struct analysis *analysis,
     else
         text_add_format(text, "%s to %s, then stopped", from.text, to.text);
     if (analysis->source_count > 1)
-        text_add_format(text, ", in pid %u", analysis->sources[rise->source].profile->process.pid);
+        text_add_format(text, ", in pid %u", profile->process.pid);
 }
 
 const char *wording_rises_title(enum rises_kind kind)

@@ -39,6 +39,8 @@ static void write_measure(const struct writer *writer, const struct figures *fig
     if (writer->analysis->window &&
         (measure == MEASURE_TEMPORARY_BLOCKS || measure == MEASURE_MAX_BYTES))
         json_stream_literal(writer->json, measures[measure].name, "null");
+    else if (writer->analysis->window && measure == MEASURE_GROWTH)
+        json_write_rate_of_change(writer->json, figures);
     else
         json_write_figure(writer->json, measures[measure].name, figures, measure, is_estimate);
 }

@@ -10,6 +10,14 @@ static void write_time(struct json_stream *json, const char *key, uint64_t time_
     json_stream_integer(json, key, (int64_t)(time_ns / 1000000));
 }
 
+void json_write_rate_of_change(struct json_stream *json, const struct figures *figures)
+{
+    bool has_error = figures_error(figures, MEASURE_GROWTH) > 0;
+    json_write_figure(json, measures[MEASURE_GROWTH].name, figures, MEASURE_GROWTH, has_error);
+    if (!has_error)
+        json_stream_integer(json, "growth_bytes_per_second_error", 0);
+}
+
 /* Each of several processes has a clock of its own. */
 static void write_window(struct json_stream *json, const struct analysis *analysis)
 {

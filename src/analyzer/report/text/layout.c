@@ -133,8 +133,9 @@ void layout_write_totals(const struct layout *layout)
                 total_count(analysis, MEASURE_LIVE_BLOCKS, "block").text);
         return;
     }
-    fprintf(layout->stream, "peak %s%s%s · live %s%s%s in %s · allocated %s%s%s in %s\n",
-            layout->bold, total_of(analysis, MEASURE_MAX_BYTES).text, layout->plain, layout->bold,
+    fprintf(layout->stream, "peak %s%s%s · %s %s%s%s in %s · allocated %s%s%s in %s\n",
+            layout->bold, total_of(analysis, MEASURE_MAX_BYTES).text, layout->plain,
+            analysis->window ? "left behind" : "live", layout->bold,
             total_of(analysis, MEASURE_LIVE_BYTES).text, layout->plain,
             total_count(analysis, MEASURE_LIVE_BLOCKS, "block").text, layout->bold,
             total_of(analysis, MEASURE_ALLOCATED_BYTES).text, layout->plain,
