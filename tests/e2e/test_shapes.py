@@ -83,6 +83,18 @@ def test_estimates_are_unbiased_and_their_errors_cover_the_truth(tmp_path, mode)
         assert sum(abs(error) <= 2 for error in errors) >= 16, field
 
 
+def test_folded_threads_keep_the_estimates_of_their_sizes(tmp_path):
+    flags = ["--seed", "1", "--interval", "8K"]
+    document, truth = logged(tmp_path, 2500, 20, mode="count", flags=flags)
+    (stack,) = stacks_at(document, "resized")
+    firm = [size for size in stack["sizes"] if 4096 <= size["up_to_bytes"] <= 16384]
+    assert len(firm) >= 3
+    for size in firm:
+        assert 0 < size["blocks_error"] < size["blocks"] / 5
+        miss = size["blocks"] - truth["resized"]["blocks"][size["up_to_bytes"]]
+        assert abs(miss) < 5 * size["blocks_error"]
+
+
 def rows_of(text):
     """The lines under each row of a table by site."""
     parts = re.split(r"^.*%.* (\S+) +\S+\.c(?:pp)?:\d+\n", text, flags=re.M)

@@ -11,6 +11,7 @@ enum {
     /* What the dead threads that keep their own records may use, all together. */
     MOST_KEPT_THREADS = 1000,
     MOST_KEPT_ACCOUNTS = 32 << 10,
+    MOST_KEPT_SAMPLED_ACCOUNTS = 16 << 10, /* Each also has variances, and a head for its shape. */
     CHECKED_PER_STEP = 4,
     /* The walk advances in proportion to what the waiting threads hold, so that their records stay
      * a small fraction of the block table. */
@@ -95,8 +96,10 @@ void folding_note_death(struct thread *thread)
     if (fold_if_empty(thread))
         return;
     uint32_t accounts = thread->accounts_at_death = accounts_count(thread);
+    bool is_exact = thread->tracker->options.mode == HEAPTALLY_MODE_EXACT;
     if (folding->kept_threads < MOST_KEPT_THREADS &&
-        folding->kept_accounts + accounts <= MOST_KEPT_ACCOUNTS) {
+        folding->kept_accounts + accounts <=
+            (is_exact ? MOST_KEPT_ACCOUNTS : MOST_KEPT_SAMPLED_ACCOUNTS)) {
         set_plan(thread, FOLD_WHEN_FREED);
         return;
     }

@@ -10,6 +10,7 @@ void shapes_init(struct shapes *shapes)
     table_init(&shapes->baselines, FORMAT_CHUNK_COUNTER_BASELINES,
                sizeof(struct format_counter_baseline), 1024);
     table_init(&shapes->words, TABLE_PRIVATE, sizeof(int64_t), 4096);
+    table_init(&shapes->links, TABLE_PRIVATE, sizeof(struct shape_link), 1024);
     table_init(&shapes->indexes, TABLE_PRIVATE, sizeof(struct shape_index), 256);
     shapes->counters.count = 2; /* Pairs start at even IDs. */
 }
@@ -55,23 +56,34 @@ static struct format_counter *new_counter(struct tracker *tracker, uint32_t acco
     return counter;
 }
 
-static struct shape_index *new_index(struct tracker *tracker)
+static bool has_indexes(const struct tracker *tracker)
 {
-    uint32_t id = table_append(&tracker->store, &tracker->shapes.indexes);
-    return id ? TABLE_AT(tracker->shapes.indexes, struct shape_index, id) : NULL;
+    return tracker->options.mode == HEAPTALLY_MODE_EXACT;
 }
 
-/* NULL if the slot is in an index that does not exist, and may or cannot be added. */
-static struct format_counter **slot_of(struct tracker *tracker, struct shape_index *index,
-                                       unsigned kind, bool may_add)
+/* The first link of a list comes with an index, if the mode has them. NULL if there is no room. */
+static struct shape_link *new_link(struct tracker *tracker, uint32_t account, unsigned kind,
+                                   uint64_t bytes)
 {
-    for (; index && kind >= SHAPE_INDEX_KINDS; kind -= SHAPE_INDEX_KINDS) {
-        struct shape_index *none = NULL;
-        if (may_add && !LOAD(index->higher))
-            REPLACE(index->higher, none, new_index(tracker));
-        index = LOAD_ACQUIRE(index->higher);
-    }
-    return index ? &index->counters[kind] : NULL;
+    struct shapes *shapes = &tracker->shapes;
+    bool with_index = kind == FORMAT_COUNTER_HEAD && has_indexes(tracker);
+    struct format_counter *counter = new_counter(tracker, account, kind, bytes);
+    uint32_t id =
+        counter ? table_append(&tracker->store, with_index ? &shapes->indexes : &shapes->links) : 0;
+    if (!id)
+        return NULL;
+    struct shape_link *link = with_index ? &TABLE_AT(shapes->indexes, struct shape_index, id)->list
+                                         : TABLE_AT(shapes->links, struct shape_link, id);
+    link->counter = counter;
+    return link;
+}
+
+/* The link of this kind, or else the last one. */
+static struct shape_link *find_link(struct shape_link *link, unsigned kind)
+{
+    for (struct shape_link *next; link->counter->kind != kind && (next = LOAD_ACQUIRE(link->next));)
+        link = next;
+    return link;
 }
 
 /* Until now the account's blocks at the peak have followed from its bytes. */
@@ -87,44 +99,48 @@ static void start_head(const struct tracker *tracker, struct format_counter *hea
 }
 
 /* Gives the account a head if it has none. NULL if there is no room. */
-static struct shape_index *index_of(struct tracker *tracker, uint32_t account, uint64_t bytes)
+static struct shape_link *list_of(struct tracker *tracker, uint32_t account, uint64_t bytes)
 {
     int64_t *word = shapes_word(tracker, account);
     int64_t seen = LOAD_ACQUIRE(*word);
     if (seen > 0)
-        return (struct shape_index *)seen;
-    struct format_counter *head = new_counter(tracker, account, FORMAT_COUNTER_HEAD, bytes);
-    struct shape_index *index = head ? new_index(tracker) : NULL;
-    if (!index)
+        return (struct shape_link *)seen;
+    struct shape_link *list = new_link(tracker, account, FORMAT_COUNTER_HEAD, bytes);
+    if (!list)
         return NULL;
+    struct format_counter *head = list->counter;
     head->home_class = (uint16_t)format_size_class(seen ? (uint64_t)-seen : bytes);
     if (seen)
         start_head(tracker, head, account, -seen);
-    struct format_counter **home =
-        slot_of(tracker, index, FORMAT_COUNTER_SIZES + head->home_class, true);
-    if (!home)
-        return NULL;
-    *home = &index->discarded;
-    index->counters[FORMAT_COUNTER_HEAD] = head;
-    if (!REPLACE(*word, seen, (int64_t)index))
-        return seen > 0 ? (struct shape_index *)seen : NULL;
+    struct shape_index *index = (struct shape_index *)list;
+    if (has_indexes(tracker) && FORMAT_COUNTER_SIZES + head->home_class < SHAPE_INDEX_KINDS)
+        index->counters[FORMAT_COUNTER_SIZES + head->home_class] = &index->discarded;
+    if (!REPLACE(*word, seen, (int64_t)list))
+        return seen > 0 ? (struct shape_link *)seen : NULL;
     PUBLISH(head->account, account);
-    return index;
+    return list;
 }
 
-/* Finds or adds a counter. One that loses a race is never published. NULL if there is no room. */
+/* Finds or adds a counter. One that loses a race is never published. NULL for the home class, or if
+ * there is no room. */
 static struct format_counter *counter_of(struct tracker *tracker, uint32_t account, unsigned kind,
                                          uint64_t bytes)
 {
-    struct format_counter **slot = slot_of(tracker, index_of(tracker, account, bytes), kind, true);
-    struct format_counter *known = slot ? LOAD_ACQUIRE(*slot) : NULL;
-    if (known || !slot)
-        return known;
-    struct format_counter *added = new_counter(tracker, account, kind, bytes);
-    if (!added || !REPLACE(*slot, known, added))
-        return known;
-    PUBLISH(added->account, account);
-    return added;
+    struct shape_link *list = list_of(tracker, account, bytes);
+    if (!list || kind == (unsigned)FORMAT_COUNTER_SIZES + list->counter->home_class)
+        return NULL;
+    struct shape_link *link = list, *added = NULL;
+    while ((link = find_link(link, kind))->counter->kind != kind) {
+        struct shape_link *none = NULL;
+        if (!added && !(added = new_link(tracker, account, kind, bytes)))
+            return NULL;
+        if (!REPLACE(link->next, none, added))
+            continue;
+        PUBLISH(added->counter->account, account);
+        if (has_indexes(tracker) && kind < SHAPE_INDEX_KINDS)
+            PUBLISH(((struct shape_index *)list)->counters[kind], added->counter);
+    }
+    return link->counter;
 }
 
 static void add_to(struct format_counter *counter, int64_t count, int64_t bytes)
@@ -137,6 +153,13 @@ static void add_variance(struct format_counter *counter, const double *variance)
 {
     uint64_t host_state = arch_float_enter();
     sampler_add_variance(&counter->variance, *variance);
+    arch_float_leave(host_state);
+}
+
+static void subtract_variance(struct format_counter *counter, const double *variance)
+{
+    uint64_t host_state = arch_float_enter();
+    sampler_add_variance(&counter->variance, -*variance);
     arch_float_leave(host_state);
 }
 
@@ -204,14 +227,17 @@ static bool can_stay_of_one_size(struct tracker *tracker, uint32_t account, uint
 void shapes_expect(struct tracker *tracker, uint32_t account, uint64_t bytes)
 {
     if (!can_stay_of_one_size(tracker, account, bytes))
-        index_of(tracker, account, bytes);
+        list_of(tracker, account, bytes);
 }
 
 bool shapes_has_reallocs(const struct tracker *tracker, uint32_t account)
 {
+    int64_t word = LOAD_ACQUIRE(*shapes_word(tracker, account));
+    if (word <= 0)
+        return false;
     const struct format_counter *counter =
-        shapes_counter_in(LOAD_ACQUIRE(*shapes_word(tracker, account)), FORMAT_COUNTER_REALLOCS);
-    return counter && LOAD(counter->count);
+        find_link((struct shape_link *)word, FORMAT_COUNTER_REALLOCS)->counter;
+    return counter->kind == FORMAT_COUNTER_REALLOCS && LOAD(counter->count);
 }
 
 /* NULL if the counter is newer than the latest reset. */
@@ -257,24 +283,16 @@ static void give_counts(struct tracker *tracker, uint32_t account, unsigned kind
 }
 
 /* Takes the counters' part off `rest`, which leaves that of the home class. */
-static void fold_counters(struct tracker *tracker, struct shape_index *index, uint32_t to,
+static void fold_counters(struct tracker *tracker, const struct shape_link *list, uint32_t to,
                           struct format_counter *rest, uint64_t usual_bytes)
 {
-    for (unsigned kind = FORMAT_COUNTER_HEAD + 1; kind < FORMAT_COUNTER_KINDS; kind++) {
-        struct format_counter **slot = slot_of(tracker, index, kind, false);
-        if (!slot)
-            break;
-        if (!*slot)
-            continue;
-        struct format_counter counts = take_counts(&tracker->shapes, *slot);
-        if (*slot == &index->discarded) {
-            rest->variance = counts.variance;
-            continue;
-        }
-        give_counts(tracker, to, kind, &counts, usual_bytes);
-        if (kind >= FORMAT_COUNTER_GROWTH) {
+    for (const struct shape_link *link = list; (link = LOAD_ACQUIRE(link->next));) {
+        struct format_counter counts = take_counts(&tracker->shapes, link->counter);
+        give_counts(tracker, to, counts.kind, &counts, usual_bytes);
+        if (counts.kind >= FORMAT_COUNTER_GROWTH) {
             rest->count -= counts.count;
             rest->bytes -= counts.bytes;
+            subtract_variance(rest, &counts.variance);
         }
     }
 }
@@ -288,14 +306,17 @@ void shapes_fold(struct tracker *tracker, uint32_t from, uint32_t to,
     uint64_t bytes;
     if (head) {
         bytes = (uint64_t)1 << head->home_class;
-        index_of(tracker, to, bytes);
-        fold_counters(tracker, (struct shape_index *)word, to, &rest, bytes);
+        list_of(tracker, to, bytes);
+        if (tracker->options.mode != HEAPTALLY_MODE_EXACT)
+            rest.variance =
+                TABLE_AT(tracker->variances, struct format_variances, from)->allocated_blocks;
+        fold_counters(tracker, (struct shape_link *)word, to, &rest, bytes);
     } else if (word) {
         bytes = (uint64_t)-word;
         STORE(*shapes_word(tracker, from), 0);
         if (can_stay_of_one_size(tracker, to, bytes))
             return;
-        index_of(tracker, to, bytes);
+        list_of(tracker, to, bytes);
         blocks_at_peak = sums->bytes_at_peak / (int64_t)bytes * FORMAT_ONE_BLOCK;
     } else {
         return;

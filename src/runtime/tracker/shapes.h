@@ -1,18 +1,24 @@
 /* Keeps the counters of shared/format/shapes.h.
  *
  * Each account has a private word. It is 0 before the first block, and the negated size while all
- * blocks have had that size. Once the account has counters, it is the address of their index. Only
- * the account's thread counts sizes. */
+ * blocks have had that size. Once the account has counters, it is the address of their list, which
+ * in exact mode is also that of their index. Only the account's thread counts sizes. */
 #pragma once
 
 #include "runtime/tracker/sampler.h"
 #include "shared/format/shapes.h"
 
-/* Finds an account's counters by kind. Higher kinds are rare, and continue in another index. */
-enum { SHAPE_INDEX_KINDS = 27 };
+/* The counters of an account form a list that starts with its head, and only grows. */
+struct shape_link {
+    struct format_counter *counter;
+    struct shape_link *next;
+};
+
+/* Lets exact mode's fast paths find the usual counters by kind. */
+enum { SHAPE_INDEX_KINDS = 26 };
 struct shape_index {
+    struct shape_link list;
     struct format_counter *counters[SHAPE_INDEX_KINDS];
-    struct shape_index *higher;
     struct format_counter discarded; /* Stands in for the home class, which saves a comparison. */
 };
 
@@ -23,7 +29,7 @@ static ALWAYS_INLINE int64_t *shapes_word(const struct tracker *tracker, uint32_
     return TABLE_AT(tracker->shapes.words, int64_t, account);
 }
 
-/* NULL unless the account has a counter of this kind, which must be in the first index. */
+/* For exact mode, and a kind that fits the index. NULL if the account has no such counter. */
 static ALWAYS_INLINE struct format_counter *shapes_counter_in(int64_t word, uint64_t kind)
 {
     return word > 0 ? LOAD_ACQUIRE(((struct shape_index *)word)->counters[kind]) : NULL;
@@ -34,7 +40,7 @@ void shapes_count_any(struct tracker *tracker, uint32_t account, uint64_t bytes,
                       const struct weight *weight);
 void shapes_count_unusual(struct tracker *tracker, uint32_t account, uint64_t bytes);
 
-/* The same for a block that stands for itself alone. */
+/* The same in exact mode. */
 static ALWAYS_INLINE void shapes_count(struct tracker *tracker, uint32_t account, uint64_t bytes)
 {
     int64_t word = LOAD_ACQUIRE(*shapes_word(tracker, account));
@@ -73,7 +79,8 @@ void shapes_count_growth(struct tracker *tracker, uint32_t account, int64_t byte
 static ALWAYS_INLINE struct format_counter *shapes_head(const struct tracker *tracker,
                                                         uint32_t account)
 {
-    return shapes_counter_in(LOAD_ACQUIRE(*shapes_word(tracker, account)), FORMAT_COUNTER_HEAD);
+    int64_t word = LOAD_ACQUIRE(*shapes_word(tracker, account));
+    return word > 0 ? ((struct shape_link *)word)->counter : NULL;
 }
 
 /* The remaining functions run under threads.lock. */

@@ -162,7 +162,7 @@ struct shrinker {
 enum { SHAPE_SPARES = 64 };
 struct shapes {
     struct table counters, baselines;
-    struct table words, indexes;   /* Private. The words are indexed by account. */
+    struct table words, links, indexes; /* Private. The words are indexed by account. */
     uint32_t spares[SHAPE_SPARES]; /* By thread: the unused half of its latest pair of counters. */
 };
 

@@ -300,8 +300,8 @@ static void add_figure_remarks(const struct analysis *analysis, const struct fac
     if (view_mask == 1U << VIEW_PEAK && facts->flags & FORMAT_SHAPES_OVERFLOWED &&
         analysis->has_shapes)
         notes_add(notes, NOTE_REMARK,
-                  "The table of sizes is full, so the blocks of some stacks are counted by their "
-                  "mean size.");
+                  "With so many stacks, the counts of blocks are approximate for some. Bytes are "
+                  "not affected.");
     if (view_mask == 1U << VIEW_GROWTH && facts->has_old_history)
         notes_add(notes, NOTE_REMARK,
                   "An earlier version recorded this profile, so its history has only the leading "
