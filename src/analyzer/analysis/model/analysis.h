@@ -54,6 +54,7 @@ struct analysis_location {
     bool is_outdated; /* Its file and line are those of a diff's old build. */
     bool is_interpreter; /* Native code of CPython itself. */
     bool library;        /* Part of an allocator or a standard library, by the built-in rules. */
+    bool keeps_memory;   /* A library's, which keeps what is allocated below it. */
     bool plumbing;       /* A library's, a Cargo dependency's or an ignored frame. Never a site. */
 };
 

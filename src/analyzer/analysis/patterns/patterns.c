@@ -145,10 +145,18 @@ void patterns_free(struct patterns *patterns)
     *patterns = (struct patterns){0};
 }
 
+/* Looks only for the glob's first plain text, which is many times quicker than fnmatch. */
+static bool may_match(const char *glob, const char *string, size_t length)
+{
+    if (*glob != '*')
+        return *glob == *string;
+    return memmem(string, length, glob + 1, strcspn(glob + 1, "*?[\\"));
+}
+
 bool globs_match(const char *const *globs, const char *string)
 {
-    for (; *globs; globs++)
-        if ((**globs == *string || **globs == '*') && fnmatch(*globs, string, 0) == 0)
+    for (size_t length = strlen(string); *globs; globs++)
+        if (may_match(*globs, string, length) && fnmatch(*globs, string, 0) == 0)
             return true;
     return false;
 }

@@ -286,6 +286,14 @@ static bool mark_static_libc(struct analysis *analysis)
     return true;
 }
 
+static bool keeps_memory(const struct analysis *analysis, const struct analysis_location *location)
+{
+    /* A template's name may hold the user's names. */
+    return is_loader(analysis->modules[location->module].path) ||
+           (location->language == FORMAT_NATIVE && location->function &&
+            !strchr(location->function, '<') && globs_match(keeping_functions, location->function));
+}
+
 bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
 {
     struct matches ignored;
@@ -296,8 +304,11 @@ bool plumbing_mark(struct analysis *analysis, const struct patterns *ignore)
         engines_mark(analysis);
         python_mark_plumbing(analysis);
     }
-    for (uint32_t id = 1; ok && id < analysis->location_count; id++)
-        analysis->locations[id].plumbing |= ignored.locations[id];
+    for (uint32_t id = 1; ok && id < analysis->location_count; id++) {
+        struct analysis_location *location = &analysis->locations[id];
+        location->plumbing |= ignored.locations[id];
+        location->keeps_memory = location->library && keeps_memory(analysis, location);
+    }
     matches_free(&ignored);
     return ok;
 }
@@ -323,12 +334,7 @@ bool plumbing_keeps(const struct analysis *analysis, uint32_t node)
 {
     struct stack_walk walk = stack_walk_from(analysis, node);
     for (uint32_t id; (id = stack_walk_next(&walk)) && analysis->locations[id].library;) {
-        const struct analysis_location *location = &analysis->locations[id];
-        if (is_loader(analysis->modules[location->module].path))
-            return true;
-        /* A template's name may hold the user's names. */
-        if (location->language == FORMAT_NATIVE && location->function &&
-            !strchr(location->function, '<') && globs_match(keeping_functions, location->function))
+        if (analysis->locations[id].keeps_memory)
             return true;
     }
     return false;
