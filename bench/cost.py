@@ -1,5 +1,6 @@
 """What profiling costs in CPU time and instructions."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -180,3 +181,24 @@ def start_up(runs: int) -> None:
         for mode in MODES
     ]
     table("Milliseconds that a plain preload adds to `/bin/true`:", MODES, [row])
+
+
+def children(runs: int) -> None:
+    """CPU time that `run` adds to a short child, start to finish"""
+    commands = {"fork": [], "/bin/true": ["/bin/true"], "ls -d /": ["ls", "-d", "/"]}
+    tools, few, many = ["bare", *MODES], 1, 101
+    seconds: dict[tuple[str, str, int], list[float]] = defaultdict(list)
+    for _, name, tool, count in itertools.product(range(2 * runs), commands, tools, (few, many)):
+        clear_scratch()
+        command = QUICK_TOOLS[tool]([program("children"), count, *commands[name]])
+        seconds[name, tool, count].append(run(command).cpu_seconds)
+
+    def row(name: str) -> list[str]:
+        bare, *tracked = (
+            (min(seconds[name, tool, many]) - min(seconds[name, tool, few])) / (many - few) * 1e3
+            for tool in tools
+        )
+        return [name, f"{bare:.2f}", *(judged(each - bare, 0.8) for each in tracked)]
+
+    title = "Milliseconds of CPU time for a bare child, and what `heaptally run` adds in each mode:"
+    table(title, ["", *tools], map(row, commands))

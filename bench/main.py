@@ -28,6 +28,7 @@ PARTS: dict[str, Callable[[int], None]] = {
         scale.sharing,
         scale.memory,
         cost.start_up,
+        cost.children,
         scale.reports,
         scale.growth,
         turnover.turnover,

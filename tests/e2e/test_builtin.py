@@ -108,6 +108,15 @@ def test_children_that_fork_and_exec(tmp_path):
         assert_known(document)
 
 
+def test_a_file_that_gains_an_allocator_during_the_run(tmp_path):
+    plain, program, copy = tool("true"), known(*jemalloc("je_")), tmp_path / "app"
+    script = f"cp {plain} {copy}; {copy}; {copy}; cp {program} {copy}; {copy}; true"
+    record(tmp_path, "sh", "-c", script)
+    documents = [report(path) for path in tmp_path.glob("out.app.*.tally")]
+    assert len(documents) == 3
+    assert_known(max(documents, key=lambda document: document["totals"]["allocated_blocks"]))
+
+
 def test_the_loader_as_the_command(tmp_path):
     assert_known(quietly(tmp_path, "/lib64/ld-linux-x86-64.so.2", known(*jemalloc("je_"))))
 

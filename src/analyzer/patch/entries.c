@@ -136,6 +136,13 @@ static void add_rows(struct catalog *catalog, enum allocator_family family, cons
     }
 }
 
+/* Nearly all symbols of a large C++ library are members of a class or a namespace. No entry point
+ * is, and the program waits while they are looked through. */
+static bool is_nested_name(const char *symbol)
+{
+    return starts_with(symbol, "_ZN");
+}
+
 /* jemalloc can be built with any prefix, which its own two functions give away. Returns whether the
  * module has one of them. */
 static bool add_jemalloc_prefixes(struct catalog *catalog, const struct symbol_table *symbols)
@@ -145,6 +152,8 @@ static bool add_jemalloc_prefixes(struct catalog *catalog, const struct symbol_t
     add_rows(catalog, FAMILY_JEMALLOC, "_rjem_", strlen("_rjem_"));
     for (size_t i = 0; i < symbols->symbols.count; i++) {
         const char *name = symbols->symbols.items[i].name;
+        if (is_nested_name(name))
+            continue;
         const char *stem = strrchr(name, '_') ? strrchr(name, '_') + 1 : name;
         if (strcmp(stem, "mallocx") == 0 || strcmp(stem, "sdallocx") == 0) {
             add_rows(catalog, FAMILY_JEMALLOC, name, (size_t)(stem - name));
@@ -241,6 +250,8 @@ static bool match_symbols(struct catalog *catalog, const struct symbol_table *sy
     bool has_malloc = false, has_default_rust = false, is_python = false;
     for (size_t i = 0; i < symbols->symbols.count; i++) {
         const struct symbol *symbol = &symbols->symbols.items[i];
+        if (is_nested_name(symbol->name))
+            continue;
         const char *name;
         uint64_t hash = hash_of_symbol(symbol->name, &name);
         if (is_forbidding(name))

@@ -194,18 +194,26 @@ static int64_t read_clock(int clock)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static bool has_vdso(void)
+{
+    static int answer; /* 0 until it is known. */
+    if (!LOAD(answer))
+        STORE(answer, getauxval(AT_SYSINFO_EHDR) ? 1 : -1);
+    return LOAD(answer) > 0;
+}
+
 /* The vDSO may make the system call for a fine clock, but never for a coarse one. So a coarse clock
  * stands in where the call is forbidden. It lags, and is kept from running backwards. */
 uint64_t sys_clock_ns(int clock)
 {
     static int64_t latest_monotonic_ns;
-    if (clock == CLOCK_MONOTONIC_COARSE && getauxval(AT_SYSINFO_EHDR))
+    if (clock == CLOCK_MONOTONIC_COARSE && has_vdso())
         return (uint64_t)read_clock(clock);
     int64_t now_ns = 0;
     bool is_outermost = sandbox_hold();
     if (SANDBOX_PERMITS(clock_gettime, clock, (long)&now_ns))
         now_ns = read_clock(clock);
-    else if ((clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME) && getauxval(AT_SYSINFO_EHDR))
+    else if ((clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME) && has_vdso())
         now_ns =
             read_clock(clock == CLOCK_REALTIME ? CLOCK_REALTIME_COARSE : CLOCK_MONOTONIC_COARSE);
     sandbox_release(is_outermost);

@@ -130,6 +130,17 @@ bool launches_note_no_file(void)
     return program;
 }
 
+bool launches_is_plain_file(uint64_t stamp)
+{
+    return table && stamp && LOAD(table->plain_files[stamp % LAUNCH_PLAIN_FILES]) == stamp;
+}
+
+void launches_note_plain_file(uint64_t stamp)
+{
+    if (table)
+        STORE(table->plain_files[stamp % LAUNCH_PLAIN_FILES], stamp);
+}
+
 static const char *value_of(const char *entry, const char *prefix)
 {
     return strncmp(entry, prefix, strlen(prefix)) == 0 ? entry + strlen(prefix) : NULL;

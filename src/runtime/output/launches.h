@@ -13,6 +13,10 @@ void launches_note_start(void);
 /* Counts this process as one that has no file. Returns false if `run` will not learn of it. */
 bool launches_note_no_file(void);
 
+/* Whether a process of this run has noted that the file with this stamp needs no patches. */
+bool launches_is_plain_file(uint64_t stamp);
+void launches_note_plain_file(uint64_t stamp);
+
 struct launch {
     char path[LAUNCH_PATH_BYTES];
     struct launch_program *program; /* NULL if the launch was not counted. */

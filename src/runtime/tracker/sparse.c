@@ -4,7 +4,10 @@
 
 uint8_t sparse_filter[1 << SPARSE_FILTER_BITS];
 
-/* A search for an address. The hash's top bits pick the tree, and each later bit picks a child. */
+enum { NEIGHBOURHOOD_BITS = 20, PAGE_OF_BUCKETS_BITS = 9 };
+
+/* A search for an address. Its megabyte picks a page of trees, so that a small heap touches few
+ * pages. The top bits of its hash pick the tree there, and each later bit picks a child. */
 struct search {
     struct sparse_block **link;
     uint64_t turns;
@@ -12,9 +15,11 @@ struct search {
 
 static struct search search_for(const struct tracker *tracker, uintptr_t address)
 {
-    uint64_t hash = address * 0x9e3779b97f4a7c15;
-    return (struct search){&tracker->blocks->sparse[hash >> (64 - BLOCK_SPARSE_BUCKET_BITS)],
-                           hash << BLOCK_SPARSE_BUCKET_BITS};
+    const uint64_t multiplier = 0x9e3779b97f4a7c15;
+    uint64_t hash = address * multiplier;
+    size_t bucket = (address >> NEIGHBOURHOOD_BITS) * multiplier >> (64 - BLOCK_SPARSE_BUCKET_BITS);
+    bucket ^= hash >> (64 - PAGE_OF_BUCKETS_BITS);
+    return (struct search){&tracker->blocks->sparse[bucket], hash << PAGE_OF_BUCKETS_BITS};
 }
 
 static void go_past(struct search *search, struct sparse_block *node)
@@ -23,8 +28,15 @@ static void go_past(struct search *search, struct sparse_block *node)
     search->turns <<= 1;
 }
 
-static void count_in_filter(uintptr_t address, int change)
+static bool has_filter(const struct tracker *tracker)
 {
+    return tracker->options.mode == HEAPTALLY_MODE_SAMPLE;
+}
+
+static void count_in_filter(const struct tracker *tracker, uintptr_t address, int change)
+{
+    if (!has_filter(tracker))
+        return;
     uint8_t *count = sparse_filter_count(address);
     for (uint8_t seen = LOAD(*count); seen != UINT8_MAX && seen + change >= 0;) {
         if (REPLACE(*count, seen, (uint8_t)(seen + change)))
@@ -93,14 +105,16 @@ bool sparse_insert(struct tracker *tracker, uintptr_t address, const struct bloc
     STORE(node->block.draw, block->draw);
     STORE(*owner_word(node), owner_bits(block->account, block->thread));
     PUBLISH(node->address, address);
-    count_in_filter(address, 1);
+    count_in_filter(tracker, address, 1);
     return true;
 }
 
 static struct sparse_block *find(const struct tracker *tracker, uintptr_t address)
 {
+    if (address == BEING_FILLED || (has_filter(tracker) && !sparse_may_hold(address)))
+        return NULL;
     struct search search = search_for(tracker, address);
-    struct sparse_block *node = address == BEING_FILLED ? NULL : LOAD_ACQUIRE(*search.link);
+    struct sparse_block *node = LOAD_ACQUIRE(*search.link);
     for (; node && LOAD_ACQUIRE(node->address) != address; node = LOAD_ACQUIRE(*search.link))
         go_past(&search, node);
     return node;
@@ -108,12 +122,12 @@ static struct sparse_block *find(const struct tracker *tracker, uintptr_t addres
 
 bool sparse_contains(const struct tracker *tracker, uintptr_t address)
 {
-    return sparse_may_hold(address) && find(tracker, address);
+    return find(tracker, address);
 }
 
 bool sparse_find(const struct tracker *tracker, uintptr_t address, struct block *block)
 {
-    struct sparse_block *node = sparse_may_hold(address) ? find(tracker, address) : NULL;
+    struct sparse_block *node = find(tracker, address);
     if (node)
         *block = block_with_owner(node, LOAD_ACQUIRE(*owner_word(node)));
     return node;
@@ -121,13 +135,13 @@ bool sparse_find(const struct tracker *tracker, uintptr_t address, struct block 
 
 bool sparse_remove(struct tracker *tracker, uintptr_t address, struct block *block)
 {
-    struct sparse_block *node = sparse_may_hold(address) ? find(tracker, address) : NULL;
+    struct sparse_block *node = find(tracker, address);
     /* Of two threads that free one block, only one may count it. */
     if (!node || !REPLACE(node->address, address, BEING_FILLED))
         return false;
     *block = block_with_owner(node, EXCHANGE(*owner_word(node), 0));
     PUBLISH(node->address, 0);
-    count_in_filter(address, -1);
+    count_in_filter(tracker, address, -1);
     return true;
 }
 

@@ -4,14 +4,16 @@
 
 #include "runtime/tracker/state.h"
 
-/* Counts the nodes in use by a hash of their address, so that most frees in sample mode need one
+/* In sample mode, counts the nodes in use by a hash of their address, so that most frees need one
  * look. A count that reaches its maximum stays there. */
 enum { SPARSE_FILTER_BITS = 17 };
 extern __attribute__((visibility("hidden"))) uint8_t sparse_filter[1 << SPARSE_FILTER_BITS];
 
+/* Neighbours in the heap get neighbouring counts, about one for 16 bytes, and so share cache lines.
+ * The multiplier is odd, which spreads aligned addresses too. */
 static ALWAYS_INLINE uint8_t *sparse_filter_count(uintptr_t address)
 {
-    return &sparse_filter[(uint32_t)address * 0x9e3779b1U >> (32 - SPARSE_FILTER_BITS)];
+    return &sparse_filter[(uint32_t)address * 2099U >> (32 - SPARSE_FILTER_BITS)];
 }
 
 static ALWAYS_INLINE bool sparse_may_hold(uintptr_t address)

@@ -299,7 +299,7 @@ struct tracker *tracker_start_in_child(void)
         return tracker_current();
     if (!state->start_was_tried && program.follows_children) {
         output_leave_to_parent();
-        if (program.options.mode != HEAPTALLY_MODE_EXACT)
+        if (program.options.mode == HEAPTALLY_MODE_SAMPLE)
             memset(sparse_filter, 0, sizeof sparse_filter);
         program.flags |= FORMAT_FORKED;
         start_here();

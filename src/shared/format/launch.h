@@ -50,7 +50,7 @@ enum { LAUNCH_SCAN_TIMEOUT_MS = 120 * 1000 };
  * reach. */
 #define LAUNCH_TABLE_PREFIX "launches-"
 
-enum { LAUNCH_TABLE_PROGRAMS = 4096, LAUNCH_PATH_BYTES = 232 };
+enum { LAUNCH_TABLE_PROGRAMS = 4096, LAUNCH_PATH_BYTES = 232, LAUNCH_PLAIN_FILES = 4093 };
 
 /* All calls of exec with one path. The counts are changed atomically. */
 struct launch_program {
@@ -68,6 +68,9 @@ struct launch_table {
     uint32_t stray_starts;   /* Starts of the runtime that match no launch. */
     uint32_t reserved;
     struct launch_program programs[LAUNCH_TABLE_PROGRAMS];
+    /* The stamps of files that need no patches, so that no process asks for their plan again. Each
+     * stamp has one place, where another may replace it. */
+    uint64_t plain_files[LAUNCH_PLAIN_FILES];
 };
 
 /* Carries a descriptor of one of the process's modules. The reply is the module's plan, as in

@@ -6,6 +6,7 @@
 #include "runtime/os/memory.h"
 #include "runtime/os/sys.h"
 #include "runtime/output/host.h"
+#include "runtime/output/launches.h"
 #include "runtime/output/run_link.h"
 
 #include <errno.h>
@@ -78,21 +79,31 @@ static int open_module(const struct loaded_object *object)
     return maps_path_at(object->start, path, sizeof path) ? sys_open(path, O_RDONLY) : -ENOENT;
 }
 
-static const struct patch_plan *ask_run(const struct loaded_object *object)
+static const struct patch_plan *ask_run(int fd)
 {
     static struct patch_plan received;
-    int fd = open_module(object);
-    if (fd < 0)
+    struct stat status = {0};
+    SYS_CALL(newfstatat, fd, "", &status, AT_EMPTY_PATH);
+    uint64_t stamp = launch_file_stamp(&status);
+    if (launches_is_plain_file(stamp))
         return NULL;
     long count = run_link_request_plan(fd, &received, sizeof received);
-    sys_close(fd);
     /* A `run` that has ended or is stopped must not hold up each further library. */
     may_ask_run = count >= 0;
-    return count > 0 && bytes_of_plan(&received, (size_t)count) ? &received : NULL;
+    if (count <= 0 || !bytes_of_plan(&received, (size_t)count))
+        return NULL;
+    if (received.outcome == FORMAT_PATCH_NONE)
+        launches_note_plain_file(stamp);
+    return &received;
 }
 
 const struct patch_plan *plans_find(const struct loaded_object *object)
 {
     const struct patch_plan *plan = find_stored(object);
-    return plan || !may_ask_run ? plan : ask_run(object);
+    int fd = !plan && may_ask_run ? open_module(object) : -1;
+    if (fd >= 0) {
+        plan = ask_run(fd);
+        sys_close(fd);
+    }
+    return plan;
 }
