@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from attaching import attached, target, tell
-from support import PROGRAMS, build, heaptally, record, report, run, site_of
+from support import HEAPTALLY, PROGRAMS, build, heaptally, record, report, run, site_of
 
 SOURCES = PROGRAMS / "python"
 
@@ -147,6 +147,16 @@ def check_against_tracemalloc(python, directory):
     assert len(large) >= 7
     for line, size in large.items():
         assert abs(found["traced.py", line] - size) < size * 0.05, (line, size, found)
+
+
+def check_reuse(python, directory):
+    """The stack is too small for the script's nests, unless the interpreter still guards them."""
+    profile = directory / "out.tally"
+    command = [HEAPTALLY, "run", "-q", "-o", profile, python, "-S", SOURCES / "reuse.py"]
+    sizes = run("prlimit", "--stack=1200000", *command).stdout.split()
+    lines = by_site(profile)
+    for kind, size in zip(["tuple", "list", "dict"], sizes, strict=True):
+        assert int(size) * 0.99 < live_on(lines, "reuse.py", kind) <= int(size), kind
 
 
 def check_attach(python, directory):

@@ -9,6 +9,7 @@ from python_checks import (
     check_attach,
     check_daemon_threads,
     check_maze,
+    check_reuse,
     check_scenes,
     largest_stacks,
     line_of,
@@ -45,6 +46,15 @@ def test_stacks_are_those_that_python_sees(tmp_path):
 
 def test_lines_agree_with_tracemalloc(tmp_path):
     check_against_tracemalloc(PYTHON, tmp_path)
+
+
+def test_a_kept_container_counts_for_the_line_that_made_it(tmp_path):
+    check_reuse(PYTHON, tmp_path)
+
+
+def test_sample_mode_says_that_containers_may_count_for_another_line(tmp_path):
+    profile = record(tmp_path, PYTHON, "-S", "-c", KEEP, mode="sample")
+    assert "Python reuses dead tuples" in heaptally("report", profile).stdout
 
 
 def test_attach_and_detach(tmp_path):

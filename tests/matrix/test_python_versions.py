@@ -21,7 +21,9 @@ def test_every_kind_of_code_has_its_line(python, tmp_path):
     python_checks.check_scenes(python_checks.record_scenes(python, tmp_path), has_qualified_names)
 
 
-@pytest.mark.parametrize("check", ["maze", "against_tracemalloc", "attach", "daemon_threads"])
+@pytest.mark.parametrize(
+    "check", ["maze", "reuse", "against_tracemalloc", "attach", "daemon_threads"]
+)
 def test_as_with_debians(python, tmp_path, check):
     getattr(python_checks, f"check_{check}")(python, tmp_path)
 

@@ -16,6 +16,8 @@ enum {
     PYTHON_TYPE_BASIC_SIZE = 16,
     PYTHON_TYPE_DEALLOC = 32,
     PYTHON_TYPE_MEMBERS = 224,
+    PYTHON_TYPE_BYTES = 392, /* What every version has. */
+    PYTHON_DICTIONARY_WATCHERS = 8,
 };
 
 /* Each call of the evaluation loop leaves a mark on the C stack, which says where its Python frames

@@ -265,6 +265,20 @@ static void add_recording_remarks(const struct analysis *analysis, const struct 
     }
 }
 
+static void add_python_remark(const struct analysis *analysis, unsigned view_mask,
+                              struct notes *notes)
+{
+    if (!(view_mask & (1U << VIEW_PEAK | 1U << VIEW_LIVE | 1U << VIEW_GROWTH)))
+        return;
+    for (uint32_t i = 0; i < analysis->source_count; i++) {
+        const char *remark = python_reuse_remark(analysis->sources[i].profile);
+        if (remark) {
+            notes_add(notes, NOTE_REMARK, "%s", remark);
+            return;
+        }
+    }
+}
+
 static void add_figure_remarks(const struct analysis *analysis, const struct facts *facts,
                                unsigned view_mask, struct notes *notes)
 {
@@ -302,6 +316,7 @@ static void add_figure_remarks(const struct analysis *analysis, const struct fac
         notes_add(notes, NOTE_REMARK,
                   "With so many stacks, the counts of blocks are approximate for some. Bytes are "
                   "not affected.");
+    add_python_remark(analysis, view_mask, notes);
     if (view_mask == 1U << VIEW_GROWTH && facts->has_old_history)
         notes_add(notes, NOTE_REMARK,
                   "An earlier version recorded this profile, so its history has only the leading "

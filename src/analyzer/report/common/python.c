@@ -1,5 +1,6 @@
 #include "analyzer/report/common/python.h"
 
+#include "analyzer/profile/model/python.h"
 #include "analyzer/util/strings.h"
 
 #include <fnmatch.h>
@@ -65,4 +66,16 @@ void python_add_problem(struct text *text, const struct profile *profile)
     text_add_printable(text, base_name(path));
     text_add(text, " ");
     text_add(text, problem);
+}
+
+const char *python_reuse_remark(const struct profile *profile)
+{
+    if (!profile_follows_python(profile))
+        return NULL;
+    return profile->process.mode == FORMAT_MODE_SAMPLE
+               ? "Python reuses dead tuples, lists, dicts and numbers, so these may count for "
+                 "another "
+                 "line. --mode count tells the containers apart."
+               : "Python reuses dead numbers and the tables of small dicts, so these may count for "
+                 "another line.";
 }

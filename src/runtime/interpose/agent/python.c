@@ -16,7 +16,8 @@ void python_attach(void)
     if (tracker->options.no_python)
         return python_hooks_remove();
     const ElfW(Dyn) *module = symbols_find_first(PYTHON_TELLTALE).module;
-    enum format_module_flag flag = python_hooks_install(module, python_wrappers, true);
+    enum format_module_flag flag =
+        python_hooks_install(module, python_wrappers, true, tracker->options.mode);
     if (flag)
         modules_mark_here(tracker, module, flag);
 }

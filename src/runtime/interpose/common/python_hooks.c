@@ -1,6 +1,7 @@
 #include "runtime/interpose/common/python_hooks.h"
 
 #include "runtime/interpose/common/in_allocator.h"
+#include "runtime/interpose/common/python_reuse.h"
 #include "runtime/python/interpreter.h"
 
 #include <string.h>
@@ -112,7 +113,7 @@ static bool find_functions(void)
 
 enum format_module_flag python_hooks_install(const ElfW(Dyn) *module,
                                              const struct python_allocator *wrappers,
-                                             bool is_running)
+                                             bool is_running, heaptally_mode mode)
 {
     if (!symbols_find_in(module, PYTHON_TELLTALE))
         return 0;
@@ -123,8 +124,10 @@ enum format_module_flag python_hooks_install(const ElfW(Dyn) *module,
         return 0;
     STORE(python.is_followed, false);
     /* A library that has just been loaded has none of our hooks, whatever was at its address. */
-    if (!is_running || python.module != module)
+    if (!is_running || python.module != module) {
         memset(&hooks, 0, sizeof hooks);
+        python_reuse_forget();
+    }
     enum python_verdict verdict = python_inspect(module);
     if (verdict == PYTHON_UNKNOWN)
         return FORMAT_MODULE_PYTHON_UNKNOWN;
@@ -137,6 +140,11 @@ enum format_module_flag python_hooks_install(const ElfW(Dyn) *module,
         hooks.next_dealloc = *hooks.dealloc_slot;
         PUBLISH(*hooks.dealloc_slot, deallocate_code);
     }
+    /* Sample mode is to cost next to nothing, so its reports say what they may get wrong. */
+    if (mode != HEAPTALLY_MODE_SAMPLE)
+        python_reuse_prevent();
+    else
+        python_reuse_allow();
     if (is_running)
         keep_allocators_wrapped();
     else
@@ -161,6 +169,7 @@ void python_hooks_remove(void)
         hooks.set_allocator(FIRST_DOMAIN + domain, &python_next.allocators[domain]);
     hooks.has_chosen &= !are_ours;
 
+    python_reuse_allow();
     struct arena_allocator arenas;
     hooks.get_arenas(&arenas);
     if (arenas.allocate == allocate_arena)

@@ -4,11 +4,13 @@
  *   objects and of memory are therefore wrapped: see python_wrappers.h.
  * - The interpreter chooses those allocators while it starts. So they are wrapped only when it
  *   first asks its allocator of arenas for memory.
- * - Each code object that dies is noted, because another may get its address. */
+ * - Each code object that dies is noted, because another may get its address.
+ * - Dead containers go back to the allocator: see python_reuse.h. */
 #pragma once
 
 #include "shared/format/format.h"
 
+#include <heaptally.h>
 #include <link.h>
 
 /* PyMemAllocatorEx */
@@ -34,7 +36,7 @@ extern __attribute__((visibility("hidden"))) struct python_next python_next;
  * one thread may call these two at a time. */
 enum format_module_flag python_hooks_install(const ElfW(Dyn) *module,
                                              const struct python_allocator *wrappers,
-                                             bool is_running);
+                                             bool is_running, heaptally_mode mode);
 
 /* A hook that somebody else has wrapped in turn stays where it is, and passes its calls on. */
 void python_hooks_remove(void);

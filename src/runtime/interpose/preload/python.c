@@ -18,7 +18,8 @@ static bool is_wanted(void)
 
 static void follow(const ElfW(Dyn) *module)
 {
-    enum format_module_flag flag = python_hooks_install(module, python_wrappers, false);
+    enum format_module_flag flag =
+        python_hooks_install(module, python_wrappers, false, tracker_latest()->options.mode);
     if (flag)
         modules_mark(module, flag);
     /* A large object is freed twice over: once in the wrapper, and once in `free`. */
