@@ -16,9 +16,9 @@ KINDS = {
     "realloc": ("buffers.c", [], 50_000, []),
 }
 RECORDED = {
-    "frame-pointers": {"exact": 978, "count": 99, "sample": 16.3},
-    "rust": {"exact": 432, "count": 148, "sample": 18.6},
-    "realloc": {"exact": 432, "count": 113, "sample": 14.2},
+    "frame-pointers": {"exact": 653, "count": 98, "sample": 16.4},
+    "rust": {"exact": 441, "count": 141, "sample": 13.3},
+    "realloc": {"exact": 457, "count": 115, "sample": 15.3},
 }
 
 

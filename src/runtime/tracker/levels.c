@@ -2,6 +2,8 @@
 
 #include "runtime/tracker/sampler.h"
 
+#include <sys/param.h>
+
 enum {
     OCTAVES = 63,
     /* Accounts may grow between the pass that finds the step and the one that applies it. */
@@ -22,6 +24,9 @@ static struct format_level *level_at(const struct history *history, uint32_t id)
 static ALWAYS_INLINE struct holding holding_of(const struct tracker *tracker, uint32_t account)
 {
     struct holding holding = {.account = account};
+    const struct format_sums *sums = tracker_sums(tracker, account);
+    if (LOAD(sums->live_bytes) <= 0) /* Most accounts are empty, and releases only take away. */
+        return holding;
     const struct format_account *key = tracker_account(tracker, account);
     if (!LOAD_ACQUIRE(key->thread) || key->kind != FORMAT_ACCOUNT_HEAP)
         return holding;
@@ -31,7 +36,6 @@ static ALWAYS_INLINE struct holding holding_of(const struct tracker *tracker, ui
         holding.bytes = LOAD_ACQUIRE(releases->live_bytes);
         holding.blocks = LOAD_ACQUIRE(releases->live_blocks);
     }
-    const struct format_sums *sums = tracker_sums(tracker, account);
     holding.bytes += LOAD(sums->live_bytes);
     holding.blocks += LOAD(sums->live_blocks);
     return holding;
@@ -108,7 +112,7 @@ static bool happens(struct history *history, int64_t part, int64_t whole)
 void levels_take(struct tracker *tracker, struct format_reading *reading)
 {
     struct history *history = &tracker->history;
-    uint32_t end = table_end(&tracker->accounts);
+    uint32_t end = MIN(table_end(&tracker->accounts), LOAD_ACQUIRE(tracker->sums.usable));
     int64_t step = end > PLANNED_LEVELS ? find_step(tracker, end) : 0;
     STORE(reading->step_bytes, step);
     STORE(reading->first_level, 0);
