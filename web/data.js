@@ -98,7 +98,7 @@
  * @property {number} highestNs
  * @property {number} stepBytes
  * @property {boolean} [isPresent] It is the state that the profile holds.
- * @property {number[]} levels An account, its bytes, its blocks and the error of the bytes, then the
+ * @property {number[]} levels An account, its bytes, its blocks and the errors of both, then the
  *   next account. The data leaves them out where they are those of the point before.
  *
  * A sampled block. It stands for the product of its two weights. The data has it as an array.
@@ -113,8 +113,11 @@
  * @typedef {object} HeapHistory
  * @property {Point[]} points
  * @property {Life[]} lives
- * @property {number[][]} accounts Each has 1 if it never freed a block, the IDs of its thread and
- *   its label, and its row in each of stackTablesOf(), or -1. One that the filters omit is empty.
+ * @property {number[][]} accounts Each has the IDs of its thread and its label, and then its row in
+ *   each of stackTablesOf(), or -1. One that the filters omit is empty.
+ * @property {[frame: number, maxBytes: number, allocatedBytes: number, allocatedBlocks: number][]} sums
+ *   By account, with its innermost frame.
+ * @property {boolean} hasExactSums
  * @property {number} peakNs
  * @property {boolean} hasLives
  * @property {boolean} isSampled The heap's size is an estimate.

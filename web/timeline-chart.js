@@ -10,7 +10,7 @@ import {
   showTooltip,
 } from "./dom.js";
 import { formatBytes, formatTime } from "./format.js";
-import { momentAt } from "./history.js";
+import { endOf, momentAt } from "./history.js";
 import {
   drawAxes,
   drawBands,
@@ -21,7 +21,7 @@ import {
   drawSpikes,
   shownPart,
 } from "./timeline-paint.js";
-import { allowsWindows, chosenSpan, endOf, spanBetween, spanWords, stateOfSpan } from "./window.js";
+import { allowsWindows, chosenSpan, spanBetween, spanWords, stateOfSpan } from "./window.js";
 
 /** @import { HeapHistory } from "./data.js" */
 /** @import { Store } from "./state.js" */

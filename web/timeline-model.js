@@ -2,7 +2,7 @@
 // blocks come and go when they really did, and only the rest goes in a straight line.
 
 import { locationAt, sum } from "./data.js";
-import { visitLevels } from "./history.js";
+import { endOf, visitLevels } from "./history.js";
 
 /** @import { HeapHistory, Life, Report } from "./data.js" */
 /**
@@ -30,7 +30,7 @@ const LEAST_RECTANGLE_SHARE = 0.002;
 /** A block that was kept by chance is left out if it stands for more, because it is mostly noise. */
 const MOST_CHANCE_SHARE = 0.04;
 const LEAST_SPIKE_SHARE = 0.03;
-const SITE_FIELD = 3;
+const SITE_FIELD = 2;
 
 /** @param {Life} life */
 function weightedBytes({ bytes, sampleWeight, keepWeight }) {
@@ -110,7 +110,7 @@ export class Timeline {
       1,
       ...points.flatMap((point) => [point.liveBytes, point.highestBytes]),
     );
-    const endNs = points[points.length - 1].timeNs;
+    const endNs = endOf(history);
     /** @param {Life} life */
     const isLight = (life) => weightedBytes(life) <= MOST_CHANCE_SHARE * greatest;
     /** @param {Life} life */
@@ -146,7 +146,7 @@ export class Timeline {
     const { points, accounts } = this.#history;
     const read = points.map((point) => {
       let total = 0;
-      visitLevels(point, (account, bytes) => {
+      visitLevels(point, (account, [bytes]) => {
         if (accounts[account][SITE_FIELD] === site) total += bytes;
       });
       return total;
@@ -245,7 +245,7 @@ export class Timeline {
     for (const point of points) {
       /** @type {Map<number, number>} */
       const held = new Map();
-      visitLevels(point, (account, bytes) => {
+      visitLevels(point, (account, [bytes]) => {
         const site = accounts[account][SITE_FIELD];
         if (site >= 0) held.set(site, (held.get(site) ?? 0) + bytes);
       });

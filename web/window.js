@@ -4,10 +4,12 @@
 import { stackTablesOf } from "./data.js";
 import { byId } from "./dom.js";
 import { formatTime, parseTime, timeParameter } from "./format.js";
-import { liveAt, momentAt, WindowEstimates } from "./history.js";
+import { endOf, momentAt } from "./history.js";
+import { liveAt } from "./moment.js";
+import { WindowEstimates } from "./span.js";
 
 /** @import { Column, Columns, HeapHistory, Report, View } from "./data.js" */
-/** @import { Amounts } from "./history.js" */
+/** @import { Amount } from "./history.js" */
 /** @import { State, Store } from "./state.js" */
 /** @typedef {[fromNs: number, toNs: number]} Span A moment has equal ends. */
 /** @typedef {{columns: Columns, whole: Columns, rowOf: (account: number[]) => number}} Target */
@@ -16,12 +18,7 @@ import { liveAt, momentAt, WindowEstimates } from "./history.js";
 export const WINDOW_KEYS = ["at", "from", "to"];
 const SPAN_VIEWS = ["peak", "live", "allocated", "allocations", "growth"];
 /** Where the rows begin among the numbers of an account. */
-const FIRST_ROW_FIELD = 3;
-
-/** @param {HeapHistory} history */
-export function endOf({ points }) {
-  return points[points.length - 1].timeNs;
-}
+const FIRST_ROW_FIELD = 2;
 
 /** @param {HeapHistory | undefined} history */
 export function allowsWindows(history) {
@@ -101,7 +98,7 @@ function viewIn(view, span) {
   /** @type {Record<string, string>} */
   const meanings = {
     peak: `Live at the highest moment ${when}`,
-    live: span[0] === span[1] ? `Live ${when}` : `Allocated ${when} and never freed`,
+    live: span[0] === span[1] ? `Live ${when}` : `Allocated ${when} and not freed since`,
     allocated: `Bytes allocated ${when}`,
     allocations: `Allocations ${when}`,
     growth: `Rate of change ${when}`,
@@ -118,7 +115,7 @@ function viewIn(view, span) {
  * @param {Report} report
  * @param {HeapHistory} history
  * @param {Span} span
- * @returns {Record<string, Amounts | null>} By view. Null: the recorded figures hold.
+ * @returns {Record<string, Amount[] | null>} By view. Null: the recorded figures hold.
  */
 function estimatesIn(report, history, [fromNs, toNs]) {
   if (fromNs === toNs) return { live: liveAt(history, momentAt(history, toNs)) };
@@ -142,7 +139,7 @@ function estimatesIn(report, history, [fromNs, toNs]) {
  * @param {HeapHistory} history
  * @param {Target} target
  * @param {string} view
- * @param {Amounts} amounts
+ * @param {Amount[]} amounts
  * @returns {Column}
  */
 function columnOf({ accounts }, { whole, rowOf }, view, amounts) {
@@ -152,7 +149,7 @@ function columnOf({ accounts }, { whole, rowOf }, view, amounts) {
   accounts.forEach((account, number) => {
     const row = account.length ? rowOf(account) : -1;
     if (row < 0) return;
-    const amount = amounts.at(number);
+    const amount = amounts[number];
     values[row] += amount[field];
     variances[row] += amount[field + 2];
   });
@@ -171,7 +168,7 @@ function targetsOf(report) {
   const ofOwners = [report.threads, report.labels].map(({ rows, columns }, i) => {
     const rowOfId = new Map(rows.map(({ id }, row) => [id, row]));
     /** @type {Target["rowOf"]} */
-    const rowOf = (account) => rowOfId.get(account[1 + i]) ?? -1;
+    const rowOf = (account) => rowOfId.get(account[i]) ?? -1;
     return { columns, whole: { ...columns }, rowOf };
   });
   const ofStacks = stackTablesOf(report).map(({ columns }, i) => {

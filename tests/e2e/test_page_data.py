@@ -91,7 +91,7 @@ def test_the_history_samples_a_present_of_very_many_stacks(tmp_path):
     history = page_data(record(tmp_path, build("exports/maze.c")))["history"]
     present = [point["levels"] for point in history["points"] if "levels" in point][-1]
     assert len(history["accounts"]) < 3**10 / 4
-    assert sum(present[1::4]) == pytest.approx(history["points"][-1]["liveBytes"], rel=0.001)
+    assert sum(present[1::5]) == pytest.approx(history["points"][-1]["liveBytes"], rel=0.001)
 
 
 def test_row_limit_folds_the_other_sites(tmp_path):

@@ -13,7 +13,7 @@ function timelineOf(readings, lives) {
     lowestBytes: 0,
     highestBytes,
     highestNs: (second - 0.5) * SECOND,
-    levels: bytes ? [1, bytes, 1, 0] : [],
+    levels: bytes ? [1, bytes, 1, 0, 0] : [],
   }));
   const history = {
     points,
@@ -21,7 +21,7 @@ function timelineOf(readings, lives) {
       const [birthNs, deathNs] = [birth * SECOND, death * SECOND];
       return { account: 1, birthNs, deathNs, bytes, sampleWeight: 1, keepWeight };
     }),
-    accounts: [[], [0, 1, 0, 0]],
+    accounts: [[], [1, 0, 0]],
     hasLives: true,
   };
   const peak = { values: [Math.max(...points.map((point) => point.highestBytes))] };

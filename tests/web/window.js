@@ -54,7 +54,7 @@ function selectionTests() {
     await dragAfterPeak();
     assert.deepEqual(Object.keys(fragment()), ["view", "from"]);
     await page.reload();
-    await expectText("#meaning", /^Allocated from .* and never freed$/);
+    await expectText("#meaning", /^Allocated from .* and not freed since$/);
     await expectText("#top-sites li", /^keep_last \S+ \S+ ~8\.00 MiB$/);
     await expectText("#flame-status", /^all ~(8\.[6-9]|9\.[0-3])\d MiB/);
     await page.click("#top-sites li:nth-child(2) button");

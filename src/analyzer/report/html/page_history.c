@@ -97,6 +97,11 @@ static double thinning_step(const struct history_writer *writer, const struct pr
     return count > MOST_NEW_LEVELS ? bytes / MOST_NEW_LEVELS : 0;
 }
 
+static double weighted_error(double value, double variance, double weight)
+{
+    return standard_error(weight * (variance + (weight - 1) * value * value));
+}
+
 static void write_levels(struct history_writer *writer, const struct profile_point *point)
 {
     struct page *page = writer->page;
@@ -114,12 +119,12 @@ static void write_levels(struct history_writer *writer, const struct profile_poi
             until_next += step;
             weight = step / amount.bytes;
         }
-        double variance =
-            weight * (amount.bytes_variance + (weight - 1) * amount.bytes * amount.bytes);
+        int block_decimals = amount.blocks < 100 ? 2 : 0;
         json_stream_integer(page->json, NULL, number_of(writer, account));
         page_write_decimal(page, weight * amount.bytes, 0);
-        page_write_decimal(page, weight * amount.blocks, amount.blocks < 100 ? 1 : 0);
-        page_write_decimal(page, standard_error(variance), 0);
+        page_write_decimal(page, weight * amount.blocks, block_decimals);
+        page_write_decimal(page, weighted_error(amount.bytes, amount.bytes_variance, weight), 0);
+        page_write_decimal(page, weighted_error(amount.blocks, amount.blocks_variance, weight), 1);
     }
     json_stream_close(page->json, ']');
 }
@@ -165,13 +170,8 @@ static void write_account(const struct history_writer *writer, uint32_t id, uint
     const struct page *page = writer->page;
     const struct analysis_source *source = &page->analysis->sources[0];
     const struct profile_account *account = &writer->profile->accounts[id];
-    const struct profile_process *process = &writer->profile->process;
     json_stream_open(page->json, NULL, '[');
     if (stack) {
-        bool only_grows = process->mode == FORMAT_MODE_EXACT &&
-                          !(process->flags & FORMAT_WAS_RESET) &&
-                          account->figures.allocated_bytes == account->figures.live_bytes;
-        json_stream_integer(page->json, NULL, only_grows);
         json_stream_integer(page->json, NULL, source->threads[account->thread]);
         json_stream_integer(page->json, NULL, source->labels[account->label]);
         json_stream_integer(page->json, NULL, row_or_none(page->site_of_stack[stack]));
@@ -193,6 +193,22 @@ static void write_accounts(struct history_writer *writer)
     free(stacks);
 }
 
+static void write_sums(const struct history_writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    json_stream_open(writer->page->json, "sums", '[');
+    for (size_t i = 0; i < writer->accounts.count; i++) {
+        const struct profile_account *account = &profile->accounts[writer->accounts.items[i]];
+        const struct profile_figures *figures = i ? &account->figures : &profile->totals;
+        int64_t fields[] = {account->node >= FORMAT_FIRST_NODE ? profile->nodes[account->node].frame
+                                                               : 0,
+                            figures->max_bytes, figures->allocated_bytes,
+                            figures->allocated_blocks / FORMAT_ONE_BLOCK};
+        json_stream_integers(writer->page->json, NULL, fields, sizeof fields / sizeof *fields);
+    }
+    json_stream_close(writer->page->json, ']');
+}
+
 void page_write_history(struct page *page)
 {
     const struct profile *profile = profile_with_history(page->analysis);
@@ -207,6 +223,9 @@ void page_write_history(struct page *page)
         json_stream_integer(json, "peakNs", (int64_t)profile->process.peak_ns);
         json_stream_bool(json, "hasLives", profile->process.flags & FORMAT_HAS_LIVES);
         json_stream_bool(json, "isSampled", profile->process.mode == FORMAT_MODE_SAMPLE);
+        json_stream_bool(json, "hasExactSums",
+                         profile->process.mode == FORMAT_MODE_EXACT &&
+                             !(profile->process.flags & FORMAT_WAS_RESET));
         json_stream_bool(json, "wasReset", profile->process.flags & FORMAT_WAS_RESET);
         if (profile->window.kind) {
             bool is_moment = profile->window.kind == WINDOW_MOMENT;
@@ -218,6 +237,7 @@ void page_write_history(struct page *page)
         write_lives(&writer);
         write_points(&writer);
         write_accounts(&writer);
+        write_sums(&writer);
         json_stream_close(json, '}');
     }
     free(writer.numbers);
