@@ -99,9 +99,8 @@ export function histogramChart(report, site, name) {
       i % labelStep === 0 && element("small", {}, `≤${bound(power)}`),
     );
   });
-  /** @type {(colour: string, label: string) => Node | false} */
+  /** @type {(colour: string, label: string) => Node} */
   const key = (colour, label) =>
-    !report.isDiff &&
     element("span", { class: "key" }, element("i", { class: `swatch ${colour}` }), label);
   return element(
     "figure",
@@ -110,9 +109,16 @@ export function histogramChart(report, site, name) {
       "figcaption",
       {},
       element("b", {}, capitalize(name), report.isInWindow ? " in the whole run" : ""),
-      element("small", {}, histogramSummary(report, site, name)),
-      key("series-0", "blocks"),
-      key("series-1", "bytes"),
+      element(
+        "small",
+        {},
+        report.isDiff
+          ? "blocks on the left of each pair, bytes on the right"
+          : histogramSummary(report, site, name),
+      ),
+      ...(report.isDiff
+        ? [key("grew", "grew"), key("shrank", "shrank")]
+        : [key("series-0", "blocks"), key("series-1", "bytes")]),
     ),
     element("ol", {}, ...columns),
   );

@@ -15,6 +15,7 @@ import { siteTimeline } from "./timeline.js";
 /** The data has this many of a site's stacks for each view. Further stacks belong to other views. */
 const LISTED_STACK_COUNT = 10;
 const CALLERS_IN_SUMMARY = 4;
+const LEAST_FOLDED_FRAMES = 3;
 const OUTDATED_SOURCE = "Only the old build has this site, so its source is not quoted.";
 const NEWER_SOURCE = "This file is newer than the profile, so its lines may have moved.";
 
@@ -45,6 +46,28 @@ function frameItem(report, location, isSite) {
     " ",
     element("small", {}, remarks.filter(Boolean).join(", ")),
   );
+}
+
+/**
+ * As in the text report, a run of frames whose lines are all shown above it becomes one line.
+ * @param {Report} report
+ * @param {number[]} frames
+ * @param {number} siteFrame
+ */
+function frameItems(report, frames, siteFrame) {
+  const items = [];
+  for (let i = 0; i < frames.length;) {
+    let end = i;
+    while (end < frames.length && frames.indexOf(frames[end]) < i) end++;
+    if (end - i >= LEAST_FOLDED_FRAMES) {
+      items.push(element("li", {}, element("small", {}, `${end - i} more frames of recursion`)));
+      i = end;
+    } else {
+      items.push(frameItem(report, frames[i], i === siteFrame));
+      i++;
+    }
+  }
+  return items;
 }
 
 /**
@@ -85,7 +108,7 @@ function stackDetails(report, state, site, stacks) {
     element(
       "ol",
       {},
-      ...frames.map((location, i) => frameItem(report, location, i === siteFrame)),
+      ...frameItems(report, frames, siteFrame),
       (foldedCount > 0 || stacks.length > 1) && element("li", {}, element("small", {}, folded)),
     ),
   );

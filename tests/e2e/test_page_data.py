@@ -94,6 +94,21 @@ def test_the_history_samples_a_present_of_very_many_stacks(tmp_path):
     assert sum(present[1::5]) == pytest.approx(history["points"][-1]["liveBytes"], rel=0.001)
 
 
+def test_the_history_names_a_site_that_a_reset_has_emptied(tmp_path):
+    source = tmp_path / "reset.c"
+    source.write_text(
+        """#include <heaptally.h>
+        #include <stdlib.h>
+        void *volatile block;
+        __attribute__((noipa)) void earlier(void) { free(block = malloc(8 << 20)); }
+        int main(void) { earlier(); return heaptally_reset(); }"""
+    )
+    data = page_data(record(tmp_path, build(source, PRELOAD)))
+    (account,) = [life[0] for life in data["history"]["lives"] if life[3] == 8 << 20]
+    site = data["history"]["accounts"][account][2]
+    assert site >= 0 and site_names(data)[site] == "earlier"
+
+
 def test_row_limit_folds_the_other_sites(tmp_path):
     profile = record(tmp_path, build("exports/shop.c"))
     data = page_data("-n", "2", "--view", "allocations", profile)

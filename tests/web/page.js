@@ -119,6 +119,7 @@ function tableTests() {
   onReport("maze.html", "a site says what its listed stacks leave out", async () => {
     await page.click("#top-sites button");
     await expectText(".unlisted", /^92\d KiB in 59,0\d\d other stacks$/);
+    assert.match(await page.textContent(".site-details"), /\d+ more frames of recursion/);
   });
 }
 

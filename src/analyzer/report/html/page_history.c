@@ -94,7 +94,7 @@ static double thinning_step(const struct history_writer *writer, const struct pr
             count += amount.bytes > 0;
         }
     }
-    return count > MOST_NEW_LEVELS ? bytes / MOST_NEW_LEVELS : 0;
+    return count > MOST_NEW_LEVELS ? ceil(bytes / MOST_NEW_LEVELS) : 0;
 }
 
 static double weighted_error(double value, double variance, double weight)
