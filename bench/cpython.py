@@ -12,12 +12,13 @@ from results import judged, table
 from subjects import HEAPTALLY, under_run
 
 PYTHON = "/usr/bin/python3"
+LIBRARY = "lib/python3.11"
 LEAST_SHARE = 0.01  # Of the live bytes, for a line to be compared.
 
 # The language, the objects, and all that deals with frames, allocators, threads and processes.
 MODULES = """
-    array asyncgen builtin bytes call capi class code codeop collections context contextlib
-    contextlib_async coroutines cprofile dataclasses descr dict dis enum exception_group exceptions
+    array asyncgen builtin bytes call class code codeop collections context contextlib
+    contextlib_async coroutines cprofile ctypes dataclasses descr dict dis enum exception_group exceptions
     finalization fork1 frame funcattrs functools gc generators genexps grammar import inspect list
     marshal mmap module ordered_dict patma profile re scope struct super sys sys_setprofile
     sys_settrace thread threading threading_local traceback tracemalloc tuple types weakref with
@@ -58,15 +59,17 @@ def tracemalloc(_runs: int) -> None:
 def outcomes(mode: str) -> dict[str, str]:
     """Of each test case: "passed", "skipped", "failure" or "error"."""
     clear_scratch()
-    # Debian divides the package `test` between two of its own.
+    # The suite must lie within the interpreter's library, so both are copied.
     for root in "/", BUILD / "unpacked":
-        shutil.copytree(f"{root}/usr/lib/python3.11/test", SCRATCH / "lib/test", dirs_exist_ok=True)
+        shutil.copytree(f"{root}/usr/{LIBRARY}", SCRATCH / LIBRARY, dirs_exist_ok=True)
+    (SCRATCH / "bin").mkdir()
+    python = shutil.copy(PYTHON, SCRATCH / "bin")
     names = [f"test_{name}" for name in MODULES]
     # The suite's status says whether every test has passed, which is not the question here.
-    suite = ["sh", "-c", '"$@"; true', "sh", PYTHON, "-m", "test", "--junit-xml", "out.xml", *names]
+    suite = ["sh", "-c", '"$@"; true', "sh", python, "-m", "test", "--junit-xml", "out.xml", *names]
     (SCRATCH / "profiles").mkdir()
     tracked = [HEAPTALLY, "run", "-q", "--mode", mode, "-o", "profiles", "--", *suite]
-    run(suite if mode == "bare" else tracked, {"PYTHONPATH": str(SCRATCH / "lib")}, 3600)
+    run(suite if mode == "bare" else tracked, {}, 3600)
     kinds = ("skipped", "failure", "error")
     return {
         case.attrib["name"]: next((each.tag for each in case if each.tag in kinds), "passed")

@@ -11,7 +11,7 @@
 
 enum {
     WALKS_BEFORE_MEMO = 1024,
-    PAIR_BITS = 12,
+    PAIR_BITS = 14,
     /* The memo's number for a native stack is a serial number, with this bit added. */
     MAY_RUN_PYTHON = 1,
 };
