@@ -105,6 +105,7 @@ def test_formats_and_check_name_the_line(scenes, tmp_path):
     place = f"scenes.py:{line_of('scenes.py', 'large')}"
     assert place in heaptally("report", scenes).stdout
     assert ";main;" in heaptally("report", scenes, "--format=folded", "--focus=*.inner").stdout
+    assert place in heaptally("report", scenes, "--view=live", "--last=10m", "-n30").stdout
     assert place in heaptally("check", scenes, "--max-peak", "1MiB", status=1).stdout
     heaptally("report", scenes, "--focus", "*.inner", "-o", tmp_path / "heap.pb.gz")
     table = run(tool("go"), "tool", "pprof", "-top", "-cum", "-lines", tmp_path / "heap.pb.gz")

@@ -156,7 +156,7 @@ void __gmon_start__(void)
 {
     hooks_ensure_started();
     adapt_to_patches(patching_add_library((uintptr_t)__builtin_return_address(0)));
-    python_add_library((uintptr_t)__builtin_return_address(0));
+    python_add_library(&hooks_current, (uintptr_t)__builtin_return_address(0));
 }
 #endif
 
@@ -171,5 +171,5 @@ __attribute__((constructor)) static void start_on_loading(void)
 {
     hooks_ensure_started();
     tracker_install_handlers();
-    python_start();
+    python_start(&hooks_current);
 }
