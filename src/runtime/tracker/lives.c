@@ -11,10 +11,10 @@ enum {
     ALWAYS_DRAWN_BYTES = 1 << 20,
     STEPS_PER_HEAP = 32, /* Such a block makes a visible step if it is this share of the heap. */
     /* Exact mode earns a life with this many allocations, or in this much time. */
-    ALLOCATIONS_PER_LIFE = 256,
-    NS_PER_LIFE = 2000 * 1000,
+    ALLOCATIONS_PER_LIFE = 512,
+    NS_PER_LIFE = 5000 * 1000,
     /* Its interval doubles whenever it has taken this many lives more than it has earned. */
-    LIVES_PER_DOUBLING = 128,
+    LIVES_PER_DOUBLING = 64,
     SHORTEST_INTERVAL_BYTES = 256,
     MOST_DOUBLINGS = 18,
 

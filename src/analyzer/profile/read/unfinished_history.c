@@ -168,7 +168,9 @@ static void convert_lives(struct resolver *resolver)
     const struct format_life *records = resolver->load->lives.records;
     for (uint32_t id = 0; id < resolver->load->lives.count && !resolver->result; id++) {
         const struct format_life *life = &records[id];
-        if (!life->birth_ns)
+        /* A copy that met a new birth may have taken the other fields from before it. */
+        if (!life->birth_ns || (life->death_ns && life->death_ns <= life->birth_ns) ||
+            !life->sample_chance || !life->keep_chance)
             continue;
         history->lives[history->life_count++] = (struct profile_life){
             .account = resolve(resolver, life->account, life->birth_ns),

@@ -142,6 +142,7 @@ struct estimate {
     struct history_amount correction;    /* What the other lives say about the straight line. */
     double change_by_lives;              /* What they say of its rise, in bytes. */
     struct history_amount by_lives;      /* What all lives say about the moment by themselves. */
+    double thinning_variance; /* The part of its variance that the sums do not have. */
     uint32_t life_count;                 /* Of the lives that cover the moment. */
     bool is_large;                       /* A reading has it for certain. */
     /* Of the unknown blocks that came or went near the moment: their number, the sum of their
@@ -173,6 +174,13 @@ static void add_levels(const struct profile *profile, const struct moment *momen
         total->bytes_variance += amount.bytes_variance;
         total->blocks_variance += amount.blocks_variance;
     }
+}
+
+/* Whether the readings have the account itself, and not just a sample of such accounts. Lives that
+ * were taken out of a mere sample would leave negative figures, and cutting those off is a bias. */
+static bool is_followed(const struct estimate *estimate, const struct moment *moment)
+{
+    return estimate->is_large || !moment_step(moment);
 }
 
 /* Takes a life that is certain out of the readings, and counts it where it really was. */
@@ -238,6 +246,8 @@ static void apply_life(struct estimate *estimates, const struct profile *profile
     if (life_covers(life, moment->time_ns)) {
         amount_add(&estimates[life->account].by_lives, amount_of_life(life, blocks), 1);
         estimates[life->account].life_count++;
+        estimates[life->account].thinning_variance +=
+            blocks * (blocks - 1 / life->sample_chance) * square((double)life->bytes);
     }
     if (life->keep_chance < 1) {
         correct_by_life(&estimates[0], moment, life);
@@ -245,7 +255,9 @@ static void apply_life(struct estimate *estimates, const struct profile *profile
         add_unrest(&estimates[life->account], profile, moment, life, blocks);
     } else {
         known_blocks = profile->process.mode == FORMAT_MODE_SAMPLE ? blocks : 1;
-        move_certain_life(&estimates[life->account], moment, life, blocks);
+        if (is_followed(&estimates[life->account], moment) ||
+            blocks * (double)life->bytes > moment_step(moment))
+            move_certain_life(&estimates[life->account], moment, life, blocks);
         move_certain_life(&estimates[0], moment, life, known_blocks);
     }
     add_unrest(&estimates[0], profile, moment, life, blocks - known_blocks);
@@ -263,9 +275,12 @@ static bool is_timed_by_lives(const struct estimate *estimate, double share)
  * for the highest moment, and for a burst that came and went between them. */
 static bool is_missed_by_readings(const struct estimate *estimate, const struct moment *moment)
 {
-    return moment->is_highest || (estimate->before.bytes < 1 && estimate->after.bytes < 1) ||
-           square(estimate->correction.bytes) >
-               square(OVERRULING_ERRORS) * estimate->correction.bytes_variance;
+    bool is_burst = square(estimate->correction.bytes) >
+                    square(OVERRULING_ERRORS) * estimate->correction.bytes_variance;
+    if (!is_followed(estimate, moment))
+        return (is_burst || moment->is_highest) && estimate->correction.bytes > moment_step(moment);
+    return is_burst || moment->is_highest ||
+           (estimate->before.bytes < 1 && estimate->after.bytes < 1);
 }
 
 static struct history_amount sum_of_parts(const struct estimate *estimate,
@@ -273,7 +288,8 @@ static struct history_amount sum_of_parts(const struct estimate *estimate,
 {
     double share = moment->share;
     struct history_amount amount = amount_between(estimate->before, estimate->after, share);
-    if (is_timed_by_lives(estimate, share)) {
+    bool is_timed = is_followed(estimate, moment) && is_timed_by_lives(estimate, share);
+    if (is_timed) {
         double change = estimate->after.bytes - estimate->before.bytes;
         amount.bytes_variance -=
             (square(change) - square(change - estimate->change_by_lives)) * share * (1 - share);
@@ -282,7 +298,7 @@ static struct history_amount sum_of_parts(const struct estimate *estimate,
                                   (1 - square(1 - estimate->change_by_lives / change));
     }
     amount_add(&amount, estimate->correction,
-               is_timed_by_lives(estimate, share) || is_missed_by_readings(estimate, moment));
+               is_timed || is_missed_by_readings(estimate, moment));
     amount_add(&amount, estimate->certain, 1);
     /* A small block may also come just before a reading without being noticed as activity, so no
      * estimate is finer than one block. */
@@ -297,17 +313,24 @@ static struct history_amount sum_of_parts(const struct estimate *estimate,
 /* Small accounts that share their innermost frame. */
 struct family {
     struct history_amount by_readings, by_lives;
-    double life_count;
+    double life_count, thinning_variance;
 };
 
-/* The variance by readings is overstated, because neighbours compete for their places. */
-static bool has_finer_lives(const struct family *family, double step)
+/* The readings do better than their variance says, because neighbours compete for their places.
+ * Lives that fall far short of them have missed something, but lives that far exceed them have seen
+ * a burst. */
+static bool prefers_lives(const struct family *family, double step)
 {
     const struct history_amount *readings = &family->by_readings, *lives = &family->by_lives;
-    double expected_variance = fmax(readings->bytes_variance, lives->bytes * step);
-    return family->life_count >= LEAST_LIVES && 4 * lives->bytes_variance < expected_variance &&
-           square(lives->bytes - readings->bytes) <=
-               square(OVERRULING_ERRORS) * (lives->bytes_variance + expected_variance);
+    double step_variance = fmax(readings->bytes, lives->bytes) * step;
+    double excess = lives->bytes - readings->bytes;
+    if (family->life_count < LEAST_LIVES)
+        return false;
+    if (excess > OVERRULING_ERRORS * sqrt(family->thinning_variance + readings->bytes * step))
+        return true;
+    return 4 * family->thinning_variance < step_variance &&
+           -excess <= OVERRULING_ERRORS * sqrt(family->thinning_variance +
+                                               fmax(readings->bytes_variance, step_variance));
 }
 
 static void add_to_family(struct family *family, const struct estimate *estimate,
@@ -316,10 +339,11 @@ static void add_to_family(struct family *family, const struct estimate *estimate
     amount_add(&family->by_readings, by_readings, 1);
     amount_add(&family->by_lives, estimate->by_lives, 1);
     family->life_count += estimate->life_count;
+    family->thinning_variance += estimate->thinning_variance;
 }
 
 /* Readings and lives each have only a sample of the small accounts. This takes the lives' where it
- * is clearly the finer one, and agrees with the other. A whole family goes the same way, so that no
+ * is clearly the finer one. A whole family goes the same way, so that no
  * account is chosen for its own luck. The families with few lives are judged together. */
 static bool take_finer_sample(const struct profile *profile, double step,
                               const struct estimate *estimates, struct history_amount *amounts)
@@ -339,7 +363,7 @@ static bool take_finer_sample(const struct profile *profile, double step,
                 continue;
             if (pass == 0 || (pass == 1 && family == &sparse))
                 add_to_family(family, &estimates[id], amounts[id]);
-            else if (pass == 2 && has_finer_lives(family, step))
+            else if (pass == 2 && prefers_lives(family, step))
                 amounts[id] = estimates[id].by_lives;
         }
     }
@@ -363,6 +387,7 @@ bool moment_estimate(const struct profile *profile, const struct moment *moment,
     struct estimate *estimates = array_allocate(profile->account_count, sizeof *estimates);
     if (!estimates)
         return false;
+    estimates[0].is_large = true;
     add_levels(profile, moment, estimates, false);
     add_levels(profile, moment, estimates, true);
     for (uint32_t i = 0; !moment->before->is_present && i < history->life_count; i++)
