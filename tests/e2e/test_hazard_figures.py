@@ -31,7 +31,8 @@ def test_the_profile_does_not_grow_with_the_number_of_allocations(tmp_path, setu
     document = recording.document
     assert_sound(document)
     assert len(document["stacks"]) == 10
-    assert recording.profile.stat().st_size < MIB and document["totals"]["own_bytes"] < MIB
+    most_bytes = MIB + 32768 * 48  # The lives of blocks, in the file and in private memory.
+    assert max(recording.profile.stat().st_size, document["totals"]["own_bytes"]) < most_bytes
     tolerance = 0 if setup.has_exact_totals else 0.05  # That is five standard errors.
     assert document["totals"]["allocated_blocks"] == pytest.approx(count, rel=tolerance)
     assert document["totals"]["allocated_bytes"] == pytest.approx(count * 104.5, rel=tolerance)

@@ -170,6 +170,18 @@ def test_a_leak_has_its_site_however_it_is_spread(tmp_path, story):
     assert live_at(700.5, profile)["slow_leak"] == pytest.approx(1_400_000, rel=0.1)
 
 
+def test_a_site_of_many_small_stacks_has_no_bias_between_readings(tmp_path):
+    profile = tell(tmp_path, "crowd")
+    held = [live_at(seconds + 0.5, profile)["ring"] for seconds in range(101, 900, 133)]
+    assert fmean(held) == pytest.approx(4096 * 2000, rel=0.04)
+    assert groups(RATE, "--view", "growth", "-n", 9, profile) == {}
+
+
+def test_the_survivors_of_a_site_that_frees_nearly_everything(tmp_path):
+    window = ["--view", "live", "--from", "4s", "--to", "16s", tell(tmp_path, "requests")]
+    assert groups("live_bytes", *window) == {"slow_leak": pytest.approx(1_200_000, rel=0.05)}
+
+
 STEPS = 2000
 QUESTIONS = [(333,), (810,), (1777,), (100, 300), (700, 900), (1500, 1990)]
 

@@ -19,6 +19,7 @@ enum {
     /* The time between ticks is at least this many times the cost of one. */
     PERIODS_PER_COST = 200,
     PERIODS_PER_COST_WHEN_SAMPLING = 1000,
+    LEAST_PERIODS_PER_COST = 100, /* Holds even where that is more than the longest period. */
     /* The gaps between older readings grow with their age, up to a share of the run. */
     GAPS_PER_AGE = 8,
     GAPS_PER_RUN = 320,
@@ -181,6 +182,7 @@ static void plan_next_tick(struct tracker *tracker, uint64_t now_ns, uint64_t co
     uint64_t affordable_ns =
         cost_ns * (is_sampling ? PERIODS_PER_COST_WHEN_SAMPLING : PERIODS_PER_COST);
     uint64_t shortest_ns = greatest(least(affordable_ns, LONGEST_PERIOD_NS), SHORTEST_PERIOD_NS);
+    shortest_ns = greatest(shortest_ns, cost_ns * LEAST_PERIODS_PER_COST);
     uint64_t wanted_ns = least(now_ns / TICKS_PER_RUN, RECENT_GAP_NS);
     STORE(tracker->history.earliest_tick_ns, now_ns + shortest_ns);
     STORE(tracker->history.next_tick_ns, now_ns + greatest(wanted_ns, shortest_ns));

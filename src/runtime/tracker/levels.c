@@ -25,8 +25,6 @@ static ALWAYS_INLINE struct holding holding_of(const struct tracker *tracker, ui
 {
     struct holding holding = {.account = account};
     const struct format_sums *sums = tracker_sums(tracker, account);
-    if (LOAD(sums->live_bytes) <= 0) /* Most accounts are empty, and releases only take away. */
-        return holding;
     const struct format_account *key = tracker_account(tracker, account);
     if (!LOAD_ACQUIRE(key->thread) || key->kind != FORMAT_ACCOUNT_HEAP)
         return holding;
@@ -41,6 +39,22 @@ static ALWAYS_INLINE struct holding holding_of(const struct tracker *tracker, ui
     return holding;
 }
 
+/* The first account after this one that may hold something, or `end`. Most accounts are empty, and
+ * releases only take away. A table's records are adjacent up to each power of two. */
+static ALWAYS_INLINE uint32_t next_holder(const struct tracker *tracker, uint32_t account,
+                                          uint32_t end)
+{
+    for (account++; account < end;) {
+        uint32_t count = MIN(end, 2U << arch_highest_bit(account)) - account;
+        const struct format_sums *first = tracker_sums(tracker, account);
+        for (const struct format_sums *sums = first; sums < first + count; sums++)
+            if (LOAD(sums->live_bytes) > 0)
+                return account + (uint32_t)(sums - first);
+        account += count;
+    }
+    return end;
+}
+
 /* A small step that leaves at most PLANNED_LEVELS, or 0 if all accounts fit. Whatever the step, an
  * account needs at most one place, and at most bytes / step places. Each octave is tried as the
  * border between the two bounds. */
@@ -48,7 +62,7 @@ static int64_t find_step(const struct tracker *tracker, uint32_t end)
 {
     uint32_t counts[OCTAVES] = {0}, larger_count = 0;
     uint64_t sums[OCTAVES] = {0};
-    for (uint32_t account = 1; account < end; account++) {
+    for (uint32_t account = 0; (account = next_holder(tracker, account, end)) < end;) {
         int64_t bytes = holding_of(tracker, account).bytes;
         if (bytes > 0) {
             int octave = 63 - __builtin_clzll((uint64_t)bytes);
@@ -122,7 +136,7 @@ void levels_take(struct tracker *tracker, struct format_reading *reading)
     /* The candidate stands for `stake` bytes of small accounts, which is less than a step. */
     struct holding candidate = {0};
     int64_t stake = 0;
-    for (uint32_t account = 1; account < end; account++) {
+    for (uint32_t account = 0; (account = next_holder(tracker, account, end)) < end;) {
         struct holding holding = holding_of(tracker, account);
         if (holding.bytes <= 0)
             continue;

@@ -145,10 +145,36 @@ static void haystack(void)
     }
 }
 
+/* 4,096 blocks of 2,000 bytes are replaced in turn, each from one of 2,048 stacks. */
+static void crowd(void)
+{
+    static void *blocks[4096];
+    for (unsigned second = 1, i = 0; second <= 1000; second++) {
+        for (at(second); i < 200 * second; i++) {
+            free(blocks[i % 4096]);
+            blocks[i % 4096] = descend(i * 2654435761U >> 20, 11, ring, 2000);
+        }
+    }
+}
+
+/* One site serves 50,000 requests a second, and leaks one in 500. */
+static void requests(void)
+{
+    for (int tick = 1; tick <= 500; tick++) {
+        at(tick / 25.0);
+        for (int i = 0; i < 2000; i++) {
+            void *block = slow_leak(1000);
+            if (i % 500)
+                free(block);
+        }
+    }
+}
+
 int main(int count, char **words)
 {
-    const char *names[] = {"rectangles", "vectors", "week", "idle", "threads", "haystack"};
-    void (*stories[])(void) = {rectangles, vectors, week, idle, threads, haystack};
+    const char *names[] = {"rectangles", "vectors",  "week",  "idle",
+                           "threads",    "haystack", "crowd", "requests"};
+    void (*stories[])(void) = {rectangles, vectors, week, idle, threads, haystack, crowd, requests};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (count == 2 && strcmp(words[1], names[i]) == 0)
             stories[i]();

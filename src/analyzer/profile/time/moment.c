@@ -142,7 +142,7 @@ struct estimate {
     struct history_amount correction;    /* What the other lives say about the straight line. */
     double change_by_lives;              /* What they say of its rise, in bytes. */
     struct history_amount by_lives;      /* What all lives say about the moment by themselves. */
-    double thinning_variance; /* The part of its variance that the sums do not have. */
+    double thinning_variance;            /* The part of its variance that the sums do not have. */
     uint32_t life_count;                 /* Of the lives that cover the moment. */
     bool is_large;                       /* A reading has it for certain. */
     /* Of the unknown blocks that came or went near the moment: their number, the sum of their
@@ -297,8 +297,7 @@ static struct history_amount sum_of_parts(const struct estimate *estimate,
                                   (1 - share) *
                                   (1 - square(1 - estimate->change_by_lives / change));
     }
-    amount_add(&amount, estimate->correction,
-               is_timed || is_missed_by_readings(estimate, moment));
+    amount_add(&amount, estimate->correction, is_timed || is_missed_by_readings(estimate, moment));
     amount_add(&amount, estimate->certain, 1);
     /* A small block may also come just before a reading without being noticed as activity, so no
      * estimate is finer than one block. */

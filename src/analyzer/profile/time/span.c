@@ -74,13 +74,45 @@ static bool add_lives(const struct profile *profile, uint64_t from_ns, uint64_t 
 /* Whether the readings around a moment have followed an account of this size closely. */
 static bool follows_closely(const struct moment *moment, int64_t bytes)
 {
-    return moment_step(moment) <= (double)bytes / 64;
+    return moment_step(moment) <= (double)bytes / 16;
 }
 
-/* Replaces estimates by what the sums and levels tell, for two kinds of account. One that has never
- * freed anything has allocated just what it has gained. And if an account was empty when a window
- * began that lasts to the end, all that it holds has survived from the window. The choice does not
- * depend on the lives, so it adds no bias. */
+/* An account's survivors are also its change over the window, plus what it held at the start and
+ * freed within, less what it gained within and freed later. This finds the last two terms. */
+static void add_turnover(const struct profile_history *history, uint64_t from_ns, uint64_t to_ns,
+                         struct history_amount *amounts)
+{
+    for (uint32_t i = 0; i < history->life_count; i++) {
+        const struct profile_life *life = &history->lives[i];
+        int sign = life_covers(life, from_ns) - life_covers(life, to_ns);
+        if (!life->lifetime_ns || !sign)
+            continue;
+        struct history_amount amount = amount_of_life(life, profile_life_blocks(life));
+        amount.bytes *= sign;
+        amount.blocks *= sign;
+        amount_add(&amounts[life->account], amount, 1);
+    }
+}
+
+static struct history_amount difference(struct history_amount last, struct history_amount first)
+{
+    return (struct history_amount){last.bytes - first.bytes, last.blocks - first.blocks,
+                                   last.bytes_variance + first.bytes_variance,
+                                   last.blocks_variance + first.blocks_variance};
+}
+
+/* A leak has little turnover, so its change tells its survivors far better than a few lives do. */
+static bool is_sharper(struct history_amount by_change, struct history_amount by_lives)
+{
+    double bytes_per_life = by_lives.bytes > 0 ? by_lives.bytes_variance / by_lives.bytes : 0;
+    double variance = by_change.bytes * bytes_per_life;
+    return 4 * by_change.bytes_variance < variance &&
+           pow(by_change.bytes - by_lives.bytes, 2) < 16 * variance;
+}
+
+/* Replaces estimates by what the sums and levels tell, for three kinds of account. If one was empty
+ * when a window began that lasts to the end, all that it holds has survived from the window. One
+ * that has never freed anything has allocated just what it has gained. The third is a leak. */
 static bool sharpen(const struct profile *profile, const struct moment *from,
                     const struct moment *to, bool only_survivors, struct history_amount *amounts)
 {
@@ -88,18 +120,19 @@ static bool sharpen(const struct profile *profile, const struct moment *from,
     struct history_amount *last = array_allocate(profile->account_count, sizeof *last);
     bool ok = first && last && moment_estimate(profile, from, first) &&
               moment_estimate(profile, to, last);
+    if (ok && only_survivors)
+        add_turnover(&profile->history, from->time_ns, to->time_ns, last);
     for (uint32_t id = 1; ok && id < profile->account_count; id++) {
         const struct profile_figures *figures = &profile->accounts[id].figures;
+        struct history_amount by_change = difference(last[id], first[id]);
         if (!follows_closely(from, figures->live_bytes))
             continue;
         if (only_survivors && to->before->is_present && !first[id].bytes)
             amounts[id] = amount_of_account(profile, id);
-        else if (has_exact_sums(profile) && figures->allocated_bytes == figures->live_bytes &&
-                 follows_closely(to, figures->live_bytes))
-            amounts[id] = amount_tidied((struct history_amount){
-                last[id].bytes - first[id].bytes, last[id].blocks - first[id].blocks,
-                last[id].bytes_variance + first[id].bytes_variance,
-                last[id].blocks_variance + first[id].blocks_variance});
+        else if (follows_closely(to, figures->live_bytes) &&
+                 ((has_exact_sums(profile) && figures->allocated_bytes == figures->live_bytes) ||
+                  (only_survivors && is_sharper(by_change, amounts[id]))))
+            amounts[id] = amount_tidied(by_change);
     }
     free(first);
     free(last);

@@ -243,8 +243,10 @@ static void add_recording_remarks(const struct analysis *analysis, const struct 
         {FORMAT_WAS_RESET, "The program reset the counts: they cover the time since."},
         {FORMAT_REPORTED_ONLY, "Only the blocks that the program reported are included."},
     };
+    /* A reset leaves the history alone. */
+    uint32_t flags = facts->flags & ~(uint32_t)(analysis->window ? FORMAT_WAS_RESET : 0);
     for (size_t i = 0; i < sizeof remarks / sizeof *remarks; i++)
-        if (facts->flags & remarks[i].flag)
+        if (flags & remarks[i].flag)
             notes_add(notes, NOTE_REMARK, "%s", remarks[i].remark);
     if (facts->has_inlined_frees)
         notes_add(notes, NOTE_REMARK, "The allocator %s.",
