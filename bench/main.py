@@ -31,6 +31,7 @@ PARTS: dict[str, Callable[[int], None]] = {
         cost.children,
         scale.reports,
         scale.growth,
+        scale.history,
         turnover.turnover,
         holders.holders,
         memray_peer.memray,

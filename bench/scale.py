@@ -106,6 +106,25 @@ def growth(runs: int) -> None:
     table("Growth of `heaptally run` in exact mode, as a factor:", head, rows())
 
 
+def history(_runs: int) -> None:
+    """the size of a profile at a hundred times the length"""
+
+    def mebibytes(mode: str, pairs: int) -> list[float]:
+        """Of the file as the runtime leaves it, and finished."""
+        clear_scratch()
+        output = {"HEAPTALLY_OUTPUT": "raw.tally"}
+        run([program("churn"), pairs, 1], preloaded(mode) | output, seconds=300)
+        run([HEAPTALLY, "snapshot", "raw.tally", "-o", "out.tally"])
+        return [(SCRATCH / name).stat().st_size / MEBIBYTE for name in ("raw.tally", "out.tally")]
+
+    def row(mode: str) -> list[str]:
+        short, long = (mebibytes(mode, pairs) for pairs in (2 * 10**6, 2 * 10**8))
+        return [mode, *(f"{a:.2f}, {judged(b, a + 8)}" for a, b in zip(short, long))]
+
+    title = "MiB of churn's profile after 2 million and 200 million pairs:"
+    table(title, ["", "unfinished", "finished"], map(row, MODES))
+
+
 def instrumented_preload() -> Path:
     """The runtime, with every access reported to programs/shared_lines.c."""
     sources = sorted([*ROOT.glob("src/shared/**/*.c"), *ROOT.glob("src/runtime/**/*.c")])
