@@ -11,9 +11,10 @@ pytestmark = pytest.mark.sanitized
 SAMPLES = ROOT / "tests/samples"
 FIELDS = "live_bytes live_blocks bytes_at_peak max_bytes allocated_bytes allocated_blocks".split()
 THREAD_DATA = 288  # What glibc keeps for the worker.
+WITH_HISTORY = ["v1-history-finished.tally", "v1-history-unfinished.tally"]
 
 
-@pytest.mark.parametrize("name", ["v1-finished.tally", "v1-unfinished.tally"])
+@pytest.mark.parametrize("name", ["v1-finished.tally", "v1-unfinished.tally", *WITH_HISTORY])
 def test_figures(name):
     document = report(SAMPLES / name)
     process = document["process"]
@@ -37,6 +38,12 @@ def test_figures(name):
         [3000, 30, 3000, 3000, 3000, 30],
         [5000, 1, 5000, 5000, 5000, 1],
     ]
+
+
+@pytest.mark.parametrize("name", WITH_HISTORY)
+def test_a_stored_history_answers_for_a_window(name):
+    stacks = report("--view", "allocated", "--from", "0s", SAMPLES / name)["stacks"]
+    assert (stacks[0]["allocated_bytes"], stacks[0]["allocated_blocks"]) == (4194304, 4)
 
 
 def test_a_finished_profile_has_its_names_inside():

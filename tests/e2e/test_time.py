@@ -109,6 +109,14 @@ def test_a_profile_of_the_first_release_says_what_it_lacks(name):
     assert {point["highest_bytes"] for point in document("report", profile)["history"]} == {None}
 
 
+def test_several_processes_share_one_clock(tmp_path, rectangles):
+    profiles = [rectangles, tell(tmp_path, "idle", status=KILLED)]
+    starts = [document("report", path)["process"]["start_unix_ms"] / 1000 for path in profiles]
+    moment = f"{datetime.fromtimestamp(starts[1] + 20):%Y-%m-%dT%H:%M:%S}"
+    assert groups("live_bytes", "--at", moment, *profiles)["runaway"] == 150_000_000
+    assert "at its end" not in heaptally("report", "--at", moment, *profiles).stdout
+
+
 def test_large_blocks_of_a_busy_hour_begin_and_end_where_they_did(tmp_path):
     profile = tmp_path / "out.tally"
     output = heaptally("run", "-q", "-o", profile, "--", skipping("time/stories.c"), "vectors")

@@ -1,6 +1,7 @@
-/* Any file is refused with a sentence, or gives a profile that can be walked, finished and read
- * again. */
+/* Any file is refused with a sentence, or gives a profile that can be walked, finished, read
+ * again and asked for a window. */
 #include "analyzer/profile/read/reader.h"
+#include "analyzer/profile/time/window.h"
 #include "analyzer/profile/write/writer.h"
 #include "shared/format/finished.h"
 
@@ -66,6 +67,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct profile *again = read_bytes(finished, finished_bytes, false);
     assert(again && walk(again) == walk(profile));
     assert(memcmp(&again->totals, &profile->totals, sizeof profile->totals) == 0);
+    window_apply(&again, 1, &(struct window_request){.last = "0.1ms", .prefix = ""}, &error);
+    window_apply(&profile, 1, &(struct window_request){.at = "-0.1ms", .prefix = ""}, &error);
     profile_free(again);
     profile_free(profile);
     free(finished);

@@ -48,7 +48,8 @@ const char *several_remark_on_live(const struct analysis *analysis, unsigned vie
         some_run |= analysis->sources[i].profile->process.state == FORMAT_STATE_RUNNING;
     if (ended_totals_of(analysis->sources, analysis->source_count).count)
         return "Live figures and growth are those of the running processes alone.";
-    return !some_run && analysis_adds_peaks(analysis) && view_mask & 1U << VIEW_LIVE
+    return !some_run && !analysis->window && analysis_adds_peaks(analysis) &&
+                   view_mask & 1U << VIEW_LIVE
                ? "The processes have ended, so live figures add up what each held at its end."
                : NULL;
 }
