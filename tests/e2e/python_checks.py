@@ -159,9 +159,21 @@ def check_reuse(python, directory):
         assert int(size) * 0.99 < live_on(lines, "reuse.py", kind) <= int(size), kind
 
 
+def check_sampling(python, directory):
+    """Sampled objects keep their contents, and are seen to die, whichever way they were made."""
+    flags = ["--interval", "4KiB", "--seed", "1"]
+    profile = record(directory, python, "-S", SOURCES / "sampled.py", mode="sample", flags=flags)
+    live = by_site(profile)
+    allocated = by_site(profile, "allocated", "allocated_bytes")
+    assert 3_400_000 < live_on(live, "sampled.py", "kept") < 4_600_000
+    for comment in ["malloc", "calloc", "realloc"]:
+        assert live_on(live, "sampled.py", comment) < 20_000, comment
+        assert 3_400_000 < live_on(allocated, "sampled.py", comment) < 4_600_000, comment
+
+
 def check_attach(python, directory):
     with target(python, SOURCES / "service.py") as service:
-        for mode in ["exact", "count"]:
+        for mode in ["exact", "sample", "count"]:
             profile = directory / f"{mode}.tally"
             with attached(service.pid, profile, "--interval", "1", mode=mode):
                 tell(service)

@@ -10,6 +10,7 @@ from python_checks import (
     check_daemon_threads,
     check_maze,
     check_reuse,
+    check_sampling,
     check_scenes,
     largest_stacks,
     line_of,
@@ -55,6 +56,10 @@ def test_a_kept_container_counts_for_the_line_that_made_it(tmp_path):
 def test_sample_mode_says_that_containers_may_count_for_another_line(tmp_path):
     profile = record(tmp_path, PYTHON, "-S", "-c", KEEP, mode="sample")
     assert "Python reuses dead tuples" in heaptally("report", profile).stdout
+
+
+def test_sampled_objects_live_and_die(tmp_path):
+    check_sampling(PYTHON, tmp_path)
 
 
 def test_attach_and_detach(tmp_path):

@@ -22,7 +22,7 @@ def test_every_kind_of_code_has_its_line(python, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "check", ["maze", "reuse", "against_tracemalloc", "attach", "daemon_threads"]
+    "check", ["maze", "reuse", "sampling", "against_tracemalloc", "attach", "daemon_threads"]
 )
 def test_as_with_debians(python, tmp_path, check):
     getattr(python_checks, f"check_{check}")(python, tmp_path)

@@ -7,9 +7,8 @@
 #include <string.h>
 
 enum {
-    FIRST_DOMAIN = 1, /* PYMEM_DOMAIN_MEM. The raw domain before it is malloc. */
-    /* pymalloc's limit of 512 bytes, less what the debug hooks add. */
-    POOLED_BYTES = 480,
+    FIRST_DOMAIN = 1,      /* PYMEM_DOMAIN_MEM. The raw domain before it is malloc. */
+    DEBUG_HOOK_BYTES = 32, /* The most that these add to a request. */
     /* Smaller requests for an arena are for a stack of frames, which is the program's memory. */
     LEAST_ARENA_BYTES = 256 << 10,
 };
@@ -34,19 +33,24 @@ static struct {
     struct arena_allocator next_arenas;
     void (**dealloc_slot)(void *code);
     void (*next_dealloc)(void *code);
-    bool is_wanted, has_chosen, has_dealloc;
+    bool is_wanted, is_sampling, has_chosen, has_dealloc;
     bool is_changing; /* Keeps our own calls from waiting for each other in the interpreter. */
 } hooks;
 
 /* The contexts stay as they are. So a thread that reads a table while it changes still calls a
- * function with the context that it needs. */
-static void wrap_allocators(bool is_pooled)
+ * function with the context that it needs. `name` is NULL for allocators that are not CPython's. */
+static void wrap_allocators(const char *name)
 {
-    STORE(python_next.pooled_bytes, is_pooled ? POOLED_BYTES : 0);
+    bool is_plain = name && strcmp(name, "pymalloc") == 0;
+    STORE(python_next.pooled_bytes,
+          name ? PYTHON_POOLED_BYTES - (is_plain ? 0 : DEBUG_HOOK_BYTES) : 0);
+    STORE(python_next.lacks_free_wrappers, is_plain && hooks.is_sampling);
     for (int domain = 0; domain < PYTHON_DOMAIN_COUNT; domain++) {
         struct python_allocator wrapper = hooks.wrappers[domain];
         hooks.get_allocator(FIRST_DOMAIN + domain, &python_next.allocators[domain]);
         wrapper.context = python_next.allocators[domain].context;
+        if (python_next.lacks_free_wrappers)
+            wrapper.free = python_next.allocators[domain].free;
         hooks.set_allocator(FIRST_DOMAIN + domain, &wrapper);
     }
 }
@@ -136,12 +140,13 @@ enum format_module_flag python_hooks_install(const ElfW(Dyn) *module,
 
     hooks.wrappers = wrappers;
     hooks.is_wanted = true;
+    hooks.is_sampling = mode == HEAPTALLY_MODE_SAMPLE;
     if (!EXCHANGE(hooks.has_dealloc, true)) {
         hooks.next_dealloc = *hooks.dealloc_slot;
         PUBLISH(*hooks.dealloc_slot, deallocate_code);
     }
     /* Sample mode is to cost next to nothing, so its reports say what they may get wrong. */
-    if (mode != HEAPTALLY_MODE_SAMPLE)
+    if (!hooks.is_sampling)
         python_reuse_prevent();
     else
         python_reuse_allow();

@@ -22,11 +22,14 @@ struct python_allocator {
     void (*free)(void *context, void *block);
 };
 
+enum { PYTHON_POOLED_BYTES = 512 }; /* pymalloc passes larger requests on to malloc. */
+
 enum python_domain { PYTHON_MEMORY, PYTHON_OBJECTS, PYTHON_DOMAIN_COUNT };
 
 struct python_next {
     struct python_allocator allocators[PYTHON_DOMAIN_COUNT];
     size_t pooled_bytes; /* Requests from 1 byte up to this size never reach malloc. */
+    bool lacks_free_wrappers;
 };
 
 extern __attribute__((visibility("hidden"))) struct python_next python_next;
