@@ -128,7 +128,7 @@ def history(_runs: int) -> None:
 def instrumented_preload() -> Path:
     """The runtime, with every access reported to programs/shared_lines.c."""
     sources = sorted([*ROOT.glob("src/shared/**/*.c"), *ROOT.glob("src/runtime/**/*.c")])
-    sources = [path for path in sources if path.parent.name != "agent"]
+    sources = [path for path in sources if path.parent.name not in ("agent", "standalone", "wrap")]
     objects = BUILD / "bench/instrumented"
     objects.mkdir(exist_ok=True)
     common = ["gcc", "-O2", "-fPIC", "-fno-builtin", "-fno-strict-aliasing", "-D_GNU_SOURCE"]
