@@ -1,10 +1,11 @@
 """Profiles that an earlier heaptally wrote still give the same figures."""
 
+import json
 import re
 import shutil
 
 import pytest
-from support import PROGRAMS, ROOT, report, run
+from support import PROGRAMS, ROOT, heaptally, report, run
 
 pytestmark = pytest.mark.sanitized
 
@@ -44,6 +45,22 @@ def test_figures(name):
 def test_a_stored_history_answers_for_a_window(name):
     stacks = report("--view", "allocated", "--from", "0s", SAMPLES / name)["stacks"]
     assert (stacks[0]["allocated_bytes"], stacks[0]["allocated_blocks"]) == (4194304, 4)
+
+
+@pytest.mark.parametrize("name", ["v1-python-finished.tally", "v1-python-unfinished.tally"])
+def test_stored_python_frames(name):
+    largest = report("--view", "live", "--frames", "script", SAMPLES / name)["stacks"][0]
+    assert largest["live_bytes"] == pytest.approx(8_000_000, rel=0.001)
+    frames = [(frame["function"], frame["line"]) for frame in largest["frames"]]
+    assert frames == [("Cache.fill", 8), ("<module>", 12)]
+
+
+def test_a_stored_scan():
+    answer = heaptally("holders", "--format", "json", SAMPLES / "v1-scan-finished.tally").stdout
+    document = json.loads(answer)
+    assert document["holders"][0]["name"] == "main's server (Server) . audit"
+    assert document["holders"][0]["held"][0]["blocks"] == 2000
+    assert (document["totals"]["lost_blocks"], document["lost"][0]["is_cycle"]) == (200, True)
 
 
 def test_a_finished_profile_has_its_names_inside():
