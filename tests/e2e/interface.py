@@ -12,6 +12,7 @@ from tracked import service
 
 FROZEN = ROOT / "tests/frozen"
 SAMPLE = ROOT / "tests/samples/v1-finished.tally"
+HISTORY_SAMPLE = ROOT / "tests/samples/v1-history-finished.tally"
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", type(None): "null"}
 
 
@@ -67,6 +68,12 @@ def json_fields(directory):
     yield from fields("diff", "--view", "live", "--by", "site", SAMPLE, exact)
     yield from fields("check", "--max-live", 0, "--baseline", SAMPLE, exact)
     yield from fields("top", exact)
+    yield from fields("check", "--max-peak", 0, exact, SAMPLE)
+    yield from fields("report", "--by", "process", exact, SAMPLE)
+    for question in ["--last=1h", "--at=-0s", "--view=sizes", "--view=growth"]:
+        yield from fields("report", question, "--by", "site", HISTORY_SAMPLE)
+    scanned = record(directory, build("holders/containers.cpp"), flags=["--holders-at", "12m"])
+    yield from (line for line in fields("holders", scanned) if line.count("held[]") < 2)
     with service(directory / "service.tally") as process:
         yield from fields("rss", "--pid", process.host_pid)
 

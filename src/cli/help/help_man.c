@@ -89,6 +89,9 @@ static void write_overview_sections(FILE *out, const struct command *root)
                 option->value_name ? option->value_name : "1");
         write_line(out, option->help);
     }
+    fputs(".TP\n.BI HEAPTALLY_PLAN= FILE\nPatch built-in allocators by this file from\n"
+          ".B heaptally plan\n",
+          out);
     fputs(".TP\n.B NO_COLOR\nUse no colour on a terminal\n", out);
 }
 
