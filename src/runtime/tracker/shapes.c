@@ -78,10 +78,20 @@ static struct shape_link *new_link(struct tracker *tracker, uint32_t account, un
     return link;
 }
 
+/* A fork from a signal handler wipes the links under the event that it interrupted. That event
+ * then ends on a counter that nobody reads. */
+static struct format_counter *counter_at(const struct shape_link *link)
+{
+    static struct format_counter wiped;
+    struct format_counter *counter = LOAD(link->counter);
+    return counter ? counter : &wiped;
+}
+
 /* The link of this kind, or else the last one. */
 static struct shape_link *find_link(struct shape_link *link, unsigned kind)
 {
-    for (struct shape_link *next; link->counter->kind != kind && (next = LOAD_ACQUIRE(link->next));)
+    for (struct shape_link *next;
+         counter_at(link)->kind != kind && (next = LOAD_ACQUIRE(link->next));)
         link = next;
     return link;
 }
@@ -108,7 +118,7 @@ static struct shape_link *list_of(struct tracker *tracker, uint32_t account, uin
     struct shape_link *list = new_link(tracker, account, FORMAT_COUNTER_HEAD, bytes);
     if (!list)
         return NULL;
-    struct format_counter *head = list->counter;
+    struct format_counter *head = counter_at(list);
     head->home_class = (uint16_t)format_size_class(seen ? (uint64_t)-seen : bytes);
     if (seen)
         start_head(tracker, head, account, -seen);
@@ -127,20 +137,22 @@ static struct format_counter *counter_of(struct tracker *tracker, uint32_t accou
                                          uint64_t bytes)
 {
     struct shape_link *list = list_of(tracker, account, bytes);
-    if (!list || kind == (unsigned)FORMAT_COUNTER_SIZES + list->counter->home_class)
+    if (!list || kind == (unsigned)FORMAT_COUNTER_SIZES + counter_at(list)->home_class)
         return NULL;
     struct shape_link *link = list, *added = NULL;
-    while ((link = find_link(link, kind))->counter->kind != kind) {
+    while (counter_at(link = find_link(link, kind))->kind != kind) {
         struct shape_link *none = NULL;
         if (!added && !(added = new_link(tracker, account, kind, bytes)))
             return NULL;
         if (!REPLACE(link->next, none, added))
             continue;
-        PUBLISH(added->counter->account, account);
+        struct format_counter *counter = counter_at(added);
+        PUBLISH(counter->account, account);
         if (has_indexes(tracker) && kind < SHAPE_INDEX_KINDS)
-            PUBLISH(((struct shape_index *)list)->counters[kind], added->counter);
+            PUBLISH(((struct shape_index *)list)->counters[kind], counter);
+        return counter;
     }
-    return link->counter;
+    return counter_at(link);
 }
 
 static void add_to(struct format_counter *counter, int64_t count, int64_t bytes)
@@ -236,7 +248,7 @@ bool shapes_has_reallocs(const struct tracker *tracker, uint32_t account)
     if (word <= 0)
         return false;
     const struct format_counter *counter =
-        find_link((struct shape_link *)word, FORMAT_COUNTER_REALLOCS)->counter;
+        counter_at(find_link((struct shape_link *)word, FORMAT_COUNTER_REALLOCS));
     return counter->kind == FORMAT_COUNTER_REALLOCS && LOAD(counter->count);
 }
 
@@ -287,7 +299,7 @@ static void fold_counters(struct tracker *tracker, const struct shape_link *list
                           struct format_counter *rest, uint64_t usual_bytes)
 {
     for (const struct shape_link *link = list; (link = LOAD_ACQUIRE(link->next));) {
-        struct format_counter counts = take_counts(&tracker->shapes, link->counter);
+        struct format_counter counts = take_counts(&tracker->shapes, counter_at(link));
         give_counts(tracker, to, counts.kind, &counts, usual_bytes);
         if (counts.kind >= FORMAT_COUNTER_GROWTH) {
             rest->count -= counts.count;
