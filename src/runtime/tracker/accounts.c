@@ -371,7 +371,10 @@ static void move_variances(const struct tracker *tracker, uint32_t from_id, uint
     sampler_add_variance(&to->allocated_blocks, from->allocated_blocks);
     sampler_add_variance(&to->temporary_blocks, from->temporary_blocks);
     arch_float_leave(host_state);
-    *from = (struct format_variances){0};
+    /* A reading of the history may be looking at the first of these. */
+    __atomic_store(&from->live_bytes, &(double){0}, __ATOMIC_RELAXED);
+    from->live_blocks = from->bytes_at_peak = from->temporary_blocks = 0;
+    from->allocated_bytes = from->allocated_blocks = 0;
 }
 
 /* The releases of an empty account cancel its sums. */
