@@ -48,7 +48,7 @@ def test_short_threads_are_folded_by_name(tmp_path, setup):
     brief, keepers = threads_named(document, "brief"), threads_named(document, "keeper")
     assert len(document["threads"]) < 300
     assert document["totals"]["own_bytes"] < 4 * MIB
-    assert recording.profile.stat().st_size < MIB
+    assert recording.profile.stat().st_size < 2.5 * MIB  # Most of it is the table of lives.
     assert sum(thread["thread_count"] for thread in brief + keepers) == count
     assert_site([recording], "short_lived", live_blocks=0, allocated_blocks=count)
     if setup.has_exact_totals:

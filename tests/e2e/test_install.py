@@ -68,6 +68,8 @@ def test_the_demo_and_the_recipes_run_in_a_clone(clone, packages, tmp_path):
     run("cc", "-g", "-c", "server.c", cwd=clone)
     run("cc", "server.o", "-o", "server", cwd=clone)
     home = {"HOME": tmp_path, "PKG_CONFIG_PATH": tmp_path / ".local/lib/pkgconfig"}
+    home["PWD"] = tmp_path / "clone"  # LD_PRELOAD cannot hold the space in the real name.
+    home["PWD"].symlink_to(clone)
     for heading in ["The portable tarball", "From source", "The runtime alone", "Static programs"]:
         for profile in clone.glob("*.tally"):
             profile.unlink()
