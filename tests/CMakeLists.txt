@@ -34,3 +34,6 @@ foreach(script IN LISTS scripts)
         set_tests_properties(${test} PROPERTIES LABELS sanitized)
     endif()
 endforeach()
+
+# The longest start first, so that none of them is left running alone at the end.
+set_tests_properties(e2e.install e2e.embed e2e.page e2e.hazard_faults PROPERTIES COST 100)

@@ -51,12 +51,18 @@ def test_the_runtime_alone(tmp_path, bare_path):
 
 
 def test_fetching_the_runtime_alone(tmp_path, origin, bare_path):
-    options = [ONLY_PATH, "-DRUNTIME_ALONE=ON", f"-DORIGIN={origin}", "-DCMAKE_BUILD_TYPE=Debug"]
-    build_user_project(tmp_path, *options, env={"PATH": bare_path, "CC": "gcc"})
+    """CMake checks the linked targets as it generates. The tests around this one compile them."""
+    options = [ONLY_PATH, "-DRUNTIME_ALONE=ON", f"-DORIGIN={origin}"]
+    bare = {"PATH": bare_path, "CC": "gcc"}
+    run(tool("cmake"), "-S", PROGRAMS / "install", "-B", tmp_path, *options, env=bare)
+    targets = run(tool("cmake"), "--build", tmp_path, "--target", "help", env=bare).stdout.split()
+    assert {"shared", "static", "heaptally-malloc"} <= set(targets)
+    assert "heaptally-analyzer" not in targets
 
 
 def test_fetching_all_leaves_the_project_its_own_settings_and_tests(tmp_path, origin):
-    directory = build_user_project(tmp_path, f"-DORIGIN={origin}", "-DBUILD_TESTING=ON")
+    options = [f"-DORIGIN={origin}", "-DBUILD_TESTING=ON"]
+    directory = build_user_project(tmp_path, *options, env={"CC": "clang"})
     assert_budget_verdicts(directory)
     assert "CMAKE_BUILD_TYPE:STRING=\n" in (directory / "CMakeCache.txt").read_text()
     assert list(directory.glob("**/CPack*")) == []

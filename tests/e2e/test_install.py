@@ -58,7 +58,7 @@ def prefix(request):
 
 
 def test_the_demo_and_the_recipes_run_in_a_clone(clone, packages, tmp_path):
-    """An unoptimized build takes half the time, and no other test has clang build the analyzer."""
+    """An unoptimized build by clang takes the least time."""
     cheaply = {"CMAKE_BUILD_TYPE": "Debug", "CC": "clang"}
     result = run(clone / "dev", "demo", env=cheaply, timeout=BUILD_SECONDS)
     assert "format_row" in result.stderr and "parse_request" in result.stderr
