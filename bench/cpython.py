@@ -18,11 +18,12 @@ LEAST_SHARE = 0.01  # Of the live bytes, for a line to be compared.
 # The language, the objects, and all that deals with frames, allocators, threads and processes.
 MODULES = """
     array asyncgen builtin bytes call class code codeop collections context contextlib
-    contextlib_async coroutines cprofile ctypes dataclasses descr dict dis enum exception_group exceptions
-    finalization fork1 frame funcattrs functools gc generators genexps grammar import inspect list
-    marshal mmap module ordered_dict patma profile re scope struct super sys sys_setprofile
-    sys_settrace thread threading threading_local traceback tracemalloc tuple types weakref with
-    yield_from _xxsubinterpreters asyncio.test_futures asyncio.test_locks asyncio.test_queues
+    contextlib_async coroutines cprofile ctypes dataclasses descr dict dis enum exception_group
+    exceptions finalization fork1 frame funcattrs functools gc generators genexps grammar import
+    inspect list marshal mmap module ordered_dict patma profile re scope struct super sys
+    sys_setprofile sys_settrace thread threading threading_local traceback tracemalloc tuple types
+    weakref with yield_from _xxsubinterpreters asyncio.test_futures asyncio.test_locks
+    asyncio.test_queues
 """.split()
 
 

@@ -94,7 +94,8 @@ def check_scenes(profile, has_qualified_names=True):
     if has_qualified_names:
         assert site_of(largest("large"))["function"] == "Cache.größe_测试.<locals>.inner"
     deep = largest("deep")
-    assert (deep["live_bytes"], deep["end"], set(callers("deep"))) == (100_000, "truncated", {"recurse"})  # fmt: skip
+    assert (deep["live_bytes"], deep["end"]) == (100_000, "truncated")
+    assert set(callers("deep")) == {"recurse"}
 
     under_python = collections.Counter()
     for stack in stacks_on(document, "extension.c", "the C line"):
@@ -186,7 +187,8 @@ def check_daemon_threads(python, directory):
     """They allocate without the GIL while the interpreter frees their states."""
     script = (
         "import extension, threading, time\n"
-        "for _ in range(3): threading.Thread(target=extension.churn_for_ever, daemon=True).start()\n"
+        "for _ in range(3):\n"
+        "    threading.Thread(target=extension.churn_for_ever, daemon=True).start()\n"
         "time.sleep(0.02)"
     )
     environment = prepare(python, directory)

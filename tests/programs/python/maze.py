@@ -1,4 +1,4 @@
-"""Takes random ways through Python and C, and prints what it leaked on each, by Python's own account.
+"""Takes random ways through Python and C, and prints what Python says it leaked on each.
 
 Ways recur and differ in little, so every shortcut by which stacks are recognized is tried.
 """

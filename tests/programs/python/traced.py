@@ -1,4 +1,4 @@
-"""Keeps many kinds of object. With an argument, prints tracemalloc's bytes for each of its lines."""
+"""Keeps many kinds of object. With an argument, prints tracemalloc's bytes for each line."""
 import ast
 import collections
 import decimal
