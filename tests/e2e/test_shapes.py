@@ -207,7 +207,8 @@ def test_merges_add_sizes_and_diffs_subtract_them(tmp_path, habits):
 
 @pytest.mark.parametrize("view", ["sizes", "lifetimes", "reallocs"])
 def test_released_profiles_say_that_they_lack_shapes(view):
-    for sample in sorted((ROOT / "tests/samples").glob("*.tally")):
+    for state in ["finished", "unfinished"]:
+        sample = ROOT / f"tests/samples/v1-{state}.tally"
         refusal = heaptally("report", "--view", view, sample, status=2).stderr
         assert re.search(r"has no .* in its profile; record it with this version", refusal)
         assert report(sample)["stacks"][0]["blocks_at_peak"] is None

@@ -138,6 +138,18 @@ static bool advise_on_temporaries(struct text *text, const struct histogram *his
     return true;
 }
 
+/* A script can neither reserve room nor use the stack, but it can keep a large buffer. Its lines
+ * also make small objects of the interpreter's, so this goes by bytes. */
+static bool advise_script(struct text *text, const struct figures *figures,
+                          const struct histogram *histogram, const struct histogram_summary *sizes)
+{
+    if (sizes->last <= STACK_CLASS || part_of(histogram, sizes->last, sizes->last).bytes < MOST ||
+        whole(figures, MEASURE_MAX_BYTES) > (1 - MOST) * whole(figures, MEASURE_ALLOCATED_BYTES))
+        return false;
+    text_add(text, "Large blocks come and go, and few are live at once: reuse them.");
+    return true;
+}
+
 bool advice_add(struct text *text, const struct analysis *analysis, uint32_t stack,
                 const struct figures *figures, const struct shape *shape)
 {
@@ -148,11 +160,9 @@ bool advice_add(struct text *text, const struct analysis *analysis, uint32_t sta
     if (analysis->is_diff || !sizes.blocks || !is_firm(figures, MEASURE_ALLOCATED_BYTES) ||
         calls < (bytes >= LARGE_BYTES ? LEAST_CALLS_IF_LARGE : LEAST_CALLS))
         return false;
-    /* A script can neither reserve room nor use the stack, but it can keep a large buffer. */
-    bool is_native = analysis->locations[analysis->stacks[stack].site].language == FORMAT_NATIVE;
-    if (!is_native && sizes.first <= STACK_CLASS)
-        return false;
-    if (is_native && advise_reserving(text, analysis, stack, figures, &sizes))
+    if (analysis->locations[analysis->stacks[stack].site].language != FORMAT_NATIVE)
+        return advise_script(text, figures, &shape->sizes, &sizes);
+    if (advise_reserving(text, analysis, stack, figures, &sizes))
         return true;
     /* A block that is resized counts as temporary too, although its contents live on. */
     if (whole(figures, MEASURE_REALLOC_CALLS) > (1 - MOST) * blocks)
