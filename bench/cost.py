@@ -185,7 +185,11 @@ def start_up(runs: int) -> None:
 
 def children(runs: int) -> None:
     """CPU time that `run` adds to a short child, start to finish"""
-    commands = {"fork": [], "/bin/true": ["/bin/true"], "ls -d /": ["ls", "-d", "/"]}
+    commands: dict[str, list[str]] = {
+        "fork": [],
+        "/bin/true": ["/bin/true"],
+        "ls -d /": ["ls", "-d", "/"],
+    }
     tools, few, many = ["bare", *MODES], 1, 101
     seconds: dict[tuple[str, str, int], list[float]] = defaultdict(list)
     for _, name, tool, count in itertools.product(range(2 * runs), commands, tools, (few, many)):

@@ -52,13 +52,13 @@ static bool add_entry(struct roster *roster, struct roster_entry entry)
     uint64_t *number = map_slot(&roster->numbers, entry.peek.pid, entry.peek.start_unix_ns);
     if (!number)
         return false;
-    struct roster_entry *known =
-        *number && !entry.is_named ? &roster->entries.items[*number - 1] : NULL;
-    if (known && (known->is_named || !entry.path || !is_better_copy(&entry.peek, &known->peek)))
+    bool is_known = *number && !entry.is_named;
+    struct roster_entry *known = is_known ? &roster->entries.items[*number - 1] : NULL;
+    if (is_known && (known->is_named || !entry.path || !is_better_copy(&entry.peek, &known->peek)))
         return true;
     if (entry.path && !(entry.path = strdup(entry.path)))
         return false;
-    if (known) {
+    if (is_known) {
         free(known->path);
         *known = entry;
     } else if (ARRAY_APPEND(&roster->entries, entry)) {

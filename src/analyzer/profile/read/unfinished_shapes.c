@@ -15,10 +15,11 @@ static int subtract_baselines(struct unfinished *load, struct file_table *table,
                               struct format_counter_baseline **baselines)
 {
     int result = table_open(table, load->source, FORMAT_CHUNK_COUNTER_BASELINES);
-    if (!result && !(*baselines = calloc(table->count, sizeof **baselines)))
-        result = error_no_memory(load->source->error);
-    if (!result)
-        result = table_copy(table, 0, table->count, *baselines);
+    if (result)
+        return result;
+    if (!(*baselines = calloc(table->count, sizeof **baselines)))
+        return error_no_memory(load->source->error);
+    result = table_copy(table, 0, table->count, *baselines);
     if (!result)
         result = table_load(load->source, FORMAT_CHUNK_COUNTERS, &load->shapes.counters);
     struct format_counter *counters = load->shapes.counters.records;
