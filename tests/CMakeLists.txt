@@ -28,7 +28,7 @@ foreach(script IN LISTS scripts)
     add_test(NAME ${test} COMMAND ${PYTEST} -q ${script})
     set_tests_properties(${test} PROPERTIES TIMEOUT 900
         ENVIRONMENT "TEST_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
-    # A script with this mark runs a second time, against the analyzer built with ASan and UBSan.
+    # `./dev test` runs a script with this mark against the analyzer built with ASan and UBSan.
     file(STRINGS ${script} mark REGEX "^pytestmark = pytest.mark.sanitized")
     if(mark)
         set_tests_properties(${test} PROPERTIES LABELS sanitized)

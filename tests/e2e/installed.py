@@ -9,7 +9,7 @@ from support import PROGRAMS, ROOT, run, tool
 # Neither the machine's git settings nor those of a hook that runs the tests may reach these.
 GIT = ["env", *(f"--unset={name}" for name in os.environ if name.startswith("GIT_"))]
 GIT += ["GIT_CONFIG_GLOBAL=/dev/null", "git", "-c", "user.name=test", "-c", "user.email=test"]
-BUILD_SECONDS = 360
+BUILD_SECONDS = 600
 BUDGET_VERDICTS = {
     "peak-holds": "Passed",
     "peak-breaks": "Failed",

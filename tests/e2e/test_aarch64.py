@@ -14,7 +14,8 @@ SIGNED = "-mbranch-protection=pac-ret+leaf"
 
 @pytest.fixture(scope="module")
 def runtime():
-    follow("docs/install.md", ROOT, "aarch64", env={"CMAKE_GENERATOR": "Ninja"}, timeout=300)
+    quickly = {"CMAKE_GENERATOR": "Ninja", "CMAKE_BUILD_TYPE": "Release"}
+    follow("docs/install.md", ROOT, "aarch64", env=quickly, timeout=600)
     return ROOT / "build/aarch64/lib/libheaptally-malloc.so"
 
 

@@ -3,13 +3,7 @@
 import re
 
 import pytest
-from installed import (
-    BUILD_SECONDS,
-    assert_budget_verdicts,
-    build_user_project,
-    cmake_build,
-    publish,
-)
+from installed import BUDGET_VERDICTS, BUILD_SECONDS, build_user_project, publish
 from support import PROGRAMS, ROOT, build, report, run, sum_at, tool
 
 # A C compiler with its binutils, make, git for FetchContent, and what those two call.
@@ -31,13 +25,11 @@ def bare_path(tmp_path_factory):
     return directory
 
 
-def test_the_runtime_alone(tmp_path, bare_path):
-    """The other tests build it with gcc, and optimized."""
-    options = [ONLY_PATH, "-DHEAPTALLY_ANALYZER=OFF", "-DHEAPTALLY_WERROR=ON"]
-    options.append("-DCMAKE_BUILD_TYPE=Debug")
-    cmake_build(ROOT, tmp_path / "build", *options, env={"PATH": bare_path, "CC": "clang"})
-    run(tool("cmake"), "--install", tmp_path / "build", "--prefix", tmp_path / "prefix")
-    (preload,) = tmp_path.glob("prefix/lib*/libheaptally-malloc.so")
+def test_fetching_the_runtime_alone(tmp_path, origin, bare_path):
+    """The project has no build type, and the runtime must be optimized all the same."""
+    options = [ONLY_PATH, "-DRUNTIME_ALONE=ON", f"-DORIGIN={origin}", "-DHEAPTALLY_WERROR=ON"]
+    directory = build_user_project(tmp_path, *options, env={"PATH": bare_path, "CC": "clang"})
+    (preload,) = directory.glob("**/libheaptally-malloc.so")
 
     profile = tmp_path / "app.tally"
     variables = {"LD_PRELOAD": preload, "HEAPTALLY_MODE": "exact", "HEAPTALLY_OUTPUT": profile}
@@ -50,22 +42,16 @@ def test_the_runtime_alone(tmp_path, bare_path):
     ]
 
 
-def test_fetching_the_runtime_alone(tmp_path, origin, bare_path):
-    """CMake checks the linked targets as it generates. The tests around this one compile them."""
-    options = [ONLY_PATH, "-DRUNTIME_ALONE=ON", f"-DORIGIN={origin}"]
-    bare = {"PATH": bare_path, "CC": "gcc"}
-    run(tool("cmake"), "-S", PROGRAMS / "install", "-B", tmp_path, *options, env=bare)
-    targets = run(tool("cmake"), "--build", tmp_path, "--target", "help", env=bare).stdout.split()
-    assert {"shared", "static", "heaptally-malloc"} <= set(targets)
-    assert "heaptally-analyzer" not in targets
-
-
 def test_fetching_all_leaves_the_project_its_own_settings_and_tests(tmp_path, origin):
-    options = [f"-DORIGIN={origin}", "-DBUILD_TESTING=ON"]
-    directory = build_user_project(tmp_path, *options, env={"CC": "clang"})
-    assert_budget_verdicts(directory)
-    assert "CMAKE_BUILD_TYPE:STRING=\n" in (directory / "CMakeCache.txt").read_text()
-    assert list(directory.glob("**/CPack*")) == []
+    """Other tests compile the analyzer. Here it is enough that all of its inputs are found."""
+    options = ["-G", "Ninja", f"-DORIGIN={origin}", "-DBUILD_TESTING=ON"]
+    options.append("-DCMAKE_SUPPRESS_REGENERATION=ON")
+    run(tool("cmake"), "-S", PROGRAMS / "install", "-B", tmp_path, *options)
+    assert "bin/heaptally\n" in run(tool("ninja"), "-n", cwd=tmp_path).stdout
+    listing = run(tool("ctest"), "-N", cwd=tmp_path).stdout
+    assert set(re.findall(r"Test +#\d+: (\S+)", listing)) == set(BUDGET_VERDICTS)
+    assert "CMAKE_BUILD_TYPE:STRING=\n" in (tmp_path / "CMakeCache.txt").read_text()
+    assert list(tmp_path.glob("**/CPack*")) == []
 
 
 def test_cargo_fetches_the_crate_by_git_url(tmp_path, origin):

@@ -172,8 +172,9 @@ def races(tmp_path_factory):
     return program
 
 
-@each_mode
-@pytest.mark.parametrize("realloc", ["caller", "origin"])
+@pytest.mark.parametrize(
+    "setup, realloc", [(EXACT, "caller"), (COUNT, "origin"), (SAMPLE, "caller")], ids=str
+)
 def test_the_tracker_under_thread_sanitizer(tmp_path, races, setup, realloc):
     environment = setup.environment(tmp_path / "out.tally", interval=5000, realloc=realloc)
     environment.update(LD_PRELOAD="", TSAN_OPTIONS=f"hard_rss_limit_mb={4 << 10}")

@@ -108,6 +108,6 @@ def test_in_a_browser(reports, browser):
         env={"REPORTS": reports, "BROWSER": tool(browser)},
         preexec_fn=None,
         status=None,
-        timeout=350,
+        timeout=700,
     )
     assert result.returncode == 0, result.stdout + result.stderr

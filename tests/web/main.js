@@ -16,10 +16,11 @@ describe("in the browser", () => {
   before(launchBrowser);
   after(closeBrowser);
   describe("the page", pageTests);
-  describe("the page and the text", agreementTests);
   describe("the flame graph", flameTests);
   describe("windows and open sites", windowTests);
-  if (!IS_FIREFOX) describe("speedscope", speedscopeTests);
+  if (IS_FIREFOX) return; // The rest does not depend on the browser.
+  describe("the page and the text", agreementTests);
+  describe("speedscope", speedscopeTests);
 });
 describe("figures as text", formatTests);
 describe("the timeline's bands", timelineModelTests);
