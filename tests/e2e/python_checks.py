@@ -178,7 +178,8 @@ def check_attach(python, directory):
             profile = directory / f"{mode}.tally"
             with attached(service.pid, profile, "--interval", "1", mode=mode):
                 tell(service)
-            assert live_on(by_site(profile), "service.py", "leak") == 1_000_000
+            # The interpreter may add a cache of its own when the line becomes hot.
+            assert 1_000_000 <= live_on(by_site(profile), "service.py", "leak") < 1_005_000
             tell(service, "unhooked?")
             tell(service)
 
