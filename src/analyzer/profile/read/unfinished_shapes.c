@@ -41,7 +41,7 @@ int unfinished_copy_counters(struct unfinished *load)
     int result = subtract_baselines(load, &table, &baselines);
     table_close(&table);
     free(baselines);
-    if (!result)
+    if (!result && counters->records)
         qsort(counters->records, counters->count, sizeof(struct format_counter), compare_counters);
     return result;
 }
