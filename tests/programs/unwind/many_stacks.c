@@ -21,17 +21,17 @@ static inline __attribute__((always_inline)) void go_on(unsigned number, int bit
     __asm__ volatile("");
 }
 
-static __attribute__((noipa)) void zero(unsigned number, int bits_left)
+static SITE void zero(unsigned number, int bits_left)
 {
     go_on(number, bits_left);
 }
 
-static __attribute__((noipa)) void one(unsigned number, int bits_left)
+static SITE void one(unsigned number, int bits_left)
 {
     go_on(number, bits_left);
 }
 
-static __attribute__((noipa)) void descend(int frames)
+static SITE void descend(int frames)
 {
     if (frames)
         descend(frames - 1);
