@@ -2,7 +2,11 @@
 #include <cstdlib>
 #include <cstring>
 
+#ifdef __clang__
+#define SITE __attribute__((noinline))
+#else
 #define SITE __attribute__((noinline, noclone))
+#endif
 
 static void *volatile pointer;
 static void *volatile cache;

@@ -20,7 +20,7 @@ SITE void fill_without_reserve()
 {
     std::vector<int> numbers;
     for (int i = 0; i < 1000; i++)
-        numbers.push_back(i);
+        numbers.push_back(i); // NOLINT(performance-*): this is the habit to be found.
     keep(numbers.data());
 }
 
