@@ -2,10 +2,9 @@
 
 import os
 import re
-import socket
 import tempfile
 
-from support import HEAPTALLY, ROOT, started
+from support import HEAPTALLY, ROOT, free_port, started
 
 FENCED_BLOCK = re.compile(r"^( *)```(\S*)\n(.*?)^\1```$", re.M | re.S)
 FIGURE = re.compile(r"[~≤<±+-]?\d[\d,.]*( ([KMGT]i)?B| [µmn]?s\b|%)?|[▁-█]+")
@@ -45,16 +44,11 @@ def never_printed(shown, output):
     return [line for line in shown if not is_printed(line)]
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return str(server.getsockname()[1])
-
-
 def follow(page, directory, heading=None, env=None, timeout=120, **which):
     """Runs the examples in order in one shell, and ends what they leave in the background."""
     commands, shown = examples_of(page, heading, **which)
     assert commands
-    script = "\n".join(commands).replace(DEFAULT_PORT, free_port())
+    script = "\n".join(commands).replace(DEFAULT_PORT, str(free_port()))
     environment = {"PATH": f"{HEAPTALLY.parent}:{os.environ['PATH']}", **(env or {})}
     with tempfile.TemporaryFile("a+", errors="replace") as log:
         streams = {"stdout": log, "stderr": log}

@@ -1,15 +1,8 @@
 """A real redis-server on loopback, for tests that need a busy host with jemalloc and fork."""
 
-import socket
 from contextlib import contextmanager
 
-from support import run, started, tool, wait_until
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+from support import free_port, run, started, tool, wait_until
 
 
 class Redis:

@@ -6,6 +6,7 @@ import os
 import resource
 import shutil
 import signal
+import socket
 import subprocess
 import time
 from contextlib import contextmanager
@@ -124,6 +125,12 @@ def stacks_at(document, function):
 
 def sum_at(document, function, field):
     return sum(stack[field] for stack in stacks_at(document, function))
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def wait_until(condition, timeout=30):

@@ -1,21 +1,17 @@
 """The recipes of docs/languages.md, run as they stand there."""
 
-import os
-import re
 import shutil
 from pathlib import Path
 
-from support import HEAPTALLY, PROGRAMS, ROOT, record, report, run, site_of, stacks_at, sum_at, tool
+from manual import follow
+from support import PROGRAMS, record, report, run, site_of, stacks_at, sum_at, tool
 
 SOURCES = PROGRAMS / "languages"
 
 
 def follow_recipe(heading, directory, **variables):
     """Returns the report, made after the perf map is gone."""
-    section = (ROOT / "docs/languages.md").read_text().split(f"\n## {heading}\n")[1]
-    commands = re.search(r"```shell\n(.*?)```", section, re.S)[1]
-    environment = {"PATH": f"{HEAPTALLY.parent}:{os.environ['PATH']}", **variables}
-    run("bash", "-euc", commands, cwd=directory, env=environment)
+    follow("docs/languages.md", directory, heading, env=variables, languages=["shell"])
     profile = directory / "app.tally"
     Path(f"/tmp/perf-{report(profile)['process']['pid']}.map").unlink(missing_ok=True)
     return report(profile)

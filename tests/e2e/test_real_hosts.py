@@ -7,8 +7,19 @@ import socket
 import urllib.request
 
 import pytest
-from redis_server import free_port, redis_server
-from support import HEAPTALLY, MODES, PROGRAMS, heaptally, report, run, started, tool, wait_until
+from redis_server import redis_server
+from support import (
+    HEAPTALLY,
+    MODES,
+    PROGRAMS,
+    free_port,
+    heaptally,
+    report,
+    run,
+    started,
+    tool,
+    wait_until,
+)
 from tracked import end, is_finished
 
 PYTHON = """

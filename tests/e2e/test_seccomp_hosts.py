@@ -5,8 +5,7 @@ import socket
 
 import pytest
 from hazards import as_root_of_namespace
-from redis_server import free_port
-from support import HEAPTALLY, MODES, heaptally, run, started, tool, wait_until
+from support import HEAPTALLY, MODES, free_port, heaptally, run, started, tool, wait_until
 from tracked import end, reports_in
 
 SSHD = """
