@@ -24,11 +24,11 @@ def test_workload(name):
 
 @pytest.mark.parametrize("max_frames", [8, 128])
 @pytest.mark.parametrize(
-    "compiler, flag",
-    [("gcc", "-O2"), ("gcc", "-O0"), ("gcc", "-fno-omit-frame-pointer"), ("clang", "-O2")],
+    "flags", ["-O2", "-O0", "-fno-omit-frame-pointer", "-Os -fno-omit-frame-pointer"]
 )
-def test_every_kind_of_frame(compiler, flag, max_frames):
-    program = build("unwind/odd_frames.c", flag, compiler=compiler)
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_every_kind_of_frame(compiler, flags, max_frames):
+    program = build("unwind/odd_frames.c", *flags.split(), "-Wno-vla", compiler=compiler)
     preload = comparing_preload(f"-DMAX_FRAMES={max_frames}")
     assert_same_frames(run(program, env={"LD_PRELOAD": preload}), 10000)
 

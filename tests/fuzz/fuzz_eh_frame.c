@@ -31,8 +31,9 @@ static struct rule try_section(const uint8_t *section, size_t bytes)
 {
     uintptr_t start = (uintptr_t)section;
     struct eh_frame eh_frame = {.header = start, .start = start, .end = start + bytes};
-    check_rule(rule_for(&eh_frame, start + CODE_OFFSET + CODE_BYTES - 1));
-    struct rule first = rule_for(&eh_frame, start + CODE_OFFSET);
+    check_rule(
+        rule_for(&eh_frame, start + CODE_OFFSET + CODE_BYTES - 1, &(struct rule_epilogue){0}));
+    struct rule first = rule_for(&eh_frame, start + CODE_OFFSET, &(struct rule_epilogue){0});
     check_rule(first);
     return first;
 }

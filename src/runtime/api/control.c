@@ -65,9 +65,10 @@ static int set_paused(bool is_paused)
         return -ENODATA;
     if (is_paused)
         SET_BITS(tracker->process->flags, FORMAT_WAS_PAUSED);
-    /* Only count mode's fast paths record anything. */
-    if (EXCHANGE(controls.is_paused, is_paused) != is_paused &&
-        tracker->options.mode == HEAPTALLY_MODE_COUNT)
+    uint8_t before = is_paused ? SET_BITS(controls.detours, CONTROLS_PAUSED)
+                               : CLEAR_BITS(controls.detours, CONTROLS_PAUSED);
+    /* Count mode's fast paths would go on recording. */
+    if ((before & CONTROLS_PAUSED) != is_paused && tracker->options.mode == HEAPTALLY_MODE_COUNT)
         tracker_require_general_path(is_paused ? +1 : -1);
     return 0;
 }
@@ -84,5 +85,5 @@ int api_resume(void)
 
 int api_is_paused(void)
 {
-    return LOAD(controls.is_paused);
+    return controls_are_paused();
 }

@@ -110,16 +110,17 @@ void api_on_alloc(void *block, size_t bytes)
         return allocate_when_due(block, bytes);
     if (now == TRACKER_SAMPLE)
         return;
-    if (UNLIKELY(!fast_allocate((uintptr_t)block, bytes, FAST_NEAR)))
+    enum fast_result result = fast_allocate((uintptr_t)block, bytes);
+    if (UNLIKELY(result == FAST_REFUSED))
         return allocate_unusual_block(block, bytes, true);
-    if (UNLIKELY(peak_is_over_ceiling(this_thread.record)))
+    if (UNLIKELY(result == FAST_UNSETTLED))
         settle_after_allocation();
 }
 
 static OUT_OF_LINE void free_unusual_block(void *block)
 {
     struct tracker *tracker = tracker_current();
-    if (!tracker || (LOAD(path) == TRACKER_COUNT && fast_try_free(block)))
+    if (!tracker)
         return;
     api_expect_unknown_frees(tracker);
     tracker_freeing(block);
@@ -131,7 +132,7 @@ void api_on_free(void *block)
     if ((now == TRACKER_SAMPLE && LIKELY(!sparse_may_hold((uintptr_t)block))) ||
         UNLIKELY(!is_address(block)))
         return;
-    if (now != TRACKER_COUNT || UNLIKELY(!fast_free((uintptr_t)block, FAST_NEAR)))
+    if (now != TRACKER_COUNT || UNLIKELY(!fast_free((uintptr_t)block)))
         free_unusual_block(block);
     else if (UNLIKELY(peak_is_under_floor(this_thread.record)))
         tracker_settle(NULL);

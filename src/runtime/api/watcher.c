@@ -29,7 +29,7 @@ static void acquired(uintptr_t old_address, uintptr_t address, size_t bytes,
         scopes_note_free(thread, old_address);
     if (address && !this_thread.untracked) {
         overlap_note_acquired(thread, address, bytes);
-        if (!LOAD(controls.is_paused))
+        if (!controls_are_paused())
             scopes_note_allocation(thread, address, bytes, caller);
     }
     tracker_leave();
@@ -39,8 +39,10 @@ static void acquired(uintptr_t old_address, uintptr_t address, size_t bytes,
 void watcher_install(void)
 {
     static const struct watcher watcher = {releasing, acquired};
-    if (!LOAD(controls.watcher))
+    if (!LOAD(controls.watcher)) {
+        SET_BITS(controls.detours, CONTROLS_WATCHED);
         PUBLISH(controls.watcher, &watcher);
+    }
 }
 
 int api_scope_begin(heaptally_scope **begun)

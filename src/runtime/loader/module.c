@@ -103,11 +103,13 @@ static const struct module **bucket_of(const struct link_map *map)
     return &buckets[hash % BUCKET_COUNT];
 }
 
-const struct module *module_at(struct arena *arena, uintptr_t address)
+const struct module *module_at(struct arena *arena, uintptr_t address, const struct module *guess)
 {
     struct loaded_object object;
     if (!loader_find(address, &object))
         return &no_file;
+    if (guess && guess != &no_file && matches(guess, &object))
+        return guess;
     const struct module **bucket = bucket_of(object.link_map);
     const struct module *first = LOAD_ACQUIRE(*bucket);
     struct module *added = NULL;

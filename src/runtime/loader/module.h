@@ -27,5 +27,5 @@ struct module {
 };
 
 /* `address` must be in code that is on the calling thread's stack. NULL if there is no memory. */
-const struct module *module_at(struct arena *arena, uintptr_t address);
+const struct module *module_at(struct arena *arena, uintptr_t address, const struct module *guess);
 bool module_is_at(const struct module *module, uintptr_t address);

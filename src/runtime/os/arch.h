@@ -5,7 +5,7 @@
  * arch_shared_replace compare-and-swap, which may be a local one if a byte says so
  * arch_differs        compares a word in memory with a value, if possible without loading it
  * arch_count_down     subtracts amount + 1, and returns false if that wrapped
- * arch_highest_bit    the number of the highest set bit of a word that is not 0
+ * arch_highest_bit    the number of the highest set bit of a word, or 0 if it has none
  * arch_is_set         a relaxed load of a byte, compared with 0
  * arch_float_enter    switches to the default floating-point state, and returns the host's
  * arch_float_leave    puts the host's back, so that it sees no flag and no trap of ours

@@ -42,6 +42,12 @@ static inline bool arch_local_replace(uint64_t *word, uint64_t expected, uint64_
                                        __ATOMIC_RELAXED);
 }
 
+static inline bool arch_local_replace_32(uint32_t *word, uint32_t expected, uint32_t desired)
+{
+    return __atomic_compare_exchange_n(word, &expected, desired, false, __ATOMIC_RELEASE,
+                                       __ATOMIC_RELAXED);
+}
+
 static inline bool arch_shared_replace(uint64_t *word, uint64_t expected, uint64_t desired,
                                        const char *may_be_local)
 {
@@ -63,7 +69,7 @@ static inline bool arch_count_down(uint64_t *counter, uint64_t amount)
 
 static inline uint64_t arch_highest_bit(uint64_t value)
 {
-    return 63 ^ (uint64_t)__builtin_clzll(value);
+    return 63 ^ (uint64_t)__builtin_clzll(value | 1);
 }
 
 static inline bool arch_is_set(const uint8_t *byte)

@@ -41,6 +41,16 @@ static inline bool arch_local_replace(uint64_t *word, uint64_t expected, uint64_
     return replaced;
 }
 
+static inline bool arch_local_replace_32(uint32_t *word, uint32_t expected, uint32_t desired)
+{
+    bool replaced;
+    __asm__ volatile("cmpxchgl %3, %1"
+                     : "=@ccz"(replaced), "+m"(*word), "+a"(expected)
+                     : "r"(desired)
+                     : "memory");
+    return replaced;
+}
+
 /* The branch skips only the lock prefix. */
 static inline bool arch_shared_replace(uint64_t *word, uint64_t expected, uint64_t desired,
                                        const char *may_be_local)
@@ -67,6 +77,7 @@ static inline bool arch_count_down(uint64_t *counter, uint64_t amount)
     return did_not_wrap;
 }
 
+/* For 0, the instruction leaves its target as it is. */
 static inline uint64_t arch_highest_bit(uint64_t value)
 {
     __asm__("bsrq %0, %0" : "+r"(value) : : "cc");

@@ -24,6 +24,7 @@
 #define PUBLISH(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
 #define FETCH_ADD(field, amount) __atomic_fetch_add(&(field), amount, __ATOMIC_ACQ_REL)
 #define SET_BITS(field, bits) __atomic_fetch_or(&(field), bits, __ATOMIC_RELAXED)
+#define CLEAR_BITS(field, bits) __atomic_fetch_and(&(field), ~(bits), __ATOMIC_RELAXED)
 #define EXCHANGE(field, value) __atomic_exchange_n(&(field), value, __ATOMIC_ACQ_REL)
 /* On failure, `expected` receives the field's value. */
 #define REPLACE(field, expected, desired)                                                          \
@@ -54,6 +55,13 @@ static ALWAYS_INLINE int64_t shared_fetch_add(int64_t *counter, int64_t amount)
 static ALWAYS_INLINE bool shared_replace(uint64_t *word, uint64_t expected, uint64_t desired)
 {
     return arch_shared_replace(word, expected, desired, single_threaded_flag);
+}
+
+static ALWAYS_INLINE bool shared_replace_id(uint32_t *id, uint32_t expected, uint32_t desired)
+{
+    if (is_single_threaded())
+        return arch_local_replace_32(id, expected, desired);
+    return REPLACE(*id, expected, desired);
 }
 
 /* Returns whether value is a new maximum. */

@@ -104,10 +104,16 @@ static inline uint32_t table_end(const struct table *table)
 
 static ALWAYS_INLINE void *table_at(const struct table *table, uint32_t id, size_t record_bytes)
 {
-    return (void *)(table->origins[arch_highest_bit((uint64_t)id | 1)] + id * record_bytes);
+    return (void *)(table->origins[arch_highest_bit(id)] + id * record_bytes);
 }
 
 #define TABLE_AT(table, type, id) ((type *)table_at(&(table), id, sizeof(type)))
+
+/* So many records are certain to lie side by side, from this one on. */
+static ALWAYS_INLINE uint32_t table_adjacent(uint32_t id)
+{
+    return (2U << arch_highest_bit(id)) - id;
+}
 
 /* Copies bytes and a NUL into a table of bytes. Returns the ID of the first, or 0. */
 uint32_t table_append_text(struct store *store, struct table *table, const char *text,

@@ -3,6 +3,8 @@
 #include "runtime/tracker/branch.h"
 #include "shared/format/figures.h"
 
+#include <sys/param.h>
+
 static bool has_variances(const struct tracker *tracker)
 {
     return tracker->options.mode != HEAPTALLY_MODE_EXACT;
@@ -13,18 +15,32 @@ static struct format_variances *variances_of(const struct tracker *tracker, uint
     return TABLE_AT(tracker->variances, struct format_variances, account);
 }
 
-static uint32_t add_record(struct tracker *tracker, struct format_account key)
+/* Grows the tables that are indexed by account. */
+static __attribute__((noinline)) bool make_room_for(struct tracker *tracker, uint32_t id)
 {
-    struct store *store = &tracker->store;
-    uint32_t id = table_append(store, &tracker->accounts);
-    if (!id || !table_reach(store, &tracker->sums, id) ||
-        !table_reach(store, &tracker->shapes.words, id) ||
-        (has_variances(tracker) && !table_reach(store, &tracker->variances, id)))
-        return 0;
+    struct table *tables[] = {&tracker->accounts, &tracker->sums, &tracker->shapes.words,
+                              has_variances(tracker) ? &tracker->variances : &tracker->sums};
+    uint32_t usable = UINT32_MAX;
+    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
+        if (!table_reach(&tracker->store, tables[i], id))
+            return false;
+        usable = MIN(usable, LOAD_ACQUIRE(tables[i]->usable));
+    }
+    for (uint32_t seen; (seen = LOAD(tracker->usable_accounts)) < usable;)
+        shared_replace_id(&tracker->usable_accounts, seen, usable);
     /* Once the releases are in use they grow with the accounts, so that no single free has to grow
      * them by much. */
     if (LOAD(tracker->releases.usable))
-        table_reach(store, &tracker->releases, id);
+        table_reach(&tracker->store, &tracker->releases, id);
+    return true;
+}
+
+static ALWAYS_INLINE uint32_t add_record(struct tracker *tracker, struct format_account key)
+{
+    int64_t count = shared_fetch_add(&tracker->accounts.count, 1);
+    uint32_t id = (uint32_t)MIN(count, TABLE_MAX_RECORDS);
+    if (UNLIKELY(id >= LOAD_ACQUIRE(tracker->usable_accounts)) && !make_room_for(tracker, id))
+        return 0;
     struct format_account *record = tracker_account(tracker, id);
     record->node = key.node;
     record->label = key.label;
@@ -38,7 +54,7 @@ static uint32_t add_record(struct tracker *tracker, struct format_account key)
 static ALWAYS_INLINE uint32_t find_or_add(struct tracker *tracker, struct branch *parent,
                                           struct format_account key, uint32_t *newest)
 {
-    if (key.label)
+    if (UNLIKELY(key.label))
         parent = branch_find_or_add(tracker, parent, branch_key(BRANCH_LABEL, key.label), key.node);
     if (!parent)
         return 0;
@@ -53,8 +69,9 @@ static ALWAYS_INLINE uint32_t find_or_add(struct tracker *tracker, struct branch
     if (!branch)
         return 0;
     if (newest && branch->value == account) {
-        while (!REPLACE(*newest, branch->children[0], LOAD(*search.link))) {
-        }
+        do
+            branch->children[0] = LOAD(*newest);
+        while (UNLIKELY(!arch_local_replace_32(newest, branch->children[0], LOAD(*search.link))));
     }
     return branch->value;
 }
@@ -63,6 +80,12 @@ uint32_t accounts_find(struct thread *thread, struct branch *stack, uint32_t lab
                        enum format_account_kind kind)
 {
     struct format_account key = {stack->value, thread->id, label, kind};
+    return find_or_add(thread->tracker, stack, key, &thread->newest_account);
+}
+
+uint32_t accounts_find_heap(struct thread *thread, struct branch *stack)
+{
+    struct format_account key = {stack->value, thread->id, thread->label, FORMAT_ACCOUNT_HEAP};
     return find_or_add(thread->tracker, stack, key, &thread->newest_account);
 }
 

@@ -15,15 +15,8 @@ uint32_t accounts_find(struct thread *thread, struct branch *stack, uint32_t lab
 /* The account that holds all of a thread's blocks with a label. The thread may be another. */
 uint32_t accounts_find_existing_label(struct tracker *tracker, uint32_t thread, uint32_t label);
 
-static ALWAYS_INLINE uint32_t accounts_find_heap(struct thread *thread, struct branch *stack)
-{
-    if (stack != thread->account_stack || thread->label != thread->account_label) {
-        thread->account = accounts_find(thread, stack, thread->label, FORMAT_ACCOUNT_HEAP);
-        thread->account_stack = stack;
-        thread->account_label = thread->label;
-    }
-    return thread->account;
-}
+/* accounts_find for a heap block, with the thread's current label. */
+uint32_t accounts_find_heap(struct thread *thread, struct branch *stack);
 
 /* The account of a folded thread with the same stack, label and kind. 0 if there is no room. */
 uint32_t accounts_find_folded(struct tracker *tracker, uint32_t account, uint32_t folded_thread);
@@ -100,10 +93,9 @@ static ALWAYS_INLINE int64_t accounts_change_own(const struct tracker *tracker, 
     return arch_local_fetch_add(&sums->live_bytes, bytes);
 }
 
-static ALWAYS_INLINE void accounts_allocate_own(struct thread *thread, uint32_t account,
+static ALWAYS_INLINE void accounts_allocate_own(struct tracker *tracker, uint32_t account,
                                                 int64_t bytes)
 {
-    struct tracker *tracker = thread->tracker;
     struct format_sums *sums = tracker_sums(tracker, account);
     arch_local_add(&sums->allocated_bytes, bytes);
     arch_local_add(&sums->allocated_blocks, FORMAT_ONE_BLOCK);
@@ -113,7 +105,7 @@ static ALWAYS_INLINE void accounts_allocate_own(struct thread *thread, uint32_t 
     if (after > LOAD(sums->max_bytes)) {
         if (LIKELY(account >= LOAD(tracker->releases.usable)))
             STORE(sums->max_bytes, after);
-        else if (!thread->has_remote_frees || accounts_cross_step(before, after))
+        else if (!this_thread.thread->has_remote_frees || accounts_cross_step(before, after))
             accounts_raise_maximum(tracker, account);
     }
     if (UNLIKELY(accounts_cross_step(before, after)))
@@ -121,12 +113,27 @@ static ALWAYS_INLINE void accounts_allocate_own(struct thread *thread, uint32_t 
 }
 
 static ALWAYS_INLINE void accounts_free_own(struct tracker *tracker, uint32_t account,
-                                            int64_t bytes, bool is_temporary)
+                                            int64_t bytes)
 {
     struct format_sums *sums = tracker_sums(tracker, account);
     int64_t before = accounts_change_own(tracker, account, sums, -bytes, -FORMAT_ONE_BLOCK);
-    if (is_temporary)
-        arch_local_add(&sums->temporary_blocks, FORMAT_ONE_BLOCK);
     if (UNLIKELY(accounts_cross_step(before, before - bytes)))
         accounts_report_step(tracker, account, before, before - bytes);
+}
+
+static ALWAYS_INLINE void accounts_count_temporary(struct tracker *tracker, uint32_t account)
+{
+    arch_local_add(&tracker_sums(tracker, account)->temporary_blocks, FORMAT_ONE_BLOCK);
+}
+
+/* Whether the account is the calling thread's, and has no label. The two fields are read as one. */
+static ALWAYS_INLINE bool accounts_is_plain_and_own(const struct tracker *tracker, uint32_t account)
+{
+    _Static_assert(offsetof(struct format_account, label) ==
+                       offsetof(struct format_account, thread) + sizeof(uint32_t),
+                   "the label must follow the thread");
+    uint64_t thread_and_label;
+    __builtin_memcpy(&thread_and_label, &tracker_account(tracker, account)->thread,
+                     sizeof thread_and_label);
+    return thread_and_label == this_thread.owner >> BLOCK_ENTRY_ID_SHIFT;
 }

@@ -2,6 +2,8 @@
 
 #include "runtime/tracker/shrink.h"
 
+#include <sys/param.h>
+
 enum {
     WORD_PAGE_BYTES = 4096,
     /* With smaller blocks, the quarters would be split again so often that they save nothing. */
@@ -34,59 +36,118 @@ static __attribute__((noinline)) struct block_region *find_or_add_region(struct 
     return added;
 }
 
-/* Takes the words from the thread's own page, so that threads share no cache line by chance. Each
- * span has pages of its own, so that the links in coarser words do not keep finer ones resident. */
-static uint64_t *take_words(struct thread *thread, unsigned span_bits, size_t bytes)
+/* Takes up to *count groups of words, each of so many bytes, and says how many it took. NULL if
+ * there is no memory. They come from the thread's own page, so that threads share no cache line by
+ * chance. Each span has pages of its own, so that the links in coarser words do not keep finer ones
+ * resident.
+ */
+static ALWAYS_INLINE uint64_t *take_words(struct thread *thread, unsigned span_bits, size_t bytes,
+                                          size_t *count)
 {
     uintptr_t *spare_words = &thread->stacks->spare_words[(span_bits >= BLOCK_USUAL_SPAN_BITS) +
                                                           (span_bits >= BLOCK_QUARTER_SPAN_BITS)];
     for (;;) {
         uintptr_t spare = *spare_words;
         uintptr_t start = (spare + bytes - 1) & ~(bytes - 1);
-        if (start % WORD_PAGE_BYTES == 0)
+        if (UNLIKELY(start % WORD_PAGE_BYTES == 0))
             start = (uintptr_t)arena_allocate(&thread->tracker->word_pages, WORD_PAGE_BYTES);
-        if (!start || arch_local_replace(spare_words, spare, start + bytes))
+        size_t room =
+            start ? (WORD_PAGE_BYTES - start % WORD_PAGE_BYTES) >> arch_highest_bit(bytes) : 0;
+        *count = MIN(*count, room);
+        if (UNLIKELY(!start) ||
+            LIKELY(arch_local_replace(spare_words, spare, start + *count * bytes)))
             return (uint64_t *)start;
     }
 }
 
-/* Moves another block's entry one level down. If that entry changes meanwhile, nothing happens,
- * and the few words are lost. */
-static bool split(struct thread *thread, const struct block_place *place, uint64_t new_bytes)
+static ALWAYS_INLINE uint64_t link_to(const uint64_t *finer, unsigned finer_bits)
 {
-    bool quarters = place->span_bits == BLOCK_TOP_SPAN_BITS && new_bytes >= LEAST_QUARTERED_BYTES &&
-                    new_bytes == place->word >> BLOCK_ENTRY_BYTES_SHIFT;
-    unsigned bits = quarters ? BLOCK_QUARTER_SPAN_BITS : block_span_after_split(place->span_bits);
-    uint64_t *finer = take_words(thread, bits, sizeof *finer << (place->span_bits - bits));
-    if (!finer)
+    return finer_bits == BLOCK_QUARTER_SPAN_BITS ? block_quartered_word(finer)
+                                                 : block_split_word(finer);
+}
+
+static ALWAYS_INLINE bool is_link_to(uint64_t word, unsigned finer_bits)
+{
+    return finer_bits == BLOCK_QUARTER_SPAN_BITS
+               ? !block_word_is_split(word) && block_word_is_quartered(word)
+               : block_word_is_split(word);
+}
+
+/* Moves the entry in a place down to finer words, which are NULL if there was no memory. If that
+ * entry changes meanwhile, nothing happens, and the few words are lost. */
+static ALWAYS_INLINE bool move_down(struct thread *thread, const struct block_place *place,
+                                    uint64_t *finer, unsigned span_bits, unsigned finer_bits)
+{
+    if (UNLIKELY(!finer))
         return false;
-    uint64_t *slot = block_finer_word(finer, place->span_bits, bits, place->word);
-    while (!shared_replace(slot, 0, place->word)) {
+    uint64_t *slot = block_finer_word(finer, span_bits, finer_bits, place->word);
+    while (UNLIKELY(!shared_replace(slot, 0, place->word))) {
         if (!shrink_wait(thread->tracker))
             return false;
     }
-    if (!shared_replace(place->slot, place->word,
-                        quarters ? block_quartered_word(finer) : block_split_word(finer)))
+    if (UNLIKELY(!shared_replace(place->slot, place->word, link_to(finer, finer_bits))))
         STORE(*slot, 0);
     return true;
 }
 
-static enum blocks_result insert_entry(struct thread *thread, uintptr_t address, uint64_t owner,
+static ALWAYS_INLINE bool split_below_top(struct thread *thread, const struct block_place *place)
+{
+    unsigned finer_bits = block_span_after_split(place->span_bits);
+    size_t bytes = sizeof(uint64_t) << (place->span_bits - finer_bits), count = 1;
+    return move_down(thread, place, take_words(thread, finer_bits, bytes, &count), place->span_bits,
+                     finer_bits);
+}
+
+/* A heap that grows by small blocks needs the same split for one top-level word after the other,
+ * and several cost little more than one. So if the word before this one is split in the same way,
+ * the empty ones that follow in its cache line are split too. Words count down as addresses count
+ * up. */
+static ALWAYS_INLINE bool split_top(struct thread *thread, const struct block_place *place,
+                                    unsigned finer_bits)
+{
+    enum { WORDS_PER_LINE = CACHE_LINE_BYTES / sizeof(uint64_t) };
+    size_t bytes = sizeof(uint64_t) << (BLOCK_TOP_SPAN_BITS - finer_bits);
+    size_t index = place->offset >> BLOCK_TOP_SPAN_BITS, ahead = 0;
+    if (index + 1 < BLOCK_REGION_WORDS && is_link_to(LOAD(place->slot[1]), finer_bits)) {
+        while (ahead < index % WORDS_PER_LINE && !LOAD(place->slot[-1 - ahead]))
+            ahead++;
+    }
+    size_t count = 1 + ahead;
+    uint64_t *finer = take_words(thread, finer_bits, bytes, &count);
+    for (size_t i = 1; i < count; i++)
+        shared_replace(place->slot - i, 0, link_to(finer + i * bytes / sizeof *finer, finer_bits));
+    return move_down(thread, place, finer, BLOCK_TOP_SPAN_BITS, finer_bits);
+}
+
+/* Makes way for a block of this size. False if there is no memory. */
+static ALWAYS_INLINE bool make_way(struct thread *thread, const struct block_place *place,
+                                   uint64_t bytes)
+{
+    if (UNLIKELY(place->word == BLOCK_SEALED_WORD))
+        return shrink_wait(thread->tracker);
+    if (place->span_bits != BLOCK_TOP_SPAN_BITS)
+        return split_below_top(thread, place);
+    if (bytes >= LEAST_QUARTERED_BYTES && bytes == place->word >> BLOCK_ENTRY_BYTES_SHIFT)
+        return split_top(thread, place, BLOCK_QUARTER_SPAN_BITS);
+    return split_top(thread, place, BLOCK_USUAL_SPAN_BITS);
+}
+
+enum blocks_result blocks_insert_entry(struct thread *thread, uintptr_t address, uint64_t owner,
                                        uint64_t bytes)
 {
-    for (struct block_place place;;) {
-        if (UNLIKELY(!blocks_locate_anywhere(thread->tracker, address, &place))) {
-            if (!find_or_add_region(thread->tracker, address))
-                return BLOCKS_NO_MEMORY;
-            continue;
-        }
-        if (blocks_is_at(&place))
+    struct block_region *region = blocks_find_region(thread->tracker, address);
+    if (UNLIKELY(!region) && !(region = find_or_add_region(thread->tracker, address)))
+        return BLOCKS_NO_MEMORY;
+    for (;;) {
+        struct block_place place = blocks_locate(region, address);
+        if (!place.word) {
+            if (LIKELY(blocks_fill(&place, owner, bytes)))
+                return BLOCKS_DONE;
+        } else if (UNLIKELY(blocks_is_at(&place))) {
             return BLOCKS_ALREADY_THERE;
-        if (place.word && !(place.word == BLOCK_SEALED_WORD ? shrink_wait(thread->tracker)
-                                                            : split(thread, &place, bytes)))
+        } else if (UNLIKELY(!make_way(thread, &place, bytes))) {
             return BLOCKS_NO_MEMORY;
-        if (!place.word && shared_replace(place.slot, 0, block_entry(place.offset, owner, bytes)))
-            return BLOCKS_DONE;
+        }
     }
 }
 
@@ -97,9 +158,9 @@ enum blocks_result blocks_insert(struct thread *thread, uintptr_t address, struc
     if (tracker->options.mode == HEAPTALLY_MODE_SAMPLE)
         result = sparse_contains(tracker, address) ? BLOCKS_ALREADY_THERE : BLOCKS_DONE;
     else if (blocks_fits_entry(&block))
-        return insert_entry(thread, address, blocks_owner_of(&block), block.bytes);
+        return blocks_insert_entry(thread, address, blocks_owner_of(&block), block.bytes);
     else
-        result = insert_entry(thread, address, block_entry_owner(BLOCK_IS_SPARSE, 0), 0);
+        result = blocks_insert_entry(thread, address, block_entry_owner(BLOCK_IS_SPARSE, 0), 0);
     if (result != BLOCKS_DONE || sparse_insert(tracker, address, &block))
         return result;
     blocks_remove(tracker, address, &block);

@@ -20,19 +20,26 @@ static ALWAYS_INLINE struct block_region **blocks_region_bucket(struct block_tab
     return &table->regions[(address >> BLOCK_REGION_BITS) % BLOCK_REGION_BUCKETS];
 }
 
-/* NULL if no block was ever near the address. */
+/* Makes the region of the address the thread's latest. NULL if no block was ever near the address.
+ */
+static ALWAYS_INLINE struct block_region *blocks_switch_region(struct block_table *table,
+                                                               uintptr_t address)
+{
+    struct block_region *region = LOAD_ACQUIRE(*blocks_region_bucket(table, address));
+    while (LIKELY(region) && UNLIKELY(!blocks_region_has(region, address)))
+        region = region->next;
+    if (LIKELY(region))
+        this_thread.region = region;
+    return region;
+}
+
 static ALWAYS_INLINE struct block_region *blocks_find_region(const struct tracker *tracker,
                                                              uintptr_t address)
 {
     struct block_region *region = this_thread.region;
-    if (LIKELY(blocks_region_has(region, address)))
-        return region;
-    region = LOAD_ACQUIRE(*blocks_region_bucket(tracker->blocks, address));
-    while (region && !blocks_region_has(region, address))
-        region = region->next;
-    if (region)
-        this_thread.region = region;
-    return region;
+    return LIKELY(blocks_region_has(region, address))
+               ? region
+               : blocks_switch_region(tracker->blocks, address);
 }
 
 /* Where a block's entry is, or belongs. */
@@ -48,13 +55,6 @@ static ALWAYS_INLINE struct block_place blocks_top_place(struct block_region *re
 {
     uint64_t *slot = &region->words[offset >> BLOCK_TOP_SPAN_BITS];
     return (struct block_place){offset, slot, LOAD_ACQUIRE(*slot), BLOCK_TOP_SPAN_BITS};
-}
-
-/* The slot below a top-level word that is split. */
-static ALWAYS_INLINE uint64_t *blocks_usual_slot(uint64_t word, uint64_t offset)
-{
-    return block_finer_word(block_words_of_split(word), BLOCK_TOP_SPAN_BITS, BLOCK_USUAL_SPAN_BITS,
-                            offset);
 }
 
 static ALWAYS_INLINE void blocks_descend(struct block_place *place, uint64_t *finer,
@@ -98,17 +98,6 @@ static ALWAYS_INLINE struct block_place blocks_locate(struct block_region *regio
     return blocks_locate_offset(region, ~address % BLOCK_REGION_BYTES);
 }
 
-/* Starts to fetch the block's word, which then arrives while the stack is unwound. */
-static ALWAYS_INLINE void blocks_prefetch(uintptr_t address)
-{
-    struct block_region *region = this_thread.region;
-    uint64_t offset = region->last_address - address;
-    if (offset >= BLOCK_REGION_BYTES)
-        return;
-    uint64_t word = LOAD(region->words[offset >> BLOCK_TOP_SPAN_BITS]);
-    __builtin_prefetch(blocks_usual_slot(word, offset), 1); /* Any address is harmless. */
-}
-
 static ALWAYS_INLINE bool blocks_is_at(const struct block_place *place)
 {
     return place->word & BLOCK_ENTRY_KIND_MASK &&
@@ -122,28 +111,16 @@ static ALWAYS_INLINE bool blocks_holds(const struct block_place *place, enum blo
     return (difference & (BLOCK_ENTRY_KIND_MASK | BLOCK_ENTRY_OFFSET_MASK)) == 0;
 }
 
-/* Finds the place of an address, if that lies in the thread's latest region. */
-static ALWAYS_INLINE bool blocks_locate_nearby(uintptr_t address, struct block_place *place)
-{
-    struct block_region *region = this_thread.region;
-    uint64_t offset = region->last_address - address;
-    if (UNLIKELY(offset >= BLOCK_REGION_BYTES))
-        return false;
-    *place = blocks_locate_offset(region, offset);
-    return true;
-}
-
-/* The same for any region that exists, which then becomes the latest. */
-static ALWAYS_INLINE bool blocks_locate_anywhere(const struct tracker *tracker, uintptr_t address,
-                                                 struct block_place *place)
+/* For the fast paths. False if they are shut, or if no block was ever near the address. */
+static ALWAYS_INLINE bool blocks_locate_quickly(uintptr_t address, struct block_place *place)
 {
     struct block_region *region = this_thread.region;
     uint64_t offset = region->last_address - address;
     if (UNLIKELY(offset >= BLOCK_REGION_BYTES)) {
-        region = blocks_find_region(tracker, address);
-        offset = ~address % BLOCK_REGION_BYTES;
-        if (!region)
+        struct block_table *table = this_thread.blocks;
+        if (!address || !table || !(region = blocks_switch_region(table, address)))
             return false;
+        offset = ~address % BLOCK_REGION_BYTES;
     }
     *place = blocks_locate_offset(region, offset);
     return true;
@@ -167,6 +144,9 @@ static ALWAYS_INLINE bool blocks_fits_entry(const struct block *block)
     return block->bytes <= BLOCK_ENTRY_MAX_BYTES && !block->draw;
 }
 
+/* For a block that fits an entry, with its block_entry_owner. */
+enum blocks_result blocks_insert_entry(struct thread *thread, uintptr_t address, uint64_t owner,
+                                       uint64_t bytes);
 enum blocks_result blocks_insert(struct thread *thread, uintptr_t address, struct block block);
 bool blocks_contains(const struct tracker *tracker, uintptr_t address);
 /* For a block that the calling thread holds. False if the address is not live. */

@@ -8,7 +8,7 @@
 #include "runtime/tracker/state.h"
 
 enum branch_type {
-    BRANCH_FRAME,   /* Subject: a call site's number; under ROOT_FOLDED, a node. */
+    BRANCH_FRAME,   /* Subject: a frame; under ROOT_FOLDED, a node. */
     BRANCH_LABEL,   /* Subject: a label. */
     BRANCH_ACCOUNT, /* Plus the account's kind. Subject: a thread. */
     BRANCH_TOTAL = BRANCH_ACCOUNT + FORMAT_ACCOUNT_MAPPED + 1, /* Plus the kind. */
@@ -52,7 +52,7 @@ static ALWAYS_INLINE struct branch *branch_find(const struct tracker *tracker,
 static ALWAYS_INLINE struct branch *branch_link(const struct tracker *tracker,
                                                 struct branch_search *search, uint32_t id)
 {
-    for (uint32_t empty = 0; !REPLACE(*search->link, empty, id); empty = 0) {
+    while (UNLIKELY(!shared_replace_id(search->link, 0, id))) {
         struct branch *rival = branch_find(tracker, search);
         if (rival)
             return rival;

@@ -56,11 +56,12 @@ static void free_from(struct tracker *tracker, uint32_t account, const struct we
                       bool is_own, bool is_temporary)
 {
     if (!tracker->sums_are_private)
-        accounts_free(tracker, account, weight, is_temporary);
-    else if (is_own)
-        accounts_free_own(tracker, account, weight->bytes, is_temporary);
-    else
-        accounts_release(tracker, account, weight->bytes);
+        return accounts_free(tracker, account, weight, is_temporary);
+    if (!is_own)
+        return accounts_release(tracker, account, weight->bytes);
+    accounts_free_own(tracker, account, weight->bytes);
+    if (is_temporary)
+        accounts_count_temporary(tracker, account);
 }
 
 void charge_any_free(struct event event, uintptr_t address, struct block block)
@@ -87,17 +88,16 @@ void charge_any_free(struct event event, uintptr_t address, struct block block)
     charge_settle_floor(event.is_nested);
 }
 
-void charge_unusual_free_of_account(struct event event, uintptr_t address, uint32_t account,
-                                    uint64_t bytes)
+void charge_unusual_free_of_account(uintptr_t address, uint32_t account, uint64_t bytes)
 {
-    struct tracker *tracker = event.thread->tracker;
-    const struct format_account *key = tracker_account(tracker, account);
+    struct thread *thread = this_thread.thread;
+    const struct format_account *key = tracker_account(thread->tracker, account);
     uint32_t owner = key->thread;
-    if (!tracker->sums_are_private || key->label)
-        return charge_any_free(event, address, (struct block){bytes, 0, account, 0});
-    accounts_release(tracker, account, (int64_t)bytes);
-    fast_count_remote_free(event.thread, owner, (int64_t)bytes, FORMAT_ONE_BLOCK);
-    charge_settle_floor(event.is_nested);
+    if (key->label)
+        return charge_any_free(CHARGE_USUAL_EVENT, address, (struct block){bytes, 0, account, 0});
+    accounts_release(thread->tracker, account, (int64_t)bytes);
+    fast_count_remote_free(thread, owner, (int64_t)bytes, FORMAT_ONE_BLOCK);
+    charge_settle_floor(false);
 }
 
 /* The old owner loses the block before the new one gets it, so that no maximum counts it twice. */
@@ -139,6 +139,15 @@ bool charge_insert(struct event event, uintptr_t address, struct block block,
     return result == BLOCKS_DONE;
 }
 
+bool charge_insert_of_account(uintptr_t address, uint32_t account, uint64_t bytes,
+                              enum known_address known)
+{
+    return blocks_insert_entry(this_thread.thread, address,
+                               block_entry_owner(BLOCK_OF_ACCOUNT, account),
+                               bytes) == BLOCKS_DONE ||
+           charge_insert(CHARGE_USUAL_EVENT, address, (struct block){bytes, 0, account, 0}, known);
+}
+
 static ALWAYS_INLINE uint32_t find_account(struct thread *thread, uint64_t bytes,
                                            const struct caller *caller)
 {
@@ -162,8 +171,9 @@ static ALWAYS_INLINE uint32_t find_and_remember(struct thread *thread, uint64_t 
     return account;
 }
 
-uint32_t charge_capture_account(struct thread *thread, uint64_t bytes, const struct caller *caller)
+uint32_t charge_capture_account(uint64_t bytes, const struct caller *caller)
 {
+    struct thread *thread = this_thread.thread;
     if (mixed_is_needed() && bytes >= thread->tracker->options.min_size)
         return mixed_find_account(thread, caller);
     return find_and_remember(thread, bytes, caller, caller);
@@ -182,7 +192,7 @@ static uint32_t find_any_account(struct thread *thread, uint64_t bytes, const st
         return mixed_find_account(thread, caller);
     struct caller key = *caller;
     key.pc |= (uintptr_t)thread->label << CODE_ADDRESS_BITS;
-    uint32_t account = stacks_recall(thread, &key);
+    uint32_t account = stacks_recall(&key);
     return account ? account : find_and_remember(thread, bytes, caller, &key);
 }
 
@@ -212,7 +222,7 @@ static bool describe(struct event event, uintptr_t address, const struct caller 
     uint64_t life_interval;
     bool is_chosen = choose_by_sampling(event, block, &life_interval);
     /* The sampler draws during a pause too, or its countdown would stay at 0. */
-    if ((!is_chosen && mode == HEAPTALLY_MODE_SAMPLE) || LOAD(controls.is_paused))
+    if ((!is_chosen && mode == HEAPTALLY_MODE_SAMPLE) || controls_are_paused())
         return false;
     if (is_chosen && event.is_nested)
         block->account = accounts_find(thread, &tracker->roots[FORMAT_NO_STACK], thread->label,
@@ -235,14 +245,14 @@ static bool describe(struct event event, uintptr_t address, const struct caller 
 static void allocate_from(struct thread *thread, uint32_t account, const struct weight *weight)
 {
     if (thread->tracker->sums_are_private)
-        accounts_allocate_own(thread, account, weight->bytes);
+        accounts_allocate_own(thread->tracker, account, weight->bytes);
     else
         accounts_allocate(thread->tracker, account, weight);
 }
 
 static void settle(struct thread *thread, const struct caller *caller)
 {
-    charge_settle_peak(thread, caller);
+    charge_settle_peak(thread->record, caller);
     int64_t allocated_bytes = LOAD(thread->record->allocated_bytes);
     if (allocated_bytes >= thread->next_tick_bytes) {
         thread->next_tick_bytes = allocated_bytes + TICK_CHECK_BYTES;
@@ -297,7 +307,7 @@ void charge_sampled_realloc(struct event event, const struct move *move, uintptr
                             size_t bytes, const struct caller *caller)
 {
     struct tracker *tracker = event.thread->tracker;
-    if (event.is_nested || this_thread.untracked || LOAD(controls.is_paused) ||
+    if (event.is_nested || this_thread.untracked || controls_are_paused() ||
         !has_stack_account(tracker, &move->block))
         return;
     uint32_t account = find_account(event.thread, bytes, caller);

@@ -18,7 +18,8 @@ struct event {
     bool is_nested;
 };
 
-/* Returns the account of the block's stack, or 0 if it has none. So does charge_allocation. */
+/* Returns the account of the block's stack, or 0 if it has none. So does charge_usual_allocation.
+ */
 uint32_t charge_any_allocation(struct event event, uintptr_t address, size_t bytes,
                                const struct caller *caller, enum known_address known);
 /* The caller has already removed the block from the table. */
@@ -46,13 +47,18 @@ void charge_transfer(struct tracker *tracker, struct block block, struct block_o
 bool charge_insert(struct event event, uintptr_t address, struct block block,
                    enum known_address known);
 
-/* Finds the account for a stack that the memo does not have. 0 if there is no room. */
-uint32_t charge_capture_account(struct thread *thread, uint64_t bytes, const struct caller *caller);
+/* The same for the usual block. */
+bool charge_insert_of_account(uintptr_t address, uint32_t account, uint64_t bytes,
+                              enum known_address known);
 
-static ALWAYS_INLINE void charge_settle_peak(struct thread *thread, const struct caller *caller)
+/* Finds the account for a stack that the memo does not have. 0 if there is no room. */
+uint32_t charge_capture_account(uint64_t bytes, const struct caller *caller);
+
+static ALWAYS_INLINE void charge_settle_peak(struct format_thread *record,
+                                             const struct caller *caller)
 {
-    if (peak_is_over_ceiling(thread->record) && !peak_try_rise(thread))
-        peak_settle(thread, caller);
+    if (peak_is_over_ceiling(record) && UNLIKELY(!peak_try_rise(record)))
+        peak_settle(this_thread.thread, caller);
 }
 
 /* After a free. Needs nothing that the caller would have to keep across a call. */
@@ -62,64 +68,48 @@ static ALWAYS_INLINE void charge_settle_floor(bool is_nested)
         peak_settle(this_thread.thread, NULL);
 }
 
-/* As on count mode's fast path, the sampler's countdown stands for all that is rare: it is 0 while
- * the thread has a label or is untracked, and it runs out whenever recurring work may be due. */
-static ALWAYS_INLINE bool charge_is_usual(struct event event, size_t bytes)
-{
-    if (UNLIKELY(!event.thread->tracker->sums_are_private || event.is_nested ||
-                 LOAD(controls.is_paused)))
-        return false;
-    if (LIKELY(sampler_skips(bytes)))
-        return true;
-    sampler_undo_skip(bytes);
-    return false;
-}
+/* The event that the two functions below are for. The sums are private, and it is not nested. */
+#define CHARGE_USUAL_EVENT ((struct event){this_thread.thread, false})
 
-static ALWAYS_INLINE uint32_t charge_allocation(struct event event, uintptr_t address, size_t bytes,
-                                                const struct caller *caller,
-                                                enum known_address known)
+/* Call this only after sampler_skips has returned true for the block. As on count mode's fast path,
+ * the countdown stands for all that is rare: it is 0 while the thread has a label or is untracked,
+ * and it runs out whenever recurring work may be due. What is less than it fits an entry. */
+static ALWAYS_INLINE uint32_t charge_usual_allocation(struct tracker *tracker, uintptr_t address,
+                                                      const struct block_place *place, size_t bytes,
+                                                      const struct caller *caller,
+                                                      enum known_address known)
 {
-    struct thread *thread = event.thread;
-    uint32_t account = 0;
-    if (LIKELY(charge_is_usual(event, bytes))) {
-        blocks_prefetch(address);
-        if (LIKELY(bytes >= thread->tracker->options.min_size))
-            account = stacks_recall(thread, caller);
-        if (UNLIKELY(!account))
-            account = charge_capture_account(thread, bytes, caller);
-    }
-    if (UNLIKELY(!account))
-        return charge_any_allocation(event, address, bytes, caller, known);
-    /* What is less than the countdown fits an entry. */
-    struct block_place place;
-    if (UNLIKELY(!blocks_locate_anywhere(thread->tracker, address, &place) ||
-                 !blocks_fill(&place, block_entry_owner(BLOCK_OF_ACCOUNT, account), bytes)) &&
-        !charge_insert(event, address, (struct block){bytes, 0, account, 0}, known))
+    uint32_t account = LIKELY(bytes >= tracker->options.min_size) ? stacks_recall(caller) : 0;
+    if (UNLIKELY(!account) && !(account = charge_capture_account(bytes, caller)))
+        return charge_any_allocation(CHARGE_USUAL_EVENT, address, bytes, caller, known);
+    if (UNLIKELY(!blocks_fill(place, block_entry_owner(BLOCK_OF_ACCOUNT, account), bytes)) &&
+        !charge_insert_of_account(address, account, bytes, known))
         return 0;
     this_thread.last_block = address;
-    fast_count_allocation(thread->record, (int64_t)bytes, FORMAT_ONE_BLOCK);
-    shapes_count(thread->tracker, account, bytes);
-    accounts_allocate_own(thread, account, (int64_t)bytes);
-    charge_settle_peak(thread, caller);
+    shapes_count(tracker, account, bytes);
+    accounts_allocate_own(tracker, account, (int64_t)bytes);
+    struct format_thread *record = this_thread.record;
+    fast_count_allocation(record, (int64_t)bytes, FORMAT_ONE_BLOCK);
+    charge_settle_peak(record, caller);
     return account;
 }
 
 /* Is quick for a block of another thread, and otherwise the same as charge_any_free. */
-void charge_unusual_free_of_account(struct event event, uintptr_t address, uint32_t account,
-                                    uint64_t bytes);
+void charge_unusual_free_of_account(uintptr_t address, uint32_t account, uint64_t bytes);
 
 /* For a block that has an account and stands for itself alone. */
-static ALWAYS_INLINE void charge_free_of_account(struct event event, uintptr_t address,
-                                                 uint32_t account, uint64_t bytes)
+static ALWAYS_INLINE void charge_usual_free(struct tracker *tracker, uintptr_t address,
+                                            uint32_t account, uint64_t bytes)
 {
-    struct tracker *tracker = event.thread->tracker;
-    const struct format_account *key = tracker_account(tracker, account);
-    if (UNLIKELY(!tracker->sums_are_private || key->label || key->thread != event.thread->id))
-        return charge_unusual_free_of_account(event, address, account, bytes);
-    bool is_temporary = address == this_thread.last_block;
-    if (is_temporary)
+    if (UNLIKELY(!accounts_is_plain_and_own(tracker, account)))
+        return charge_unusual_free_of_account(address, account, bytes);
+    struct format_thread *record = this_thread.record;
+    if (address == this_thread.last_block) {
         this_thread.last_block = 0;
-    fast_count_own_free(this_thread.record, (int64_t)bytes, FORMAT_ONE_BLOCK, is_temporary);
-    accounts_free_own(tracker, account, (int64_t)bytes, is_temporary);
-    charge_settle_floor(event.is_nested);
+        arch_local_add(&record->temporary_blocks, FORMAT_ONE_BLOCK);
+        accounts_count_temporary(tracker, account);
+    }
+    fast_count_own_free(record, (int64_t)bytes, FORMAT_ONE_BLOCK, false);
+    accounts_free_own(tracker, account, (int64_t)bytes);
+    charge_settle_floor(false);
 }

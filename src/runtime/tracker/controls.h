@@ -13,13 +13,24 @@ struct watcher {
                      const struct caller *caller);
 };
 
+/* The reasons for which exact mode's events take the general path. */
+enum {
+    CONTROLS_PAUSED = 1, /* It records no new blocks. */
+    CONTROLS_WATCHED = 2,
+};
+
 struct controls {
-    bool is_paused;           /* The general path records no new blocks. */
+    uint8_t detours;
     bool has_left_out_blocks; /* Some thread has allocated while it was untracked. */
     const struct watcher *watcher;
 };
 
 extern __attribute__((visibility("hidden"))) struct controls controls;
+
+static ALWAYS_INLINE bool controls_are_paused(void)
+{
+    return LOAD(controls.detours) & CONTROLS_PAUSED;
+}
 
 static ALWAYS_INLINE void controls_tell_releasing(void *block, bool is_move)
 {

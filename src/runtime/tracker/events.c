@@ -1,6 +1,6 @@
 #include "runtime/tracker/events.h"
 
-#include "runtime/tracker/charge.h"
+#include "runtime/tracker/exact.h"
 #include "runtime/tracker/start.h"
 #include "runtime/tracker/threads.h"
 
@@ -53,8 +53,20 @@ static void count_unknown_free(const struct tracker *tracker)
         FETCH_ADD(tracker->process->unknown_frees, 1);
 }
 
-void tracker_allocated(void *block, size_t bytes, const struct caller *caller,
-                       enum known_address known)
+/* With a watcher or with --find-lost, even the usual block comes here. */
+static uint32_t charge_allocation(struct event event, uintptr_t address, size_t bytes,
+                                  const struct caller *caller, enum known_address known)
+{
+    struct tracker *tracker = event.thread->tracker;
+    struct block_place place;
+    if (tracker->sums_are_private && !event.is_nested && !controls_are_paused() &&
+        blocks_locate_quickly(address, &place) && sampler_try_skip(bytes))
+        return charge_usual_allocation(tracker, address, &place, bytes, caller, known);
+    return charge_any_allocation(event, address, bytes, caller, known);
+}
+
+static __attribute__((noinline)) void
+allocate_any_block(void *block, size_t bytes, const struct caller *caller, enum known_address known)
 {
     struct event event = begin_event(true, NULL);
     if (LIKELY(event.thread))
@@ -63,36 +75,21 @@ void tracker_allocated(void *block, size_t bytes, const struct caller *caller,
     controls_tell_acquired(0, block, bytes, caller);
 }
 
-/* A watcher has to be told of each event. */
-static ALWAYS_INLINE struct thread *begin_usual_event(void)
+void tracker_allocated(void *block, size_t bytes, const struct caller *caller,
+                       enum known_address known)
 {
-    return UNLIKELY(LOAD(controls.watcher)) ? NULL : tracker_enter_quickly();
+    if (!exact_try_allocation(block, bytes, caller, known))
+        allocate_any_block(block, bytes, caller, known);
 }
 
+/* The countdown of a thread that is in the allocator is empty, so its block is not usual. */
 void *tracker_record(void *block, size_t bytes)
 {
-    if (UNLIKELY(!block || this_thread.is_in_allocator))
-        return block;
     const struct caller caller = CALLER();
-    struct thread *thread = begin_usual_event();
-    if (LIKELY(thread)) {
-        charge_allocation((struct event){thread, false}, (uintptr_t)block, bytes, &caller,
-                          KNOWN_IS_STALE);
-        tracker_leave();
-    } else {
-        tracker_allocated(block, bytes, &caller, KNOWN_IS_STALE);
-    }
+    if (LIKELY(block) && UNLIKELY(!exact_try_allocation(block, bytes, &caller, KNOWN_IS_STALE)) &&
+        !this_thread.is_in_allocator)
+        allocate_any_block(block, bytes, &caller, KNOWN_IS_STALE);
     return block;
-}
-
-/* Exact mode's usual entry, or 0 if the block has another kind and is still in the table. */
-static ALWAYS_INLINE uint64_t remove_usual_entry(const struct tracker *tracker, uintptr_t address)
-{
-    struct block_place place;
-    if (LIKELY(blocks_locate_anywhere(tracker, address, &place) &&
-               blocks_holds(&place, BLOCK_OF_ACCOUNT) && shared_replace(place.slot, place.word, 0)))
-        return place.word;
-    return 0;
 }
 
 static __attribute__((noinline)) void free_any_block(void *block)
@@ -109,15 +106,7 @@ static __attribute__((noinline)) void free_any_block(void *block)
 
 void tracker_freeing(void *block)
 {
-    struct thread *thread = begin_usual_event();
-    if (UNLIKELY(!thread))
-        return free_any_block(block);
-    uint64_t entry = remove_usual_entry(thread->tracker, (uintptr_t)block);
-    if (LIKELY(entry))
-        charge_free_of_account((struct event){thread, false}, (uintptr_t)block,
-                               block_entry_id(entry), entry >> BLOCK_ENTRY_BYTES_SHIFT);
-    tracker_leave();
-    if (UNLIKELY(!entry))
+    if (UNLIKELY(!exact_try_free(block)))
         free_any_block(block);
 }
 
@@ -140,23 +129,7 @@ static __attribute__((noinline)) void begin_any_move(void *block, struct move *m
 void tracker_move_begin(void *block, struct move *move)
 {
     *move = (struct move){.address = (uintptr_t)block};
-    if (!block)
-        return;
-    struct thread *thread = begin_usual_event();
-    if (UNLIKELY(!thread))
-        return begin_any_move(block, move);
-    const struct tracker *tracker = thread->tracker;
-    this_thread.is_moving_block = true;
-    uint64_t entry = tracker->options.find_lost ? 0 : remove_usual_entry(tracker, move->address);
-    if (LIKELY(entry)) {
-        move->tracker = tracker;
-        move->block.bytes = entry >> BLOCK_ENTRY_BYTES_SHIFT;
-        move->block.account = block_entry_id(entry);
-    } else {
-        this_thread.is_moving_block = false;
-    }
-    tracker_leave();
-    if (UNLIKELY(!entry))
+    if (block && !exact_try_move_begin(block, move))
         begin_any_move(block, move);
 }
 
@@ -186,9 +159,7 @@ static ALWAYS_INLINE void count_move(struct event event, const struct move *move
             return;
         }
     }
-    if (LIKELY(was_known && move->block.account && !move->block.draw))
-        charge_free_of_account(event, move->address, move->block.account, move->block.bytes);
-    else if (was_known)
+    if (was_known)
         charge_any_free(event, move->address, move->block);
     else if (move->address)
         count_unknown_free(tracker);
@@ -203,8 +174,9 @@ static ALWAYS_INLINE void count_move(struct event event, const struct move *move
     }
 }
 
-void tracker_move_end(const struct move *move, void *block, size_t bytes,
-                      const struct caller *caller, enum known_address known)
+static __attribute__((noinline)) void end_any_move(const struct move *move, void *block,
+                                                   size_t bytes, const struct caller *caller,
+                                                   enum known_address known)
 {
     struct event event = begin_event(block != NULL, NULL);
     if (LIKELY(event.thread))
@@ -217,23 +189,20 @@ void tracker_move_end(const struct move *move, void *block, size_t bytes,
     controls_tell_acquired(move->address, block, bytes, caller);
 }
 
+void tracker_move_end(const struct move *move, void *block, size_t bytes,
+                      const struct caller *caller, enum known_address known)
+{
+    bool began_as_usual = move->block.account && !move->block.draw;
+    if (!began_as_usual || !exact_try_move_end(move, block, bytes, caller, known))
+        end_any_move(move, block, bytes, caller, known);
+}
+
 void tracker_settle(const struct caller *caller)
 {
     struct thread *thread = tracker_enter_quickly();
     if (!thread)
         return;
-    if (!peak_try_rise(thread))
+    if (!peak_is_over_ceiling(thread->record) || !peak_try_rise(thread->record))
         peak_settle(thread, caller);
     tracker_leave();
-}
-
-bool tracker_insert_unsampled(uintptr_t address, size_t bytes)
-{
-    struct thread *thread = tracker_enter_quickly();
-    if (!thread)
-        return false;
-    enum blocks_result result =
-        blocks_insert(thread, address, (struct block){bytes, 0, 0, thread->id});
-    tracker_leave();
-    return result == BLOCKS_DONE;
 }

@@ -50,9 +50,6 @@ static ALWAYS_INLINE struct thread *tracker_enter_quickly(void)
     return NULL;
 }
 
-/* For a fast path that has found another block in its way. Only enters the block into the table. */
-bool tracker_insert_unsampled(uintptr_t address, size_t bytes);
-
 /* Enters the tracker for other work on the calling thread's state. Returns NULL if there is no
  * tracker or if the thread is already in it, and otherwise must be followed by tracker_leave. */
 struct thread *tracker_enter(void);

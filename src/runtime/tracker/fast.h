@@ -37,39 +37,52 @@ static ALWAYS_INLINE void fast_count_remote_free(struct thread *thread, uint32_t
     peak_note_remote_free(thread, bytes);
 }
 
-/* FAST_NEAR looks only in the latest region of the table. FAST_FAR looks in all, and adds to it. */
-enum fast_reach { FAST_NEAR, FAST_FAR };
-
 enum fast_result {
     FAST_REFUSED,
     FAST_DONE,
     FAST_UNSETTLED, /* Done, but tracker_settle is due. */
 };
 
-static ALWAYS_INLINE bool fast_locate(uintptr_t address, enum fast_reach reach,
-                                      struct block_place *place)
+/* After kept_bytes has risen. A signal handler leaves the peak to the event that it interrupted. */
+static ALWAYS_INLINE enum fast_result fast_follow_rise(struct format_thread *record)
 {
-    if (reach == FAST_NEAR)
-        return blocks_locate_nearby(address, place);
-    const struct thread *thread = this_thread.thread;
-    return thread && thread->tracker == tracker_current() &&
-           blocks_locate_anywhere(thread->tracker, address, place);
+    if (LIKELY(!peak_is_over_ceiling(record)) || UNLIKELY(this_thread.is_busy))
+        return FAST_DONE;
+    this_thread.is_busy = true;
+    SIGNAL_FENCE();
+    bool has_risen = peak_try_rise(record);
+    tracker_leave();
+    return LIKELY(has_risen) ? FAST_DONE : FAST_UNSETTLED;
 }
 
-/* Call this only after sampler_skips has returned true for the block. */
-static ALWAYS_INLINE enum fast_result fast_allocate(uintptr_t address, size_t bytes,
-                                                    enum fast_reach reach)
+/* For a block that has entered the table. */
+static ALWAYS_INLINE enum fast_result fast_count_entered(uintptr_t address, size_t bytes)
 {
-    struct block_place place;
-    if (!fast_locate(address, reach, &place))
-        return FAST_REFUSED;
-    if (UNLIKELY(!blocks_fill(&place, this_thread.owner, bytes)) &&
-        (reach == FAST_NEAR || !tracker_insert_unsampled(address, bytes)))
-        return FAST_REFUSED;
     struct format_thread *record = this_thread.record;
     this_thread.last_block = address;
     fast_count_allocation(record, (int64_t)bytes, FORMAT_ONE_BLOCK);
-    return UNLIKELY(peak_is_over_ceiling(record)) ? FAST_UNSETTLED : FAST_DONE;
+    return fast_follow_rise(record);
+}
+
+/* Call this only after sampler_skips has returned true for the block. */
+static ALWAYS_INLINE enum fast_result fast_allocate(uintptr_t address, size_t bytes)
+{
+    struct block_place place;
+    if (UNLIKELY(!blocks_locate_quickly(address, &place) ||
+                 !blocks_fill(&place, this_thread.owner, bytes)))
+        return FAST_REFUSED;
+    return fast_count_entered(address, bytes);
+}
+
+/* After fast_allocate has refused, which is mostly for another block in the way. */
+static ALWAYS_INLINE enum fast_result fast_allocate_crowded(uintptr_t address, size_t bytes)
+{
+    struct thread *thread = tracker_enter_quickly();
+    if (UNLIKELY(!thread))
+        return FAST_REFUSED;
+    enum blocks_result result = blocks_insert_entry(thread, address, this_thread.owner, bytes);
+    tracker_leave();
+    return LIKELY(result == BLOCKS_DONE) ? fast_count_entered(address, bytes) : FAST_REFUSED;
 }
 
 /* Whether the place holds the entry of an unsampled block of the calling thread. */
@@ -79,14 +92,32 @@ static ALWAYS_INLINE bool fast_is_own(const struct block_place *place)
     return difference << (64 - BLOCK_ENTRY_BYTES_SHIFT) == 0;
 }
 
-/* The first half of a move. Returns the entry of such a block, or 0 if it was not removed. */
-static ALWAYS_INLINE uint64_t fast_remove_own(uintptr_t address)
+/* The first half of a move, for such a block. Returns whether it has left the table. */
+static ALWAYS_INLINE bool fast_move_begin(uintptr_t address, struct block_place *place)
 {
-    struct block_place place;
-    if (!fast_locate(address, FAST_NEAR, &place) || UNLIKELY(!fast_is_own(&place)) ||
-        UNLIKELY(!shared_replace(place.slot, place.word, 0)))
-        return 0;
-    return place.word;
+    return LIKELY(blocks_locate_quickly(address, place)) && LIKELY(fast_is_own(place)) &&
+           LIKELY(shared_replace(place->slot, place->word, 0));
+}
+
+/* The second half, after sampler_skips has returned true. A block that stays needs no search. */
+static ALWAYS_INLINE enum fast_result fast_move_end(uintptr_t old_address, uint64_t *old_slot,
+                                                    uint64_t old_entry, uintptr_t address,
+                                                    size_t bytes)
+{
+    struct block_place place = {.offset = old_entry, .slot = old_slot};
+    if ((address != old_address && UNLIKELY(!blocks_locate_quickly(address, &place))) ||
+        UNLIKELY(!blocks_fill(&place, this_thread.owner, bytes)))
+        return FAST_REFUSED;
+    struct format_thread *record = this_thread.record;
+    if (old_address == this_thread.last_block)
+        arch_local_add(&record->temporary_blocks, FORMAT_ONE_BLOCK);
+    this_thread.last_block = address;
+    int64_t growth = (int64_t)(bytes - (old_entry >> BLOCK_ENTRY_BYTES_SHIFT));
+    arch_local_add(&record->allocated_bytes, (int64_t)bytes);
+    arch_local_add(&record->allocated_blocks, FORMAT_ONE_BLOCK);
+    arch_local_add(&record->kept_bytes, growth);
+    arch_local_add(&record->freed_blocks, FORMAT_ONE_BLOCK);
+    return UNLIKELY(peak_is_under_floor(record)) ? FAST_UNSETTLED : fast_follow_rise(record);
 }
 
 static ALWAYS_INLINE enum fast_result fast_count_removed(uintptr_t address, uint64_t entry)
@@ -120,10 +151,10 @@ static ALWAYS_INLINE enum fast_result fast_free_remote(const struct block_place 
     return UNLIKELY(is_unsettled) ? FAST_UNSETTLED : FAST_DONE;
 }
 
-static ALWAYS_INLINE enum fast_result fast_free(uintptr_t address, enum fast_reach reach)
+static ALWAYS_INLINE enum fast_result fast_free(uintptr_t address)
 {
     struct block_place place;
-    if (!fast_locate(address, reach, &place))
+    if (!blocks_locate_quickly(address, &place))
         return FAST_REFUSED;
     if (UNLIKELY(!fast_is_own(&place)))
         return fast_free_remote(&place);
@@ -136,8 +167,10 @@ static ALWAYS_INLINE enum fast_result fast_free(uintptr_t address, enum fast_rea
 static ALWAYS_INLINE bool fast_try_allocation(void *block, size_t bytes,
                                               const struct caller *caller)
 {
+    if (!sampler_try_skip(bytes))
+        return false;
     enum fast_result result =
-        sampler_skips(bytes) ? fast_allocate((uintptr_t)block, bytes, FAST_FAR) : FAST_REFUSED;
+        fast_allocate((uintptr_t)block, bytes) ?: fast_allocate_crowded((uintptr_t)block, bytes);
     if (result == FAST_REFUSED)
         sampler_undo_skip(bytes);
     if (result == FAST_UNSETTLED)
@@ -147,7 +180,7 @@ static ALWAYS_INLINE bool fast_try_allocation(void *block, size_t bytes,
 
 static ALWAYS_INLINE bool fast_try_free(void *block)
 {
-    enum fast_result result = fast_free((uintptr_t)block, FAST_FAR);
+    enum fast_result result = fast_free((uintptr_t)block);
     if (result == FAST_UNSETTLED)
         tracker_settle(NULL);
     return result != FAST_REFUSED;

@@ -1,6 +1,6 @@
 #include "runtime/tracker/levels.h"
 
-#include "runtime/tracker/sampler.h"
+#include "runtime/tracker/accounts.h"
 
 #include <sys/param.h>
 
@@ -12,7 +12,7 @@ enum {
 
 struct holding {
     uint32_t account;
-    int64_t bytes, blocks;
+    int64_t bytes;
 };
 
 static struct format_level *level_at(const struct history *history, uint32_t id)
@@ -20,39 +20,42 @@ static struct format_level *level_at(const struct history *history, uint32_t id)
     return TABLE_AT(history->levels, struct format_level, id);
 }
 
-/* Gives 0 bytes for an account that holds no heap blocks. */
-static ALWAYS_INLINE struct holding holding_of(const struct tracker *tracker, uint32_t account)
+typedef void holding_visitor(void *context, struct holding holding);
+
+/* Visits the accounts below `end` that hold heap blocks. Releases only take away, so an account
+ * without bytes of its own needs no second look. */
+static ALWAYS_INLINE void visit_holdings(const struct tracker *tracker, uint32_t end,
+                                         holding_visitor *visit, void *context)
 {
-    struct holding holding = {.account = account};
-    const struct format_sums *sums = tracker_sums(tracker, account);
-    const struct format_account *key = tracker_account(tracker, account);
-    if (!LOAD_ACQUIRE(key->thread) || key->kind != FORMAT_ACCOUNT_HEAP)
-        return holding;
-    if (account < LOAD_ACQUIRE(tracker->releases.usable)) {
-        const struct format_releases *releases =
-            TABLE_AT(tracker->releases, struct format_releases, account);
-        holding.bytes = LOAD_ACQUIRE(releases->live_bytes);
-        holding.blocks = LOAD_ACQUIRE(releases->live_blocks);
+    uint32_t releases_end = LOAD_ACQUIRE(tracker->releases.usable);
+    for (uint32_t account = 1; account < end;) {
+        const struct format_sums *sums = tracker_sums(tracker, account);
+        const struct format_account *key = tracker_account(tracker, account);
+        for (uint32_t stop = MIN(end, account + table_adjacent(account)); account < stop;
+             account++, sums++, key++) {
+            if (LOAD(sums->live_bytes) <= 0 || !LOAD_ACQUIRE(key->thread) ||
+                key->kind != FORMAT_ACCOUNT_HEAP)
+                continue;
+            struct holding holding = {.account = account};
+            if (account < releases_end)
+                holding.bytes = LOAD_ACQUIRE(
+                    TABLE_AT(tracker->releases, struct format_releases, account)->live_bytes);
+            holding.bytes += LOAD(sums->live_bytes);
+            if (holding.bytes > 0)
+                visit(context, holding);
+        }
     }
-    holding.bytes += LOAD(sums->live_bytes);
-    holding.blocks += LOAD(sums->live_blocks);
-    return holding;
 }
 
-/* The first account after this one that may hold something, or `end`. Most accounts are empty, and
- * releases only take away. A table's records are adjacent up to each power of two. */
-static ALWAYS_INLINE uint32_t next_holder(const struct tracker *tracker, uint32_t account,
-                                          uint32_t end)
+struct octave {
+    uint64_t count, bytes;
+};
+
+static ALWAYS_INLINE void add_to_octave(void *context, struct holding holding)
 {
-    for (account++; account < end;) {
-        uint32_t count = MIN(end, 2U << arch_highest_bit(account)) - account;
-        const struct format_sums *first = tracker_sums(tracker, account);
-        for (const struct format_sums *sums = first; sums < first + count; sums++)
-            if (LOAD(sums->live_bytes) > 0)
-                return account + (uint32_t)(sums - first);
-        account += count;
-    }
-    return end;
+    struct octave *octave = (struct octave *)context + arch_highest_bit((uint64_t)holding.bytes);
+    octave->count++;
+    octave->bytes += (uint64_t)holding.bytes;
 }
 
 /* A small step that leaves at most PLANNED_LEVELS, or 0 if all accounts fit. Whatever the step, an
@@ -60,23 +63,17 @@ static ALWAYS_INLINE uint32_t next_holder(const struct tracker *tracker, uint32_
  * border between the two bounds. */
 static int64_t find_step(const struct tracker *tracker, uint32_t end)
 {
-    uint32_t counts[OCTAVES] = {0}, larger_count = 0;
-    uint64_t sums[OCTAVES] = {0};
-    for (uint32_t account = 0; (account = next_holder(tracker, account, end)) < end;) {
-        int64_t bytes = holding_of(tracker, account).bytes;
-        if (bytes > 0) {
-            int octave = 63 - __builtin_clzll((uint64_t)bytes);
-            counts[octave]++;
-            sums[octave] += (uint64_t)bytes;
-            larger_count++;
-        }
-    }
+    struct octave octaves[OCTAVES] = {0};
+    visit_holdings(tracker, end, add_to_octave, octaves);
+    uint64_t larger_count = 0;
+    for (int octave = 0; octave < OCTAVES; octave++)
+        larger_count += octaves[octave].count;
     if (larger_count <= PLANNED_LEVELS)
         return 0;
     uint64_t smaller_bytes = 0, step = INT64_MAX;
     for (int octave = 0; octave < OCTAVES; octave++) {
-        larger_count -= counts[octave];
-        smaller_bytes += sums[octave];
+        larger_count -= octaves[octave].count;
+        smaller_bytes += octaves[octave].bytes;
         if (larger_count < PLANNED_LEVELS && smaller_bytes / (PLANNED_LEVELS - larger_count) < step)
             step = smaller_bytes / (PLANNED_LEVELS - larger_count) + 1;
     }
@@ -91,9 +88,10 @@ static COMPUTES void fill_level(const struct tracker *tracker, struct format_lev
         __atomic_load(
             &TABLE_AT(tracker->variances, struct format_variances, holding.account)->live_bytes,
             &variance, __ATOMIC_RELAXED);
+    int64_t blocks = accounts_read(tracker, holding.account).live_blocks;
     STORE(level->account, holding.account);
     STORE(level->bytes, holding.bytes);
-    STORE_FLOAT(level->blocks, (float)holding.blocks / FORMAT_ONE_BLOCK);
+    STORE_FLOAT(level->blocks, (float)blocks / FORMAT_ONE_BLOCK);
     STORE_FLOAT(level->variance, (float)variance);
 }
 
@@ -116,45 +114,59 @@ static void add_level(struct tracker *tracker, struct format_reading *reading,
     STORE(reading->level_count, reading->level_count + 1);
 }
 
-/* True with the chance part / whole. */
-static bool happens(struct history *history, int64_t part, int64_t whole)
+/* The state of the pass that chooses the levels. */
+struct choice {
+    struct tracker *tracker;
+    struct format_reading *reading;
+    uint64_t random;
+    int64_t step;
+    /* The candidate stands for `stake` bytes of small accounts, which is less than a step. */
+    struct holding candidate;
+    int64_t stake;
+};
+
+/* True with the chance part / whole. Only the upper bits of this generator count, and those are
+ * good.
+ */
+static ALWAYS_INLINE bool happens(struct choice *choice, int64_t part, int64_t whole)
 {
-    unsigned __int128 draw = (unsigned __int128)sampler_random(&history->random) * (uint64_t)whole;
-    return (int64_t)(draw >> 64) < part;
+    choice->random = choice->random * 0xd1342543de82ef95 + 1;
+    return (int64_t)((unsigned __int128)choice->random * (uint64_t)whole >> 64) < part;
+}
+
+static ALWAYS_INLINE void consider(void *context, struct holding holding)
+{
+    struct choice *choice = context;
+    int64_t step = choice->step;
+    if (UNLIKELY(holding.bytes >= step)) {
+        add_level(choice->tracker, choice->reading, holding);
+    } else if (LIKELY((choice->stake += holding.bytes) < step)) {
+        if (happens(choice, holding.bytes, choice->stake))
+            choice->candidate = holding;
+    } else {
+        bool candidate_wins = happens(choice, step - holding.bytes, 2 * step - choice->stake);
+        add_level(choice->tracker, choice->reading, candidate_wins ? choice->candidate : holding);
+        if (candidate_wins)
+            choice->candidate = holding;
+        choice->stake -= step;
+    }
 }
 
 void levels_take(struct tracker *tracker, struct format_reading *reading)
 {
     struct history *history = &tracker->history;
-    uint32_t end = MIN(table_end(&tracker->accounts), LOAD_ACQUIRE(tracker->sums.usable));
-    int64_t step = end > PLANNED_LEVELS ? find_step(tracker, end) : 0;
-    STORE(reading->step_bytes, step);
+    uint32_t end = MIN(table_end(&tracker->accounts), LOAD_ACQUIRE(tracker->usable_accounts));
+    history->random += tracker->options.seed;
+    struct choice choice = {.tracker = tracker,
+                            .reading = reading,
+                            .random = sampler_random(&history->random),
+                            .step = end > PLANNED_LEVELS ? find_step(tracker, end) : 0};
+    STORE(reading->step_bytes, choice.step);
     STORE(reading->first_level, 0);
     STORE(reading->level_count, 0);
-    history->random += tracker->options.seed;
-
-    /* The candidate stands for `stake` bytes of small accounts, which is less than a step. */
-    struct holding candidate = {0};
-    int64_t stake = 0;
-    for (uint32_t account = 0; (account = next_holder(tracker, account, end)) < end;) {
-        struct holding holding = holding_of(tracker, account);
-        if (holding.bytes <= 0)
-            continue;
-        if (holding.bytes >= step) {
-            add_level(tracker, reading, holding);
-        } else if ((stake += holding.bytes) < step) {
-            if (happens(history, holding.bytes, stake))
-                candidate = holding;
-        } else {
-            bool candidate_wins = happens(history, step - holding.bytes, 2 * step - stake);
-            add_level(tracker, reading, candidate_wins ? candidate : holding);
-            if (candidate_wins)
-                candidate = holding;
-            stake -= step;
-        }
-    }
-    if (stake && happens(history, stake, step))
-        add_level(tracker, reading, candidate);
+    visit_holdings(tracker, end, consider, &choice);
+    if (choice.stake && happens(&choice, choice.stake, choice.step))
+        add_level(tracker, reading, choice.candidate);
 }
 
 void levels_release(struct history *history, const struct format_reading *reading)

@@ -108,7 +108,7 @@ void tracker_after_staying(void)
         return;
     naming_take_back();
     PUBLISH(tracker->process->state, FORMAT_STATE_RUNNING);
-    __atomic_fetch_and(&tracker->process->gaps, ~FORMAT_GAP_EXEC, __ATOMIC_RELAXED);
+    CLEAR_BITS(tracker->process->gaps, FORMAT_GAP_EXEC);
     store_restore_lead(&tracker->store);
 }
 

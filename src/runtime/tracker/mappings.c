@@ -98,7 +98,7 @@ static void add(const struct mapping *mapping, size_t new_bytes, int new_pieces)
 static void charge_to_caller(struct mapping *mapping, const struct caller *caller)
 {
     mapping->account = 0;
-    if (mapping->owner != MAPPING_OF_PROGRAM || this_thread.untracked || LOAD(controls.is_paused))
+    if (mapping->owner != MAPPING_OF_PROGRAM || this_thread.untracked || controls_are_paused())
         return;
     struct thread *thread = tracker_enter();
     if (!thread) {

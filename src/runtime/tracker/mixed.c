@@ -204,9 +204,10 @@ static struct branch *merge(struct tracker *tracker, struct mixed_cache *cache,
         if (level_comes_next(cache, stack, at)) {
             uint32_t frame = cache->levels[at.levels++].frame;
             if (frame != PYTHON_NO_FRAME)
-                at.branch = stack_tree_enter_named(tracker, at.branch, frame);
+                at.branch = stack_tree_enter(tracker, at.branch, frame);
         } else if (at.natives < stack->count) {
-            at.branch = stack_tree_enter(tracker, at.branch, stack->frames[at.natives++].site);
+            uint32_t frame = stack_tree_frame(tracker, stack->frames[at.natives++].site);
+            at.branch = stack_tree_enter(tracker, at.branch, frame);
         } else {
             break;
         }

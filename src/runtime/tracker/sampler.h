@@ -66,3 +66,12 @@ static ALWAYS_INLINE void sampler_undo_skip(size_t bytes)
     int64_t countdown = (int64_t)(this_thread.countdown + bytes + 1);
     this_thread.countdown = countdown > 0 ? (uint64_t)countdown : 0;
 }
+
+/* Counts the bytes off the countdown, unless that would run out within them. */
+static ALWAYS_INLINE bool sampler_try_skip(size_t bytes)
+{
+    if (LIKELY(sampler_skips(bytes)))
+        return true;
+    sampler_undo_skip(bytes);
+    return false;
+}

@@ -177,7 +177,8 @@ static void subtract_variance(struct format_counter *counter, const double *vari
 
 /* Whether the account's shape still follows from its sums once it has a block of this size. That
  * needs weights of exactly one block, and bytes to divide. */
-static bool stays_of_one_size(struct tracker *tracker, uint32_t account, uint64_t bytes)
+static ALWAYS_INLINE bool stays_of_one_size(struct tracker *tracker, uint32_t account,
+                                            uint64_t bytes)
 {
     int64_t *word = shapes_word(tracker, account);
     if (tracker->options.mode != HEAPTALLY_MODE_EXACT || !bytes || bytes >= INT64_MAX)
@@ -202,8 +203,12 @@ void shapes_count_any(struct tracker *tracker, uint32_t account, uint64_t bytes,
 
 void shapes_count_unusual(struct tracker *tracker, uint32_t account, uint64_t bytes)
 {
-    struct weight weight = weight_of_one(bytes);
-    shapes_count_any(tracker, account, bytes, &weight);
+    if (stays_of_one_size(tracker, account, bytes))
+        return;
+    struct format_counter *counter =
+        counter_of(tracker, account, FORMAT_COUNTER_SIZES + format_size_class(bytes), bytes);
+    if (counter)
+        add_to(counter, FORMAT_ONE_BLOCK, (int64_t)bytes);
 }
 
 void shapes_count_any_realloc(struct tracker *tracker, uint32_t account, uint64_t moved_bytes,

@@ -48,7 +48,7 @@ struct branch *stacks_capture(struct thread *thread, const struct caller *caller
     struct branch *branch = cache->path[depth];
     while (depth < count) {
         struct branch_search search =
-            branch_search(branch, stack_tree_key(stack.frames[depth].site));
+            branch_search(branch, stack_tree_frame(tracker, stack.frames[depth].site));
         if (LIKELY(branch = branch_find(tracker, &search))) {
             cache->path[++depth] = branch;
             continue;

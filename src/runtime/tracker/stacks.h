@@ -14,10 +14,10 @@ void stacks_reset_cache(const struct tracker *tracker, struct stack_cache *cache
 struct branch *stacks_capture(struct thread *thread, const struct caller *caller);
 
 /* The account that stacks_remember was given for the caller's stack, or 0. */
-static ALWAYS_INLINE uint32_t stacks_recall(const struct thread *thread,
-                                            const struct caller *caller)
+static ALWAYS_INLINE uint32_t stacks_recall(const struct caller *caller)
 {
-    return memo_find(thread->stacks->unwinder->memo, thread->stacks->unwinder, caller);
+    struct unwinder *unwinder = this_thread.unwinder;
+    return memo_find(unwinder->memo, unwinder, caller);
 }
 
 /* Call this after stacks_recall has failed and stacks_capture has run, for the same caller. */

@@ -26,7 +26,7 @@ static struct {
     bool was_started;
     bool follows_children;
     heaptally_options options;
-    uint32_t flags;
+    uint32_t flags, tracker_count;
     int general_path_reasons; /* Under the start lock. */
     void (*on_path_change)(enum tracker_path path);
     struct tracker *latest; /* In a child, the parent's until it has its own. */
@@ -57,9 +57,9 @@ static void init_tables(struct tracker *tracker)
     FILE_TABLE(pools, POOLS, struct format_pool, 32);
     FILE_TABLE(lost, LOST, struct format_lost, 128);
 #undef FILE_TABLE
+    tracker->usable_accounts = 0;
     tracker->nodes.count = FORMAT_FIRST_NODE;
     table_init(&tracker->branches, TABLE_PRIVATE, sizeof(struct branch), 4096);
-    table_init(&tracker->frame_of_site, TABLE_PRIVATE, sizeof(uint32_t), 4096);
     table_init(&tracker->module_of_number, TABLE_PRIVATE, sizeof(uint32_t), 512);
     for (uint32_t root = 0; root < FORMAT_FIRST_NODE; root++)
         tracker->roots[root].value = root;
@@ -85,7 +85,7 @@ static void describe_process(void *context)
         .mode = options->mode,
         .state = FORMAT_STATE_RUNNING,
         .flags = program.flags | FORMAT_HAS_SHAPES | FORMAT_HAS_LIVES |
-                 (LOAD(controls.is_paused) ? FORMAT_WAS_PAUSED : 0),
+                 (controls_are_paused() ? FORMAT_WAS_PAUSED : 0),
         .max_frames = options->max_frames,
         .start_unix_ns = sys_clock_ns(CLOCK_REALTIME),
         .start_monotonic_ns = sys_clock_ns(CLOCK_MONOTONIC),
@@ -133,6 +133,7 @@ static struct tracker *new_tracker(void)
     tracker->word_pages = (struct arena){&tracker->memory, table, 4096, NULL};
     tracker->sparse_blocks = (struct arena){&tracker->memory, table, 16, NULL};
     tracker->parent = program.latest;
+    tracker->serial = ++program.tracker_count;
     tracker->blocks = blocks;
     blocks->layout = BLOCK_TABLE_LAYOUT;
     tracker->pid = (uint32_t)SYS_CALL(getpid);

@@ -20,5 +20,8 @@ struct controls controls;
 void tracker_leave_fast_paths(void)
 {
     this_thread.countdown = 0;
+    this_thread.blocks = NULL;
     this_thread.region = &nowhere.region;
+    this_thread.rise_limit = this_thread.lone_rise_limit = INT64_MIN;
+    this_thread.exact_tracker = NULL;
 }

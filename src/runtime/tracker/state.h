@@ -44,14 +44,12 @@ enum fold_plan {
 /* Each field belongs to the thread itself while it lives, and then to threads.lock. */
 struct thread {
     struct tracker *tracker;
+    struct format_process *process;
     struct format_thread *record;
     uint32_t id;
     uint32_t label;          /* The current label, or 0. */
     uint32_t newest_account; /* Heads a list of account branches, linked through children[0]. */
     struct stack_cache *stacks;
-    /* The latest answer of accounts_find_heap. */
-    const struct branch *account_stack;
-    uint32_t account_label, account;
 
     int64_t next_tick_bytes; /* At this allocated_bytes, the thread checks if a tick is due. */
     uint64_t random;
@@ -64,7 +62,7 @@ struct thread {
     int64_t freed_for_others, published_balance, balance_floor, balance_ceiling;
     int64_t recent_peak_bytes; /* Since heaptally_thread_reset_peak. */
     int64_t batch_end;         /* A batch above the balance that peak_settle published last. */
-    int64_t rise_limit; /* Up to this kept_bytes, peak_try_rise may stand in for peak_settle. */
+    int64_t leading_bytes;     /* So far above kept_floor, the process may be at a new peak. */
     int64_t next_warning_bytes;
     uint32_t eager_events_left, publishes_in_a_row;
     int64_t seen_remote_freed_bytes;
@@ -181,6 +179,7 @@ struct tracker {
     heaptally_options options; /* With the defaults filled in. */
     struct format_process *process;
     struct block_table *blocks;
+    uint64_t serial; /* From 1. It counts on in a child of fork, and with each attach. */
     uint32_t pid;
     bool sums_are_private; /* See runtime/tracker/accounts.h. */
 
@@ -193,8 +192,9 @@ struct tracker {
 
     struct table text, modules, frames, nodes, labels, accounts, sums, releases, baselines,
         variances, totals, pools, lost;
+    uint32_t usable_accounts; /* Lower IDs are usable in every table that all accounts have. */
     struct table branches;
-    struct table frame_of_site, module_of_number; /* uint32_t; 0 until it is in the file. */
+    struct table module_of_number; /* uint32_t; 0 until it is in the file. */
     struct lock module_lock, name_lock;
     struct branch roots[ROOT_COUNT]; /* The first are those of enum format_root. */
     uint32_t python_name_counts[2], python_path_count;
@@ -228,12 +228,18 @@ struct thread_local_state {
     /* Bytes that the fast paths may still allocate, counting one more for each block. */
     uint64_t countdown;
     struct block_region *region; /* The region that was used last. Never NULL. */
+    struct block_table *blocks;  /* Where the other regions are. NULL: the fast paths are shut. */
     uint64_t owner;              /* The owner bits for this thread's blocks that have no account. */
     struct format_thread *record;
     uintptr_t last_block; /* The latest allocation, until this thread frees it. */
     /* tracker_settle is due when record->kept_bytes leaves this range. */
     int64_t kept_floor, kept_ceiling;
+    int64_t rise_limit; /* Up to this kept_bytes, peak_try_rise may stand in for peak_settle. */
+    /* Up to this kept_bytes, it is also all three peaks, as long as there is no second thread. */
+    int64_t lone_rise_limit;
     struct thread *thread;
+    struct tracker *exact_tracker; /* NULL: runtime/tracker/exact.h refuses every event. */
+    struct unwinder *unwinder;
     bool is_busy;         /* In the tracker: an event now comes from a signal handler. */
     bool is_in_allocator; /* An event now is the allocator calling itself. */
     /* A live block is out of the table, in the middle of realloc. Read from outside the process. */

@@ -97,7 +97,10 @@ static struct thread *add_thread(struct tracker *tracker)
     struct thread *thread = arena_allocate(&tracker->lasting, sizeof *thread);
     if (!thread)
         return NULL;
-    *thread = (struct thread){.tracker = tracker, .record = tracker_thread(tracker, id), .id = id};
+    *thread = (struct thread){.tracker = tracker,
+                              .process = tracker->process,
+                              .record = tracker_thread(tracker, id),
+                              .id = id};
     PUBLISH(*TABLE_AT(threads->states, struct thread *, id), thread);
     return thread;
 }
@@ -149,6 +152,13 @@ static void bind_to_caller(struct thread *thread)
     this_thread.record = thread->record;
     this_thread.last_block = 0;
     this_thread.thread = thread;
+    this_thread.unwinder = thread->stacks->unwinder;
+    SIGNAL_FENCE();
+    this_thread.blocks = tracker->blocks;
+    /* With --find-lost, a fork does not wipe the block table, and so the fast paths would miss it.
+     */
+    if (tracker->sums_are_private && !tracker->options.find_lost)
+        this_thread.exact_tracker = tracker;
     lives_init_thread(thread);
     sampler_init(thread,
                  tracker->options.seed * 0x9e3779b97f4a7c15 + tracker->threads.registered++);

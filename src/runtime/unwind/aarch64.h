@@ -25,6 +25,13 @@ static inline bool arch_is_signal_return(uintptr_t pc)
            code[1] == 0xd4000001;
 }
 
+/* GCC bases the CFA on the frame pointer only where the frame does vary. */
+static inline bool arch_epilogue_only_pops(uintptr_t function, uintptr_t end)
+{
+    (void)function, (void)end;
+    return false;
+}
+
 static inline struct signal_context arch_signal_context(uintptr_t sp)
 {
     uintptr_t context = sp + sizeof(siginfo_t);

@@ -1,11 +1,13 @@
 /* What unwinding needs from an architecture:
  *
- * DWARF_SP, DWARF_FP      the DWARF numbers of the stack and frame pointers
- * ARCH_RECORD_ENDS_FRAME  whether the saved frame pointer and return address adjoin the caller's
- * frame arch_code_address       a saved return address, without any signature arch_is_signal_return
- * whether a return address is the kernel's signal trampoline arch_signal_context     where the
- * interrupted registers are, given the trampoline's stack pointer
- */
+ * - DWARF_SP and DWARF_FP are the DWARF numbers of the stack and frame pointers.
+ * - ARCH_RECORD_ENDS_FRAME says whether the saved frame pointer and return address adjoin the
+ *   caller's frame.
+ * - arch_code_address takes any signature off a saved return address.
+ * - arch_is_signal_return says whether a return address is the kernel's signal trampoline.
+ * - arch_epilogue_only_pops says whether the epilogue that ends at an address certainly does
+ * without setting the stack pointer from another register.
+ * - arch_signal_context finds the interrupted registers from the trampoline's stack pointer. */
 #pragma once
 
 #include <stdbool.h>

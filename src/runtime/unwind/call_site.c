@@ -51,10 +51,22 @@ static bool is_greenlet_entry(const struct module *module, const struct eh_frame
 
 static void confirm(const struct call_site *site, uint64_t generation)
 {
-    struct call_site *changed = (struct call_site *)site;
-    STORE(changed->valid_until, generation);
-    if (rule_is_simple(&site->rule) && (ARCH_RECORD_ENDS_FRAME || !site->rule.is_guessed))
-        STORE(changed->simple_until, generation);
+    STORE(((struct call_site *)site)->valid_until, generation);
+}
+
+static enum call_site_step step_for(const struct rule *rule)
+{
+    if (!rule_is_simple(rule) || (!ARCH_RECORD_ENDS_FRAME && rule->is_guessed))
+        return STEP_CAREFULLY;
+    return rule->kind == RULE_FROM_FP ? STEP_FROM_FP : STEP_FROM_SP;
+}
+
+/* A compiler takes the stack pointer back from the frame pointer in every epilogue of a function
+ * whose frame can vary. The code is probed, and a refused probe would count as a loss. */
+static bool has_fixed_frame(struct rule_epilogue epilogue)
+{
+    return epilogue.end && sandbox_permits(SYS_rt_sigprocmask, NULL) &&
+           arch_epilogue_only_pops(epilogue.function, epilogue.end);
 }
 
 static struct call_site *describe(uintptr_t return_address, const struct module *module)
@@ -63,12 +75,14 @@ static struct call_site *describe(uintptr_t return_address, const struct module 
     if (!site)
         return NULL;
     struct eh_frame eh_frame = {module->eh_frame_header, module->start, module->end};
+    struct rule_epilogue epilogue = {0};
     *site = (struct call_site){
         .return_address = return_address,
-        .rule = rule_for(&eh_frame, return_address - 1),
-        .number = FETCH_ADD(site_count, 1) + 1,
+        .rule = rule_for(&eh_frame, return_address - 1, &epilogue),
         .module = module,
     };
+    if (has_fixed_frame(epilogue))
+        site->rule.may_vary = false;
     if (arch_is_signal_return(return_address))
         site->rule.kind = RULE_SIGNAL;
     if (site->rule.kind == RULE_UNKNOWN ? is_loader_entry(module, return_address)
@@ -78,6 +92,8 @@ static struct call_site *describe(uintptr_t return_address, const struct module 
         site->rule = epilogue_rule(return_address, module->start, module->end);
     if (site->rule.kind == RULE_UNKNOWN)
         site->rule = rule_guess(&eh_frame, return_address);
+    site->step = step_for(&site->rule);
+    FETCH_ADD(site_count, 1);
     if (!module->may_unload)
         confirm(site, UINT64_MAX);
     return site;
@@ -104,8 +120,8 @@ static bool is_current(const struct call_site *site, uint64_t generation,
 
 void call_site_prove(const struct call_site *site, uintptr_t frame_bytes)
 {
-    if (frame_bytes > LOAD(site->proven_frame_bytes))
-        STORE(((struct call_site *)site)->proven_frame_bytes, frame_bytes);
+    if (frame_bytes > LOAD(site->proven_frame_bytes) && frame_bytes <= UINT32_MAX)
+        STORE(((struct call_site *)site)->proven_frame_bytes, (uint32_t)frame_bytes);
 }
 
 /* Returns NULL if there is no memory. */
@@ -159,7 +175,7 @@ const struct call_site *call_site_at(uintptr_t return_address, uint64_t generati
             is_current(later, generation, confirmed))
             return later;
     }
-    const struct module *module = module_at(&arena, return_address - 1);
+    const struct module *module = module_at(&arena, return_address - 1, confirmed);
     if (!module)
         return NULL;
     if (outdated < MOST_RECORDS_OF_ADDRESS) {

@@ -6,18 +6,22 @@
 #include "runtime/os/atomic.h"
 #include "runtime/unwind/rule.h"
 
-/* Never freed. Only the last three fields change. */
+/* How a walk may step out of a frame. */
+enum call_site_step { STEP_FROM_SP, STEP_FROM_FP, STEP_CAREFULLY };
+
+/* Never freed. Only the last three fields change. It fills one cache line. */
 struct call_site {
     uintptr_t return_address;
     struct rule rule;
-    uint32_t number; /* From 1. */
     const struct call_site *next;
     const struct module *module;
+    uint8_t step;
+    uint32_t proven_frame_bytes; /* See runtime/unwind/bounds.h. */
     /* The last generation of the loader in which the module is known to be at this address. */
     uint64_t valid_until;
-    uint64_t simple_until;        /* The same if the rule is simple, and otherwise 0. */
-    uintptr_t proven_frame_bytes; /* See runtime/unwind/bounds.h. */
+    uint64_t note; /* Starts as 0, and belongs to the unwinder's user. */
 };
+_Static_assert(sizeof(struct call_site) == CACHE_LINE_BYTES, "it must fill one cache line");
 
 /* A short process would pay more for the pages of all the buckets than for all its walks. So only
  * the first few are used, until there are many records or a second thread. */

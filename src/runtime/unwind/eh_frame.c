@@ -32,14 +32,11 @@ static uintptr_t search_index(const struct eh_frame *eh_frame, uintptr_t address
         count == 0 || count > UINT32_MAX)
         return 0;
 
+    /* The step is a conditional move, because no branch could be predicted here. */
+    int64_t wanted = (int64_t)(address - eh_frame->header);
     uint64_t low = 0;
-    for (uint64_t high = count; high - low > 1;) {
-        uint64_t middle = (low + high) / 2;
-        if (eh_frame->header + (uintptr_t)index_at(index, middle).function <= address)
-            low = middle;
-        else
-            high = middle;
-    }
+    for (uint64_t half; (half = count / 2); count -= half)
+        low += index_at(index, low + half).function <= wanted ? half : 0;
     return eh_frame->header + (uintptr_t)index_at(index, low).entry;
 }
 
@@ -104,9 +101,9 @@ bool eh_frame_find(const struct eh_frame *eh_frame, uintptr_t address, struct eh
     if (entry.failed || !read_common_entry(entry_at(eh_frame, common), function, &is_augmented))
         return false;
     function->start = cursor_pointer(&entry, function->pointer_encoding);
-    uint64_t code_bytes = cursor_number(&entry, function->pointer_encoding);
+    function->code_bytes = cursor_number(&entry, function->pointer_encoding);
     if (is_augmented)
         cursor_take(&entry, cursor_uleb(&entry));
     function->instructions = entry;
-    return !entry.failed && address - function->start < code_bytes;
+    return !entry.failed && address - function->start < function->code_bytes;
 }

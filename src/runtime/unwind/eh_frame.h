@@ -11,7 +11,7 @@ struct eh_frame {
 
 /* One function's entry (FDE), with what it inherits from its common entry (CIE). */
 struct eh_function {
-    uintptr_t start;
+    uintptr_t start, code_bytes;
     struct cursor common_instructions, instructions;
     uint64_t code_alignment, data_alignment;
     uint64_t return_register;

@@ -217,6 +217,7 @@ static struct rule rule_at_return(const struct path *path)
         .cfa_offset = (int32_t)cfa_offset,
         .pc_offset = -WORD,
         .fp_offset = path->restores_fp ? (int32_t)(path->fp_offset - cfa_offset) : 0,
+        .may_vary = path->base != X86_RSP,
         .changes_fp = path->restores_fp,
     };
 }

@@ -59,7 +59,7 @@ bool guess_caller_sp(struct position *position)
 {
     uintptr_t call = arch_code_address(position->pc) - 1;
     const struct eh_frame eh_frame = eh_frame_at(call);
-    struct rule rule = rule_for(&eh_frame, call);
+    struct rule rule = rule_for(&eh_frame, call, NULL);
     if (rule.kind != RULE_FROM_SP || !rule.fp_offset)
         return false;
     uintptr_t sp = *position->fp_source - (uintptr_t)rule.fp_offset - (uintptr_t)rule.cfa_offset;

@@ -28,17 +28,20 @@ static const struct word_check *remaining_checks(const struct word_check *check,
     return check != end ? check + 1 : NULL;
 }
 
-/* How many of the last checks are also the last of the base. */
-static size_t count_shared(const struct stack_memo *memo, const struct word_check *end, size_t most)
+/* How many of the last checks are also the last of the base. 0 if they are too few for a link. */
+static size_t count_shared(const struct stack_memo *memo, const struct word_check *end,
+                           size_t count)
 {
-    const struct word_check *base = &memo->cells[memo->base_end].check, *check = end;
-    size_t base_count = memo->base_end - memo->base_start;
-    const struct word_check *limit = end - (most < base_count ? most : base_count);
-    while (check != limit && check[-1].value == base[-1].value &&
-           check[-1].address == base[-1].address) {
+    const struct word_check *base = &memo->cells[memo->base_end].check;
+    size_t most = MIN(count, memo->base_end - memo->base_start);
+    size_t shared = MAX(LEAST_LINKED_CHECKS, count - count / 3);
+    if (shared > most || memcmp(end - shared, base - shared, shared * sizeof *end) != 0)
+        return 0;
+    const struct word_check *check = end - shared, *limit = end - most;
+    for (base -= shared; check != limit && check[-1].value == base[-1].value &&
+                         check[-1].address == base[-1].address;
+         base--)
         check--;
-        base--;
-    }
     return (size_t)(end - check);
 }
 
@@ -48,7 +51,7 @@ static void add_entry(struct stack_memo *memo, struct memo_key key, const struct
     uint32_t entry = memo->used_cells + 1;
     size_t shared = count_shared(memo, checks + count, count);
     uint64_t link = 0;
-    if (shared >= LEAST_LINKED_CHECKS && shared >= 2 * (count - shared)) {
+    if (shared) {
         link = memo->base_end - shared;
         count -= shared;
     } else if (count >= LEAST_LINKED_CHECKS) {

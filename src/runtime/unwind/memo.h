@@ -16,8 +16,8 @@
 enum { MEMO_SLOT_BITS = 14, MEMO_SLOTS = 1 << MEMO_SLOT_BITS, MEMO_CELLS = 63 << 10 };
 
 /* For a first entry, the stack pointer and the return address. For a later one, the address of
- * the failed check and the word that was found. Entries share checks, so 16 bits that tell the
- * entry from all others go above that address. */
+ * the failed check and the word that was found. If that check was reached by a link, the
+ * position of the entry, which is never 0, goes above that address. */
 struct memo_key {
     uintptr_t place, word;
 };
@@ -42,7 +42,7 @@ enum { MEMO_ADDRESS_BITS = 48 };
 
 static ALWAYS_INLINE size_t memo_first_slot(struct memo_key key)
 {
-    return ((key.place * 0x2545f491 + key.word) * 0x9e3779b97f4a7c15) >> (64 - MEMO_SLOT_BITS);
+    return ((key.place * 8 + key.word) * 0x9e3779b97f4a7c15) >> (64 - MEMO_SLOT_BITS);
 }
 
 /* The entry's first cell, or NULL. */
@@ -68,15 +68,15 @@ static ALWAYS_INLINE uint32_t memo_find(struct stack_memo *memo, struct unwinder
     struct memo_key key = {caller->sp, caller->pc};
     for (const union memo_cell *entry; LIKELY(entry = memo_entry(memo, key));) {
         const struct word_check *failing = check_first_failing(&entry[1].check);
-        if (LIKELY(failing->address == &check_zero)) {
+        key.place = (uintptr_t)failing;
+        if (failing->address == &check_zero) {
             uint64_t end = failing->value;
-            if (!(end >> 32))
-                return (uint32_t)end;
-            failing = check_first_failing(&memo->cells[end >> 32].check);
+            if (end >> 32)
+                failing = check_first_failing(&memo->cells[end >> 32].check);
             if (LIKELY(failing->address == &check_zero))
                 return (uint32_t)end;
+            key.place = (uintptr_t)failing | (uintptr_t)(entry - memo->cells) << MEMO_ADDRESS_BITS;
         }
-        key.place = (uintptr_t)failing | (uintptr_t)entry / sizeof *entry << MEMO_ADDRESS_BITS;
         key.word = *failing->address;
     }
     memo->missing = key;

@@ -1,5 +1,6 @@
 #include "runtime/unwind/rule.h"
 
+#include "runtime/os/atomic.h"
 #include "runtime/unwind/arch.h"
 
 /* From the DWARF standard's chapter on call frame information. */
@@ -59,6 +60,7 @@ struct machine {
     struct row row, initial_row;
     struct row remembered[MAX_REMEMBERED_ROWS];
     unsigned remembered_count;
+    uintptr_t after_epilogue; /* Where the CFA first went back from fp to sp, or 0. */
 };
 
 static void save(struct machine *machine, uint64_t number, enum place place, uint64_t offset)
@@ -145,8 +147,11 @@ static void define_cfa(struct machine *machine, uint8_t instruction)
         return;
     }
     if (instruction != CFA_DEF_CFA_OFFSET && instruction != CFA_DEF_CFA_OFFSET_SF) {
+        bool was_from_fp = row->cfa_place == UNCHANGED && row->cfa_register == DWARF_FP;
         row->cfa_place = UNCHANGED;
         row->cfa_register = cursor_uleb(code);
+        if (was_from_fp && row->cfa_register == DWARF_SP && !machine->after_epilogue)
+            machine->after_epilogue = machine->location;
     }
     if (instruction == CFA_DEF_CFA || instruction == CFA_DEF_CFA_OFFSET)
         row->cfa_offset = cursor_uleb(code);
@@ -154,10 +159,20 @@ static void define_cfa(struct machine *machine, uint8_t instruction)
         row->cfa_offset = cursor_sleb(code) * machine->function->data_alignment;
 }
 
-static void execute_plain(struct machine *machine, uint8_t instruction)
+static void execute(struct machine *machine, uint8_t instruction)
 {
     struct cursor *code = &machine->code;
-    switch (instruction) {
+    uint8_t operand = instruction & CFA_OPERAND_MASK;
+    switch (instruction == operand ? instruction : instruction - operand) {
+    case CFA_ADVANCE_LOC:
+        machine->location += operand * machine->function->code_alignment;
+        break;
+    case CFA_OFFSET:
+        describe_register(machine, CFA_OFFSET_EXTENDED, operand);
+        break;
+    case CFA_RESTORE:
+        restore(machine, operand);
+        break;
     case CFA_NOP:
     case CFA_NEGATE_RA_STATE: /* Signatures are stripped from every return address. */
         break;
@@ -196,28 +211,46 @@ static void execute_plain(struct machine *machine, uint8_t instruction)
     }
 }
 
-static bool run(struct machine *machine, struct cursor code, uintptr_t address)
+/* Takes an instruction of one or two bytes that is among the commonest. Returns its length, or 0.
+ */
+static ALWAYS_INLINE unsigned execute_common(struct machine *machine, const uint8_t *bytes)
 {
-    machine->code = code;
-    while (!machine->code.failed && machine->code.at < machine->code.end &&
-           machine->location <= address) {
-        uint8_t instruction = cursor_byte(&machine->code);
-        uint8_t operand = instruction & CFA_OPERAND_MASK;
-        switch (instruction & ~CFA_OPERAND_MASK) {
-        case CFA_ADVANCE_LOC:
-            machine->location += operand * machine->function->code_alignment;
-            break;
-        case CFA_OFFSET:
-            describe_register(machine, CFA_OFFSET_EXTENDED, operand);
-            break;
-        case CFA_RESTORE:
-            restore(machine, operand);
-            break;
-        default:
-            execute_plain(machine, instruction);
-        }
+    const struct eh_function *function = machine->function;
+    unsigned instruction = bytes[0], operand = bytes[1];
+    if (instruction - CFA_ADVANCE_LOC <= CFA_OPERAND_MASK) {
+        machine->location += (instruction - CFA_ADVANCE_LOC) * function->code_alignment;
+        return 1;
     }
-    return !machine->code.failed;
+    if (operand > INT8_MAX)
+        return 0;
+    if (instruction == CFA_DEF_CFA_OFFSET)
+        machine->row.cfa_offset = operand;
+    else if (instruction - CFA_OFFSET <= CFA_OPERAND_MASK)
+        save(machine, instruction - CFA_OFFSET, AT_CFA, operand * function->data_alignment);
+    else
+        return 0;
+    return 2;
+}
+
+/* Runs machine->code up to the row of an address. */
+static bool run(struct machine *machine, uintptr_t address)
+{
+    struct cursor *code = &machine->code;
+    while (cursor_has_more(code) && machine->location <= address) {
+        uintptr_t at = code->at, last = code->end - 1;
+        for (unsigned length;
+             at < last && (length = execute_common(machine, (const uint8_t *)at));) {
+            at += length;
+            if (length == 1 && machine->location > address) {
+                code->at = at;
+                return true;
+            }
+        }
+        code->at = at;
+        if (at <= last)
+            execute(machine, cursor_byte(code));
+    }
+    return !code->failed;
 }
 
 static bool fits_rule(uint64_t offset)
@@ -268,11 +301,21 @@ static struct rule rule_from(const struct row *row)
         if ((int64_t)rule.cfa_offset + rule.fp_offset < 0)
             rule.fp_offset = 0;
     }
+    rule.may_vary = rule.kind == RULE_FROM_FP || rule.kind == RULE_REALIGNED;
     rule.changes_fp = rule.fp_offset || rule.loses_fp;
     return is_sound ? rule : (struct rule){.kind = RULE_UNKNOWN};
 }
 
-struct rule rule_for(const struct eh_frame *eh_frame, uintptr_t address)
+static struct rule_epilogue first_epilogue(struct machine *machine)
+{
+    while (!machine->after_epilogue && cursor_has_more(&machine->code))
+        run(machine, machine->location);
+    uintptr_t start = machine->function->start, end = machine->after_epilogue;
+    return (struct rule_epilogue){start, end - start - 1 < machine->function->code_bytes ? end : 0};
+}
+
+struct rule rule_for(const struct eh_frame *eh_frame, uintptr_t address,
+                     struct rule_epilogue *epilogue)
 {
     const struct rule unknown = {.kind = RULE_UNKNOWN};
     struct eh_function function;
@@ -281,18 +324,29 @@ struct rule rule_for(const struct eh_frame *eh_frame, uintptr_t address)
     if (function.is_signal_trampoline)
         return (struct rule){.kind = RULE_SIGNAL};
 
-    struct machine machine = {
-        .function = &function, .location = function.start, .row.cfa_place = UNDEFINED};
-    if (!run(&machine, function.common_instructions, address))
+    struct machine machine;
+    machine.function = &function;
+    machine.location = function.start;
+    machine.row = machine.initial_row = (struct row){.cfa_place = UNDEFINED};
+    machine.remembered_count = machine.after_epilogue = 0;
+    machine.code = function.common_instructions;
+    if (!run(&machine, address))
         return unknown;
     machine.initial_row = machine.row;
-    return run(&machine, function.instructions, address) ? rule_from(&machine.row) : unknown;
+    machine.code = function.instructions;
+    if (!run(&machine, address))
+        return unknown;
+    struct rule rule = rule_from(&machine.row);
+    if (rule.kind == RULE_FROM_FP && epilogue)
+        *epilogue = first_epilogue(&machine);
+    return rule;
 }
 
 const struct rule rule_of_frame_pointer = {.kind = RULE_FROM_FP,
                                            .cfa_offset = 2 * sizeof(uintptr_t),
                                            .pc_offset = -(int32_t)sizeof(uintptr_t),
                                            .fp_offset = -2 * (int32_t)sizeof(uintptr_t),
+                                           .may_vary = true,
                                            .changes_fp = true,
                                            .is_guessed = true};
 

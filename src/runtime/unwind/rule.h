@@ -22,9 +22,12 @@ struct rule {
     int32_t pc_offset; /* Where the return address is, from the CFA. */
     int32_t fp_offset; /* The same for the caller's frame pointer; 0 if it is not saved. */
     uint8_t kind;
-    bool loses_fp;   /* The caller's frame pointer is somewhere that we do not follow. */
-    bool changes_fp; /* The caller's frame pointer is saved or lost, and so not the frame's own. */
-    bool is_guessed; /* There is no data: see runtime/unwind/guess.h. */
+    /* The frame's size depends on its frame pointer, and may differ from one call to the next. */
+    bool may_vary;
+    bool loses_fp : 1;   /* The caller's frame pointer is somewhere that we do not follow. */
+    bool changes_fp : 1; /* The caller's frame pointer is saved or lost, and so not the frame's own.
+                          */
+    bool is_guessed : 1; /* There is no data: see runtime/unwind/guess.h. */
 };
 
 /* Whether all that a step reads lies between the register that the rule starts from and the CFA. */
@@ -35,8 +38,15 @@ static inline bool rule_is_simple(const struct rule *rule)
            (int64_t)rule->cfa_offset + rule->fp_offset >= 0;
 }
 
-/* `address` lies within the instruction: for a return address, pass one less. */
-struct rule rule_for(const struct eh_frame *eh_frame, uintptr_t address);
+/* Where a function starts, and where its first epilogue has restored the frame pointer, or 0. */
+struct rule_epilogue {
+    uintptr_t function, end;
+};
+
+/* `address` lies within the instruction: for a return address, pass one less. `epilogue` may be
+ * NULL, and is filled in only for RULE_FROM_FP. */
+struct rule rule_for(const struct eh_frame *eh_frame, uintptr_t address,
+                     struct rule_epilogue *epilogue);
 
 /* The guessed rule of a frame that keeps a frame pointer. */
 extern __attribute__((visibility("hidden"))) const struct rule rule_of_frame_pointer;

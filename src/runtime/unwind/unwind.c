@@ -105,12 +105,12 @@ static ALWAYS_INLINE bool step_quickly(const struct unwinder *unwinder, struct w
 {
     struct position *at = &walk->at;
     const struct call_site *site = call_site_cached(arch_code_address(at->pc));
-    if (UNLIKELY(!site || LOAD(site->simple_until) < unwinder->generation))
+    if (UNLIKELY(!site || !call_site_lasts(site, unwinder->generation)))
         return false;
     uintptr_t base = at->sp;
-    if (site->rule.kind == RULE_FROM_FP) {
+    if (site->step != STEP_FROM_SP) {
         base = *at->fp_source;
-        if (UNLIKELY(base < at->sp || base > at->readable_end))
+        if (UNLIKELY(site->step != STEP_FROM_FP || base < at->sp || base > at->readable_end))
             return false;
     }
     uintptr_t cfa = base + (uintptr_t)site->rule.cfa_offset;
@@ -204,7 +204,7 @@ static ALWAYS_INLINE void add_frame(struct unwind_frame *frame, const struct unw
     struct word_check *check = frame[-1].checks;
     struct word_check *fp_check = rule->changes_fp ? NULL : frame[-1].fp_check;
     *--check = step->way_out;
-    if (rule->kind == RULE_FROM_FP || UNLIKELY(rule->kind == RULE_REALIGNED)) {
+    if (UNLIKELY(rule->may_vary)) {
         uintptr_t fp = *step->fp_source;
         if (UNLIKELY(rule->kind == RULE_REALIGNED) && check->address != &check_zero) {
             const uintptr_t *saved_cfa = (const uintptr_t *)(fp + (uintptr_t)rule->cfa_offset);

@@ -31,6 +31,25 @@ static SITE void variable_size(void)
     keep(NULL);
 }
 
+/* Only some calls of these two make the frame larger, and by a constant or for a while. */
+static SITE void sometimes_larger(void)
+{
+    for (unsigned more = pick(3); more; more--)
+        keep(alloca(32));
+    descend();
+    keep(NULL);
+}
+
+static SITE void array_in_a_scope(void)
+{
+    if (pick(4)) {
+        char array[16 + 16 * pick(8)];
+        keep(array);
+        descend();
+    }
+    keep(NULL);
+}
+
 static SITE void realigned(void)
 {
     _Alignas(64) char aligned[64];
@@ -73,12 +92,13 @@ static SITE void through_signal(void)
 
 static SITE void descend(void)
 {
-    static void (*const kinds[])(void) = {plain, variable_size, many_registers, through_libc};
+    static void (*const kinds[])(void) = {
+        plain, variable_size, sometimes_larger, array_in_a_scope, many_registers, through_libc};
     if (depth_left <= 0 || pick(4) == 0)
         free(keep(malloc(8)));
     for (unsigned calls = pick(8) ? 1 : 2; calls && depth_left-- > 0; calls--) {
         unsigned rare = pick(64);
-        (rare == 0 ? through_signal : rare == 1 ? realigned : kinds[pick(4)])();
+        (rare == 0 ? through_signal : rare == 1 ? realigned : kinds[pick(6)])();
     }
     keep(NULL);
 }

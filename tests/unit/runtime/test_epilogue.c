@@ -12,7 +12,7 @@ struct tally {
 
 static void compare_at(const struct eh_frame *libc, uintptr_t return_address, struct tally *tally)
 {
-    struct rule truth = rule_for(libc, return_address - 1);
+    struct rule truth = rule_for(libc, return_address - 1, NULL);
     struct rule found = epilogue_rule(return_address, libc->start, libc->end);
     if (truth.kind > RULE_FROM_FP)
         return;

@@ -89,13 +89,15 @@ static struct caller caller_of(int site)
     return (struct caller){.pc = 1 + (uintptr_t)site, .sp = (uintptr_t)__builtin_frame_address(0)};
 }
 
-static void report_allocation(int slot, int site, size_t bytes, enum fast_reach reach)
+static void report_allocation(int slot, int site, size_t bytes)
 {
     uintptr_t address = model.slots[slot].address;
     struct caller caller = caller_of(site);
     enum fast_result result = FAST_REFUSED;
     if (options.mode == HEAPTALLY_MODE_COUNT) {
-        result = sampler_skips(bytes) ? fast_allocate(address, bytes, reach) : FAST_REFUSED;
+        result = sampler_skips(bytes)
+                     ? fast_allocate(address, bytes) ?: fast_allocate_crowded(address, bytes)
+                     : FAST_REFUSED;
         if (result == FAST_REFUSED)
             sampler_undo_skip(bytes);
     }
@@ -105,11 +107,11 @@ static void report_allocation(int slot, int site, size_t bytes, enum fast_reach 
         tracker_settle(&caller);
 }
 
-static void report_free(int slot, enum fast_reach reach)
+static void report_free(int slot)
 {
     uintptr_t address = model.slots[slot].address;
     bool is_counting = options.mode == HEAPTALLY_MODE_COUNT;
-    enum fast_result result = is_counting ? fast_free(address, reach) : FAST_REFUSED;
+    enum fast_result result = is_counting ? fast_free(address) : FAST_REFUSED;
     if (result == FAST_REFUSED)
         tracker_freeing((void *)address);
     else if (result == FAST_UNSETTLED)
@@ -134,13 +136,12 @@ static void do_random_event(uint64_t *random)
     uint64_t bound = random_below(random, 5000) ? size_bounds[random_below(random, 7)] : 6ULL << 30;
     /* Equal sizes make the table split in another way. */
     int64_t bytes = bound == 4096 && slot % 200 < 100 ? 200 : (int64_t)random_below(random, bound);
-    enum fast_reach reach = random_below(random, 2) ? FAST_NEAR : FAST_FAR;
     uint64_t action = random_below(random, 8);
 
     if (!model.slots[slot].is_live && action == 0) {
-        report_free(slot, reach);
+        report_free(slot);
     } else if (!model.slots[slot].is_live) {
-        report_allocation(slot, site, (size_t)bytes, reach);
+        report_allocation(slot, site, (size_t)bytes);
         model_allocate(slot, site, bytes);
     } else if (action == 0) {
         report_move(slot, 0, site, 1);
@@ -149,7 +150,7 @@ static void do_random_event(uint64_t *random)
         report_move(slot, model.slots[other].address, site, (size_t)bytes);
         model_move(slot, other, site, bytes);
     } else {
-        report_free(slot, reach);
+        report_free(slot);
         model_free(slot);
     }
 }

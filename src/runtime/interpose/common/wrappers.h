@@ -28,19 +28,10 @@ static ALWAYS_INLINE void recorder_move_begin(void *block, struct pending_move *
 static ALWAYS_INLINE void recorder_move_end(struct pending_move *move, void *block, size_t bytes,
                                             struct caller caller);
 
-/* Counts the bytes off the sampler's countdown, unless a sample is due within them. */
-static ALWAYS_INLINE bool wrapper_count_down(size_t bytes)
-{
-    if (LIKELY(sampler_skips(bytes)))
-        return true;
-    sampler_undo_skip(bytes);
-    return false;
-}
-
 /* Whether an allocation of this size can go straight to the allocator. */
 static ALWAYS_INLINE bool wrapper_skips_allocation(size_t bytes)
 {
-    return recorder_is_sampling() && wrapper_count_down(bytes);
+    return recorder_is_sampling() && sampler_try_skip(bytes);
 }
 
 static ALWAYS_INLINE bool wrapper_skips_free(void *block)

@@ -86,7 +86,7 @@ static void *free_when_sampling(PATCH_PARAMETERS)
     static void *counting_##form(PATCH_PARAMETERS)                                                 \
     {                                                                                              \
         (void)a1, (void)a2, (void)a3, (void)a4;                                                    \
-        enum fast_result result = fast_free(a0, FAST_NEAR);                                        \
+        enum fast_result result = fast_free(a0);                                                   \
         if (result == FAST_DONE)                                                                   \
             return call_free(site, a0, second, third);                                             \
         return (result == FAST_REFUSED ? patch_wrap_FREE : settling_##form)(a0, second, third, 0,  \

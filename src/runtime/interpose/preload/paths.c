@@ -3,7 +3,7 @@
 #include "runtime/interpose/preload/paths.h"
 
 #include "runtime/interpose/preload/next.h"
-#include "runtime/tracker/fast.h"
+#include "runtime/tracker/exact.h"
 
 static void *return_block(void *block, size_t bytes)
 {
@@ -16,11 +16,18 @@ static OUT_OF_LINE void *malloc_in_general(size_t bytes)
     return tracker_record(next.malloc(bytes), bytes);
 }
 
-static OUT_OF_LINE void free_in_general(void *block)
+static OUT_OF_LINE void record_and_free(void *block)
 {
-    if (LIKELY(block && !this_thread.is_in_allocator))
-        tracker_freeing(block);
+    tracker_freeing(block);
     next.free(block);
+}
+
+static ALWAYS_INLINE void free_in_general(void *block)
+{
+    if (block && !this_thread.is_in_allocator)
+        record_and_free(block);
+    else
+        next.free(block);
 }
 
 static OUT_OF_LINE void *realloc_in_general(void *old, size_t bytes)
@@ -73,26 +80,15 @@ static void *realloc_when_sampling(void *old, size_t bytes)
     return LIKELY(sampler_skips(bytes)) ? next.realloc(old, bytes) : realloc_when_due(old, bytes);
 }
 
-static OUT_OF_LINE void *settle_fully_and_return(void *block)
+static OUT_OF_LINE void *settle_and_return(void *block)
 {
     tracker_settle(&CALLER());
     return block;
 }
 
-static OUT_OF_LINE void *settle_and_return(void *block)
-{
-    struct thread *thread = tracker_enter_quickly();
-    if (UNLIKELY(!thread))
-        return block;
-    bool has_risen = peak_try_rise(thread);
-    tracker_leave();
-    return LIKELY(has_risen) ? block : settle_fully_and_return(block);
-}
-
 static OUT_OF_LINE void *count_unusual_block(void *block, size_t bytes)
 {
-    enum fast_result result =
-        block ? fast_allocate((uintptr_t)block, bytes, FAST_FAR) : FAST_REFUSED;
+    enum fast_result result = block ? fast_allocate_crowded((uintptr_t)block, bytes) : FAST_REFUSED;
     if (result == FAST_REFUSED)
         return record_when_due(block, bytes);
     return result == FAST_UNSETTLED ? settle_and_return(block) : block;
@@ -102,7 +98,7 @@ static ALWAYS_INLINE void *record_when_counting(void *block, size_t bytes)
 {
     if (UNLIKELY(!sampler_skips(bytes)))
         return record_when_due(block, bytes);
-    switch (LIKELY(block) ? fast_allocate((uintptr_t)block, bytes, FAST_NEAR) : FAST_REFUSED) {
+    switch (LIKELY(block) ? fast_allocate((uintptr_t)block, bytes) : FAST_REFUSED) {
     case FAST_REFUSED:
         return count_unusual_block(block, bytes);
     case FAST_UNSETTLED:
@@ -117,13 +113,6 @@ static void *malloc_when_counting(size_t bytes)
     return record_when_counting(next.malloc(bytes), bytes);
 }
 
-static OUT_OF_LINE void free_unusual_block(void *block)
-{
-    if (block && !this_thread.is_in_allocator)
-        hooks_count_free(block);
-    next.free(block);
-}
-
 static OUT_OF_LINE void settle_and_free(void *block)
 {
     tracker_settle(NULL);
@@ -132,27 +121,29 @@ static OUT_OF_LINE void settle_and_free(void *block)
 
 static void free_when_counting(void *block)
 {
-    enum fast_result result = fast_free((uintptr_t)block, FAST_NEAR);
+    enum fast_result result = fast_free((uintptr_t)block);
     if (result == FAST_REFUSED)
-        free_unusual_block(block);
+        free_in_general(block);
     else if (result == FAST_UNSETTLED)
         settle_and_free(block);
     else
         next.free(block);
 }
 
-/* Ends a move that the fast path has begun, and that has failed or has freed the block. */
-static OUT_OF_LINE void *end_unusual_move(void *old, size_t bytes, uint64_t entry)
+/* Ends a move that the fast path has begun, and that it cannot end. */
+static OUT_OF_LINE void *end_unusual_move(void *old, uint64_t entry, void *block, size_t bytes)
 {
-    struct move move = {(uintptr_t)old, this_thread.thread->tracker, block_from_entry(entry), NULL};
-    tracker_move_end(&move, NULL, bytes, &CALLER(), KNOWN_IS_STALE);
-    return NULL;
-}
-
-static OUT_OF_LINE void *end_move_slowly(void *block, size_t bytes)
-{
+    const struct caller caller = CALLER();
     sampler_undo_skip(bytes);
-    hooks_count_allocation(block, bytes, &CALLER());
+    if (!block) {
+        struct move move = {(uintptr_t)old, this_thread.thread->tracker, block_from_entry(entry),
+                            NULL};
+        tracker_move_end(&move, NULL, bytes, &caller, KNOWN_IS_STALE);
+        return NULL;
+    }
+    if (fast_count_removed((uintptr_t)old, entry) == FAST_UNSETTLED)
+        tracker_settle(NULL);
+    hooks_count_allocation(block, bytes, &caller);
     this_thread.is_moving_block = false;
     return block;
 }
@@ -160,30 +151,56 @@ static OUT_OF_LINE void *end_move_slowly(void *block, size_t bytes)
 static OUT_OF_LINE void *move_when_counting(void *old, size_t bytes)
 {
     this_thread.is_moving_block = true;
-    uint64_t entry = fast_remove_own((uintptr_t)old);
-    if (UNLIKELY(!entry)) {
+    struct block_place place;
+    if (UNLIKELY(!fast_move_begin((uintptr_t)old, &place))) {
         this_thread.is_moving_block = false;
         return realloc_in_general(old, bytes);
     }
     void *block = next.realloc(old, bytes);
-    if (UNLIKELY(!block))
-        return end_unusual_move(old, bytes, entry);
-    if (fast_count_removed((uintptr_t)old, entry) == FAST_UNSETTLED)
-        tracker_settle(NULL);
-    enum fast_result result = LIKELY(sampler_skips(bytes))
-                                  ? fast_allocate((uintptr_t)block, bytes, FAST_NEAR)
-                                  : FAST_REFUSED;
+    enum fast_result result = FAST_REFUSED;
+    if (LIKELY(sampler_skips(bytes)) && LIKELY(block))
+        result = fast_move_end((uintptr_t)old, place.slot, place.word, (uintptr_t)block, bytes);
     if (UNLIKELY(result == FAST_REFUSED))
-        return end_move_slowly(block, bytes);
+        return end_unusual_move(old, place.word, block, bytes);
     this_thread.is_moving_block = false;
     return UNLIKELY(result == FAST_UNSETTLED) ? settle_and_return(block) : block;
 }
 
+/* Apart from the move, so that each has only the stack frame that it needs. */
+static OUT_OF_LINE void *realloc_null_when_counting(size_t bytes)
+{
+    return record_when_counting(next.realloc(NULL, bytes), bytes);
+}
+
 static void *realloc_when_counting(void *old, size_t bytes)
 {
-    if (old)
-        return move_when_counting(old, bytes);
-    return record_when_counting(next.realloc(NULL, bytes), bytes);
+    return old ? move_when_counting(old, bytes) : realloc_null_when_counting(bytes);
+}
+
+static void free_when_exact(void *block)
+{
+    if (LIKELY(exact_try_free(block)))
+        next.free(block);
+    else
+        free_in_general(block);
+}
+
+static OUT_OF_LINE void *move_when_exact(void *old, size_t bytes)
+{
+    struct move move;
+    if (UNLIKELY(!exact_try_move_begin(old, &move)))
+        return realloc_in_general(old, bytes);
+    void *block = next.realloc(old, bytes);
+    const struct caller caller = CALLER();
+    if (UNLIKELY(!exact_try_move_end(&move, block, bytes, &caller, KNOWN_IS_STALE)))
+        tracker_move_end(&(struct move){move.address, move.tracker, BLOCK_COPY(move.block), NULL},
+                         block, bytes, &caller, KNOWN_IS_STALE);
+    return block;
+}
+
+static void *realloc_when_exact(void *old, size_t bytes)
+{
+    return old ? move_when_exact(old, bytes) : tracker_record(next.realloc(NULL, bytes), bytes);
 }
 
 struct path_functions paths_functions(enum tracker_path path)
@@ -201,7 +218,7 @@ struct path_functions paths_functions(enum tracker_path path)
         return (struct path_functions){malloc_when_sampling, free_when_sampling,
                                        realloc_when_sampling, record_when_sampling};
     default:
-        return (struct path_functions){malloc_in_general, free_in_general, realloc_in_general,
+        return (struct path_functions){malloc_in_general, free_when_exact, realloc_when_exact,
                                        tracker_record};
     }
 }

@@ -75,7 +75,7 @@ static void stop_awaiting_malloc(void)
 {
     struct tracker *tracker = tracker_current();
     if (tracker)
-        __atomic_fetch_and(&tracker->process->gaps, ~FORMAT_GAP_OWN_MALLOC, __ATOMIC_RELAXED);
+        CLEAR_BITS(tracker->process->gaps, FORMAT_GAP_OWN_MALLOC);
     STORE(awaits_first_malloc, false);
     follow_path(LOAD(hooks_path));
 }
