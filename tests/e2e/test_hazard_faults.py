@@ -63,7 +63,7 @@ def assert_claims_no_more_than(document, whole):
 
 @pytest.mark.parametrize(
     "setup, action, stride",
-    [(WITH_EVERY_STACK[1], "fail", 1), (EXACT, "keep_failing", 5), (SAMPLE, "fail", 5)],
+    [(WITH_EVERY_STACK[1], "fail", 1), (EXACT, "keep_failing", 5), (SAMPLE, "fail", 1)],
     ids=str,
 )
 def test_each_system_call_of_the_runtime_fails_in_turn(tmp_path, setup, action, stride):

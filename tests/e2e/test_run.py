@@ -6,7 +6,18 @@ import stat
 from pathlib import Path
 
 import pytest
-from support import HEAPTALLY, PRELOAD, ROOT, build, heaptally, record, report, run, sum_at
+from support import (
+    HEAPTALLY,
+    PRELOAD,
+    ROOT,
+    WORKLOADS,
+    build,
+    heaptally,
+    record,
+    report,
+    run,
+    sum_at,
+)
 from tracked import end, is_finished, reports_in, under_run
 
 pytestmark = pytest.mark.sanitized
@@ -139,7 +150,7 @@ def test_a_directory_may_have_a_percent_sign(tmp_path, hold):
     assert held_bytes(record(tmp_path / "50%plan", hold, 100)) == 100
 
 
-@pytest.mark.parametrize("free_kib", [0, 4, 16])
+@pytest.mark.parametrize("free_kib", [0, 4, 8])
 def test_a_full_disk_is_one_warning(tmp_path, free_kib):
     (tmp_path / "disk").mkdir()
     fill = f"mount -t tmpfs -o size=64k none disk && head -c {64 - free_kib}k /dev/zero >disk/full"
@@ -151,9 +162,10 @@ def test_a_full_disk_is_one_warning(tmp_path, free_kib):
 
 
 @pytest.mark.parametrize("limit_kib", [0, 2, 4, 8, 12, 16, 32])
-def test_a_limit_on_file_size_is_one_warning(tmp_path, hold, limit_kib):
+def test_a_limit_on_file_size_is_one_warning(tmp_path, limit_kib):
     limit = ["prlimit", f"--fsize={limit_kib << 10}"]
-    result = run(*limit, HEAPTALLY, "run", "-q", "-o", "a.tally", hold, 1, cwd=tmp_path)
+    command = [HEAPTALLY, "run", "-q", "-o", "a.tally", build(WORKLOADS / "churn.c"), 4000, 1]
+    result = run(*limit, *command, cwd=tmp_path)
     assert len(result.stderr.splitlines()) == 1
     assert os.listdir(tmp_path) in ([], ["a.tally"])
 

@@ -208,12 +208,13 @@ static int run_helper(void *naming)
  * of its own takes them, which shares our memory while we wait. False if there can be no child. */
 static bool replace_in_helper(struct naming *naming)
 {
+    const int shared = CLONE_VM | CLONE_FILES | CLONE_FS;
     char *stack = malloc(HELPER_STACK_BYTES);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pid_t helper =
-        stack ? clone(run_helper, stack + HELPER_STACK_BYTES, CLONE_VM | CLONE_VFORK, naming) : -1;
+        stack ? clone(run_helper, stack + HELPER_STACK_BYTES, shared | CLONE_VFORK, naming) : -1;
     if (helper > 0)
         waitpid(helper, NULL, __WALL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

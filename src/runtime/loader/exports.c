@@ -12,6 +12,15 @@ static struct symbol_table own;
 /* By index in the own symbol table. */
 static bool is_unbacked[MOST_EXPORTS];
 
+/* By the first three letters of a name: whether an unbacked export may have it. A large program has
+ * thousands of imports with long names, and this saves hashing nearly all of them. */
+static bool is_unbacked_start[UINT8_MAX + 1];
+
+static uint8_t start_of(const char *name)
+{
+    return name[0] && name[1] ? (uint8_t)(name[0] + 7 * name[1] + 29 * name[2]) : 0;
+}
+
 /* Returns the name's index in our own symbol table, or 0. */
 static size_t index_of_export(const char *name)
 {
@@ -28,6 +37,7 @@ void exports_note_unbacked(const char *name)
         own = symbols_table_of(symbols_own_module(), object.link_map->l_addr);
     size_t index = index_of_export(name);
     is_unbacked[index] = index != 0;
+    is_unbacked_start[start_of(name)] = true;
 }
 
 struct relocations {
@@ -78,7 +88,8 @@ static uintptr_t hook_for(const struct importer *importer, const ElfW(Rela) *rel
     const ElfW(Sym) *import = import_of(importer, relocation);
     if (!import->st_name || import->st_shndx != SHN_UNDEF)
         return 0;
-    size_t index = index_of_export(importer->table.names + import->st_name);
+    const char *name = importer->table.names + import->st_name;
+    size_t index = is_unbacked_start[start_of(name)] ? index_of_export(name) : 0;
     return is_unbacked[index] ? own.load_bias + own.symbols[index].st_value : 0;
 }
 

@@ -42,17 +42,10 @@ uint32_t symbols_hash(const char *name)
     return hash;
 }
 
-static bool passes_bloom_filter(const uint32_t *gnu_hash, uint32_t hash)
-{
-    uint64_t word = ((const uint64_t *)(gnu_hash + 4))[hash / 64 & (gnu_hash[2] - 1)];
-    uint64_t wanted = 1ULL << hash % 64 | 1ULL << (hash >> gnu_hash[3]) % 64;
-    return (word & wanted) == wanted;
-}
-
 static uint32_t search_gnu(const struct symbol_table *table, const char *name, uint32_t hash)
 {
     uint32_t bucket_count = table->gnu_hash[0];
-    if (!bucket_count || !passes_bloom_filter(table->gnu_hash, hash))
+    if (!symbols_may_define(table, hash))
         return 0;
     uint32_t first_hashed = table->gnu_hash[1];
     const uint32_t *buckets = table->gnu_hash + 4 + table->gnu_hash[2] * (sizeof(ElfW(Addr)) / 4);

@@ -38,3 +38,13 @@ static inline const void *symbols_dynamic_pointer(const ElfW(Dyn) *entry, uintpt
     bool is_relocated = is_near && (!moved_is_near || value >= load_bias);
     return (const void *)(is_relocated ? value : moved);
 }
+
+/* False if the module's Bloom filter rules the name out. */
+static inline bool symbols_may_define(const struct symbol_table *table, uint32_t hash)
+{
+    const uint32_t *header = table->gnu_hash;
+    if (!header || !header[0])
+        return !header;
+    uint64_t word = ((const uint64_t *)(header + 4))[hash / 64 & (header[2] - 1)];
+    return word >> hash % 64 & word >> (hash >> header[3]) % 64 & 1;
+}

@@ -33,60 +33,87 @@ static struct visited describe(const struct dl_phdr_info *info)
     return (struct visited){module, symbols_table_of(module, info->dlpi_addr)};
 }
 
-/* The start of a process asks every module for hundreds of names. Until a module is unloaded, each
- * keeps its position in the loader's list, so its table is read only once. */
-static struct visited recall(const struct dl_phdr_info *info, size_t position)
+/* The start of a process asks every module for hundreds of names, so it lists their tables first.
+ */
+static struct {
+    size_t count; /* 0: the loader has to be asked. */
+    struct visited modules[512];
+} listed;
+
+static int list_module(struct dl_phdr_info *info, size_t size, void *context)
 {
-    static struct visited known[512];
-    static size_t known_count;
-    if (info->dlpi_subs || !is_single_threaded() || position >= sizeof known / sizeof *known)
-        return describe(info);
-    if (position == known_count) {
-        known[position] = describe(info);
-        PUBLISH(known_count, position + 1);
+    (void)size;
+    size_t *count = context;
+    if (*count == sizeof listed.modules / sizeof *listed.modules) {
+        *count = 0;
+        return 1;
     }
-    return known[position];
+    listed.modules[(*count)++] = describe(info);
+    return 0;
+}
+
+void symbols_hold_modules(void)
+{
+    size_t count = 0;
+    loader_visit(list_module, &count);
+    listed.count = count;
+}
+
+void symbols_release_modules(void)
+{
+    listed.count = 0;
 }
 
 struct query {
     const char *name;
     uint32_t hash;
-    size_t position;
-    bool
-        wants_next; /* Our own module is skipped, and a later one is preferred to an earlier one. */
+    /* Our own module is skipped, and a later one is preferred to an earlier one. */
+    bool wants_next;
     bool is_past_own;
     struct symbol found;
 };
 
-static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
+/* Returns whether the search is over. */
+static ALWAYS_INLINE bool ask_module(const struct visited *visited, struct query *query)
 {
-    (void)size;
-    struct query *query = context;
-    struct visited visited = recall(info, query->position++);
-    const ElfW(Dyn) *module = visited.module;
+    const ElfW(Dyn) *module = visited->module;
     if (query->wants_next && module == symbols_own_module()) {
         query->is_past_own = true;
-        return 0;
+        return false;
     }
     bool is_final = !query->wants_next || query->is_past_own;
-    void *address = module && (is_final || !query->found.address)
-                        ? symbols_address_in(&visited.table, query->name, query->hash)
-                        : NULL;
+    if (!module || !symbols_may_define(&visited->table, query->hash) ||
+        (!is_final && query->found.address))
+        return false;
+    void *address = symbols_address_in(&visited->table, query->name, query->hash);
     if (address)
         query->found = (struct symbol){address, module};
     return address && is_final;
 }
 
+static int visit_module(struct dl_phdr_info *info, size_t size, void *query)
+{
+    (void)size;
+    struct visited visited = describe(info);
+    return ask_module(&visited, query);
+}
+
+static struct symbol find(const char *name, bool wants_next)
+{
+    struct query query = {.name = name, .hash = symbols_hash(name), .wants_next = wants_next};
+    if (!listed.count)
+        loader_visit(visit_module, &query);
+    for (size_t i = 0; i < listed.count && !ask_module(&listed.modules[i], &query); i++) {
+    }
+    return query.found;
+}
+
 struct symbol symbols_find_first(const char *name)
 {
-    struct query query = {.name = name, .hash = symbols_hash(name)};
-    loader_visit(visit_module, &query);
-    return query.found;
+    return find(name, false);
 }
 
 struct symbol symbols_find_next(const char *name)
 {
-    struct query query = {.name = name, .hash = symbols_hash(name), .wants_next = true};
-    loader_visit(visit_module, &query);
-    return query.found;
+    return find(name, true);
 }

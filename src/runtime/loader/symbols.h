@@ -18,3 +18,8 @@ struct symbol symbols_find_next(const char *name);
 /* Looks in one module, which is given by any address within it. */
 void *symbols_find_in(const void *within, const char *name);
 const ElfW(Dyn) *symbols_own_module(void);
+
+/* Between these two, searches are quicker. Meanwhile there must be one thread, and no module may be
+ * loaded or unloaded. */
+void symbols_hold_modules(void);
+void symbols_release_modules(void);

@@ -71,7 +71,6 @@ static int list_exclusions(struct roots *roots, const struct tracker *tracker)
     for (uint32_t i = 0; i < tracker->store.mapping_count; i++)
         exclude(roots,
                 range_of(tracker->store.mappings[i].start, tracker->store.mappings[i].bytes));
-    exclude(roots, range_of(tracker->store.tail, tracker->store.tail_bytes));
     exclude(roots, range_of(&this_thread, sizeof this_thread));
     return maps_visit(exclude_within, &roots->survey);
 }

@@ -1,15 +1,17 @@
 /* What the runtime needs from the processor, apart from unwinding. Each architecture defines:
  *
- * arch_syscall        a system call that returns -errno and leaves errno alone
- * arch_local_*        read-modify-write that a signal handler cannot split, but another thread can
- * arch_shared_replace compare-and-swap, which may be a local one if a byte says so
- * arch_differs        compares a word in memory with a value, if possible without loading it
- * arch_count_down     subtracts amount + 1, and returns false if that wrapped
- * arch_highest_bit    the number of the highest set bit of a word, or 0 if it has none
- * arch_is_set         a relaxed load of a byte, compared with 0
- * arch_float_enter    switches to the default floating-point state, and returns the host's
- * arch_float_leave    puts the host's back, so that it sees no flag and no trap of ours
- */
+ * - arch_syscall makes a system call, returns -errno and leaves errno alone.
+ * - arch_local_* change memory in a step that a signal handler cannot split, but another thread
+ * can.
+ * - arch_shared_replace is a compare-and-swap, which may be a local one if a byte says so.
+ * - arch_shared_add_pair is shared_add_pair in one locked instruction, if ARCH_ADDS_PAIRS is
+ * defined.
+ * - arch_differs compares a word in memory with a value, if possible without loading it.
+ * - arch_count_down subtracts amount + 1, and returns false if that wrapped.
+ * - arch_highest_bit gives the number of a word's highest set bit, or 0 if it has none.
+ * - arch_is_set is a relaxed load of a byte, compared with 0.
+ * - arch_float_enter switches to the default floating-point state, and returns the host's.
+ * - arch_float_leave puts the host's back, so that it sees no flag and no trap of ours. */
 #pragma once
 
 #if defined(__x86_64__)

@@ -63,6 +63,24 @@ static inline bool arch_shared_replace(uint64_t *word, uint64_t expected, uint64
     return replaced;
 }
 
+/* ThreadSanitizer would not see the order that this gives. */
+#ifndef __SANITIZE_THREAD__
+#define ARCH_ADDS_PAIRS
+#endif
+
+static inline int64_t arch_shared_add_pair(int64_t *pair, int64_t first, int64_t second)
+{
+    int64_t low = __atomic_load_n(&pair[0], __ATOMIC_RELAXED);
+    int64_t high = __atomic_load_n(&pair[1], __ATOMIC_RELAXED);
+    for (bool replaced = false; !replaced;) {
+        __asm__ volatile("lock cmpxchg16b %1"
+                         : "=@ccz"(replaced), "+m"(*(int64_t(*)[2])pair), "+a"(low), "+d"(high)
+                         : "b"(low + first), "c"(high + second)
+                         : "memory");
+    }
+    return low;
+}
+
 static inline bool arch_differs(const uintptr_t *word, uintptr_t value)
 {
     bool differs;

@@ -52,6 +52,19 @@ static ALWAYS_INLINE int64_t shared_fetch_add(int64_t *counter, int64_t amount)
     return FETCH_ADD(*counter, amount);
 }
 
+/* Adds to two counters that start at a multiple of 16 bytes, and returns what the first held. The
+ * second does not change before the first. */
+static ALWAYS_INLINE int64_t shared_add_pair(int64_t *pair, int64_t first, int64_t second)
+{
+#ifdef ARCH_ADDS_PAIRS
+    return arch_shared_add_pair(pair, first, second);
+#else
+    int64_t before = FETCH_ADD(pair[0], first);
+    FETCH_ADD(pair[1], second);
+    return before;
+#endif
+}
+
 static ALWAYS_INLINE bool shared_replace(uint64_t *word, uint64_t expected, uint64_t desired)
 {
     return arch_shared_replace(word, expected, desired, single_threaded_flag);

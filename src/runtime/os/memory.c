@@ -32,7 +32,7 @@ static struct memory_list *new_list(void)
     struct memory_list *list = LOAD_ACQUIRE(memory_all_lists);
     for (; list; list = list->next_of_all) {
         size_t unowned = 0;
-        if (REPLACE(list->claimed, unowned, 1))
+        if (!LOAD(list->claimed) && REPLACE(list->claimed, unowned, 1))
             return list;
     }
     list = map(sizeof *list);
@@ -129,7 +129,7 @@ void memory_visit(const struct memory *memory, memory_visitor *visit, void *cont
 
 int memory_open_page_map(void)
 {
-    return sys_open("/proc/thread-self/pagemap", O_RDONLY);
+    return sys_open(OWN_PROC_FILE("pagemap"), O_RDONLY);
 }
 
 /* A page that was only ever read is the kernel's shared page of zeros, and takes no memory. */
@@ -168,15 +168,16 @@ static void add_resident_pages(void *context, uintptr_t start, size_t bytes)
 
 /* The page map is asked first, because the fast paths touch pages of the block table without
  * counting them. A process that has dropped its rights may not open it. */
-uint64_t memory_resident_bytes(const struct memory *memory)
+uint64_t memory_resident_bytes(const struct memory *one, const struct memory *other)
 {
     int page_map = memory_open_page_map();
     struct page_count count = {.page_map = page_map};
     if (page_map >= 0) {
-        memory_visit(memory, add_resident_pages, &count);
+        memory_visit(one, add_resident_pages, &count);
+        memory_visit(other, add_resident_pages, &count);
         sys_close(page_map);
     }
-    return count.page_map < 0 ? (uint64_t)LOAD(memory->used_bytes)
+    return count.page_map < 0 ? (uint64_t)(LOAD(one->used_bytes) + LOAD(other->used_bytes))
                               : count.resident_pages * sys_page_bytes();
 }
 

@@ -44,8 +44,9 @@ void memory_keep_on_fork(const struct memory *memory, bool is_kept);
 typedef void memory_visitor(void *context, uintptr_t start, size_t bytes);
 void memory_visit(const struct memory *memory, memory_visitor *visit, void *context);
 
-/* Where the kernel does not tell, this is the count of bytes used, which may be higher. */
-uint64_t memory_resident_bytes(const struct memory *memory);
+/* Of two sets together. Where the kernel does not tell, this is the count of bytes used, which may
+ * be higher. */
+uint64_t memory_resident_bytes(const struct memory *one, const struct memory *other);
 
 enum { MEMORY_BATCH_PAGES = 128 };
 

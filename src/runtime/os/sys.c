@@ -15,7 +15,10 @@
 
 size_t sys_page_bytes(void)
 {
-    return (size_t)getpagesize();
+    static size_t page_bytes;
+    if (UNLIKELY(!LOAD(page_bytes)))
+        STORE(page_bytes, (size_t)getpagesize());
+    return LOAD(page_bytes);
 }
 
 int sys_open(const char *path, int flags)
@@ -200,6 +203,15 @@ static bool has_vdso(void)
     if (!LOAD(answer))
         STORE(answer, getauxval(AT_SYSINFO_EHDR) ? 1 : -1);
     return LOAD(answer) > 0;
+}
+
+uint64_t sys_coarse_clock_ns(void)
+{
+    sys_clock_reader *reader = LOAD(clock_reader);
+    struct timespec now;
+    if (UNLIKELY(!reader || reader(CLOCK_MONOTONIC_COARSE, &now)))
+        return sys_clock_ns(CLOCK_MONOTONIC_COARSE);
+    return (uint64_t)(now.tv_sec * 1000000000 + now.tv_nsec);
 }
 
 /* The vDSO may make the system call for a fine clock, but never for a coarse one. So a coarse clock

@@ -32,6 +32,9 @@ static inline size_t sys_round_to_pages(size_t bytes)
 }
 
 /* Always with O_CLOEXEC. A new file gets mode 0600. */
+/* /proc/self shows no memory once the first thread has ended, but it is quicker to look up. */
+#define OWN_PROC_FILE(name) (is_single_threaded() ? "/proc/self/" name : "/proc/thread-self/" name)
+
 int sys_open(const char *path, int flags);
 void sys_close(int fd);
 
@@ -69,5 +72,7 @@ typedef int sys_clock_reader(clockid_t clock, struct timespec *time);
 void sys_use_clock(sys_clock_reader *reader);
 
 uint64_t sys_clock_ns(int clock);
+/* The same for CLOCK_MONOTONIC_COARSE, in fewer instructions. */
+uint64_t sys_coarse_clock_ns(void);
 /* A number that is not secret, but different in each process and call. */
 uint64_t sys_random(void);

@@ -34,7 +34,7 @@ static const char *early_environment(void)
 /* Steps through the environment, from a zeroed position. */
 static const char *next_entry(size_t *position)
 {
-    if (getauxval(AT_SECURE))
+    if (*position == 0 && getauxval(AT_SECURE))
         return NULL;
     if (environ)
         return environ[(*position)++];
@@ -48,7 +48,7 @@ const char *host_variable(const char *name)
     size_t length = strlen(name);
     size_t position = 0;
     for (const char *entry; (entry = next_entry(&position));) {
-        if (strncmp(entry, name, length) == 0 && entry[length] == '=')
+        if (entry[0] == name[0] && strncmp(entry, name, length) == 0 && entry[length] == '=')
             return entry + length + 1;
     }
     return NULL;
@@ -128,9 +128,11 @@ void host_identify(struct format_process *process)
     static struct {
         uint32_t pid, pid_namespace;
     } latest;
-    char stat[STAT_BYTES], boot_id[64];
+    static char boot_id[64];
+    char stat[STAT_BYTES];
     sys_read_file("/proc/self/stat", stat, sizeof stat);
-    sys_read_file(IDENTITY_BOOT_PATH, boot_id, sizeof boot_id);
+    if (!boot_id[0])
+        sys_read_file(IDENTITY_BOOT_PATH, boot_id, sizeof boot_id);
     uint32_t pid_namespace = (uint32_t)sys_identify_path(IDENTITY_PID_NAMESPACE_PATH).inode;
     /* Linux numbers its namespaces from near 2^32. gVisor makes up a low number for each process.
      */

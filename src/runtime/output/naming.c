@@ -116,7 +116,8 @@ static bool is_predecessor(const char *path, const struct format_process *own, c
     SYS_CALL(pread64, fd, &start, sizeof start, 0);
     /* The text chunk comes second, and the program's name early in it. */
     SYS_CALL(pread64, fd, program, LAUNCH_PROGRAM_BYTES - 1,
-             sys_page_bytes() + sizeof start.chunk + start.process.program);
+             sizeof start.header + start.chunk.chunk_bytes + sizeof start.chunk +
+                 start.process.program);
     /* On overlayfs, a child that was forked just before the exec may still hold the lock. */
     bool is_in_use =
         start.process.state != FORMAT_STATE_REPLACED && SYS_CALL(flock, fd, LOCK_SH | LOCK_NB) < 0;

@@ -15,6 +15,10 @@ enum { LARGEST_POPULATE_BYTES = 256 << 10 };
 /* The first mapping has room for the first chunks of the usual tables, which saves a short-lived
  * process a system call for each. */
 enum { FIRST_MAPPING_BYTES = 384 << 10 };
+/* A chunk of up to this size is populated at once, and shares its pages with others. */
+enum { SMALL_CHUNK_BYTES = 9 << 10 };
+/* A table's second chunk lets it reach at least this size. */
+enum { SECOND_CHUNK_END_BYTES = 2 << 10 };
 
 void store_note_gap(struct store *store, enum format_gap gap, int error_code)
 {
@@ -101,35 +105,48 @@ static int populate_file(struct store *store, void *start, size_t bytes)
     return result == -EFAULT ? -ENOSPC : result;
 }
 
-static void add_mapping(struct store *store, char *start, size_t bytes)
+static size_t round_to_lines(size_t bytes)
 {
-    store->mappings[store->mapping_count].start = start;
-    store->mappings[store->mapping_count++].bytes = bytes;
-    store->tail = start + bytes;
-    store->tail_bytes -= bytes;
-    store->used_bytes += bytes;
+    return (bytes + CACHE_LINE_BYTES - 1) & -(size_t)CACHE_LINE_BYTES;
+}
+
+static char *end_of_page(const char *address)
+{
+    return (char *)sys_round_to_pages((uintptr_t)address);
+}
+
+/* Writes the header of a chunk at the end of the file, and then makes it part of the file. */
+static struct format_chunk *append_chunk(struct store *store, struct format_chunk header)
+{
+    struct format_chunk *chunk = (struct format_chunk *)store->next;
+    *chunk = header;
+    store->next += header.chunk_bytes;
+    store->used_bytes += header.chunk_bytes;
+    PUBLISH(store->header->used_bytes, store->used_bytes);
+    return chunk;
 }
 
 static void write_header(struct store *store, char *page)
 {
-    struct format_header *header = (struct format_header *)page;
-    struct format_chunk *chunk = (struct format_chunk *)(header + 1);
-    *header = (struct format_header){.version = FORMAT_VERSION,
-                                     .first_chunk_offset = sizeof *header,
-                                     .used_bytes = store->used_bytes};
+    struct format_header *header = store->header = (struct format_header *)page;
+    *header =
+        (struct format_header){.version = FORMAT_VERSION, .first_chunk_offset = sizeof *header};
+    store->next = (char *)(header + 1);
+    store->used_bytes = sizeof *header;
+    struct format_chunk chunk = {.type = FORMAT_CHUNK_PROCESS,
+                                 .record_bytes = sizeof *store->process,
+                                 .chunk_bytes =
+                                     round_to_lines(sizeof chunk + sizeof *store->process),
+                                 .record_count = 1};
+    store->process = (struct format_process *)(append_chunk(store, chunk) + 1);
     memcpy(header->magic, FORMAT_MAGIC, sizeof header->magic);
-    *chunk = (struct format_chunk){.type = FORMAT_CHUNK_PROCESS,
-                                   .record_bytes = sizeof(struct format_process),
-                                   .chunk_bytes = store->used_bytes - sizeof *header,
-                                   .record_count = 1};
-    store->header = header;
-    store->process = (struct format_process *)(chunk + 1);
 }
 
 int store_open(struct store *store, struct memory *memory, int fd, uint64_t lead_bytes)
 {
     size_t page_bytes = sys_page_bytes();
     store->memory = memory;
+    store->small_chunks = (struct arena){memory, MEMORY_WIPED_ON_FORK, CACHE_LINE_BYTES, NULL};
     store->identity = sys_identify_fd(fd);
     store->lead_bytes = lead_bytes;
     long result = resize(store, fd, page_bytes);
@@ -143,8 +160,7 @@ int store_open(struct store *store, struct memory *memory, int fd, uint64_t lead
 
     set_writable(fd, false);
     char *page = (char *)result;
-    store->tail_bytes = FIRST_MAPPING_BYTES;
-    add_mapping(store, page, page_bytes);
+    store->mappings[store->mapping_count++] = (struct store_mapping){page, FIRST_MAPPING_BYTES};
     /* Without this, each first touch would read megabytes of the hole ahead. */
     SYS_CALL(madvise, page, FIRST_MAPPING_BYTES, MADV_RANDOM);
     /* A child whose memory is not wiped may write to the file before it learns of the fork. */
@@ -162,7 +178,6 @@ static void unmap_file(const struct store *store)
 {
     for (uint32_t i = 0; i < store->mapping_count; i++)
         SYS_CALL(munmap, store->mappings[i].start, store->mappings[i].bytes);
-    SYS_CALL(munmap, store->tail, store->tail_bytes);
 }
 
 void store_discard(struct store *store)
@@ -183,7 +198,7 @@ static void set_trimmed(struct store *store, bool is_trimmed)
     if (!lock_acquire(&store->lock))
         return;
     store->is_trimmed = is_trimmed;
-    resize_by_path(store, store->used_bytes);
+    resize_by_path(store, sys_round_to_pages(store->used_bytes));
     lock_release(&store->lock);
 }
 
@@ -207,54 +222,91 @@ void store_replace_with_scratch(struct store *store)
     }
 }
 
-/* Returns the address, or -errno. */
-static long map_file_chunk(struct store *store, size_t bytes)
+/* Maps so many bytes and a page, from the next page of the file on. Pages that are in use must not
+ * move, so the rest of the present page is left as a filler. */
+static int map_more(struct store *store, size_t bytes)
 {
-    if (store->mapping_count == STORE_MAX_CHUNKS)
+    if (store->mapping_count == STORE_MAX_MAPPINGS)
         return -EOVERFLOW;
-    uint64_t needed_bytes = store->used_bytes + bytes;
-    if (needed_bytes + store->lead_bytes / 2 > store->file_bytes) {
-        int result = resize_by_path(store, needed_bytes);
-        if (needed_bytes > store->file_bytes)
-            return result;
-    }
+    size_t gap_bytes = (size_t)(end_of_page(store->next) - store->next);
+    if (gap_bytes)
+        append_chunk(store,
+                     (struct format_chunk){.type = FORMAT_CHUNK_FILLER, .chunk_bytes = gap_bytes});
+    struct store_mapping *last = &store->mappings[store->mapping_count - 1];
+    size_t spare_bytes = (size_t)(last->start + last->bytes - store->next);
+    bytes = sys_round_to_pages(bytes) + sys_page_bytes();
+    long start = SYS_CALL(mremap, store->next, spare_bytes, bytes, MREMAP_MAYMOVE);
+    if (start < 0)
+        return (int)start;
+    last->bytes -= spare_bytes;
+    store->mappings[store->mapping_count++] = (struct store_mapping){(char *)start, bytes};
+    store->next = (char *)start;
+    return 0;
+}
+
+/* A large chunk is made to end with a page, so that every chunk starts in a page that is either new
+ * or populated. */
+static int add_file_chunk(struct store *store, struct table *table, struct format_chunk header)
+{
     size_t page_bytes = sys_page_bytes();
-    long start = (long)store->tail;
-    if (store->tail_bytes < bytes + page_bytes) {
-        start = SYS_CALL(mremap, start, store->tail_bytes, bytes + page_bytes, MREMAP_MAYMOVE);
-        if (start < 0)
-            return start;
-        store->tail_bytes = bytes + page_bytes;
-    }
-    add_mapping(store, (char *)start, bytes);
-    int result = populate_file(store, (void *)start, page_bytes);
-    return result < 0 ? result : start;
+    const struct store_mapping *last = &store->mappings[store->mapping_count - 1];
+    bool fits =
+        end_of_page(store->next + header.chunk_bytes) + page_bytes <= last->start + last->bytes;
+    uint64_t offset = fits ? store->used_bytes : sys_round_to_pages(store->used_bytes);
+    uint64_t needed_bytes = sys_round_to_pages(offset + header.chunk_bytes);
+    int result = 0;
+    if (needed_bytes + store->lead_bytes / 2 > store->file_bytes)
+        result = resize_by_path(store, needed_bytes);
+    if (needed_bytes > store->file_bytes ||
+        (result = fits ? 0 : map_more(store, header.chunk_bytes)))
+        return result;
+
+    bool is_small = header.chunk_bytes <= SMALL_CHUNK_BYTES;
+    char *fresh = end_of_page(store->next);
+    char *end = end_of_page(store->next + (is_small ? header.chunk_bytes : sizeof header));
+    if (end > fresh && (result = populate_file(store, fresh, (size_t)(end - fresh))))
+        return result;
+    if (!is_small)
+        header.chunk_bytes = needed_bytes - offset;
+    table->populated_bytes = is_small ? header.chunk_bytes : (size_t)(end - store->next);
+    table->chunk = append_chunk(store, header);
+    return 0;
+}
+
+static int add_private_chunk(struct store *store, struct table *table, struct format_chunk header)
+{
+    bool is_small = header.chunk_bytes <= SMALL_CHUNK_BYTES;
+    if (!is_small)
+        header.chunk_bytes = sys_round_to_pages(header.chunk_bytes);
+    struct format_chunk *chunk =
+        is_small ? arena_allocate(&store->small_chunks, header.chunk_bytes)
+                 : memory_reserve(store->memory, header.chunk_bytes, MEMORY_WIPED_ON_FORK);
+    if (!chunk)
+        return -ENOMEM;
+    *chunk = header;
+    table->chunk = chunk;
+    table->populated_bytes = is_small ? header.chunk_bytes : sys_page_bytes();
+    return 0;
 }
 
 static int add_chunk(struct store *store, struct table *table)
 {
     uint32_t first = table->capacity;
     uint32_t end = first ? 2 * first : table->first_capacity;
-    size_t bytes = sys_round_to_pages(sizeof(struct format_chunk) +
-                                      (size_t)(end - first) * table->record_bytes);
-    long start = table->type == TABLE_PRIVATE
-                     ? (long)memory_reserve(store->memory, bytes, MEMORY_WIPED_ON_FORK)
-                     : map_file_chunk(store, bytes);
-    if (start <= 0)
-        return start ? (int)start : -ENOMEM;
-
-    struct format_chunk *chunk = (struct format_chunk *)start;
-    *chunk = (struct format_chunk){.type = table->type,
-                                   .record_bytes = table->record_bytes,
-                                   .chunk_bytes = bytes,
-                                   .first_index = first};
-    if (table->type != TABLE_PRIVATE)
-        PUBLISH(store->header->used_bytes, store->used_bytes);
+    while (first && (size_t)end * table->record_bytes < SECOND_CHUNK_END_BYTES)
+        end *= 2;
+    struct format_chunk header = {
+        .type = table->type,
+        .record_bytes = table->record_bytes,
+        .chunk_bytes = round_to_lines(sizeof header + (size_t)(end - first) * table->record_bytes),
+        .first_index = first};
+    int result =
+        (table->type == TABLE_PRIVATE ? add_private_chunk : add_file_chunk)(store, table, header);
+    if (result < 0)
+        return result;
     for (int bit = first ? __builtin_ctz(first) : 0; 1U << bit < end; bit++)
-        table->origins[bit] = (uintptr_t)(chunk + 1) - (size_t)first * table->record_bytes;
-    table->chunk = chunk;
+        table->origins[bit] = (uintptr_t)(table->chunk + 1) - (size_t)first * table->record_bytes;
     table->capacity = end;
-    table->populated_bytes = sys_page_bytes();
     return 0;
 }
 

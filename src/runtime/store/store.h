@@ -1,8 +1,9 @@
 /* This folder keeps tables that only grow, in the mapped profile file or in private memory. It may
  * use runtime/os and src/shared.
  *
- * Each chunk of a table is twice as large as the one before and never moves, so a record is found
- * from its ID without a lock, and pointers to it stay valid. */
+ * Each chunk of a table ends at a power of two and never moves, so a record is found from its ID
+ * without a lock, and pointers to it stay valid. A short process pays for each page that it
+ * touches, so the first chunks are small and share pages. */
 #pragma once
 
 #include "runtime/os/atomic.h"
@@ -15,8 +16,8 @@ enum {
     TABLE_PRIVATE = 0,
     TABLE_ID_BITS = 29,
     TABLE_MAX_RECORDS = 1 << TABLE_ID_BITS,
-    /* Enough for a table of every possible chunk type at its largest. */
-    STORE_MAX_CHUNKS = FORMAT_CHUNK_FIRST_FINISHED * (TABLE_ID_BITS + 1),
+    /* Enough for a table of every chunk type at its largest. */
+    STORE_MAX_MAPPINGS = FORMAT_CHUNK_LAST_UNFINISHED * (TABLE_ID_BITS + 1),
 };
 
 struct table {
@@ -29,7 +30,7 @@ struct table {
     /* Under store.lock. */
     uint32_t capacity;
     struct format_chunk *chunk;
-    size_t populated_bytes;
+    size_t populated_bytes; /* From the chunk's start. */
 
     OWN_CACHE_LINE int64_t count; /* The next ID. */
 };
@@ -44,16 +45,17 @@ struct store {
 
     struct lock lock; /* Guards the rest. No other lock is taken under it. */
     bool file_is_full, memory_is_out, is_trimmed;
-    /* A mapping of at least one page after the last chunk. Growing it maps more of the file, and
-     * needs no descriptor, which the host might have closed. */
-    char *tail;
-    size_t tail_bytes;
+    /* Where the next chunk goes. The last mapping has at least one whole page from there on.
+     * Growing that part maps more of the file, and needs no descriptor, which the host might have
+     * closed. */
+    char *next;
+    struct arena small_chunks; /* For private tables. */
     uint64_t used_bytes, file_bytes, lead_bytes, populated_bytes;
     uint32_t mapping_count;
-    struct {
-        void *start;
+    struct store_mapping {
+        char *start;
         size_t bytes;
-    } mappings[STORE_MAX_CHUNKS];
+    } mappings[STORE_MAX_MAPPINGS];
 };
 
 /* Sizes, locks and maps an empty file, and writes its header. The file is made `lead_bytes` longer

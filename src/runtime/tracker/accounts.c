@@ -286,8 +286,7 @@ void accounts_release(struct tracker *tracker, uint32_t account, int64_t bytes)
                                           &releases->bytes_at_peak, head ? &head->bytes : NULL,
                                           &releases->peak_number});
     }
-    int64_t before = FETCH_ADD(releases->live_bytes, -bytes);
-    FETCH_ADD(releases->live_blocks, -FORMAT_ONE_BLOCK);
+    int64_t before = shared_add_pair(&releases->live_bytes, -bytes, -FORMAT_ONE_BLOCK);
     if (accounts_cross_step(before, before - bytes))
         accounts_report_step(tracker, account, before, before - bytes);
 }

@@ -32,8 +32,9 @@ static ALWAYS_INLINE void fast_count_remote_free(struct thread *thread, uint32_t
                                                  int64_t bytes, int64_t blocks)
 {
     struct format_thread *record = tracker_thread(thread->tracker, owner);
-    FETCH_ADD(record->remote_freed_bytes, bytes);
-    FETCH_ADD(record->remote_freed_blocks, blocks);
+    _Static_assert(offsetof(struct format_thread, remote_freed_bytes) % 16 == 0,
+                   "it starts a pair");
+    shared_add_pair(&record->remote_freed_bytes, bytes, blocks);
     peak_note_remote_free(thread, bytes);
 }
 
@@ -131,8 +132,8 @@ static ALWAYS_INLINE enum fast_result fast_count_removed(uintptr_t address, uint
     return UNLIKELY(peak_is_under_floor(record)) ? FAST_UNSETTLED : FAST_DONE;
 }
 
-/* The thread is busy meanwhile, because a signal handler that forks has to know that the owner's
- * record is in use. */
+/* For a place that is not the thread's own. The thread is busy meanwhile, because a signal handler
+ * that forks has to know that the owner's record is in use. */
 static ALWAYS_INLINE enum fast_result fast_free_remote(const struct block_place *place)
 {
     if (UNLIKELY(!blocks_holds(place, BLOCK_OF_THREAD) || this_thread.is_busy))
@@ -151,16 +152,20 @@ static ALWAYS_INLINE enum fast_result fast_free_remote(const struct block_place 
     return UNLIKELY(is_unsettled) ? FAST_UNSETTLED : FAST_DONE;
 }
 
+static ALWAYS_INLINE enum fast_result fast_free_own(uintptr_t address,
+                                                    const struct block_place *place)
+{
+    if (UNLIKELY(!shared_replace(place->slot, place->word, 0)))
+        return FAST_REFUSED;
+    return fast_count_removed(address, place->word);
+}
+
 static ALWAYS_INLINE enum fast_result fast_free(uintptr_t address)
 {
     struct block_place place;
     if (!blocks_locate_quickly(address, &place))
         return FAST_REFUSED;
-    if (UNLIKELY(!fast_is_own(&place)))
-        return fast_free_remote(&place);
-    if (UNLIKELY(!shared_replace(place.slot, place.word, 0)))
-        return FAST_REFUSED;
-    return fast_count_removed(address, place.word);
+    return LIKELY(fast_is_own(&place)) ? fast_free_own(address, &place) : fast_free_remote(&place);
 }
 
 /* These two also run the sampler and settle the peak, for callers that can afford a stack frame. */

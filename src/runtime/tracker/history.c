@@ -28,8 +28,8 @@ enum {
 
 void history_init(struct history *history)
 {
-    table_init(&history->readings, FORMAT_CHUNK_READINGS, sizeof(struct format_reading), 32);
-    table_init(&history->levels, FORMAT_CHUNK_LEVELS, sizeof(struct format_level), 128);
+    table_init(&history->readings, FORMAT_CHUNK_READINGS, sizeof(struct format_reading), 4);
+    table_init(&history->levels, FORMAT_CHUNK_LEVELS, sizeof(struct format_level), 8);
 }
 
 static uint64_t least(uint64_t one, uint64_t other)
@@ -197,10 +197,14 @@ void history_tick(struct tracker *tracker)
     uint64_t signal_mask = sys_block_signals();
     if (tracker == tracker_current()) {
         uint64_t work_start_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        /* The first reading comes just after the start, which has measured this. */
+        /* The start has just measured all this, if the first reading is that of the first block. */
+        bool is_measured = !history->reading_count && this_thread.is_busy &&
+                           history_now(tracker) < SHORTEST_PERIOD_NS;
         if (history->reading_count)
             resident_measure_own_bytes(tracker);
-        uint64_t now_ns = take_reading(tracker, resident_read(tracker));
+        uint64_t now_ns =
+            take_reading(tracker, is_measured ? LOAD(tracker->process->resident.last_bytes)
+                                              : resident_read(tracker));
         output_renew_lock(&tracker->store);
         STORE(tracker->process->last_seen_ns, now_ns);
         uint64_t cost_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - work_start_ns;

@@ -28,8 +28,8 @@ _Static_assert(FORMAT_MOST_LIVES <= 1 << (64 - BLOCK_LIFE_SHIFT), "an entry must
 
 void lives_init(struct lives *lives)
 {
-    table_init(&lives->records, FORMAT_CHUNK_LIVES, sizeof(struct format_life), 128);
-    table_init(&lives->addresses, TABLE_PRIVATE, sizeof(uint64_t), 512);
+    table_init(&lives->records, FORMAT_CHUNK_LIVES, sizeof(struct format_life), 16);
+    table_init(&lives->addresses, TABLE_PRIVATE, sizeof(uint64_t), 16);
 }
 
 static struct format_life *life_at(const struct lives *lives, uint32_t id)

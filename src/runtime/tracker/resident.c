@@ -16,10 +16,9 @@ enum {
 /* A program can map and unmap far more than a profile may state. */
 #define MOST_COUNTED_BYTES (1LL << 50)
 
-/* /proc/self shows no memory once the first thread has ended. */
 static bool read_status(struct memory_status *status)
 {
-    return memory_status_read("/proc/thread-self/status", sys_read_lines, status);
+    return memory_status_read(OWN_PROC_FILE("status"), sys_read_lines, status);
 }
 
 int64_t resident_current_bytes(void)
@@ -30,8 +29,7 @@ int64_t resident_current_bytes(void)
 
 uint64_t resident_measure_own_bytes(struct tracker *tracker)
 {
-    uint64_t anonymous_bytes =
-        memory_resident_bytes(&tracker->memory) + memory_resident_bytes(call_site_memory());
+    uint64_t anonymous_bytes = memory_resident_bytes(&tracker->memory, call_site_memory());
     uint64_t bytes = anonymous_bytes + LOAD(tracker->store.populated_bytes);
     STORE(tracker->process->own_bytes, bytes);
     /* It never falls, because it is also applied to earlier readings from outside. */

@@ -6,12 +6,12 @@ enum { COUNTERS_FOR_ALL = FORMAT_MAX_COUNTERS / 4 * 3, BUSY_BLOCKS = 64, LARGE_B
 
 void shapes_init(struct shapes *shapes)
 {
-    table_init(&shapes->counters, FORMAT_CHUNK_COUNTERS, sizeof(struct format_counter), 1024);
+    table_init(&shapes->counters, FORMAT_CHUNK_COUNTERS, sizeof(struct format_counter), 8);
     table_init(&shapes->baselines, FORMAT_CHUNK_COUNTER_BASELINES,
                sizeof(struct format_counter_baseline), 1024);
-    table_init(&shapes->words, TABLE_PRIVATE, sizeof(int64_t), 4096);
-    table_init(&shapes->links, TABLE_PRIVATE, sizeof(struct shape_link), 1024);
-    table_init(&shapes->indexes, TABLE_PRIVATE, sizeof(struct shape_index), 256);
+    table_init(&shapes->words, TABLE_PRIVATE, sizeof(int64_t), 8);
+    table_init(&shapes->links, TABLE_PRIVATE, sizeof(struct shape_link), 8);
+    table_init(&shapes->indexes, TABLE_PRIVATE, sizeof(struct shape_index), 2);
     shapes->counters.count = 2; /* Pairs start at even IDs. */
 }
 

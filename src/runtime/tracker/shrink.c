@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 enum {
     /* The live blocks are counted each time that the live bytes have changed by this much. */
@@ -13,6 +14,10 @@ enum {
     /* These bound the pause of one sweep. */
     MOST_DISCARDED_BYTES = 16 << 20,
     MOST_BATCHES = 1024,
+    /* Blocks that are freed in no order leave empty pages only at the very end, so the steps
+     * between eager sweeps shrink with the heap. */
+    EAGER_STEPS_PER_HEAP = 64,
+    LONGEST_EAGER_STEP_BYTES = 512 << 10,
 };
 
 /* A heap that keeps growing and shrinking is swept eagerly only this often. */
@@ -24,14 +29,17 @@ static void unseal(uint64_t *words, size_t count)
         STORE(words[i], 0);
 }
 
-/* Seals all words of the page, or none. */
+/* Seals all words of the page, or none. With one thread, whose signals are blocked, nothing can
+ * come in the way of the sweep. */
 static bool seal_if_empty(uint64_t *page)
 {
     size_t count = sys_page_bytes() / sizeof *page;
-    for (size_t i = 0; i < count; i++) {
-        if (LOAD(page[i]))
+    for (const uint64_t *word = page; word < page + count; word += 4) {
+        if (LOAD(word[0]) | LOAD(word[1]) | LOAD(word[2]) | LOAD(word[3]))
             return false;
     }
+    if (is_single_threaded())
+        return true;
     for (size_t i = 0; i < count; i++) {
         if (!shared_replace(&page[i], 0, BLOCK_SEALED_WORD)) {
             unseal(page, i);
@@ -164,7 +172,7 @@ static bool is_check_due(const struct shrinker *shrinker, int64_t live_bytes)
     return llabs(live_bytes - LOAD(shrinker->checked_live_bytes)) >= CHECK_STEP_BYTES;
 }
 
-/* A program may free its heap and then sleep, so an eager sweep follows every batch of frees. Other
+/* A program may free its heap and then sleep, so an eager sweep follows every step of frees. Other
  * sweeps take only a small share of the time. */
 static bool is_sweep_due(const struct shrinker *shrinker, int64_t live_bytes, uint64_t now_ns)
 {
@@ -184,17 +192,17 @@ static void sweep_under_lock(struct tracker *tracker, int64_t live_bytes)
         sweep(tracker);
     pace_end(&shrinker->pace, start_ns);
     if (live_bytes <= shrinker->sweep_below_bytes)
-        STORE(shrinker->sweep_below_bytes, live_bytes - FORMAT_PEAK_BATCH_BYTES);
+        STORE(shrinker->sweep_below_bytes,
+              live_bytes - MIN(live_bytes / EAGER_STEPS_PER_HEAP, LONGEST_EAGER_STEP_BYTES) -
+                  FORMAT_PEAK_BATCH_BYTES);
     lock_release(&shrinker->lock);
 }
 
-void shrink_if_due(struct tracker *tracker, uint64_t now_ns)
+static __attribute__((noinline)) void shrink(struct tracker *tracker, int64_t live_bytes,
+                                             uint64_t now_ns)
 {
     struct shrinker *shrinker = &tracker->shrinker;
-    int64_t live_bytes = LOAD(tracker->published_live_bytes);
-    if (LIKELY(!is_check_due(shrinker, live_bytes) &&
-               !is_sweep_due(shrinker, live_bytes, now_ns)) ||
-        !LOAD(tracker->newest_region) || EXCHANGE(shrinker->is_busy, true))
+    if (!LOAD(tracker->newest_region) || EXCHANGE(shrinker->is_busy, true))
         return;
     if (is_check_due(shrinker, live_bytes)) {
         STORE(shrinker->checked_live_bytes, live_bytes);
@@ -203,4 +211,12 @@ void shrink_if_due(struct tracker *tracker, uint64_t now_ns)
     if (is_sweep_due(shrinker, live_bytes, now_ns))
         sweep_under_lock(tracker, live_bytes);
     PUBLISH(shrinker->is_busy, false);
+}
+
+void shrink_if_due(struct tracker *tracker, uint64_t now_ns)
+{
+    const struct shrinker *shrinker = &tracker->shrinker;
+    int64_t live_bytes = LOAD(tracker->published_live_bytes);
+    if (UNLIKELY(is_check_due(shrinker, live_bytes) || is_sweep_due(shrinker, live_bytes, now_ns)))
+        shrink(tracker, live_bytes, now_ns);
 }

@@ -1,8 +1,18 @@
 #include "runtime/tracker/sparse.h"
 
+#include <string.h>
+#include <sys/mman.h>
+
 #define BEING_FILLED UINTPTR_MAX
 
-uint8_t sparse_filter[1 << SPARSE_FILTER_BITS];
+__attribute__((aligned(4096))) uint8_t sparse_filter[1 << SPARSE_FILTER_BITS];
+
+/* Discarding the pages is much quicker than writing to each. */
+void sparse_clear_filter(void)
+{
+    if (SYS_CALL(madvise, sparse_filter, sizeof sparse_filter, MADV_DONTNEED) < 0)
+        memset(sparse_filter, 0, sizeof sparse_filter);
+}
 
 enum { NEIGHBOURHOOD_BITS = 20, PAGE_OF_BUCKETS_BITS = 9 };
 

@@ -21,6 +21,8 @@ static ALWAYS_INLINE bool sparse_may_hold(uintptr_t address)
     return arch_is_set(sparse_filter_count(address));
 }
 
+void sparse_clear_filter(void);
+
 /* The address must not be in the table. False if there is no memory. */
 bool sparse_insert(struct tracker *tracker, uintptr_t address, const struct block *block);
 bool sparse_contains(const struct tracker *tracker, uintptr_t address);

@@ -43,24 +43,24 @@ static void init_tables(struct tracker *tracker)
 {
 #define FILE_TABLE(name, type, record, first_capacity)                                             \
     table_init(&tracker->name, FORMAT_CHUNK_##type, sizeof(record), first_capacity)
-    FILE_TABLE(text, TEXT, char, 2048);
-    FILE_TABLE(modules, MODULES, struct format_module, 32);
-    FILE_TABLE(frames, FRAMES, struct format_frame, 512);
-    FILE_TABLE(nodes, NODES, struct format_node, 2048);
-    FILE_TABLE(labels, LABELS, struct format_label, 256);
-    FILE_TABLE(accounts, ACCOUNTS, struct format_account, 512);
-    FILE_TABLE(sums, SUMS, struct format_sums, 512);
-    FILE_TABLE(releases, RELEASES, struct format_releases, 512);
-    FILE_TABLE(baselines, BASELINES, struct format_baseline, 512);
-    FILE_TABLE(variances, VARIANCES, struct format_variances, 512);
-    FILE_TABLE(totals, TOTALS, struct format_total, 32);
-    FILE_TABLE(pools, POOLS, struct format_pool, 32);
-    FILE_TABLE(lost, LOST, struct format_lost, 128);
+    FILE_TABLE(text, TEXT, char, 512);
+    FILE_TABLE(modules, MODULES, struct format_module, 4);
+    FILE_TABLE(frames, FRAMES, struct format_frame, 16);
+    FILE_TABLE(nodes, NODES, struct format_node, 32);
+    FILE_TABLE(labels, LABELS, struct format_label, 16);
+    FILE_TABLE(accounts, ACCOUNTS, struct format_account, 8);
+    FILE_TABLE(sums, SUMS, struct format_sums, 8);
+    FILE_TABLE(releases, RELEASES, struct format_releases, 8);
+    FILE_TABLE(baselines, BASELINES, struct format_baseline, 8);
+    FILE_TABLE(variances, VARIANCES, struct format_variances, 8);
+    FILE_TABLE(totals, TOTALS, struct format_total, 4);
+    FILE_TABLE(pools, POOLS, struct format_pool, 4);
+    FILE_TABLE(lost, LOST, struct format_lost, 16);
 #undef FILE_TABLE
     tracker->usable_accounts = 0;
     tracker->nodes.count = FORMAT_FIRST_NODE;
-    table_init(&tracker->branches, TABLE_PRIVATE, sizeof(struct branch), 4096);
-    table_init(&tracker->module_of_number, TABLE_PRIVATE, sizeof(uint32_t), 512);
+    table_init(&tracker->branches, TABLE_PRIVATE, sizeof(struct branch), 32);
+    table_init(&tracker->module_of_number, TABLE_PRIVATE, sizeof(uint32_t), 16);
     for (uint32_t root = 0; root < FORMAT_FIRST_NODE; root++)
         tracker->roots[root].value = root;
     shapes_init(&tracker->shapes);
@@ -262,7 +262,7 @@ int tracker_attach(const heaptally_options *options, int fd, void (*on_thread_ex
     host_inspect();
     choose_options(&(struct tracker_start){.options = options, .flags = FORMAT_ATTACHED});
     program.follows_children = false;
-    memset(sparse_filter, 0, sizeof sparse_filter);
+    sparse_clear_filter();
     struct tracker *tracker = new_tracker();
     if (!tracker)
         return -ENOMEM;
@@ -301,7 +301,7 @@ struct tracker *tracker_start_in_child(void)
     if (!state->start_was_tried && program.follows_children) {
         output_leave_to_parent();
         if (program.options.mode == HEAPTALLY_MODE_SAMPLE)
-            memset(sparse_filter, 0, sizeof sparse_filter);
+            sparse_clear_filter();
         program.flags |= FORMAT_FORKED;
         start_here();
     } else if (!state->start_was_tried) {

@@ -183,7 +183,6 @@ struct tracker {
     uint32_t pid;
     bool sums_are_private; /* See runtime/tracker/accounts.h. */
 
-    struct store store;
     struct memory memory;
     struct arena lasting; /* Survives a fork, for code that the fork interrupted. */
     struct arena word_pages, sparse_blocks;
@@ -220,6 +219,8 @@ struct tracker {
     OWN_CACHE_LINE int64_t published_live_bytes;
     uint32_t last_publisher;
     OWN_CACHE_LINE int64_t highest_read_bytes; /* The most that heaptally_process_usage has seen. */
+    /* A short process touches only the start of these two. */
+    OWN_CACHE_LINE struct store store;
     OWN_CACHE_LINE uint64_t heap_span[HEAP_SPAN_WORDS];
 };
 

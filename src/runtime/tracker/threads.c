@@ -53,8 +53,8 @@ int threads_prepare(void (*on_exit)(void *state))
 
 void threads_init(struct thread_list *threads)
 {
-    table_init(&threads->records, FORMAT_CHUNK_THREADS, sizeof(struct format_thread), 16);
-    table_init(&threads->states, TABLE_PRIVATE, sizeof(struct thread *), 256);
+    table_init(&threads->records, FORMAT_CHUNK_THREADS, sizeof(struct format_thread), 2);
+    table_init(&threads->states, TABLE_PRIVATE, sizeof(struct thread *), 8);
 }
 
 /* Recycles a dead thread's cache, and passes the thread on to be folded. */

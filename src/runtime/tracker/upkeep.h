@@ -8,7 +8,7 @@
 /* Costs one reading of the coarse clock when nothing is due. Not for a nested event. */
 static inline void upkeep_if_due(struct tracker *tracker)
 {
-    uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC_COARSE);
+    uint64_t now_ns = sys_coarse_clock_ns();
     maxima_update_if_due(tracker, now_ns);
     shrink_if_due(tracker, now_ns);
     history_tick_if_due(tracker, now_ns);

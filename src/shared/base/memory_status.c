@@ -18,6 +18,8 @@ static void take(const char *line, const char *key, int64_t unit, int64_t *figur
 static bool parse_line(void *context, char *line)
 {
     struct memory_status *status = context;
+    if (line[0] != 'V' && line[0] != 'R' && line[0] != 'T')
+        return true;
     take(line, "VmHWM:", 1024, &status->peak_resident_bytes);
     take(line, "VmRSS:", 1024, &status->resident_bytes);
     take(line, "RssAnon:", 1024, &status->anonymous_bytes);

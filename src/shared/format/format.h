@@ -84,6 +84,7 @@ enum format_chunk_type {
     FORMAT_CHUNK_COUNTERS,          /* See shared/format/shapes.h. */
     FORMAT_CHUNK_COUNTER_BASELINES, /* Indexed by counter; may end early, or be absent. */
     FORMAT_CHUNK_LAST_UNFINISHED = FORMAT_CHUNK_COUNTER_BASELINES,
+    FORMAT_CHUNK_FILLER = 63, /* Has no records. */
     /* Types from here on belong to finished profiles: see shared/format/finished.h. */
     FORMAT_CHUNK_FIRST_FINISHED = 64,
 };

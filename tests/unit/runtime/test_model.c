@@ -118,15 +118,39 @@ static void report_free(int slot)
         tracker_settle(NULL);
 }
 
+/* As the hook of realloc does it in count mode. Returns false if it has not begun the move. */
+static bool move_quickly(uintptr_t from, uintptr_t to, size_t bytes, const struct caller *caller)
+{
+    struct block_place place;
+    if (options.mode != HEAPTALLY_MODE_COUNT || options.realloc == HEAPTALLY_REALLOC_ORIGIN ||
+        !to || !fast_move_begin(from, &place))
+        return false;
+    enum fast_result result = sampler_skips(bytes)
+                                  ? fast_move_end(from, place.slot, place.word, to, bytes)
+                                  : FAST_REFUSED;
+    if (result == FAST_REFUSED) {
+        sampler_undo_skip(bytes);
+        fast_count_removed(from, place.word);
+        tracker_settle(NULL);
+        tracker_allocated((void *)to, bytes, caller, KNOWN_IS_STALE);
+    } else if (result == FAST_UNSETTLED) {
+        tracker_settle(caller);
+    }
+    return true;
+}
+
 static void report_move(int from, uintptr_t to, int site, size_t bytes)
 {
     struct move move;
     struct caller caller = caller_of(site);
+    if (move_quickly(model.slots[from].address, to, bytes, &caller))
+        return;
     tracker_move_begin((void *)model.slots[from].address, &move);
     tracker_move_end(&move, (void *)to, bytes, &caller, KNOWN_IS_STALE);
 }
 
-static void do_random_event(uint64_t *random)
+/* With a `growing_bound`, the sizes stay below it, so that small blocks keep making new peaks. */
+static void do_random_event(uint64_t *random, uint64_t growing_bound)
 {
     static const uint64_t size_bounds[] = {1, 64, 64, 64, 4096, 4096, 100000};
     bool repeats = model.latest_slot >= 0 && random_below(random, 8) == 0;
@@ -134,6 +158,7 @@ static void do_random_event(uint64_t *random)
     int other = (int)random_below(random, SLOTS);
     int site = (int)random_below(random, SITES);
     uint64_t bound = random_below(random, 5000) ? size_bounds[random_below(random, 7)] : 6ULL << 30;
+    bound = growing_bound ? growing_bound : bound;
     /* Equal sizes make the table split in another way. */
     int64_t bytes = bound == 4096 && slot % 200 < 100 ? 200 : (int64_t)random_below(random, bound);
     uint64_t action = random_below(random, 8);
@@ -231,8 +256,10 @@ static void tracker_agrees_with_model(void **state)
     lay_out_addresses(&random);
     model.latest_slot = -1;
     assert_int_equal(tracker_start(&(struct tracker_start){.options = &options}), 0);
+    if (options.seed > 10)
+        single_threaded_flag = ""; /* As in a process with more threads. */
     for (int event = 1; event <= EVENTS; event++) {
-        do_random_event(&random);
+        do_random_event(&random, options.seed % 5 < 2 ? 16 + (uint64_t)event / 32 : 0);
         if (event % EVENTS_PER_CHECK)
             continue;
         check_totals(tracker_current());
@@ -259,7 +286,7 @@ static bool passes(heaptally_options chosen)
 int main(void)
 {
     int failures = 0;
-    for (uint64_t seed = 1; seed <= 12; seed++) {
+    for (uint64_t seed = 1; seed <= 20; seed++) {
         failures += !passes((heaptally_options){
             .mode = seed % 2 ? HEAPTALLY_MODE_EXACT : HEAPTALLY_MODE_COUNT,
             .realloc = seed % 3 ? HEAPTALLY_REALLOC_CALLER : HEAPTALLY_REALLOC_ORIGIN,

@@ -333,6 +333,7 @@ void run_profiles_finish(const struct ended_run *run, struct run_profiles *profi
         count_failure(profiles, "every profile", "out of memory");
         return;
     }
+    profile_expect_many_writes();
     await_launches(&finisher);
     finish_members(&finisher);
 }

@@ -94,7 +94,8 @@ static int allocate_accounts(struct unfinished *load, uint32_t count)
 {
     struct profile *profile = load->profile;
     bool has_variances = load->process.mode != FORMAT_MODE_EXACT;
-    profile->accounts = array_allocate(count, sizeof *profile->accounts);
+    /* Huge pages would not pay for an array that is mostly read in order. */
+    profile->accounts = calloc(count, sizeof *profile->accounts);
     if (has_variances)
         profile->account_variances = array_allocate(count, sizeof *profile->account_variances);
     load->account_ids = array_allocate(count, sizeof *load->account_ids);

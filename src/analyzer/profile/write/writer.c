@@ -2,13 +2,15 @@
 
 #include "analyzer/profile/columns/column.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 #include <zstd.h>
 
-/* Every `run` waits for this compression, and higher levels gain little on coded columns. */
-enum { COMPRESSION_LEVEL = 1 };
+/* Every `run` waits for this compression, and higher levels gain little on coded columns. For a
+ * small chunk, even the tables of entropy codes cost more than they save. */
+enum { COMPRESSION_LEVEL = 1, SMALL_CHUNK_LEVEL = -1, SMALL_CHUNK_BYTES = 4096 };
 
 /* The file is built in memory, because its header gives its size and a pipe cannot seek. */
 struct writer {
@@ -24,6 +26,9 @@ static bool append_chunk(struct writer *writer, struct format_chunk header)
     if (!ARRAY_RESERVE(&writer->file, writer->file.count + sizeof header + room))
         return false;
     uint8_t *chunk = writer->file.items + writer->file.count, *payload = chunk + sizeof header;
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel,
+                           unpacked_bytes < SMALL_CHUNK_BYTES ? SMALL_CHUNK_LEVEL
+                                                              : COMPRESSION_LEVEL);
     size_t packed_bytes = ZSTD_compress2(writer->compressor, payload, room,
                                          writer->encoder.bytes.items, unpacked_bytes);
     if (ZSTD_isError(packed_bytes))
@@ -90,9 +95,8 @@ static bool seal(struct writer *writer, uint64_t run_id)
 
 static bool build_file(struct writer *writer, const struct profile *profile)
 {
-    if (!(writer->compressor = ZSTD_createCCtx()))
+    if (!writer->compressor)
         return false;
-    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
     struct schema_image image = {
         .profile = *profile,
@@ -106,15 +110,27 @@ static bool build_file(struct writer *writer, const struct profile *profile)
     return done && seal(writer, profile->process.run_id);
 }
 
+/* Making a compressor asks the processor for its features, which a virtual machine answers slowly.
+ */
+static _Atomic(ZSTD_CCtx *) kept_compressor;
+static bool keeps_compressor;
+
+void profile_expect_many_writes(void)
+{
+    keeps_compressor = true;
+}
+
 int profile_write_stream(const struct profile *profile, FILE *stream, struct error *error)
 {
     struct writer *writer = calloc(1, sizeof *writer);
     if (!writer)
         return error_no_memory(error);
+    writer->compressor = atomic_exchange(&kept_compressor, NULL) ?: ZSTD_createCCtx();
     bool done = build_file(writer, profile);
     if (done)
         fwrite(writer->file.items, 1, writer->file.count, stream);
-    ZSTD_freeCCtx(writer->compressor);
+    ZSTD_freeCCtx(keeps_compressor && done ? atomic_exchange(&kept_compressor, writer->compressor)
+                                           : writer->compressor);
     free(writer->encoder.bytes.items);
     free(writer->file.items);
     free(writer);

@@ -18,3 +18,6 @@ int profile_write_as(const struct profile *profile, const char *path, enum outpu
 
 /* Fails only for lack of memory. The caller checks the stream for errors. */
 int profile_write_stream(const struct profile *profile, FILE *stream, struct error *error);
+
+/* Lets the functions above keep some memory from one call to the next, until the process ends. */
+void profile_expect_many_writes(void);

@@ -119,15 +119,33 @@ static OUT_OF_LINE void settle_and_free(void *block)
     next.free(block);
 }
 
-static void free_when_counting(void *block)
+static ALWAYS_INLINE void end_counted_free(void *block, enum fast_result result)
 {
-    enum fast_result result = fast_free((uintptr_t)block);
-    if (result == FAST_REFUSED)
+    if (UNLIKELY(result == FAST_REFUSED))
         free_in_general(block);
-    else if (result == FAST_UNSETTLED)
+    else if (UNLIKELY(result == FAST_UNSETTLED))
         settle_and_free(block);
     else
         next.free(block);
+}
+
+static OUT_OF_LINE void free_for_another_thread(void *block, uint64_t offset, uint64_t *slot,
+                                                uint64_t word)
+{
+    end_counted_free(block, fast_free_remote(&(struct block_place){offset, slot, word, 0}));
+}
+
+/* This is fast_free, with the part that needs a stack frame kept apart. */
+static void free_when_counting(void *block)
+{
+    struct block_place place;
+    if (UNLIKELY(!blocks_locate_quickly((uintptr_t)block, &place)))
+        free_in_general(block);
+    else if (LIKELY(fast_is_own(&place)))
+        end_counted_free(block, fast_free_own((uintptr_t)block, &place));
+    else
+        free_for_another_thread(block, place.offset & BLOCK_ENTRY_OFFSET_MASK, place.slot,
+                                place.word);
 }
 
 /* Ends a move that the fast path has begun, and that it cannot end. */

@@ -119,8 +119,10 @@ static void adapt_to_patches(uint32_t flags)
 void hooks_start(void)
 {
     confinement_inherit();
+    symbols_hold_modules();
     next_resolve();
     marking_install();
+    symbols_release_modules();
     lost_install(symbols_find_in(symbols_find_first("gnu_get_libc_version").module, "exit"));
     mappings_note_hooks();
     PUBLISH(hooks_are_started, true);
