@@ -72,9 +72,9 @@ def peers(_runs: int) -> None:
     table("CPU time as a multiple of the bare run, from one run each:", ["", *OTHER_PEERS], rows)
 
 
-def allocation_calls(kind: Kind) -> int:
+def allocation_calls(kind: Kind, size: int) -> int:
     clear_scratch()
-    run(under_run("count", kind.command(kind.counted_size)), kind.environment)
+    run(under_run("count", kind.command(size)), kind.environment)
     report = json.loads(run([HEAPTALLY, "report", "--format", "json", "out.tally"]).stdout)
     return int(report["totals"]["allocated_blocks"])
 
@@ -82,21 +82,29 @@ def allocation_calls(kind: Kind) -> int:
 def pairs(_runs: int) -> None:
     """instructions added to an allocation call and its free, on every kind of program"""
 
-    def count(kind: Kind, mode: str) -> int:
+    def count(kind: Kind, size: int, mode: str) -> int:
         clear_scratch()
         environment = kind.environment | preloaded(mode, kind.allocator)
-        return instructions(kind.command(kind.counted_size), environment)
+        return instructions(kind.command(size), environment)
+
+    def totals(kind: Kind, size: int) -> list[int]:
+        """The calls, the instructions of the bare program, and those that each mode adds."""
+        bare = count(kind, size, "bare")
+        added = [count(kind, size, mode) - bare for mode in MODES]
+        return [allocation_calls(kind, size), bare, *added]
 
     def row(name: str) -> list[str]:
         kind = KINDS[name]
-        calls, bare = allocation_calls(kind), count(kind, "bare")
-        added = [count(kind, mode) - bare for mode in MODES]
+        short = totals(kind, kind.counted_size)
+        longer = totals(kind, min(3 * kind.counted_size, kind.timed_size))
+        calls, bare, *added = (after - before for before, after in zip(short, longer))
         limits = [700 if name in ("realloc", "new-stacks") else 500, 110, 18]
         cells = [judged(round(each / calls), limit, 0) for each, limit in zip(added, limits)]
-        return [name, f"{bare / calls:,.0f}", *cells]
+        at_first = ", ".join(f"{each / short[0]:.0f}" for each in short[2:])
+        return [name, f"{bare / calls:,.0f}", *cells, at_first]
 
-    title = "Instructions for each allocation call in the bare program, and what each mode adds:"
-    table(title, ["", "bare", *MODES], map(row, KINDS))
+    title = "Instructions for each further allocation call, bare, and what each mode adds:"
+    table(title, ["", "bare", *MODES, "the same three in a short run"], map(row, KINDS))
 
 
 def redis_instructions(mode: str, requests: int) -> int:

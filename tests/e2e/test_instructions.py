@@ -16,9 +16,9 @@ KINDS = {
     "realloc": ("buffers.c", [], 50_000, []),
 }
 RECORDED = {
-    "frame-pointers": {"exact": 653, "count": 98, "sample": 16.4},
-    "rust": {"exact": 441, "count": 141, "sample": 13.3},
-    "realloc": {"exact": 457, "count": 115, "sample": 15.3},
+    "frame-pointers": {"exact": 460, "count": 96, "sample": 16.2},
+    "rust": {"exact": 330, "count": 106, "sample": 13.3},
+    "realloc": {"exact": 319, "count": 102, "sample": 15.3},
 }
 
 

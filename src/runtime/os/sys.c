@@ -6,8 +6,10 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -54,14 +56,16 @@ int sys_read_fd_lines(int fd, char *buffer, size_t capacity, line_visitor *visit
     size_t length = 0;
     long count;
     while ((count = SYS_CALL(read, fd, input, sizeof input)) > 0) {
-        for (long i = 0; i < count; i++) {
-            buffer[length] = input[i];
-            if (input[i] != '\n') {
-                length += length + 1 < capacity;
-                continue;
-            }
+        for (const char *at = input, *end = input + count; at < end;) {
+            const char *newline = memchr(at, '\n', (size_t)(end - at));
+            size_t bytes = MIN((size_t)((newline ? newline : end) - at), capacity - 1 - length);
+            memcpy(buffer + length, at, bytes);
+            length += bytes;
+            if (!newline)
+                break;
             buffer[length] = '\0';
             length = 0;
+            at = newline + 1;
             if (!visit(context, buffer))
                 return 0;
         }

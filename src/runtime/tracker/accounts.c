@@ -95,50 +95,6 @@ uint32_t accounts_find_existing_label(struct tracker *tracker, uint32_t thread, 
     return find_or_add(tracker, &tracker->roots[FORMAT_NO_STACK], key, NULL);
 }
 
-static struct format_total *total_of(struct tracker *tracker, enum format_account_kind kind,
-                                     uint32_t subject)
-{
-    if (!subject)
-        return NULL;
-    struct branch_search search =
-        branch_search(&tracker->roots[ROOT_TOTALS], branch_key(BRANCH_TOTAL + kind, subject));
-    struct branch *branch = branch_find(tracker, &search);
-    if (branch)
-        return TABLE_AT(tracker->totals, struct format_total, branch->value);
-
-    uint32_t id = table_append(&tracker->store, &tracker->totals);
-    branch = id ? branch_add(tracker, &search, id) : NULL;
-    if (!branch)
-        return NULL;
-    struct format_total *total = TABLE_AT(tracker->totals, struct format_total, branch->value);
-    if (branch->value == id) {
-        total->kind = kind;
-        PUBLISH(total->subject, subject);
-    }
-    return total;
-}
-
-void accounts_report_step(struct tracker *tracker, uint32_t account, int64_t before, int64_t after)
-{
-    const int64_t whole_steps = -(int64_t)FORMAT_TOTAL_STEP_BYTES;
-    const struct format_account *key = tracker_account(tracker, account);
-    struct format_total *total = total_of(tracker, key->kind, accounts_total_subject(key));
-    if (!total)
-        return;
-    int64_t change = (after & whole_steps) - (before & whole_steps);
-    int64_t others = shared_fetch_add(&total->live_bytes, change) - (before & whole_steps);
-    if (change > 0)
-        shared_raise(&total->max_bytes, others + after);
-}
-
-void accounts_raise_total(struct tracker *tracker, enum format_account_kind kind, uint32_t subject,
-                          int64_t unreported_bytes)
-{
-    struct format_total *total = total_of(tracker, kind, subject);
-    if (total)
-        shared_raise(&total->max_bytes, LOAD(total->live_bytes) + unreported_bytes);
-}
-
 /* The fields of an account's sums or releases that have to do with the peak. */
 struct peak_fields {
     const int64_t *live_bytes, *live_blocks;
@@ -265,8 +221,8 @@ struct format_sums *accounts_change_live(struct tracker *tracker, uint32_t accou
     shared_fetch_add(&sums->live_blocks, blocks);
     const struct format_releases *releases = releases_of(tracker, account);
     shared_raise(&sums->max_bytes, before + bytes + (releases ? LOAD(releases->live_bytes) : 0));
-    if (accounts_cross_step(before, before + bytes))
-        accounts_report_step(tracker, account, before, before + bytes);
+    if (totals_cross_step(before, before + bytes))
+        totals_report_step(tracker, account, before, before + bytes);
     return sums;
 }
 
@@ -287,8 +243,8 @@ void accounts_release(struct tracker *tracker, uint32_t account, int64_t bytes)
                                           &releases->peak_number});
     }
     int64_t before = shared_add_pair(&releases->live_bytes, -bytes, -FORMAT_ONE_BLOCK);
-    if (accounts_cross_step(before, before - bytes))
-        accounts_report_step(tracker, account, before, before - bytes);
+    if (totals_cross_step(before, before - bytes))
+        totals_report_step(tracker, account, before, before - bytes);
 }
 
 void accounts_allocate(struct tracker *tracker, uint32_t account, const struct weight *weight)
@@ -415,7 +371,7 @@ static void absorb_releases(struct tracker *tracker, uint32_t account)
     STORE(sums->bytes_at_peak, whole.bytes_at_peak);
     STORE(sums->peak_number, whole.peak_number);
     if (released_bytes % FORMAT_TOTAL_STEP_BYTES) /* Both were rounded down. */
-        accounts_report_step(tracker, account, -1, 0);
+        totals_report_step(tracker, account, -1, 0);
 }
 
 static void move_count(int64_t *from, int64_t *baseline, int64_t *to)

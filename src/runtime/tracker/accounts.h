@@ -7,6 +7,7 @@
 #pragma once
 
 #include "runtime/tracker/shapes.h"
+#include "runtime/tracker/totals.h"
 
 /* Finds or adds the thread's account of this kind at a stack. 0 if there is no room. */
 uint32_t accounts_find(struct thread *thread, struct branch *stack, uint32_t label,
@@ -50,30 +51,14 @@ void accounts_free(struct tracker *tracker, uint32_t account, const struct weigh
 void accounts_resize(struct tracker *tracker, uint32_t account, const struct weight *before,
                      const struct weight *after);
 
-/* The label or the stack whose total the account belongs to. 0 if it has none. */
-static inline uint32_t accounts_total_subject(const struct format_account *key)
-{
-    return key->kind == FORMAT_ACCOUNT_LABEL ? key->label : key->node;
-}
-
 /* The part of the account's live bytes that its total lacks, because it is less than a step. */
 int64_t accounts_unreported_bytes(const struct tracker *tracker, uint32_t account);
-/* Raises a total's maximum to its live bytes, plus what its accounts have not reported. */
-void accounts_raise_total(struct tracker *tracker, enum format_account_kind kind, uint32_t subject,
-                          int64_t unreported_bytes);
 
 /* The remaining functions are for private sums. */
 
 /* Counts a free by another thread than the account's own. */
 void accounts_release(struct tracker *tracker, uint32_t account, int64_t bytes);
-/* Tells the stack's or label's total that the account has crossed a step. */
-void accounts_report_step(struct tracker *tracker, uint32_t account, int64_t before, int64_t after);
 void accounts_raise_maximum(struct tracker *tracker, uint32_t account);
-
-static ALWAYS_INLINE bool accounts_cross_step(int64_t before, int64_t after)
-{
-    return (uint64_t)(before ^ after) >= FORMAT_TOTAL_STEP_BYTES;
-}
 
 /* Returns the live bytes before the change. The first change after a new peak saves what the
  * account held at that peak. */
@@ -105,11 +90,11 @@ static ALWAYS_INLINE void accounts_allocate_own(struct tracker *tracker, uint32_
     if (after > LOAD(sums->max_bytes)) {
         if (LIKELY(account >= LOAD(tracker->releases.usable)))
             STORE(sums->max_bytes, after);
-        else if (!this_thread.thread->has_remote_frees || accounts_cross_step(before, after))
+        else if (!this_thread.thread->has_remote_frees || totals_cross_step(before, after))
             accounts_raise_maximum(tracker, account);
     }
-    if (UNLIKELY(accounts_cross_step(before, after)))
-        accounts_report_step(tracker, account, before, after);
+    if (UNLIKELY(totals_cross_step(before, after)))
+        totals_report_step(tracker, account, before, after);
 }
 
 static ALWAYS_INLINE void accounts_free_own(struct tracker *tracker, uint32_t account,
@@ -117,8 +102,8 @@ static ALWAYS_INLINE void accounts_free_own(struct tracker *tracker, uint32_t ac
 {
     struct format_sums *sums = tracker_sums(tracker, account);
     int64_t before = accounts_change_own(tracker, account, sums, -bytes, -FORMAT_ONE_BLOCK);
-    if (UNLIKELY(accounts_cross_step(before, before - bytes)))
-        accounts_report_step(tracker, account, before, before - bytes);
+    if (UNLIKELY(totals_cross_step(before, before - bytes)))
+        totals_report_step(tracker, account, before, before - bytes);
 }
 
 static ALWAYS_INLINE void accounts_count_temporary(struct tracker *tracker, uint32_t account)

@@ -9,7 +9,7 @@ enum { LEAST_THREADS = 16 };
  * there is no room. */
 static int64_t *sum_for(struct tracker *tracker, const struct format_account *key)
 {
-    uint32_t subject = accounts_total_subject(key);
+    uint32_t subject = totals_subject(key);
     if (!subject)
         return NULL;
     struct table *sums = &tracker->maxima.remainders[key->kind];
@@ -34,7 +34,7 @@ static void update(struct tracker *tracker)
             int64_t *sum = TABLE_AT(*sums, int64_t, subject);
             /* One account's own maximum covers whatever it alone leaves unreported. */
             if (*sum >= 2 * FORMAT_TOTAL_STEP_BYTES)
-                accounts_raise_total(tracker, kind, subject, *sum);
+                totals_raise(tracker, kind, subject, *sum);
             *sum = 0;
         }
     }

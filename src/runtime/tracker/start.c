@@ -61,6 +61,7 @@ static void init_tables(struct tracker *tracker)
     tracker->nodes.count = FORMAT_FIRST_NODE;
     table_init(&tracker->branches, TABLE_PRIVATE, sizeof(struct branch), 32);
     table_init(&tracker->module_of_number, TABLE_PRIVATE, sizeof(uint32_t), 16);
+    table_init(&tracker->total_of_account, TABLE_PRIVATE, sizeof(uint32_t), 16);
     for (uint32_t root = 0; root < FORMAT_FIRST_NODE; root++)
         tracker->roots[root].value = root;
     shapes_init(&tracker->shapes);

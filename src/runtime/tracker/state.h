@@ -193,7 +193,7 @@ struct tracker {
         variances, totals, pools, lost;
     uint32_t usable_accounts; /* Lower IDs are usable in every table that all accounts have. */
     struct table branches;
-    struct table module_of_number; /* uint32_t; 0 until it is in the file. */
+    struct table module_of_number, total_of_account; /* uint32_t; 0 until it is in the file. */
     struct lock module_lock, name_lock;
     struct branch roots[ROOT_COUNT]; /* The first are those of enum format_root. */
     uint32_t python_name_counts[2], python_path_count;

@@ -1,4 +1,5 @@
-/* The malloc family. malloc, free and realloc jump to their versions for the current path. */
+/* The malloc family. malloc, calloc, free and realloc jump to their versions for the current path.
+ */
 #include "runtime/interpose/preload/next.h"
 #include "runtime/interpose/preload/start.h"
 #include "runtime/loader/generation.h"
@@ -16,22 +17,10 @@ EXPORTED void free(void *block)
     hooks_current.free(block);
 }
 
-static OUT_OF_LINE void *calloc_in_general(size_t count, size_t each_bytes)
-{
-    hooks_ensure_started();
-    if (UNLIKELY(!recorder_is_on()))
-        return next.calloc(count, each_bytes);
-    void *block = next.calloc(count, each_bytes);
-    return hooks_current.record(block, count * each_bytes);
-}
-
-/* If the product overflows, the call fails, and it does not matter what was counted down. */
 EXPORTED void *calloc(size_t count, size_t each_bytes)
 {
     loader_note_calloc(each_bytes, __builtin_return_address(0));
-    if (wrapper_skips_allocation(count * each_bytes))
-        return next.calloc(count, each_bytes);
-    return calloc_in_general(count, each_bytes);
+    return hooks_current.calloc(count, each_bytes);
 }
 
 EXPORTED void *realloc(void *block, size_t bytes)

@@ -46,10 +46,13 @@ static void resolve_operators(void)
                                             DELETE_OPERATORS(OPERATOR_NAME)};
     /* The C++ library's operators call each other, and malloc, by their public names. */
     bool nothing_is_replaced = reaches_us("malloc") && reaches_us("free");
+    const ElfW(Dyn) *cxx_library = NULL;
     for (size_t i = 0; i < OPERATOR_COUNT; i++) {
         const ElfW(Dyn) *module = resolve_optional(names[i], &next.operators[i]);
+        if (module && module != cxx_library && is_cxx_library(module))
+            cxx_library = module;
         nothing_is_replaced &=
-            reaches_us(names[i]) && (!module || module == next.allocator || is_cxx_library(module));
+            reaches_us(names[i]) && (!module || module == next.allocator || module == cxx_library);
     }
     for (size_t i = 0; i < OPERATOR_COUNT; i++)
         next.operators[i].is_malloc = next.operators[i].is_allocators || nothing_is_replaced;

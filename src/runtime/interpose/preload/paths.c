@@ -16,6 +16,12 @@ static OUT_OF_LINE void *malloc_in_general(size_t bytes)
     return tracker_record(next.malloc(bytes), bytes);
 }
 
+/* If the product overflows, the call fails, and it does not matter what was counted down. */
+static OUT_OF_LINE void *calloc_in_general(size_t count, size_t each_bytes)
+{
+    return tracker_record(next.calloc(count, each_bytes), count * each_bytes);
+}
+
 static OUT_OF_LINE void record_and_free(void *block)
 {
     tracker_freeing(block);
@@ -57,6 +63,18 @@ static OUT_OF_LINE void *malloc_when_due(size_t bytes)
 static void *malloc_when_sampling(size_t bytes)
 {
     return LIKELY(sampler_skips(bytes)) ? next.malloc(bytes) : malloc_when_due(bytes);
+}
+
+static OUT_OF_LINE void *calloc_when_due(size_t count, size_t each_bytes)
+{
+    sampler_undo_skip(count * each_bytes);
+    return calloc_in_general(count, each_bytes);
+}
+
+static void *calloc_when_sampling(size_t count, size_t each_bytes)
+{
+    return LIKELY(sampler_skips(count * each_bytes)) ? next.calloc(count, each_bytes)
+                                                     : calloc_when_due(count, each_bytes);
 }
 
 static void free_when_sampling(void *block)
@@ -111,6 +129,11 @@ static ALWAYS_INLINE void *record_when_counting(void *block, size_t bytes)
 static void *malloc_when_counting(size_t bytes)
 {
     return record_when_counting(next.malloc(bytes), bytes);
+}
+
+static void *calloc_when_counting(size_t count, size_t each_bytes)
+{
+    return record_when_counting(next.calloc(count, each_bytes), count * each_bytes);
 }
 
 static OUT_OF_LINE void settle_and_free(void *block)
@@ -227,16 +250,18 @@ struct path_functions paths_functions(enum tracker_path path)
     bool keeps_origin = !tracker || tracker->options.realloc == HEAPTALLY_REALLOC_ORIGIN;
     switch (path) {
     case TRACKER_OFF:
-        return (struct path_functions){next.malloc, next.free, next.realloc, return_block};
+        return (struct path_functions){next.malloc, next.calloc, next.free, next.realloc,
+                                       return_block};
     case TRACKER_COUNT:
-        return (struct path_functions){malloc_when_counting, free_when_counting,
-                                       keeps_origin ? realloc_in_general : realloc_when_counting,
-                                       record_when_counting};
+        return (struct path_functions){
+            malloc_when_counting, calloc_when_counting, free_when_counting,
+            keeps_origin ? realloc_in_general : realloc_when_counting, record_when_counting};
     case TRACKER_SAMPLE:
-        return (struct path_functions){malloc_when_sampling, free_when_sampling,
-                                       realloc_when_sampling, record_when_sampling};
+        return (struct path_functions){malloc_when_sampling, calloc_when_sampling,
+                                       free_when_sampling, realloc_when_sampling,
+                                       record_when_sampling};
     default:
-        return (struct path_functions){malloc_in_general, free_when_exact, realloc_when_exact,
-                                       tracker_record};
+        return (struct path_functions){malloc_in_general, calloc_in_general, free_when_exact,
+                                       realloc_when_exact, tracker_record};
     }
 }

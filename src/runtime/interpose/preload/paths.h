@@ -6,6 +6,7 @@
 
 struct path_functions {
     void *(*malloc)(size_t bytes);
+    void *(*calloc)(size_t count, size_t each_bytes);
     void (*free)(void *block);
     void *(*realloc)(void *old, size_t bytes);
     /* Records what another hook has got from the allocator, which may be NULL, and returns it. The

@@ -30,6 +30,11 @@ static void *start_and_malloc(size_t bytes)
     return started_functions().malloc(bytes);
 }
 
+static void *start_and_calloc(size_t count, size_t each_bytes)
+{
+    return started_functions().calloc(count, each_bytes);
+}
+
 static void start_and_free(void *block)
 {
     started_functions().free(block);
@@ -46,8 +51,8 @@ static void *start_and_record(void *block, size_t bytes)
 }
 
 bool hooks_are_started;
-struct path_functions hooks_current = {start_and_malloc, start_and_free, start_and_realloc,
-                                       start_and_record};
+struct path_functions hooks_current = {start_and_malloc, start_and_calloc, start_and_free,
+                                       start_and_realloc, start_and_record};
 
 /* Another module's malloc comes before ours, and has not yet passed a call on to us. Until it does,
  * the profile says that the program has a malloc of its own. */
@@ -66,6 +71,7 @@ static void follow_path(enum tracker_path path)
         functions.malloc = note_first_malloc;
     }
     STORE(hooks_current.malloc, functions.malloc);
+    STORE(hooks_current.calloc, functions.calloc);
     STORE(hooks_current.free, functions.free);
     STORE(hooks_current.realloc, functions.realloc);
     STORE(hooks_current.record, functions.record);
