@@ -1,6 +1,7 @@
 """What the built product offers to scripts, as lines. `./dev freeze` runs this file, which adds
 the new lines to the lists in tests/frozen; test_compatibility.py fails if one of those goes."""
 
+import functools
 import json
 import re
 import tempfile
@@ -78,6 +79,29 @@ def json_fields(directory):
         yield from fields("rss", "--pid", process.host_pid)
 
 
+def schema_members(_directory):
+    """Every member that the schema documents, including those that only rare output has."""
+    schema = json.loads((ROOT / "docs/report.schema.json").read_text())
+
+    def below(node, path, entered):
+        pointer = node.get("$ref")
+        if pointer and pointer not in entered:
+            target = functools.reduce(dict.get, pointer.split("/")[1:], schema)
+            yield from below(target, path, {*entered, pointer})
+        for part in node.get("allOf", []) + node.get("anyOf", []):
+            yield from below(part, path, entered)
+        if "items" in node:
+            yield from below(node["items"], f"{path}[]", entered)
+        for key, member in node.get("properties", {}).items():
+            yield f"{path}.{key}"
+            yield from below(member, f"{path}.{key}", entered)
+
+    used = set(re.findall(r'"\$ref": "#/\$defs/(\w+)"', json.dumps(schema)))
+    yield from below(schema, "report ", set())
+    for name in sorted(schema["$defs"].keys() - used):
+        yield from below(schema["$defs"][name], f"{name} ", set())
+
+
 def routes(directory):
     """Each route with its content type, and each metric with its type and labels."""
     with service(directory / "service.tally"), serve(directory) as server:
@@ -91,7 +115,13 @@ def routes(directory):
         yield from (f"heaptally_{name} {{{label}}}" for label in labels)
 
 
-LISTS = {"flags": flags, "variables": variables, "json": json_fields, "routes": routes}
+LISTS = {
+    "flags": flags,
+    "variables": variables,
+    "json": json_fields,
+    "schema": schema_members,
+    "routes": routes,
+}
 
 
 def frozen(name):

@@ -13,6 +13,7 @@ SAMPLES = ROOT / "tests/samples"
 FIELDS = "live_bytes live_blocks bytes_at_peak max_bytes allocated_bytes allocated_blocks".split()
 THREAD_DATA = 288  # What glibc keeps for the worker.
 WITH_HISTORY = ["v1-history-finished.tally", "v1-history-unfinished.tally"]
+WITH_HISTORY += ["v1-packed-finished.tally", "v1-packed-unfinished.tally"]  # Chunks share pages.
 
 
 @pytest.mark.parametrize("name", ["v1-finished.tally", "v1-unfinished.tally", *WITH_HISTORY])

@@ -121,15 +121,10 @@ void launches_note_start(void)
         FETCH_ADD(table->stray_starts, 1);
 }
 
-bool launches_are_awaited(void)
-{
-    return table && !LOAD(table->is_closed);
-}
-
 bool launches_note_no_file(void)
 {
     struct launch_program *program =
-        launches_are_awaited() ? find_or_add(own_key, host.program) : NULL;
+        table && !LOAD(table->is_closed) ? find_or_add(own_key, host.program) : NULL;
     if (program)
         FETCH_ADD(program->without_file, 1);
     return program;

@@ -10,8 +10,6 @@
 void launches_open(void);
 /* Counts this program as tracked. */
 void launches_note_start(void);
-/* Whether `run` has yet to collect the profiles. It then replaces those of ended processes. */
-bool launches_are_awaited(void);
 /* Counts this process as one that has no file. Returns false if `run` will not learn of it. */
 bool launches_note_no_file(void);
 

@@ -109,7 +109,7 @@ static ALWAYS_INLINE bool split_top(struct thread *thread, const struct block_pl
     size_t bytes = sizeof(uint64_t) << (BLOCK_TOP_SPAN_BITS - finer_bits);
     size_t index = place->offset >> BLOCK_TOP_SPAN_BITS, ahead = 0;
     if (index + 1 < BLOCK_REGION_WORDS && is_link_to(LOAD(place->slot[1]), finer_bits)) {
-        while (ahead < index % WORDS_PER_LINE && !LOAD(place->slot[-1 - ahead]))
+        while (ahead < index % WORDS_PER_LINE && !LOAD(*(place->slot - 1 - ahead)))
             ahead++;
     }
     size_t count = 1 + ahead;

@@ -2,7 +2,6 @@
 
 #include "runtime/loader/objects.h"
 #include "runtime/output/discard.h"
-#include "runtime/output/launches.h"
 #include "runtime/output/naming.h"
 #include "runtime/output/output.h"
 #include "runtime/tracker/history.h"
@@ -82,8 +81,7 @@ void tracker_before_leaving(enum format_state state)
     if (!tracker)
         return;
     bring_up_to_date(tracker);
-    if (!launches_are_awaited())
-        store_trim(&tracker->store);
+    store_trim(&tracker->store);
     PUBLISH(tracker->process->state, state);
 }
 

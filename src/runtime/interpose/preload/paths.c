@@ -218,8 +218,16 @@ static void *realloc_when_counting(void *old, size_t bytes)
     return old ? move_when_counting(old, bytes) : realloc_null_when_counting(bytes);
 }
 
+/* Most allocators are about to touch this, and the wait for it then overlaps that for the tables.
+ */
+static ALWAYS_INLINE void prefetch_header(void *block)
+{
+    __builtin_prefetch((void *)((uintptr_t)block - sizeof block), 1);
+}
+
 static void free_when_exact(void *block)
 {
+    prefetch_header(block);
     if (LIKELY(exact_try_free(block)))
         next.free(block);
     else
@@ -228,6 +236,7 @@ static void free_when_exact(void *block)
 
 static OUT_OF_LINE void *move_when_exact(void *old, size_t bytes)
 {
+    prefetch_header(old);
     struct move move;
     if (UNLIKELY(!exact_try_move_begin(old, &move)))
         return realloc_in_general(old, bytes);

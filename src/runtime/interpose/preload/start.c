@@ -121,14 +121,11 @@ static void adapt_to_patches(uint32_t flags)
         stop_awaiting_malloc();
 }
 
-/* No thread can exist yet, because creating one allocates. */
-void hooks_start(void)
+static void start(void)
 {
     confinement_inherit();
-    symbols_hold_modules();
     next_resolve();
     marking_install();
-    symbols_release_modules();
     lost_install(symbols_find_in(symbols_find_first("gnu_get_libc_version").module, "exit"));
     mappings_note_hooks();
     PUBLISH(hooks_are_started, true);
@@ -154,6 +151,14 @@ void hooks_start(void)
         next.malloc = fresh_wrap_malloc(next.malloc);
     if (tracker_current())
         adapt_to_patches(patching_start());
+}
+
+/* No thread can exist yet, because creating one allocates. */
+void hooks_start(void)
+{
+    symbols_hold_modules();
+    start();
+    symbols_release_modules();
 }
 
 #ifdef __x86_64__
