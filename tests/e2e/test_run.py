@@ -170,6 +170,16 @@ def test_a_limit_on_file_size_is_one_warning(tmp_path, limit_kib):
     assert os.listdir(tmp_path) in ([], ["a.tally"])
 
 
+@pytest.mark.parametrize("descriptors", [24, 1024])
+def test_every_one_of_many_children_is_finished(tmp_path, hold, descriptors):
+    script = f"for n in $(seq 40); do {hold} $n; done"
+    limit = ["prlimit", f"--nofile={descriptors}"]
+    result = run(*limit, HEAPTALLY, "run", "-q", "-o", "a.tally", "sh", "-c", script, cwd=tmp_path)
+    assert "unfinished" not in result.stderr
+    assert all(is_finished(path) for path in tmp_path.iterdir())
+    assert sorted(held_bytes(path) for path in tmp_path.glob("a.hold*")) == list(range(1, 41))
+
+
 def test_dev_null_gives_the_summary_alone(tmp_path, hold):
     result = heaptally("run", "-o", "/dev/null", hold, 100, cwd=tmp_path, env={"TMPDIR": tmp_path})
     assert "hold" in result.stderr and "warning" not in result.stderr

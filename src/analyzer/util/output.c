@@ -181,32 +181,37 @@ static int close_stream(struct output *output)
     return earlier_code ? earlier_code : EIO;
 }
 
+/* What is left to do for one output of a commit. */
 struct naming {
-    const struct output *output;
+    const struct output *output; /* NULL if it needs no replacing. */
     char source[DESCRIPTOR_PATH_BYTES];
-    int code;
+    int code; /* 0 or an errno value. */
 };
 
 /* Linux cannot link over an existing name, so that takes two steps. */
-static void link_and_rename(struct naming *naming)
+static void link_and_rename(struct naming namings[OUTPUT_MOST_AT_ONCE])
 {
-    const struct output *output = naming->output;
-    bool is_done = linkat(AT_FDCWD, naming->source, AT_FDCWD, output->temporary_path,
-                          AT_SYMLINK_FOLLOW) == 0 &&
-                   rename(output->temporary_path, output->path) == 0;
-    naming->code = is_done ? 0 : errno;
+    for (struct naming *naming = namings; naming < namings + OUTPUT_MOST_AT_ONCE; naming++) {
+        const struct output *output = naming->output;
+        if (!output)
+            continue;
+        bool is_done = linkat(AT_FDCWD, naming->source, AT_FDCWD, output->temporary_path,
+                              AT_SYMLINK_FOLLOW) == 0 &&
+                       rename(output->temporary_path, output->path) == 0;
+        naming->code = is_done ? 0 : errno;
+    }
 }
 
-static int run_helper(void *naming)
+static int run_helper(void *namings)
 {
     setpgid(0, 0);
-    link_and_rename(naming);
+    link_and_rename(namings);
     return 0;
 }
 
 /* A kill between the two steps would leave the temporary name behind. So a child in a process group
  * of its own takes them, which shares our memory while we wait. False if there can be no child. */
-static bool replace_in_helper(struct naming *naming)
+static bool replace_in_helper(struct naming *namings)
 {
     const int shared = CLONE_VM | CLONE_FILES | CLONE_FS;
     char *stack = malloc(HELPER_STACK_BYTES);
@@ -214,7 +219,7 @@ static bool replace_in_helper(struct naming *naming)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pid_t helper =
-        stack ? clone(run_helper, stack + HELPER_STACK_BYTES, shared | CLONE_VFORK, naming) : -1;
+        stack ? clone(run_helper, stack + HELPER_STACK_BYTES, shared | CLONE_VFORK, namings) : -1;
     if (helper > 0)
         waitpid(helper, NULL, __WALL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -222,20 +227,18 @@ static bool replace_in_helper(struct naming *naming)
     return helper > 0;
 }
 
-/* Returns 0 or an errno value. */
-static int put_in_place(const struct output *output)
+/* Gives the file its name, unless that needs link_and_rename. */
+static void put_in_place(const struct output *output, struct naming *naming)
 {
-    if (output->unnamed < 0)
-        return rename(output->temporary_path, output->path) == 0 ? 0 : errno;
-    struct naming naming = {.output = output, .code = EINTR};
-    snprintf(naming.source, sizeof naming.source, "/proc/self/fd/%d", output->unnamed);
-    if (linkat(AT_FDCWD, naming.source, AT_FDCWD, output->path, AT_SYMLINK_FOLLOW) == 0)
-        return 0;
-    if (errno != EEXIST)
-        return errno;
-    if (!may_start_helpers || !replace_in_helper(&naming))
-        link_and_rename(&naming);
-    return naming.code;
+    if (output->unnamed < 0) {
+        naming->code = rename(output->temporary_path, output->path) == 0 ? 0 : errno;
+        return;
+    }
+    snprintf(naming->source, sizeof naming->source, "/proc/self/fd/%d", output->unnamed);
+    if (linkat(AT_FDCWD, naming->source, AT_FDCWD, output->path, AT_SYMLINK_FOLLOW) == 0)
+        return;
+    naming->output = errno == EEXIST ? output : NULL;
+    naming->code = naming->output ? EINTR : errno;
 }
 
 void output_allow_helpers(void)
@@ -243,20 +246,35 @@ void output_allow_helpers(void)
     may_start_helpers = true;
 }
 
+void output_commit_many(struct output *outputs, size_t count, int *results, struct error *errors)
+{
+    struct naming namings[OUTPUT_MOST_AT_ONCE] = {0};
+    bool replaces_any = false;
+    for (size_t i = 0; i < count; i++) {
+        results[i] = 0;
+        namings[i].code = close_stream(&outputs[i]);
+        if (!namings[i].code && outputs[i].temporary_path &&
+            !(results[i] = refuse_running_profile(&outputs[i], &errors[i])))
+            put_in_place(&outputs[i], &namings[i]);
+        replaces_any |= namings[i].output != NULL;
+    }
+    if (replaces_any && (!may_start_helpers || !replace_in_helper(namings)))
+        link_and_rename(namings);
+    for (size_t i = 0; i < count; i++) {
+        if (namings[i].code)
+            results[i] = cannot_write(&errors[i], namings[i].code, outputs[i].path);
+        if (!results[i]) {
+            free(outputs[i].temporary_path);
+            outputs[i].temporary_path = NULL;
+        }
+        output_discard(&outputs[i]);
+    }
+}
+
 int output_commit(struct output *output, struct error *error)
 {
-    int code = close_stream(output);
-    int result = code ? cannot_write(error, code, output->path) : 0;
-    if (!result && output->temporary_path) {
-        result = refuse_running_profile(output, error);
-        if (!result && (code = put_in_place(output)))
-            result = cannot_write(error, code, output->path);
-    }
-    if (!result) {
-        free(output->temporary_path);
-        output->temporary_path = NULL;
-    }
-    output_discard(output);
+    int result;
+    output_commit_many(output, 1, &result, error);
     return result;
 }
 

@@ -32,12 +32,16 @@ struct output {
 };
 
 /* Refuses with -EBUSY to replace a profile that a process still writes to. After success, exactly
- * one of the two functions below must follow. */
+ * one of the three functions below must follow. */
 int output_open(struct output *output, const char *path, enum output_access access,
                 struct error *error);
 
 /* Puts the file in place. If that or any write failed, the old file stays. */
 int output_commit(struct output *output, struct error *error);
+
+/* The same for several outputs, which then share one helper. Each has its own result and error. */
+enum { OUTPUT_MOST_AT_ONCE = 16 };
+void output_commit_many(struct output *outputs, size_t count, int *results, struct error *errors);
 
 void output_discard(struct output *output);
 

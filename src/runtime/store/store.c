@@ -59,7 +59,8 @@ static int resize(struct store *store, int fd, uint64_t needed_bytes)
 static void set_writable(int fd, bool is_writable)
 {
     struct stat status = {0};
-    if (SYS_CALL(newfstatat, fd, "", &status, AT_EMPTY_PATH) == 0)
+    if (SYS_CALL(newfstatat, fd, "", &status, AT_EMPTY_PATH) == 0 &&
+        !(status.st_mode & S_IWUSR) == is_writable)
         SYS_CALL(fchmod, fd, (status.st_mode & ~(S_IFMT | S_IWUSR)) | (is_writable ? S_IWUSR : 0));
 }
 

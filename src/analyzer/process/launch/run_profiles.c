@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,12 +19,18 @@
 /* How long to wait, in all, for children that are about to end too, as after Ctrl-C. */
 enum { GRACE_STEPS = 25, GRACE_STEP_US = 10000 };
 enum { MOST_LISTED_PROGRAMS = 4 };
+/* A larger profile does not wait for others, because its unfinished file holds much disk space. */
+enum { MOST_WAITING_ACCOUNTS = 1024 };
 
 struct finisher {
     const struct ended_run *run;
     struct run_profiles *profiles;
     uint64_t end_ns;
     unsigned grace_steps;
+    /* Finished profiles that have yet to replace the unfinished ones. */
+    size_t staged_count;
+    struct output outputs[OUTPUT_MOST_AT_ONCE];
+    const struct run_profile *staged[OUTPUT_MOST_AT_ONCE];
 };
 
 static void count_failure(struct run_profiles *profiles, const char *path, const char *reason)
@@ -264,8 +271,12 @@ static int finish_member(struct finisher *finisher, struct run_profile *member, 
     record_unseen(finisher, member);
     result = symbolizer_name_frames(run->symbolizer, member->profile, 0, error);
     run->inspect(run->context, member);
-    if (result == 0 && !member->peek.locked && !run->destination->discards)
-        result = profile_write(member->profile, member->path, error);
+    if (result == 0 && !member->peek.locked && !run->destination->discards) {
+        result = profile_stage(member->profile, member->path, OUTPUT_PRIVATE,
+                               &finisher->outputs[finisher->staged_count], error);
+        if (result == 0)
+            finisher->staged[finisher->staged_count++] = member;
+    }
     /* `run` lists them itself, so its summary need not. */
     member->profile->process.untracked_children = NULL;
     return result;
@@ -306,8 +317,23 @@ static bool runtime_has_warned(const struct run_profile *member, int code)
            (code == ENOSPC || code == EDQUOT || code == EFBIG);
 }
 
+static void commit_staged(struct finisher *finisher)
+{
+    int results[OUTPUT_MOST_AT_ONCE];
+    struct error errors[OUTPUT_MOST_AT_ONCE];
+    output_commit_many(finisher->outputs, finisher->staged_count, results, errors);
+    for (size_t i = 0; i < finisher->staged_count; i++) {
+        if (results[i] < 0 && !runtime_has_warned(finisher->staged[i], -results[i]))
+            count_failure(finisher->profiles, finisher->staged[i]->shown_path, errors[i].message);
+    }
+    finisher->staged_count = 0;
+}
+
 static void finish_members(struct finisher *finisher)
 {
+    /* Each staged profile holds two descriptors. */
+    enum { DESCRIPTORS_FOR_EACH = 16 };
+    size_t most_staged = MIN((size_t)getdtablesize() / DESCRIPTORS_FOR_EACH, OUTPUT_MOST_AT_ONCE);
     for (size_t i = 0; i < finisher->profiles->list.count; i++) {
         struct run_profile *member = &finisher->profiles->list.items[i];
         struct error error;
@@ -318,11 +344,15 @@ static void finish_members(struct finisher *finisher)
             check_for_truncation(finisher, basename(member->path), false);
         if (result < 0 && !runtime_has_warned(member, -result))
             count_failure(finisher->profiles, member->shown_path, error.message);
+        if (finisher->staged_count >= most_staged || member->is_command ||
+            (member->profile && member->profile->account_count > MOST_WAITING_ACCOUNTS))
+            commit_staged(finisher);
         if (member->profile)
             keep_the_highest_whole(finisher, member);
         if (finisher->run->destination->discards)
             unlink(member->path);
     }
+    commit_staged(finisher);
 }
 
 void run_profiles_finish(const struct ended_run *run, struct run_profiles *profiles)

@@ -137,18 +137,21 @@ int profile_write_stream(const struct profile *profile, FILE *stream, struct err
     return done ? 0 : error_no_memory(error);
 }
 
+int profile_stage(const struct profile *profile, const char *path, enum output_access access,
+                  struct output *output, struct error *error)
+{
+    int result = output_open(output, path, access, error);
+    if (!result && (result = profile_write_stream(profile, output->stream, error)))
+        output_discard(output);
+    return result;
+}
+
 int profile_write_as(const struct profile *profile, const char *path, enum output_access access,
                      struct error *error)
 {
     struct output output;
-    int result = output_open(&output, path, access, error);
-    if (result)
-        return result;
-    if ((result = profile_write_stream(profile, output.stream, error))) {
-        output_discard(&output);
-        return result;
-    }
-    return output_commit(&output, error);
+    int result = profile_stage(profile, path, access, &output, error);
+    return result ? result : output_commit(&output, error);
 }
 
 int profile_write(const struct profile *profile, const char *path, struct error *error)

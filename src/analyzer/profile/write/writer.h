@@ -16,6 +16,10 @@ int profile_write(const struct profile *profile, const char *path, struct error 
 int profile_write_as(const struct profile *profile, const char *path, enum output_access access,
                      struct error *error);
 
+/* Does all but commit the output. */
+int profile_stage(const struct profile *profile, const char *path, enum output_access access,
+                  struct output *output, struct error *error);
+
 /* Fails only for lack of memory. The caller checks the stream for errors. */
 int profile_write_stream(const struct profile *profile, FILE *stream, struct error *error);
 
