@@ -92,7 +92,8 @@ def fleet(process_count: int, interval: str) -> Iterator[Server]:
             )
             first_line(stack.enter_context(worker))
         command = [str(BUILD / "bin/heaptally"), "serve", "--listen", "127.0.0.1:0", directory]
-        process = stack.enter_context(started([*command, "--max-processes", str(process_count)]))
+        command += ["--min-age", "0s", "--max-processes", str(process_count)]
+        process = stack.enter_context(started(command))
         line = first_line(process)
         address = re.search(r"http://(.*)/", line) or sys.exit(line)
         yield Server(process.pid, address[1])

@@ -33,8 +33,8 @@ static struct visited describe(const struct dl_phdr_info *info)
     return (struct visited){module, symbols_table_of(module, info->dlpi_addr)};
 }
 
-/* The start of a process asks every module for hundreds of names, so it lists their tables first.
- */
+/* The start of a process asks every module for hundreds of names, so it lists their tables
+ * first. */
 static struct {
     size_t count; /* 0: the loader has to be asked. */
     struct visited modules[512];

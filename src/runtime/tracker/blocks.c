@@ -39,8 +39,7 @@ static __attribute__((noinline)) struct block_region *find_or_add_region(struct 
 /* Takes up to *count groups of words, each of so many bytes, and says how many it took. NULL if
  * there is no memory. They come from the thread's own page, so that threads share no cache line by
  * chance. Each span has pages of its own, so that the links in coarser words do not keep finer ones
- * resident.
- */
+ * resident. */
 static ALWAYS_INLINE uint64_t *take_words(struct thread *thread, unsigned span_bits, size_t bytes,
                                           size_t *count)
 {

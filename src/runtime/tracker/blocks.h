@@ -20,8 +20,8 @@ static ALWAYS_INLINE struct block_region **blocks_region_bucket(struct block_tab
     return &table->regions[(address >> BLOCK_REGION_BITS) % BLOCK_REGION_BUCKETS];
 }
 
-/* Makes the region of the address the thread's latest. NULL if no block was ever near the address.
- */
+/* Makes the region of the address the thread's latest. NULL if no block was ever near the
+ * address. */
 static ALWAYS_INLINE struct block_region *blocks_switch_region(struct block_table *table,
                                                                uintptr_t address)
 {

@@ -18,8 +18,8 @@ struct event {
     bool is_nested;
 };
 
-/* Returns the account of the block's stack, or 0 if it has none. So does charge_usual_allocation.
- */
+/* Returns the account of the block's stack, or 0 if it has none. So does
+ * charge_usual_allocation. */
 uint32_t charge_any_allocation(struct event event, uintptr_t address, size_t bytes,
                                const struct caller *caller, enum known_address known);
 /* The caller has already removed the block from the table. */

@@ -126,8 +126,7 @@ struct choice {
 };
 
 /* True with the chance part / whole. Only the upper bits of this generator count, and those are
- * good.
- */
+ * good. */
 static ALWAYS_INLINE bool happens(struct choice *choice, int64_t part, int64_t whole)
 {
     choice->random = choice->random * 0xd1342543de82ef95 + 1;

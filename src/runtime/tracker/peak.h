@@ -10,7 +10,7 @@
  * While no other thread publishes, it also notes each new peak at once, which makes one thread
  * exact.
  *
- * The fast paths only compare kept_bytes with a floor and a ceiling that stand for all three. */
+ * The fast paths only compare kept_bytes with a floor and a ceiling that stand for all of this. */
 #pragma once
 
 #include "runtime/tracker/state.h"

@@ -155,8 +155,8 @@ static void bind_to_caller(struct thread *thread)
     this_thread.unwinder = thread->stacks->unwinder;
     SIGNAL_FENCE();
     this_thread.blocks = tracker->blocks;
-    /* With --find-lost, a fork does not wipe the block table, and so the fast paths would miss it.
-     */
+    /* With --find-lost, a fork does not wipe the block table, and so the fast paths would miss
+     * it. */
     if (tracker->sums_are_private && !tracker->options.find_lost)
         this_thread.exact_tracker = tracker;
     lives_init_thread(thread);

@@ -1,6 +1,6 @@
 /* The *total* of a stack or a label has its maximum over all threads. An account tells its total
- * only of whole steps of FORMAT_TOTAL_STEP_BYTES, so that threads rarely write to the same record.
- */
+ * only of whole steps of FORMAT_TOTAL_STEP_BYTES, so that threads rarely write to the same
+ * record. */
 #pragma once
 
 #include "runtime/tracker/state.h"

@@ -15,9 +15,9 @@
 
 enum { MEMO_SLOT_BITS = 14, MEMO_SLOTS = 1 << MEMO_SLOT_BITS, MEMO_CELLS = 63 << 10 };
 
-/* For a first entry, the stack pointer and the return address. For a later one, the address of
- * the failed check and the word that was found. If that check was reached by a link, the
- * position of the entry, which is never 0, goes above that address. */
+/* For a first entry, the stack pointer and the return address. For a later one, the address of the
+ * failed check and the word that was found. If that check was reached by a link, the position of
+ * the entry, which is never 0, goes above that address. */
 struct memo_key {
     uintptr_t place, word;
 };

@@ -211,8 +211,8 @@ static void execute(struct machine *machine, uint8_t instruction)
     }
 }
 
-/* Takes an instruction of one or two bytes that is among the commonest. Returns its length, or 0.
- */
+/* Takes an instruction of one or two bytes that is among the commonest. Returns its length, or
+ * 0. */
 static ALWAYS_INLINE unsigned execute_common(struct machine *machine, const uint8_t *bytes)
 {
     const struct eh_function *function = machine->function;

@@ -110,8 +110,8 @@ static bool build_file(struct writer *writer, const struct profile *profile)
     return done && seal(writer, profile->process.run_id);
 }
 
-/* Making a compressor asks the processor for its features, which a virtual machine answers slowly.
- */
+/* Making a compressor asks the processor for its features, which a virtual machine answers
+ * slowly. */
 static _Atomic(ZSTD_CCtx *) kept_compressor;
 static bool keeps_compressor;
 

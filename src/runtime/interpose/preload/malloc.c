@@ -1,5 +1,5 @@
-/* The malloc family. malloc, calloc, free and realloc jump to their versions for the current path.
- */
+/* The malloc family. malloc, calloc, free and realloc jump to their versions for the current
+ * path. */
 #include "runtime/interpose/preload/next.h"
 #include "runtime/interpose/preload/start.h"
 #include "runtime/loader/generation.h"

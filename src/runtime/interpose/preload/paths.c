@@ -218,8 +218,8 @@ static void *realloc_when_counting(void *old, size_t bytes)
     return old ? move_when_counting(old, bytes) : realloc_null_when_counting(bytes);
 }
 
-/* Most allocators are about to touch this, and the wait for it then overlaps that for the tables.
- */
+/* Most allocators are about to touch this, and the wait for it then overlaps that for the
+ * tables. */
 static ALWAYS_INLINE void prefetch_header(void *block)
 {
     __builtin_prefetch((void *)((uintptr_t)block - sizeof block), 1);
