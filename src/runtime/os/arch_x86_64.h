@@ -72,13 +72,15 @@ static inline int64_t arch_shared_add_pair(int64_t *pair, int64_t first, int64_t
 {
     int64_t low = __atomic_load_n(&pair[0], __ATOMIC_RELAXED);
     int64_t high = __atomic_load_n(&pair[1], __ATOMIC_RELAXED);
-    for (bool replaced = false; !replaced;) {
+    for (;;) {
+        bool replaced;
         __asm__ volatile("lock cmpxchg16b %1"
                          : "=@ccz"(replaced), "+m"(*(int64_t(*)[2])pair), "+a"(low), "+d"(high)
                          : "b"(low + first), "c"(high + second)
                          : "memory");
+        if (replaced)
+            return low;
     }
-    return low;
 }
 
 static inline bool arch_differs(const uintptr_t *word, uintptr_t value)

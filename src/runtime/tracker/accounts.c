@@ -19,9 +19,9 @@ static struct format_variances *variances_of(const struct tracker *tracker, uint
 static __attribute__((noinline)) bool make_room_for(struct tracker *tracker, uint32_t id)
 {
     struct table *tables[] = {&tracker->accounts, &tracker->sums, &tracker->shapes.words,
-                              has_variances(tracker) ? &tracker->variances : &tracker->sums};
+                              has_variances(tracker) ? &tracker->variances : NULL, NULL};
     uint32_t usable = UINT32_MAX;
-    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
+    for (size_t i = 0; tables[i]; i++) {
         if (!table_reach(&tracker->store, tables[i], id))
             return false;
         usable = MIN(usable, LOAD_ACQUIRE(tables[i]->usable));
