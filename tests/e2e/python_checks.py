@@ -185,11 +185,16 @@ def check_attach(python, directory):
 
 
 def check_daemon_threads(python, directory):
-    """They allocate without the GIL while the interpreter frees their states."""
+    """They allocate without the GIL while the interpreter frees their states and its strings. Some
+    are held in the middle of an allocation until that is over."""
+    start = "threading.Thread(target=extension.churn_for_ever, daemon=True).start()"
     script = (
         "import extension, threading, time\n"
-        "for _ in range(3):\n"
-        "    threading.Thread(target=extension.churn_for_ever, daemon=True).start()\n"
+        "dying_at_exit = [compile(str(n), 'code', 'eval') for n in range(20_000)]\n"
+        f"for _ in range(12): {start}\n"
+        "time.sleep(0.05)\n"
+        "extension.stall_until_finalized()\n"
+        f"for _ in range(3): {start}\n"
         "time.sleep(0.02)"
     )
     environment = prepare(python, directory)

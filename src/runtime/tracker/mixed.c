@@ -1,5 +1,6 @@
 #include "runtime/tracker/mixed.h"
 
+#include "runtime/python/readers.h"
 #include "runtime/tracker/accounts.h"
 #include "runtime/tracker/modules.h"
 #include "runtime/tracker/python_frames.h"
@@ -41,6 +42,7 @@ struct mixed_cache {
     uint32_t native_serial, capture_count;
     uint32_t max_frames;
 
+    struct python_reader *reader;
     struct python_step *walked;  /* Scratch, innermost first. */
     struct python_level *levels; /* Outermost first. The one at index -1 has only a path. */
     uint32_t level_count, all_deaths;
@@ -68,6 +70,7 @@ static __attribute__((noinline)) struct mixed_cache *new_cache(struct thread *th
         return NULL;
     }
     cache->max_frames = max_frames;
+    cache->reader = python_new_reader();
     cache->walked = (struct python_step *)(cache + 1);
     cache->steps = (struct merge_step *)(cache->walked + level_count);
     cache->levels = (struct python_level *)(cache->steps + step_count) + 1;
@@ -102,6 +105,7 @@ static __attribute__((noinline)) void stop_following(struct tracker *tracker)
 static ALWAYS_INLINE struct branch *read_levels(struct tracker *tracker, struct mixed_cache *cache,
                                                 bool may_run_python)
 {
+    python_mark_reader(cache->reader, tracker->pid);
     struct python_walk walk = {0};
     if (LIKELY(may_run_python))
         walk = python_walk(cache->walked, cache->max_frames);
@@ -136,6 +140,7 @@ static ALWAYS_INLINE struct branch *read_levels(struct tracker *tracker, struct 
             path = frame ? extend_path(tracker, path, frame) : NULL;
         *level++ = (struct python_level){*step, frame, path};
     }
+    python_mark_reader(cache->reader, 0);
     cache->level_count = path ? (uint32_t)(level - cache->levels) : 0;
     return path;
 }

@@ -3,11 +3,13 @@
 #include "runtime/interpose/common/in_allocator.h"
 #include "runtime/interpose/common/python_reuse.h"
 #include "runtime/python/interpreter.h"
+#include "runtime/python/readers.h"
 
 #include <string.h>
 
 enum {
-    FIRST_DOMAIN = 1,      /* PYMEM_DOMAIN_MEM. The raw domain before it is malloc. */
+    RAW_DOMAIN = 0,        /* This is malloc. */
+    FIRST_DOMAIN = 1,      /* PYMEM_DOMAIN_MEM */
     DEBUG_HOOK_BYTES = 32, /* The most that these add to a request. */
     /* Smaller requests for an arena are for a stack of frames, which is the program's memory. */
     LEAST_ARENA_BYTES = 256 << 10,
@@ -30,12 +32,21 @@ static struct {
     const char *(*allocator_name)(void); /* NULL unless all allocators are CPython's own. */
 
     const struct python_allocator *wrappers;
+    struct python_allocator next_raw;
     struct arena_allocator next_arenas;
     void (**dealloc_slot)(void *code);
     void (*next_dealloc)(void *code);
     bool is_wanted, is_sampling, has_chosen, has_dealloc;
     bool is_changing; /* Keeps our own calls from waiting for each other in the interpreter. */
 } hooks;
+
+/* The states of daemon threads are the first thing that a finalization frees, and they go this way.
+ */
+static void free_raw(void *context, void *block)
+{
+    python_await_readers();
+    hooks.next_raw.free(context, block);
+}
 
 /* The contexts stay as they are. So a thread that reads a table while it changes still calls a
  * function with the context that it needs. `name` is NULL for allocators that are not CPython's. */
@@ -53,6 +64,11 @@ static void wrap_allocators(const char *name)
             wrapper.free = python_next.allocators[domain].free;
         hooks.set_allocator(FIRST_DOMAIN + domain, &wrapper);
     }
+    struct python_allocator raw;
+    hooks.get_allocator(RAW_DOMAIN, &raw);
+    hooks.next_raw = raw;
+    raw.free = free_raw;
+    hooks.set_allocator(RAW_DOMAIN, &raw);
 }
 
 static void wrap_arenas(void);
@@ -99,6 +115,7 @@ static void wrap_arenas(void)
 static void deallocate_code(void *code)
 {
     python_note_death((uintptr_t)code);
+    python_await_readers();
     keep_allocators_wrapped();
     hooks.next_dealloc(code);
 }
@@ -164,14 +181,17 @@ void python_hooks_remove(void)
     if (!EXCHANGE(hooks.is_wanted, false) || !python_is_loaded() ||
         EXCHANGE(hooks.is_changing, true))
         return;
-    struct python_allocator current[PYTHON_DOMAIN_COUNT];
-    bool are_ours = true;
+    struct python_allocator current[PYTHON_DOMAIN_COUNT], raw;
+    hooks.get_allocator(RAW_DOMAIN, &raw);
+    bool are_ours = raw.free == free_raw;
     for (int domain = 0; domain < PYTHON_DOMAIN_COUNT; domain++) {
         hooks.get_allocator(FIRST_DOMAIN + domain, &current[domain]);
         are_ours &= current[domain].malloc == hooks.wrappers[domain].malloc;
     }
     for (int domain = 0; are_ours && domain < PYTHON_DOMAIN_COUNT; domain++)
         hooks.set_allocator(FIRST_DOMAIN + domain, &python_next.allocators[domain]);
+    if (are_ours)
+        hooks.set_allocator(RAW_DOMAIN, &hooks.next_raw);
     hooks.has_chosen &= !are_ours;
 
     python_reuse_allow();
