@@ -88,6 +88,8 @@ export function choose(group, value) {
   return page.check(`#${group} [value=${value}]`);
 }
 
-export function fragment() {
-  return Object.fromEntries(new URLSearchParams(new URL(page.url()).hash.slice(1)));
+/** Asks the page itself, because the driver hears of a new address only some time later. */
+export async function fragment() {
+  const hash = await page.evaluate(() => location.hash);
+  return Object.fromEntries(new URLSearchParams(hash.slice(1)));
 }

@@ -40,7 +40,7 @@ export function flameTests() {
     await choose("view", "allocations");
     await expectText(STATUS, /^read_item 1,000 /);
     await page.click("#reset-zoom");
-    assert.deepEqual(fragment(), { view: "allocations", order: "callees" });
+    assert.deepEqual(await fragment(), { view: "allocations", order: "callees" });
   });
 
   onReport("exact.html", "the keyboard moves, zooms and searches", async () => {
@@ -49,12 +49,12 @@ export function flameTests() {
     await expectText(STATUS, /^main 11\.9 MiB/);
     await press("ArrowDown", "ArrowRight", "Enter");
     await expectText(STATUS, /^load_catalog 3\.91 MiB/);
-    assert.ok(fragment().zoom);
+    assert.ok((await fragment()).zoom);
     await press("Escape");
     await expectText(STATUS, /^all 12\.0 MiB/);
     await press("/", ..."INDEX");
     await expectText("#matched", "Matched 100 KiB (0.8%)");
-    assert.deepEqual(fragment(), { search: "INDEX" });
+    assert.deepEqual(await fragment(), { search: "INDEX" });
   });
 
   onReport("exact.html#view=live", "search counts a stack once, and marks its boxes", async () => {
@@ -97,7 +97,7 @@ export function flameTests() {
     await expectText("#matched", /^Matched 100 KiB/);
     await page.evaluate(() => history.back());
     await eventually(async () => assert.equal(await page.inputValue("#search"), ""));
-    assert.deepEqual(fragment(), { view: "live" });
+    assert.deepEqual(await fragment(), { view: "live" });
   });
 
   onReport("namesakes.html#order=callees", "functions of one name have a box each", async () => {

@@ -22,7 +22,7 @@ function summaryTests() {
     await expectText("#top-sites li", /^format_line \S+ 100% 5,000 .* keep them on the stack\.$/);
     await expectText("#flame-status", /^all 5,001 /);
     await expectText(FIRST_ROW, /^format_line /);
-    assert.deepEqual(fragment(), { view: "temporary" });
+    assert.deepEqual(await fragment(), { view: "temporary" });
   });
 
   onReport("sampled.html", "estimates look like estimates", async () => {

@@ -52,7 +52,7 @@ function selectionTests() {
   onReport("phases-exact.html#view=live", "all parts follow a drag, and Back", async () => {
     await expectText("#flame-status", /^all 10\.9 MiB/);
     await dragAfterPeak();
-    assert.deepEqual(Object.keys(fragment()), ["view", "from"]);
+    assert.deepEqual(Object.keys(await fragment()), ["view", "from"]);
     await page.reload();
     await expectText("#meaning", /^Allocated from .* and not freed since$/);
     await expectText("#top-sites li", /^keep_last \S+ \S+ ~8\.00 MiB$/);
@@ -72,17 +72,17 @@ function selectionTests() {
     for (const key of ["ArrowRight", "Shift+ArrowRight", "Shift+ArrowRight"]) {
       await page.keyboard.press(key);
     }
-    assert.deepEqual(Object.keys(fragment()), ["from", "to"]);
+    assert.deepEqual(Object.keys(await fragment()), ["from", "to"]);
     assert.ok(await page.isDisabled("#view [value=sizes]"));
     await page.keyboard.press("Shift+End");
     await page.keyboard.press("z");
-    assert.equal(fragment().span, `${fragment().from}..`);
+    assert.equal((await fragment()).span, `${(await fragment()).from}..`);
     assert.equal(await page.locator("#timeline .peak").count(), 0);
     await page.keyboard.press("Enter");
     await expectText("#meaning", /^Live at /);
     await expectText("#flame-status", /^all ~10\.9 MiB/);
     await page.keyboard.press("Escape");
-    assert.deepEqual(fragment(), { view: "live" });
+    assert.deepEqual(await fragment(), { view: "live" });
   });
 
   const nonsense = "from=9h&to=x&at=-9h&span=3s..1s";
@@ -95,7 +95,7 @@ function selectionTests() {
     onReport(name, `${name} has a timeline and open sites, but no selection`, async () => {
       await page.click("#timeline");
       await page.press("#timeline", "Shift+End");
-      assert.deepEqual(fragment(), {});
+      assert.deepEqual(await fragment(), {});
       if (name === "released.html") await expectText("#timeline-legend", /has no windows/);
       else assert.equal(await page.locator("#timeline .edge").count(), 2);
       await page.click("#top-sites button");
@@ -113,9 +113,9 @@ function siteTests() {
     await page.press("#site-timeline", "End");
     await expectText("#tooltip", /allocate:\d+ ~2\.91 MiB$/);
     await page.keyboard.press("Shift+ArrowLeft");
-    const { from } = fragment();
+    const { from } = await fragment();
     await page.keyboard.press("Shift+ArrowLeft");
-    assert.ok(parseFloat(fragment().from) < parseFloat(from));
+    assert.ok(parseFloat((await fragment()).from) < parseFloat(from));
     await page.click("#clear-window");
     await page.click("#top-sites button");
     await expectText(".lifetimes figcaption small", /^usually ~[\d.]+ m?s$/);
