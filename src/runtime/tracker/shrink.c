@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 
 enum {
     /* The live blocks are counted each time that the live bytes have changed by this much. */
@@ -14,10 +13,6 @@ enum {
     /* These bound the pause of one sweep. */
     MOST_DISCARDED_BYTES = 16 << 20,
     MOST_BATCHES = 1024,
-    /* Blocks that are freed in no order leave empty pages only at the very end, so the steps
-     * between eager sweeps shrink with the heap. */
-    EAGER_STEPS_PER_HEAP = 64,
-    LONGEST_EAGER_STEP_BYTES = 512 << 10,
 };
 
 /* A heap that keeps growing and shrinking is swept eagerly only this often. */
@@ -172,7 +167,7 @@ static bool is_check_due(const struct shrinker *shrinker, int64_t live_bytes)
     return llabs(live_bytes - LOAD(shrinker->checked_live_bytes)) >= CHECK_STEP_BYTES;
 }
 
-/* A program may free its heap and then sleep, so an eager sweep follows every step of frees. Other
+/* A program may free its heap and then sleep, so an eager sweep follows every batch of frees. Other
  * sweeps take only a small share of the time. */
 static bool is_sweep_due(const struct shrinker *shrinker, int64_t live_bytes, uint64_t now_ns)
 {
@@ -192,9 +187,7 @@ static void sweep_under_lock(struct tracker *tracker, int64_t live_bytes)
         sweep(tracker);
     pace_end(&shrinker->pace, start_ns);
     if (live_bytes <= shrinker->sweep_below_bytes)
-        STORE(shrinker->sweep_below_bytes,
-              live_bytes - MIN(live_bytes / EAGER_STEPS_PER_HEAP, LONGEST_EAGER_STEP_BYTES) -
-                  FORMAT_PEAK_BATCH_BYTES);
+        STORE(shrinker->sweep_below_bytes, live_bytes - FORMAT_PEAK_BATCH_BYTES);
     lock_release(&shrinker->lock);
 }
 
