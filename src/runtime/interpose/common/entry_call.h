@@ -72,6 +72,25 @@ static ALWAYS_INLINE void *entry_pass_on(const struct entry_call *call)
     return call->function(call->a0, call->a1, call->a2, call->a3, call->a4, call->a5);
 }
 
+static ALWAYS_INLINE void *entry_wrap_allocation(const struct entry_call *call)
+{
+    if (!wrapper_is_tracking())
+        return entry_pass_on(call);
+    void *block;
+    IN_ALLOCATOR(true, block = entry_pass_on(call));
+    return wrapper_allocated(block, entry_bytes(call), entry_caller(call));
+}
+
+static ALWAYS_INLINE void *entry_wrap_free(const struct entry_call *call, void *block)
+{
+    if (wrapper_skips_free(block) || !wrapper_is_tracking())
+        return entry_pass_on(call);
+    recorder_freeing(block);
+    void *result;
+    IN_ALLOCATOR(true, result = entry_pass_on(call));
+    return result;
+}
+
 static ALWAYS_INLINE void *entry_wrap_text(const struct entry_call *call)
 {
     if (!wrapper_is_tracking() || entry_argument(call, 'b', 0))
@@ -83,8 +102,14 @@ static ALWAYS_INLINE void *entry_wrap_text(const struct entry_call *call)
 
 static ALWAYS_INLINE int entry_wrap_status(const struct entry_call *call)
 {
-    RETURN_MEMALIGN_STATUS(true, (void **)entry_argument(call, 'r', 0), entry_bytes(call),
-                           (int)(intptr_t)entry_pass_on(call), entry_caller(call));
+    if (!wrapper_is_tracking())
+        return (int)(intptr_t)entry_pass_on(call);
+    int status;
+    IN_ALLOCATOR(true, status = (int)(intptr_t)entry_pass_on(call));
+    if (status == 0)
+        wrapper_allocated(*(void **)entry_argument(call, 'r', 0), entry_bytes(call),
+                          entry_caller(call));
+    return status;
 }
 
 static ALWAYS_INLINE size_t entry_wrap_resize(const struct entry_call *call, void *block)
@@ -124,10 +149,10 @@ static ALWAYS_INLINE void entry_free_heap(const struct entry_call *call)
 
 static ALWAYS_INLINE void *entry_wrap(const struct entry_call *call)
 {
-    void *block = (void *)entry_argument(call, 'p', 0), *result = NULL;
+    void *block = (void *)entry_argument(call, 'p', 0);
     switch (call->shape) {
     case ENTRY_ALLOCATE:
-        RETURN_ALLOCATION(true, entry_bytes(call), entry_pass_on(call), entry_caller(call));
+        return entry_wrap_allocation(call);
     case ENTRY_NEW:
         return wrapper_allocated_unmarked(entry_pass_on(call), entry_bytes(call),
                                           entry_caller(call));
@@ -141,8 +166,7 @@ static ALWAYS_INLINE void *entry_wrap(const struct entry_call *call)
     case ENTRY_RESIZE:
         return (void *)entry_wrap_resize(call, block);
     case ENTRY_FREE:
-        PASS_FREE_ON(true, block, result = entry_pass_on(call));
-        return result;
+        return entry_wrap_free(call, block);
     case ENTRY_DESTROY:
         entry_free_heap(call);
         return entry_pass_on(call);

@@ -70,17 +70,8 @@ static ALWAYS_INLINE size_t wrapper_product(size_t count, size_t bytes)
     return __builtin_mul_overflow(count, bytes, &product) ? SIZE_MAX : product;
 }
 
-/* The bodies of the wrappers. `call` passes the arguments on, and `caller` is usually CALLER().
- * They are macros so that both are evaluated only where they are needed. */
-#define RETURN_ALLOCATION(may_reenter, bytes, call, caller)                                        \
-    do {                                                                                           \
-        if ((!(may_reenter) && wrapper_skips_allocation(bytes)) || !wrapper_is_tracking())         \
-            return call;                                                                           \
-        void *allocated;                                                                           \
-        IN_ALLOCATOR(may_reenter, allocated = (call));                                             \
-        return wrapper_allocated(allocated, bytes, caller);                                        \
-    } while (0)
-
+/* The body of a wrapper for realloc or the like. `call` passes the arguments on, and `caller` is
+ * usually CALLER(). It is a macro so that both are evaluated only where they are needed. */
 #define RETURN_REALLOCATION(may_reenter, block, bytes, call, caller)                               \
     do {                                                                                           \
         if ((!(may_reenter) && wrapper_skips_free(block) && wrapper_skips_allocation(bytes)) ||    \
@@ -96,25 +87,4 @@ static ALWAYS_INLINE size_t wrapper_product(size_t count, size_t bytes)
         IN_ALLOCATOR(may_reenter, moved = (call));                                                 \
         recorder_move_end(&move, moved, bytes, caller);                                            \
         return moved;                                                                              \
-    } while (0)
-
-#define RETURN_MEMALIGN_STATUS(may_reenter, result, bytes, call, caller)                           \
-    do {                                                                                           \
-        if (!wrapper_is_tracking())                                                                \
-            return call;                                                                           \
-        int status;                                                                                \
-        IN_ALLOCATOR(may_reenter, status = (call));                                                \
-        if (status == 0)                                                                           \
-            wrapper_allocated(*(result), bytes, caller);                                           \
-        return status;                                                                             \
-    } while (0)
-
-#define PASS_FREE_ON(may_reenter, block, call)                                                     \
-    do {                                                                                           \
-        if (wrapper_skips_free(block) || !wrapper_is_tracking()) {                                 \
-            call;                                                                                  \
-        } else {                                                                                   \
-            recorder_freeing(block);                                                               \
-            IN_ALLOCATOR(may_reenter, call);                                                       \
-        }                                                                                          \
     } while (0)

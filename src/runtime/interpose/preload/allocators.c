@@ -51,17 +51,30 @@ static OUT_OF_LINE void *fall_back(ENTRY_PARAMETERS, enum entry_shape shape, con
     return block;
 }
 
-static ALWAYS_INLINE void *hook(const struct next_function *function, struct entry_call call)
+/* Whether the call can go straight to the allocator. One block may take several such calls, where
+ * an allocator goes through its own exports. */
+static ALWAYS_INLINE bool needs_no_record(const struct next_function *function,
+                                          const struct entry_call *call)
 {
-    if (UNLIKELY(!call.function))
-        return fall_back(call.a0, call.a1, call.a2, call.a3, call.a4, call.a5, call.shape,
-                         call.signature);
-    if (function->is_malloc)
-        return entry_pass_on(&call);
+    if (call->shape == ENTRY_FREE && wrapper_skips_free((void *)entry_argument(call, 'p', 0)))
+        return true;
+    if (call->shape == ENTRY_ALLOCATE && function->is_self_contained &&
+        wrapper_skips_allocation(entry_bytes(call)))
+        return true;
+    return this_thread.is_in_allocator || function->is_malloc;
+}
+
+static ALWAYS_INLINE void *call_and_record(const struct next_function *function,
+                                           struct entry_call call)
+{
+    void *block;
+    if (call.shape == ENTRY_ALLOCATE) {
+        IN_ALLOCATOR(true, block = entry_pass_on(&call));
+        return hooks_current.record(block, entry_bytes(&call));
+    }
     /* If the allocator is also the next malloc, that is tried first, because it cannot throw. */
     if (call.shape == ENTRY_NEW && !strchr(call.signature, 'h') && function->is_allocators &&
         wrapper_is_tracking()) {
-        void *block;
         IN_ALLOCATOR(true, block = next_try_new(entry_bytes(&call), entry_argument(&call, 'a', 0)));
         if (block)
             return wrapper_allocated(block, entry_bytes(&call), CALLER());
@@ -69,15 +82,35 @@ static ALWAYS_INLINE void *hook(const struct next_function *function, struct ent
     return entry_wrap(&call);
 }
 
+#define CALL_OF(shape, name, letters)                                                              \
+    ((struct entry_call){shape, letters, next.entry_points[ID_##name].address, ENTRY_ARGUMENTS,    \
+                         .caller = NULL})
+
+/* Each hook comes in parts, so that a call pays only for the stack frame that it needs. */
 #define DEFINE(kind, name, letters)                                                                \
+    static OUT_OF_LINE void *recording_##name(ENTRY_PARAMETERS)                                    \
+    {                                                                                              \
+        return call_and_record(&next.entry_points[ID_##name],                                      \
+                               CALL_OF(ENTRY_##kind, name, letters));                              \
+    }                                                                                              \
+    static OUT_OF_LINE void *unresolved_##name(ENTRY_PARAMETERS)                                   \
+    {                                                                                              \
+        hooks_ensure_started();                                                                    \
+        const struct next_function *function = &next.entry_points[ID_##name];                      \
+        if (!function->address)                                                                    \
+            return fall_back(ENTRY_ARGUMENTS, ENTRY_##kind, letters);                              \
+        return (function->is_malloc ? (entry_function *)function->address                          \
+                                    : recording_##name)(ENTRY_ARGUMENTS);                          \
+    }                                                                                              \
     EXPORTED __attribute__((weak)) void *hook_##name(ENTRY_PARAMETERS) __asm__(#name);             \
     void *hook_##name(ENTRY_PARAMETERS)                                                            \
     {                                                                                              \
-        hooks_ensure_started();                                                                    \
-        return hook(&next.entry_points[ID_##name],                                                 \
-                    (struct entry_call){ENTRY_##kind, letters,                                     \
-                                        next.entry_points[ID_##name].address, ENTRY_ARGUMENTS,     \
-                                        .caller = NULL});                                          \
+        const struct entry_call call = CALL_OF(ENTRY_##kind, name, letters);                       \
+        if (UNLIKELY(!call.function))                                                              \
+            return unresolved_##name(ENTRY_ARGUMENTS);                                             \
+        if (needs_no_record(&next.entry_points[ID_##name], &call))                                 \
+            return entry_pass_on(&call);                                                           \
+        return recording_##name(ENTRY_ARGUMENTS);                                                  \
     }
 
 EXPORTED_ENTRY_POINTS(DEFINE)

@@ -1,5 +1,4 @@
-/* The malloc family. malloc, calloc, free and realloc jump to their versions for the current
- * path. */
+/* The malloc family. Each function jumps to its version for the current path. */
 #include "runtime/interpose/preload/next.h"
 #include "runtime/interpose/preload/start.h"
 #include "runtime/loader/generation.h"
@@ -17,10 +16,11 @@ EXPORTED void free(void *block)
     hooks_current.free(block);
 }
 
+/* If the product overflows, the call fails, and it does not matter what was counted down. */
 EXPORTED void *calloc(size_t count, size_t each_bytes)
 {
     loader_note_calloc(each_bytes, __builtin_return_address(0));
-    return hooks_current.calloc(count, each_bytes);
+    return hooks_current.allocate(count, each_bytes, count * each_bytes, &next.calloc);
 }
 
 EXPORTED void *realloc(void *block, size_t bytes)
@@ -40,32 +40,29 @@ EXPORTED void *reallocarray(void *block, size_t count, size_t each_bytes)
 
 EXPORTED int posix_memalign(void **result, size_t alignment, size_t bytes)
 {
-    hooks_ensure_started();
-    RETURN_MEMALIGN_STATUS(next.memalign_reenters, result, bytes,
-                           next.posix_memalign(result, alignment, bytes), CALLER());
+    return hooks_current.posix_memalign(result, alignment, bytes);
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t bytes)
 {
-    hooks_ensure_started();
-    RETURN_ALLOCATION(next.memalign_reenters, bytes, next.aligned_alloc(alignment, bytes),
-                      CALLER());
+    return hooks_current.allocate(alignment, bytes, bytes, &next.aligned_alloc);
 }
 
 EXPORTED void *memalign(size_t alignment, size_t bytes)
 {
-    hooks_ensure_started();
-    RETURN_ALLOCATION(next.memalign_reenters, bytes, next.memalign(alignment, bytes), CALLER());
+    return hooks_current.allocate(alignment, bytes, bytes, &next.memalign);
 }
 
 EXPORTED void *valloc(size_t bytes)
 {
     hooks_ensure_started();
-    RETURN_ALLOCATION(next.memalign_reenters, bytes, next.valloc(bytes), CALLER());
+    void *block = next.valloc(bytes);
+    return hooks_current.record(block, bytes);
 }
 
 EXPORTED void *pvalloc(size_t bytes)
 {
     hooks_ensure_started();
-    RETURN_ALLOCATION(next.memalign_reenters, bytes, next.pvalloc(bytes), CALLER());
+    void *block = next.pvalloc(bytes);
+    return hooks_current.record(block, bytes);
 }

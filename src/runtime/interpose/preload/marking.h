@@ -3,5 +3,5 @@
  * are known not to do this are called directly. */
 #pragma once
 
-/* Replaces those of the next malloc, free, calloc and realloc that need it by marking versions. */
+/* Replaces those of the next malloc family that need it by marking versions. */
 void marking_install(void);

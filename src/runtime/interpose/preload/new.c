@@ -8,14 +8,10 @@
 #include "runtime/interpose/preload/next.h"
 #include "runtime/interpose/preload/start.h"
 
-static ALWAYS_INLINE void *allocate(size_t bytes, size_t alignment, struct caller caller)
+/* Apart, because a variable whose address is taken would keep a hook from ending in a jump. */
+static OUT_OF_LINE void *try_any_new(size_t bytes, size_t alignment)
 {
-    bool is_marked = alignment && next.memalign_reenters;
-    if ((!is_marked && wrapper_skips_allocation(bytes)) || !wrapper_is_tracking())
-        return next_try_new(bytes, alignment);
-    void *block;
-    IN_ALLOCATOR(is_marked, block = next_try_new(bytes, alignment));
-    return wrapper_allocated(block, bytes, caller);
+    return next_try_new(bytes, alignment);
 }
 
 /* The usual case comes first, and needs no more than a call of malloc. */
@@ -24,8 +20,10 @@ static ALWAYS_INLINE void *allocate(size_t bytes, size_t alignment, struct calle
     EXPORTED __attribute__((weak)) void *symbol(size_t bytes UNPACK parameters);                   \
     void *symbol(size_t bytes UNPACK parameters)                                                   \
     {                                                                                              \
-        bool is_plain = (wanted_alignment) == 0 && next.operators[ID_##symbol].is_malloc;          \
-        void *block = LIKELY(is_plain && bytes) ? next.malloc(bytes) : NULL;                       \
+        void *block = NULL;                                                                        \
+        if (LIKELY(next.operators[ID_##symbol].is_malloc && bytes))                                \
+            block =                                                                                \
+                (wanted_alignment) ? try_any_new(bytes, wanted_alignment) : next.malloc(bytes);    \
         return LIKELY(block) ? hooks_current.record(block, bytes)                                  \
                              : in_general##symbol(bytes UNPACK arguments);                         \
     }                                                                                              \
@@ -33,9 +31,9 @@ static ALWAYS_INLINE void *allocate(size_t bytes, size_t alignment, struct calle
     {                                                                                              \
         hooks_ensure_started();                                                                    \
         const struct next_function *function = &next.operators[ID_##symbol];                       \
-        void *block = function->is_malloc ? allocate(bytes, wanted_alignment, CALLER()) : NULL;    \
+        void *block = function->is_malloc ? try_any_new(bytes, wanted_alignment) : NULL;           \
         if (LIKELY(block))                                                                         \
-            return block;                                                                          \
+            return hooks_current.record(block, bytes);                                             \
         __typeof__(symbol) *real = function->address;                                              \
         if (!function->is_allocators)                                                              \
             return real ? real(bytes UNPACK arguments) : NULL;                                     \

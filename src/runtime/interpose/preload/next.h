@@ -43,15 +43,15 @@ enum operator_id {
 enum entry_point_id { EXPORTED_ENTRY_POINTS(NEXT_ENTRY_POINT_ID) ENTRY_POINT_COUNT };
 
 struct next_function {
-    void *address;      /* NULL if no module that was loaded at the start has it. */
-    bool is_allocators; /* It is in the same module as the next malloc. */
-    bool is_malloc;     /* It comes to the same as a call of the hooked malloc or free. */
+    void *address;          /* NULL if no module that was loaded at the start has it. */
+    bool is_allocators;     /* It is in the same module as the next malloc. */
+    bool is_malloc;         /* It comes to the same as a call of the hooked malloc or free. */
+    bool is_self_contained; /* It calls no hooked function itself: see marking.h. */
 };
 
 struct next {
 #define NEXT_POINTER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
     LIBC_FUNCTIONS(NEXT_POINTER)
-    bool memalign_reenters; /* The aligned calls have to be marked: see marking.h. */
     const ElfW(Dyn) *allocator;
     struct address_range allocator_code; /* Empty for libc's own allocator. */
     struct next_function operators[OPERATOR_COUNT], entry_points[ENTRY_POINT_COUNT];

@@ -16,10 +16,24 @@ static OUT_OF_LINE void *malloc_in_general(size_t bytes)
     return tracker_record(next.malloc(bytes), bytes);
 }
 
-/* If the product overflows, the call fails, and it does not matter what was counted down. */
-static OUT_OF_LINE void *calloc_in_general(size_t count, size_t each_bytes)
+static void *allocate_untracked(ALLOCATE_PARAMETERS)
 {
-    return tracker_record(next.calloc(count, each_bytes), count * each_bytes);
+    (void)bytes;
+    return (*function)(first, second);
+}
+
+static OUT_OF_LINE void *allocate_in_general(ALLOCATE_PARAMETERS)
+{
+    return tracker_record((*function)(first, second), bytes);
+}
+
+/* This one returns a status, and so cannot end in a jump to a function that returns the block. */
+static OUT_OF_LINE int posix_memalign_in_general(void **result, size_t alignment, size_t bytes)
+{
+    int status = next.posix_memalign(result, alignment, bytes);
+    if (status == 0 && *result && !this_thread.is_in_allocator)
+        tracker_allocated(*result, bytes, &CALLER(), KNOWN_IS_STALE);
+    return status;
 }
 
 static OUT_OF_LINE void record_and_free(void *block)
@@ -65,16 +79,22 @@ static void *malloc_when_sampling(size_t bytes)
     return LIKELY(sampler_skips(bytes)) ? next.malloc(bytes) : malloc_when_due(bytes);
 }
 
-static OUT_OF_LINE void *calloc_when_due(size_t count, size_t each_bytes)
+static OUT_OF_LINE void *allocate_when_due(ALLOCATE_PARAMETERS)
 {
-    sampler_undo_skip(count * each_bytes);
-    return calloc_in_general(count, each_bytes);
+    sampler_undo_skip(bytes);
+    return allocate_in_general(first, second, bytes, function);
 }
 
-static void *calloc_when_sampling(size_t count, size_t each_bytes)
+static void *allocate_when_sampling(ALLOCATE_PARAMETERS)
 {
-    return LIKELY(sampler_skips(count * each_bytes)) ? next.calloc(count, each_bytes)
-                                                     : calloc_when_due(count, each_bytes);
+    return LIKELY(sampler_skips(bytes)) ? (*function)(first, second)
+                                        : allocate_when_due(first, second, bytes, function);
+}
+
+static int posix_memalign_when_sampling(void **result, size_t alignment, size_t bytes)
+{
+    return LIKELY(sampler_try_skip(bytes)) ? next.posix_memalign(result, alignment, bytes)
+                                           : posix_memalign_in_general(result, alignment, bytes);
 }
 
 static void free_when_sampling(void *block)
@@ -131,9 +151,34 @@ static void *malloc_when_counting(size_t bytes)
     return record_when_counting(next.malloc(bytes), bytes);
 }
 
-static void *calloc_when_counting(size_t count, size_t each_bytes)
+static void *allocate_when_counting(ALLOCATE_PARAMETERS)
 {
-    return record_when_counting(next.calloc(count, each_bytes), count * each_bytes);
+    return record_when_counting((*function)(first, second), bytes);
+}
+
+static OUT_OF_LINE int end_unusual_memalign(void *block, size_t bytes, enum fast_result result)
+{
+    const struct caller caller = CALLER();
+    if (result == FAST_UNSETTLED) {
+        tracker_settle(&caller);
+        return 0;
+    }
+    sampler_undo_skip(bytes);
+    if (block && !this_thread.is_in_allocator)
+        hooks_count_allocation(block, bytes, &caller);
+    return 0;
+}
+
+static int posix_memalign_when_counting(void **place, size_t alignment, size_t bytes)
+{
+    int status = next.posix_memalign(place, alignment, bytes);
+    if (UNLIKELY(status != 0))
+        return status;
+    void *block = *place;
+    enum fast_result result = FAST_REFUSED;
+    if (LIKELY(sampler_skips(bytes)) && LIKELY(block))
+        result = fast_allocate((uintptr_t)block, bytes);
+    return LIKELY(result == FAST_DONE) ? 0 : end_unusual_memalign(block, bytes, result);
 }
 
 static OUT_OF_LINE void settle_and_free(void *block)
@@ -259,18 +304,22 @@ struct path_functions paths_functions(enum tracker_path path)
     bool keeps_origin = !tracker || tracker->options.realloc == HEAPTALLY_REALLOC_ORIGIN;
     switch (path) {
     case TRACKER_OFF:
-        return (struct path_functions){next.malloc, next.calloc, next.free, next.realloc,
-                                       return_block};
+        return (struct path_functions){next.malloc, allocate_untracked, next.posix_memalign,
+                                       next.free,   next.realloc,       return_block};
     case TRACKER_COUNT:
-        return (struct path_functions){
-            malloc_when_counting, calloc_when_counting, free_when_counting,
-            keeps_origin ? realloc_in_general : realloc_when_counting, record_when_counting};
+        return (struct path_functions){malloc_when_counting,
+                                       allocate_when_counting,
+                                       posix_memalign_when_counting,
+                                       free_when_counting,
+                                       keeps_origin ? realloc_in_general : realloc_when_counting,
+                                       record_when_counting};
     case TRACKER_SAMPLE:
-        return (struct path_functions){malloc_when_sampling, calloc_when_sampling,
-                                       free_when_sampling, realloc_when_sampling,
-                                       record_when_sampling};
+        return (struct path_functions){malloc_when_sampling,         allocate_when_sampling,
+                                       posix_memalign_when_sampling, free_when_sampling,
+                                       realloc_when_sampling,        record_when_sampling};
     default:
-        return (struct path_functions){malloc_in_general, calloc_in_general, free_when_exact,
-                                       realloc_when_exact, tracker_record};
+        return (struct path_functions){malloc_in_general,         allocate_in_general,
+                                       posix_memalign_in_general, free_when_exact,
+                                       realloc_when_exact,        tracker_record};
     }
 }

@@ -30,9 +30,14 @@ static void *start_and_malloc(size_t bytes)
     return started_functions().malloc(bytes);
 }
 
-static void *start_and_calloc(size_t count, size_t each_bytes)
+static void *start_and_allocate(ALLOCATE_PARAMETERS)
 {
-    return started_functions().calloc(count, each_bytes);
+    return started_functions().allocate(first, second, bytes, function);
+}
+
+static int start_and_posix_memalign(void **result, size_t alignment, size_t bytes)
+{
+    return started_functions().posix_memalign(result, alignment, bytes);
 }
 
 static void start_and_free(void *block)
@@ -51,8 +56,9 @@ static void *start_and_record(void *block, size_t bytes)
 }
 
 bool hooks_are_started;
-struct path_functions hooks_current = {start_and_malloc, start_and_calloc, start_and_free,
-                                       start_and_realloc, start_and_record};
+struct path_functions hooks_current = {start_and_malloc,         start_and_allocate,
+                                       start_and_posix_memalign, start_and_free,
+                                       start_and_realloc,        start_and_record};
 
 /* Another module's malloc comes before ours, and has not yet passed a call on to us. Until it does,
  * the profile says that the program has a malloc of its own. */
@@ -71,7 +77,8 @@ static void follow_path(enum tracker_path path)
         functions.malloc = note_first_malloc;
     }
     STORE(hooks_current.malloc, functions.malloc);
-    STORE(hooks_current.calloc, functions.calloc);
+    STORE(hooks_current.allocate, functions.allocate);
+    STORE(hooks_current.posix_memalign, functions.posix_memalign);
     STORE(hooks_current.free, functions.free);
     STORE(hooks_current.realloc, functions.realloc);
     STORE(hooks_current.record, functions.record);
