@@ -161,11 +161,8 @@ static bool skips_move(const struct move *move, void *block, size_t bytes)
     const struct tracker *tracker = tracker_current();
     if (LOAD(path) != TRACKER_SAMPLE || !tracker || move->tracker || !block)
         return false;
-    if ((move->address && tracker->options.realloc == HEAPTALLY_REALLOC_ORIGIN) ||
-        sampler_skips(bytes))
-        return true;
-    sampler_undo_skip(bytes);
-    return false;
+    return (move->address && tracker->options.realloc == HEAPTALLY_REALLOC_ORIGIN) ||
+           sampler_try_skip(bytes);
 }
 
 static void end_move(struct reported_move *move, void *block, size_t bytes,
@@ -197,10 +194,8 @@ static void *report_result(void *block, size_t bytes, struct caller caller)
     if (!is_block(block, bytes))
         return block;
     enum tracker_path now = LOAD(path);
-    if (now == TRACKER_SAMPLE && sampler_skips(bytes))
+    if (now == TRACKER_SAMPLE && sampler_try_skip(bytes))
         return block;
-    if (now == TRACKER_SAMPLE)
-        sampler_undo_skip(bytes);
     if (now != TRACKER_COUNT || !fast_try_allocation(block, bytes, &caller))
         allocate_in_general(block, bytes, &caller);
     return block;

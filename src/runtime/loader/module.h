@@ -26,6 +26,7 @@ struct module {
     char name[]; /* The loader's: empty for the executable, and maybe relative. */
 };
 
-/* `address` must be in code that is on the calling thread's stack. NULL if there is no memory. */
+/* `address` must be in code that is on the calling thread's stack. `guess` is NULL, or a loaded
+ * module that is likely to hold it. Returns NULL if there is no memory. */
 const struct module *module_at(struct arena *arena, uintptr_t address, const struct module *guess);
 bool module_is_at(const struct module *module, uintptr_t address);

@@ -1,11 +1,11 @@
 /* What the runtime needs from the processor, apart from unwinding. Each architecture defines:
  *
  * - arch_syscall makes a system call, returns -errno and leaves errno alone.
- * - arch_local_* change memory in a step that a signal handler cannot split, but another thread
- * can.
+ * - arch_local_* change memory in a step that a signal handler cannot split, though another
+ *   thread can.
  * - arch_shared_replace is a compare-and-swap, which may be a local one if a byte says so.
- * - arch_shared_add_pair is shared_add_pair in one locked instruction, if ARCH_ADDS_PAIRS is
- * defined.
+ * - arch_shared_add_pair is shared_add_pair in one locked instruction, where ARCH_ADDS_PAIRS is
+ *   defined.
  * - arch_differs compares a word in memory with a value, if possible without loading it.
  * - arch_count_down subtracts amount + 1, and returns false if that wrapped.
  * - arch_highest_bit gives the number of a word's highest set bit, or 0 if it has none.

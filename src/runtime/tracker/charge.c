@@ -114,8 +114,7 @@ void charge_transfer(struct tracker *tracker, struct block block, struct block_o
     if (from.label_account && to.label_account)
         accounts_transfer(tracker, from.label_account, to.label_account, &weights.thread);
     struct format_thread *record = tracker_thread(tracker, from.thread);
-    FETCH_ADD(record->remote_freed_bytes, weights.thread.bytes);
-    FETCH_ADD(record->remote_freed_blocks, weights.thread.blocks);
+    shared_add_pair(&record->remote_freed_bytes, weights.thread.bytes, weights.thread.blocks);
     record = tracker_thread(tracker, to.thread);
     FETCH_ADD(record->kept_bytes, weights.thread.bytes);
     FETCH_ADD(record->freed_blocks, -weights.thread.blocks);

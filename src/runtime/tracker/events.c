@@ -54,8 +54,8 @@ static void count_unknown_free(const struct tracker *tracker)
 }
 
 /* With a watcher or with --find-lost, even the usual block comes here. */
-static uint32_t charge_allocation(struct event event, uintptr_t address, size_t bytes,
-                                  const struct caller *caller, enum known_address known)
+static uint32_t count_allocation(struct event event, uintptr_t address, size_t bytes,
+                                 const struct caller *caller, enum known_address known)
 {
     struct tracker *tracker = event.thread->tracker;
     struct block_place place;
@@ -70,7 +70,7 @@ allocate_any_block(void *block, size_t bytes, const struct caller *caller, enum 
 {
     struct event event = begin_event(true, NULL);
     if (LIKELY(event.thread))
-        charge_allocation(event, (uintptr_t)block, bytes, caller, known);
+        count_allocation(event, (uintptr_t)block, bytes, caller, known);
     end_event(event);
     controls_tell_acquired(0, block, bytes, caller);
 }
@@ -165,7 +165,7 @@ static ALWAYS_INLINE void count_move(struct event event, const struct move *move
         count_unknown_free(tracker);
     if (!address)
         return;
-    uint32_t account = charge_allocation(event, address, bytes, caller, known);
+    uint32_t account = count_allocation(event, address, bytes, caller, known);
     if (!tracker->sums_are_private) {
         if (was_known)
             charge_sampled_realloc(event, move, address, bytes, caller);

@@ -187,8 +187,8 @@ static ALWAYS_INLINE bool stays_of_one_size(struct tracker *tracker, uint32_t ac
            (!LOAD(*word) && shared_replace((uint64_t *)word, 0, -bytes));
 }
 
-void shapes_count_any(struct tracker *tracker, uint32_t account, uint64_t bytes,
-                      const struct weight *weight)
+static ALWAYS_INLINE void count_block(struct tracker *tracker, uint32_t account, uint64_t bytes,
+                                      const struct weight *weight)
 {
     if (stays_of_one_size(tracker, account, bytes))
         return;
@@ -201,14 +201,16 @@ void shapes_count_any(struct tracker *tracker, uint32_t account, uint64_t bytes,
         add_variance(counter, &weight->blocks_variance);
 }
 
+void shapes_count_any(struct tracker *tracker, uint32_t account, uint64_t bytes,
+                      const struct weight *weight)
+{
+    count_block(tracker, account, bytes, weight);
+}
+
 void shapes_count_unusual(struct tracker *tracker, uint32_t account, uint64_t bytes)
 {
-    if (stays_of_one_size(tracker, account, bytes))
-        return;
-    struct format_counter *counter =
-        counter_of(tracker, account, FORMAT_COUNTER_SIZES + format_size_class(bytes), bytes);
-    if (counter)
-        add_to(counter, FORMAT_ONE_BLOCK, (int64_t)bytes);
+    const struct weight weight = weight_of_one(bytes);
+    count_block(tracker, account, bytes, &weight);
 }
 
 void shapes_count_any_realloc(struct tracker *tracker, uint32_t account, uint64_t moved_bytes,

@@ -331,7 +331,7 @@ static void commit_staged(struct finisher *finisher)
 
 static void finish_members(struct finisher *finisher)
 {
-    /* Each staged profile holds two descriptors. */
+    /* Each staged profile holds two descriptors. Most of the limit is left for other files. */
     enum { DESCRIPTORS_FOR_EACH = 16 };
     size_t most_staged = MIN((size_t)getdtablesize() / DESCRIPTORS_FOR_EACH, OUTPUT_MOST_AT_ONCE);
     for (size_t i = 0; i < finisher->profiles->list.count; i++) {
