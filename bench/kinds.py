@@ -72,6 +72,10 @@ def only_allocating(command: Callable[[int], Command], allocator: str = "") -> K
     return Kind(command, 500_000, 4_000_000, True, allocator)
 
 
+def habit(name: str) -> Kind:
+    return Kind(lambda calls: [program("habits"), calls, name], 200_000, 2_000_000, True)
+
+
 KINDS = {
     "sqlite": Kind(sqlite, 20_000, 150_000),
     "clang": Kind(clang, 1, 2),
@@ -91,4 +95,5 @@ KINDS = {
     "growing-heap": only_allocating(lambda blocks: [program("hold"), blocks, 40]),
     "producer-consumer": only_allocating(lambda pairs: [program("handoff"), pairs, 2, "other"]),
     "new-stacks": Kind(lambda count: [program("spread"), "stacks", count], 200_000, 500_000, True),
+    **{name: habit(name) for name in ["shared-growth", "aligned", "large", "short-threads"]},
 }

@@ -14,11 +14,18 @@ KINDS = {
     "frame-pointers": ("churn.c", ["-fno-omit-frame-pointer"], 100_000, [1]),
     "rust": ("words.rs", [], 1_500, []),
     "realloc": ("buffers.c", [], 50_000, []),
+    **{
+        habit: ("habits.c", ["-pthread"], 60_000, [habit])
+        for habit in ["shared-growth", "aligned", "short-threads"]
+    },
 }
 RECORDED = {
     "frame-pointers": {"exact": 460, "count": 96, "sample": 16.2},
     "rust": {"exact": 330, "count": 106, "sample": 13.3},
     "realloc": {"exact": 319, "count": 102, "sample": 15.3},
+    "shared-growth": {"exact": 272, "count": 105, "sample": 6.2},
+    "aligned": {"exact": 298, "count": 100, "sample": 15.0},
+    "short-threads": {"exact": 595, "count": 373, "sample": 37},
 }
 
 

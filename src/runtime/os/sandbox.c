@@ -95,11 +95,18 @@ static bool filters_permit(uint64_t filters, long number, const long *arguments)
     return true;
 }
 
+static __attribute__((noinline)) bool view_permits(uint32_t view, long number,
+                                                   const long *arguments)
+{
+    return filters_permit(binding_filters(view), number, arguments);
+}
+
 bool sandbox_permits(long number, const long arguments[SECCOMP_ARGUMENTS])
 {
     uint8_t held_view = LOAD(thread.held_view);
     uint32_t view = held_view ? held_view - 1U : LOAD_ACQUIRE(sandbox.count);
-    return filters_permit(binding_filters(view), number, arguments);
+    return LIKELY(view == 0 && !thread.installed_after_vfork) ||
+           view_permits(view, number, arguments);
 }
 
 bool sandbox_permits_every_thread(long number)

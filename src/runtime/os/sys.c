@@ -191,7 +191,7 @@ void sys_use_clock(sys_clock_reader *reader)
 
 /* The vDSO reads most clocks without a system call. libc would use it too, but a preloaded library
  * such as libfaketime may stand in for libc. */
-static int64_t read_clock(int clock)
+static ALWAYS_INLINE int64_t read_clock(int clock)
 {
     struct timespec now = {0};
     int host_errno = errno;
@@ -201,7 +201,7 @@ static int64_t read_clock(int clock)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static bool has_vdso(void)
+static ALWAYS_INLINE bool has_vdso(void)
 {
     static int answer; /* 0 until it is known. */
     if (!LOAD(answer))

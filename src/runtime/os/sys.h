@@ -6,6 +6,7 @@
  * filter forbids it: see runtime/os/sandbox.h. */
 #pragma once
 
+#include "runtime/os/atomic.h"
 #include "runtime/os/sandbox.h"
 #include "shared/base/file_identity.h"
 #include "shared/base/lines.h"
@@ -31,10 +32,10 @@ static inline size_t sys_round_to_pages(size_t bytes)
     return (bytes + page_bytes - 1) & ~(page_bytes - 1);
 }
 
-/* Always with O_CLOEXEC. A new file gets mode 0600. */
 /* /proc/self shows no memory once the first thread has ended, but it is quicker to look up. */
 #define OWN_PROC_FILE(name) (is_single_threaded() ? "/proc/self/" name : "/proc/thread-self/" name)
 
+/* Always with O_CLOEXEC. A new file gets mode 0600. */
 int sys_open(const char *path, int flags);
 void sys_close(int fd);
 

@@ -90,7 +90,7 @@ void heap_span_add(struct tracker *tracker, uintptr_t address, size_t bytes)
         return;
     }
     uint64_t first = address >> GRANULE_BITS, last = (address + bytes) >> GRANULE_BITS;
-    if (first == last && contains(tracker, first))
+    if (last - first <= 1 && contains(tracker, first) && contains(tracker, last))
         return;
     uint64_t gap = longest_gap(tracker, bytes);
     add_granules(tracker, nearest(tracker, first, -1, gap), nearest(tracker, last, 1, gap));

@@ -2,9 +2,6 @@
 
 #include "runtime/tracker/accounts.h"
 
-/* With fewer threads, the steps alone are close enough. */
-enum { LEAST_THREADS = 16 };
-
 /* Where the remainders of the account's stack or label are added up. NULL if it has neither, or if
  * there is no room. */
 static int64_t *sum_for(struct tracker *tracker, const struct format_account *key)
@@ -40,11 +37,10 @@ static void update(struct tracker *tracker)
     }
 }
 
-void maxima_update_if_due(struct tracker *tracker, uint64_t now_ns)
+void maxima_update(struct tracker *tracker)
 {
     struct maxima *maxima = &tracker->maxima;
-    if (LOAD(tracker->threads.records.count) <= LEAST_THREADS ||
-        !pace_is_due(&maxima->pace, now_ns) || EXCHANGE(maxima->is_busy, true))
+    if (EXCHANGE(maxima->is_busy, true))
         return;
     /* A fork from a signal handler would wipe the tables under this code. */
     uint64_t signal_mask = sys_block_signals();

@@ -7,4 +7,12 @@
 
 #include "runtime/tracker/state.h"
 
-void maxima_update_if_due(struct tracker *tracker, uint64_t now_ns);
+static inline bool maxima_are_due(const struct tracker *tracker, uint64_t now_ns)
+{
+    enum { LEAST_THREADS = 16 }; /* With fewer, the steps alone are close enough. */
+    return LOAD(tracker->threads.records.count) > LEAST_THREADS &&
+           pace_is_due(&tracker->maxima.pace, now_ns);
+}
+
+/* Does nothing if another thread is at it. */
+void maxima_update(struct tracker *tracker);

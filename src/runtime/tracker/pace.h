@@ -25,5 +25,5 @@ static inline uint64_t pace_begin(void)
 static inline void pace_end(struct pace *pace, uint64_t start_ns)
 {
     uint64_t cost_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-    STORE(pace->next_ns, sys_clock_ns(CLOCK_MONOTONIC_COARSE) + 1 + 200 * cost_ns);
+    STORE(pace->next_ns, sys_coarse_clock_ns() + 1 + 200 * cost_ns);
 }

@@ -20,19 +20,18 @@ void peak_init_thread(struct thread *thread);
 /* Does what is due, and sets the floor and ceiling anew. `caller` is NULL except on allocation. */
 void peak_settle(struct thread *thread, const struct caller *caller);
 
-/* Returns whether the process is at a new peak. No nested event raises one, so a single thread
+/* No nested event raises one, so a single thread
  * needs no atomic instruction. */
-static ALWAYS_INLINE bool peak_raise_process(struct format_process *process, int64_t live_bytes)
+static ALWAYS_INLINE void peak_raise_process(struct format_process *process, int64_t live_bytes)
 {
     if (live_bytes <= LOAD(process->peak_bytes))
-        return false;
+        return;
     if (is_single_threaded()) {
         STORE(process->peak_bytes, live_bytes);
         arch_local_add((int64_t *)&process->peak_number, 1);
     } else if (shared_raise(&process->peak_bytes, live_bytes)) {
         FETCH_ADD(process->peak_number, 1);
     }
-    return true;
 }
 
 static ALWAYS_INLINE void peak_raise_own(struct thread *thread, struct format_thread *record,

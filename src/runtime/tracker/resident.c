@@ -87,7 +87,7 @@ static void read_if_due(bool is_urgent)
     const struct format_process *process = tracker->process;
     uint64_t due_ns =
         process->start_monotonic_ns + LOAD(process->resident.last_ns) + READING_PERIOD_NS;
-    if (!is_urgent && sys_clock_ns(CLOCK_MONOTONIC_COARSE) < due_ns)
+    if (!is_urgent && sys_coarse_clock_ns() < due_ns)
         return;
     /* A fork from a signal handler would take the file away from under this code. */
     uint64_t signal_mask = sys_block_signals();

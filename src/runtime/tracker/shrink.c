@@ -2,12 +2,9 @@
 
 #include "runtime/tracker/thread_records.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
 
 enum {
-    /* The live blocks are counted each time that the live bytes have changed by this much. */
-    CHECK_STEP_BYTES = 2 << 20,
     /* A change in the table's need that is smaller than this is ignored. */
     LEAST_CHANGE_BYTES = 2 << 20,
     /* These bound the pause of one sweep. */
@@ -162,20 +159,6 @@ static void follow_need(struct shrinker *shrinker, int64_t need, uint64_t now_ns
     }
 }
 
-static bool is_check_due(const struct shrinker *shrinker, int64_t live_bytes)
-{
-    return llabs(live_bytes - LOAD(shrinker->checked_live_bytes)) >= CHECK_STEP_BYTES;
-}
-
-/* A program may free its heap and then sleep, so an eager sweep follows every batch of frees. Other
- * sweeps take only a small share of the time. */
-static bool is_sweep_due(const struct shrinker *shrinker, int64_t live_bytes, uint64_t now_ns)
-{
-    return LOAD(shrinker->is_sweeping) && !LOAD(shrinker->was_refused) &&
-           (live_bytes <= LOAD(shrinker->sweep_below_bytes) ||
-            pace_is_due(&shrinker->pace, now_ns));
-}
-
 /* The lock keeps signals away: a fork from a handler would wipe the table under the sweep. */
 static void sweep_under_lock(struct tracker *tracker, int64_t live_bytes)
 {
@@ -191,25 +174,17 @@ static void sweep_under_lock(struct tracker *tracker, int64_t live_bytes)
     lock_release(&shrinker->lock);
 }
 
-static __attribute__((noinline)) void shrink(struct tracker *tracker, int64_t live_bytes,
-                                             uint64_t now_ns)
+void shrink(struct tracker *tracker, uint64_t now_ns)
 {
     struct shrinker *shrinker = &tracker->shrinker;
+    int64_t live_bytes = LOAD(tracker->published_live_bytes);
     if (!LOAD(tracker->newest_region) || EXCHANGE(shrinker->is_busy, true))
         return;
-    if (is_check_due(shrinker, live_bytes)) {
+    if (shrink_needs_check(shrinker, live_bytes)) {
         STORE(shrinker->checked_live_bytes, live_bytes);
         follow_need(shrinker, needed_bytes(tracker), now_ns);
     }
-    if (is_sweep_due(shrinker, live_bytes, now_ns))
+    if (shrink_needs_sweep(shrinker, live_bytes, now_ns))
         sweep_under_lock(tracker, live_bytes);
     PUBLISH(shrinker->is_busy, false);
-}
-
-void shrink_if_due(struct tracker *tracker, uint64_t now_ns)
-{
-    const struct shrinker *shrinker = &tracker->shrinker;
-    int64_t live_bytes = LOAD(tracker->published_live_bytes);
-    if (UNLIKELY(is_check_due(shrinker, live_bytes) || is_sweep_due(shrinker, live_bytes, now_ns)))
-        shrink(tracker, live_bytes, now_ns);
 }

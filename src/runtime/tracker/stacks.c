@@ -24,8 +24,10 @@ void stacks_reset_cache(const struct tracker *tracker, struct stack_cache *cache
 {
     cache->path_length = 0;
     struct stack_memo *memo = cache->unwinder->memo;
+    uint64_t walk_count = cache->unwinder->walk_count;
     unwinder_init(cache->unwinder, frames_to_walk(tracker), is_first_thread);
     cache->unwinder->memo = memo;
+    cache->unwinder->walk_count = walk_count; /* Many short threads earn a memo together. */
     if (memo)
         memo_clear(memo);
     if (cache->mixed)
@@ -66,7 +68,7 @@ struct branch *stacks_capture(struct thread *thread, const struct caller *caller
 
 void stacks_remember(struct thread *thread, const struct caller *caller, uint32_t account)
 {
-    /* Short threads and processes would only pay for the memo's pages. */
+    /* A short process would only pay for the memo's pages. */
     enum { WALKS_BEFORE_MEMO = 1024 };
     struct unwinder *unwinder = thread->stacks->unwinder;
     if (LIKELY(unwinder->memo)) {

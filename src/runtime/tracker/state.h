@@ -61,7 +61,6 @@ struct thread {
     /* See runtime/tracker/peak.h. A thread's balance is kept_bytes - freed_for_others. */
     int64_t freed_for_others, published_balance, balance_floor, balance_ceiling;
     int64_t recent_peak_bytes; /* Since heaptally_thread_reset_peak. */
-    int64_t batch_end;         /* A batch above the balance that peak_settle published last. */
     int64_t leading_bytes;     /* So far above kept_floor, the process may be at a new peak. */
     int64_t next_warning_bytes;
     uint32_t eager_events_left, publishes_in_a_row;

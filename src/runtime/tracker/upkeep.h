@@ -6,10 +6,12 @@
 #include "runtime/tracker/shrink.h"
 
 /* Costs one reading of the coarse clock when nothing is due. Not for a nested event. */
-static inline void upkeep_if_due(struct tracker *tracker)
+static ALWAYS_INLINE void upkeep_if_due(struct tracker *tracker)
 {
     uint64_t now_ns = sys_coarse_clock_ns();
-    maxima_update_if_due(tracker, now_ns);
-    shrink_if_due(tracker, now_ns);
+    if (UNLIKELY(maxima_are_due(tracker, now_ns)))
+        maxima_update(tracker);
+    if (UNLIKELY(shrink_is_due(tracker, now_ns)))
+        shrink(tracker, now_ns);
     history_tick_if_due(tracker, now_ns);
 }

@@ -4,6 +4,7 @@
 #include "shared/heap/glibc.h"
 
 #include <pthread.h>
+#include <string.h>
 #include <sys/auxv.h>
 
 enum {
@@ -15,14 +16,14 @@ enum {
 /* One bit for each page that has passed a probe. Pages that are 1 GiB apart share a bit. */
 static uint64_t probed_pages[4096];
 
-/* The descriptor's first page is readable, and a later one is probed on entering it. */
-static bool read_descriptor(void *descriptor, uintptr_t address, uint64_t *word, size_t count)
+/* The descriptor's first page is readable, and a later one is probed on entering it. No read spans
+ * two pages. */
+static bool read_descriptor(void *descriptor, uintptr_t address, uint64_t *words, size_t count)
 {
-    (void)count;
     if (address % BOUNDS_PAGE_BYTES == 0 && address != (uintptr_t)descriptor &&
         !sys_is_readable(address))
         return false;
-    *word = *(const uint64_t *)address;
+    memcpy(words, (const void *)address, count * sizeof *words);
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "shared/heap/glibc.h"
 
+#include <sys/param.h>
+
 enum {
     LIST_HEAD_BYTES = 2 * sizeof(uint64_t),
     MOST_THREADS = 1 << 20,
@@ -24,16 +26,21 @@ static uint64_t word_or_zero(const struct word_reader *reader, uintptr_t address
 bool glibc_find_stack(const struct word_reader *reader, uintptr_t descriptor, uintptr_t *start,
                       uintptr_t *end)
 {
-    uint64_t first = 0, bytes;
+    enum { PIECE_BYTES = 256 }; /* Pieces are aligned, so that none lies in two pages. */
+    uint64_t first = 0, words[PIECE_BYTES / sizeof(uint64_t)];
     *start = *end = 0;
-    for (size_t offset = 0; offset < LARGEST_DESCRIPTOR_BYTES &&
-                            reader->read(reader->context, descriptor + offset, &bytes, 1);
-         offset += sizeof bytes, first = bytes) {
-        if (first >= SMALLEST_PAGE_BYTES && first < descriptor &&
-            bytes >> LARGEST_STACK_BITS == 0 &&
-            first + bytes - descriptor - 1 < MOST_BYTES_ABOVE_DESCRIPTOR) {
-            *start = first;
-            *end = first + bytes;
+    for (uintptr_t at = descriptor, limit = at + LARGEST_DESCRIPTOR_BYTES; at < limit;) {
+        size_t count = MIN(PIECE_BYTES - at % PIECE_BYTES, limit - at) / sizeof *words;
+        if (!count || !reader->read(reader->context, at, words, count))
+            break;
+        at += count * sizeof *words;
+        for (size_t i = 0; i < count; first = words[i++]) {
+            if (first + words[i] - descriptor - 1 < MOST_BYTES_ABOVE_DESCRIPTOR &&
+                first >= SMALLEST_PAGE_BYTES && first < descriptor &&
+                words[i] >> LARGEST_STACK_BITS == 0) {
+                *start = first;
+                *end = first + words[i];
+            }
         }
     }
     return *end != 0;

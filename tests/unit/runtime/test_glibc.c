@@ -3,6 +3,8 @@
 
 #include "../unit.h"
 
+#include <string.h>
+
 enum { PAGE = 4096, IS_MAPPED = 2 };
 
 static void a_mapped_chunk_gives_the_size_of_its_mapping(void **unused)
@@ -26,10 +28,11 @@ enum { STACK_BYTES = 64 << 10, DESCRIPTOR_WORDS = 288 };
 static bool read_descriptor(void *descriptor, uintptr_t address, uint64_t *words, size_t count)
 {
     size_t index = (address - DESCRIPTOR) / sizeof *words;
-    assert_int_equal(count, 1);
-    if (index < DESCRIPTOR_WORDS)
-        *words = ((const uint64_t *)descriptor)[index];
-    return index < DESCRIPTOR_WORDS;
+    assert_int_equal(address / PAGE, (address + count * sizeof *words - 1) / PAGE);
+    if (index + count > DESCRIPTOR_WORDS)
+        return false;
+    memcpy(words, (const uint64_t *)descriptor + index, count * sizeof *words);
+    return true;
 }
 
 static void a_link_and_a_thread_id_are_not_taken_for_the_stack(void **unused)
