@@ -60,7 +60,8 @@ def test_a_scan_that_is_killed_at_any_moment(tmp_path):
                 time.sleep(moments.random() ** 3 * 0.01)
                 command.send_signal(signal.SIGKILL)
         assert lost_of(scan(process)) == (1234, 1)
-        assert children_of(host) == []
+        # The call of a killed scan may make its copy late, and then a later scan collects it.
+        wait_until(lambda: not children_of(host) or (scan(process) and not children_of(host)))
         wait_until(lambda: state_of(host) == "S")
 
 

@@ -12,9 +12,11 @@
 #define SYS_close_range 436
 #endif
 
-enum { LIFETIME_SECONDS = 5, MOST_CLOSED_IN_TURN = 1 << 16 };
+enum { LIFETIME_SECONDS = 5, MOST_COPIES = 16, MOST_CLOSED_IN_TURN = 1 << 16 };
 
-static long latest_copy;
+/* The call of a command that was killed goes on by itself, and the next command may stop it midway.
+ * So there can be more than one copy. */
+static long copies[MOST_COPIES];
 
 static void close_descriptors(void)
 {
@@ -37,11 +39,14 @@ static _Noreturn void be_the_copy(void)
 /* Only a copy that has ended can be collected, and an earlier command may have left one running. */
 void frozen_copy_collect(int64_t *result)
 {
-    if (latest_copy > 0 && SYS_CALL(wait4, latest_copy, NULL, __WCLONE | WNOHANG, NULL) == 0) {
-        SYS_CALL(kill, latest_copy, SIGKILL);
-        SYS_CALL(wait4, latest_copy, NULL, __WCLONE, NULL);
+    for (size_t i = 0; i < MOST_COPIES; i++) {
+        long pid = EXCHANGE(copies[i], 0);
+        if (pid && SYS_CALL(wait4, pid, NULL, __WCLONE | WNOHANG, NULL) == 0) {
+            SYS_CALL(kill, pid, SIGKILL);
+            SYS_CALL(wait4, pid, NULL, __WCLONE, NULL);
+        }
     }
-    latest_copy = *result = 0;
+    *result = 0;
 }
 
 void frozen_copy_make(int64_t *result)
@@ -54,6 +59,8 @@ void frozen_copy_make(int64_t *result)
     long pid = SYS_CALL(clone, 0);
     if (pid == 0)
         be_the_copy();
+    for (size_t i = 0; pid > 0 && i < MOST_COPIES && !REPLACE(copies[i], (long){0}, pid); i++) {
+    }
     memory_keep_on_fork(&tracker->memory, false);
-    latest_copy = *result = pid;
+    *result = pid;
 }

@@ -14,5 +14,5 @@
 /* Stores the copy's PID, or -errno. */
 void frozen_copy_make(int64_t *result);
 
-/* Collects the copy, which has ended. Stores 0. */
+/* Collects the copy, which has ended, and any that earlier commands have left. Stores 0. */
 void frozen_copy_collect(int64_t *result);
