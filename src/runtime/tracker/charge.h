@@ -97,9 +97,10 @@ static ALWAYS_INLINE uint32_t charge_usual_allocation(struct tracker *tracker, u
 /* Is quick for a block of another thread, and otherwise the same as charge_any_free. */
 void charge_unusual_free_of_account(uintptr_t address, uint32_t account, uint64_t bytes);
 
-/* For a block that has an account and stands for itself alone. */
+/* For a block that has an account and stands for itself alone. A move settles the floor only when
+ * it has counted the new block too, so that a large block does not publish a dip that never was. */
 static ALWAYS_INLINE void charge_usual_free(struct tracker *tracker, uintptr_t address,
-                                            uint32_t account, uint64_t bytes)
+                                            uint32_t account, uint64_t bytes, bool is_moving)
 {
     if (UNLIKELY(!accounts_is_plain_and_own(tracker, account)))
         return charge_unusual_free_of_account(address, account, bytes);
@@ -111,5 +112,6 @@ static ALWAYS_INLINE void charge_usual_free(struct tracker *tracker, uintptr_t a
     }
     fast_count_own_free(record, (int64_t)bytes, FORMAT_ONE_BLOCK, false);
     accounts_free_own(tracker, account, (int64_t)bytes);
-    charge_settle_floor(false);
+    if (!is_moving)
+        charge_settle_floor(false);
 }

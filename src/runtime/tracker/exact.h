@@ -55,7 +55,7 @@ static ALWAYS_INLINE bool exact_try_free(void *block)
     bool is_usual = exact_remove(&place);
     if (LIKELY(is_usual))
         charge_usual_free(tracker, (uintptr_t)block, block_entry_id(place.word),
-                          place.word >> BLOCK_ENTRY_BYTES_SHIFT);
+                          place.word >> BLOCK_ENTRY_BYTES_SHIFT, false);
     tracker_leave();
     return is_usual;
 }
@@ -90,10 +90,11 @@ static ALWAYS_INLINE bool exact_try_move_end(const struct move *move, void *bloc
     bool is_usual = LIKELY(tracker == move->tracker) && sampler_try_skip(bytes);
     if (LIKELY(is_usual)) {
         uintptr_t address = (uintptr_t)block;
-        charge_usual_free(tracker, move->address, move->block.account, move->block.bytes);
+        charge_usual_free(tracker, move->address, move->block.account, move->block.bytes, true);
         uint32_t account = charge_usual_allocation(tracker, address, &place, bytes, caller, known);
         if (LIKELY(account))
             shapes_count_realloc(tracker, account, charge_moved_bytes(move, address, bytes));
+        charge_settle_floor(false);
         SIGNAL_FENCE();
         this_thread.is_moving_block = false;
     }

@@ -152,6 +152,36 @@ static ALWAYS_INLINE enum fast_result fast_free_remote(const struct block_place 
     return UNLIKELY(is_unsettled) ? FAST_UNSETTLED : FAST_DONE;
 }
 
+/* Takes the unsampled block of another thread out of the table, as tracker_move_begin would. */
+static ALWAYS_INLINE bool fast_remote_move_begin(uintptr_t address, struct move *move)
+{
+    struct thread *thread = tracker_enter_quickly();
+    if (UNLIKELY(!thread))
+        return false;
+    struct block_place place;
+    bool is_removed = blocks_locate_quickly(address, &place) &&
+                      blocks_holds(&place, BLOCK_OF_THREAD) && !fast_is_own(&place) &&
+                      shared_replace(place.slot, place.word, 0);
+    if (LIKELY(is_removed))
+        *move = (struct move){address, thread->tracker, block_from_entry(place.word), NULL};
+    tracker_leave();
+    return is_removed;
+}
+
+/* Counts that block as freed. Refuses if a signal handler has forked since. */
+static ALWAYS_INLINE bool fast_count_remote_move(const struct move *move)
+{
+    struct thread *thread = tracker_enter_quickly();
+    if (UNLIKELY(!thread))
+        return false;
+    bool is_same_tracker = thread->tracker == move->tracker;
+    if (LIKELY(is_same_tracker))
+        fast_count_remote_free(thread, move->block.thread, (int64_t)move->block.bytes,
+                               FORMAT_ONE_BLOCK);
+    tracker_leave();
+    return is_same_tracker;
+}
+
 static ALWAYS_INLINE enum fast_result fast_free_own(uintptr_t address,
                                                     const struct block_place *place)
 {

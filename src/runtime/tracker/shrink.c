@@ -23,9 +23,8 @@ static void unseal(uint64_t *words, size_t count)
 
 /* Seals all words of the page, or none. With one thread, whose signals are blocked, nothing can
  * come in the way of the sweep. */
-static bool seal_if_empty(uint64_t *page)
+static bool seal_if_empty(uint64_t *page, size_t count)
 {
-    size_t count = sys_page_bytes() / sizeof *page;
     for (const uint64_t *word = page; word < page + count; word += 4) {
         if (LOAD(word[0]) | LOAD(word[1]) | LOAD(word[2]) | LOAD(word[3]))
             return false;
@@ -61,19 +60,20 @@ static struct batch_result sweep_batch(struct shrinker *shrinker, int page_map, 
     bool is_resident[MEMORY_BATCH_PAGES];
     bool knows_residence = memory_find_resident(page_map, (uintptr_t)start, pages, is_resident);
     struct batch_result result = {0};
+    const size_t page_bytes = sys_page_bytes();
     char *first_sealed = start;
     for (size_t i = 0; i < pages; i++) {
-        char *page = start + i * sys_page_bytes();
+        char *page = start + i * page_bytes;
         bool is_candidate = !knows_residence || is_resident[i];
         result.resident_pages += is_candidate;
-        if (is_candidate && seal_if_empty((uint64_t *)page)) {
+        if (is_candidate && seal_if_empty((uint64_t *)page, page_bytes / sizeof(uint64_t))) {
             result.discarded_pages++;
         } else {
             discard(shrinker, first_sealed, (size_t)(page - first_sealed));
-            first_sealed = page + sys_page_bytes();
+            first_sealed = page + page_bytes;
         }
     }
-    discard(shrinker, first_sealed, (size_t)(start + pages * sys_page_bytes() - first_sealed));
+    discard(shrinker, first_sealed, (size_t)(start + pages * page_bytes - first_sealed));
     return result;
 }
 

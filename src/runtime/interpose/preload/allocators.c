@@ -61,7 +61,7 @@ static ALWAYS_INLINE bool needs_no_record(const struct next_function *function,
     if (call->shape == ENTRY_ALLOCATE && function->is_self_contained &&
         wrapper_skips_allocation(entry_bytes(call)))
         return true;
-    return this_thread.is_in_allocator || function->is_malloc;
+    return function->is_malloc || this_thread.is_in_allocator;
 }
 
 static ALWAYS_INLINE void *call_and_record(const struct next_function *function,

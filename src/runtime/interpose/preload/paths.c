@@ -234,14 +234,33 @@ static OUT_OF_LINE void *end_unusual_move(void *old, uint64_t entry, void *block
     return block;
 }
 
+/* For what fast_move_begin has refused, which is mostly a block of another thread. */
+static OUT_OF_LINE void *move_for_another_thread(void *old, size_t bytes)
+{
+    struct move move;
+    if (UNLIKELY(!fast_remote_move_begin((uintptr_t)old, &move))) {
+        this_thread.is_moving_block = false;
+        return realloc_in_general(old, bytes);
+    }
+    void *block = next.realloc(old, bytes);
+    const struct caller caller = CALLER();
+    if (LIKELY(block) && LIKELY(fast_count_remote_move(&move))) {
+        hooks_count_allocation(block, bytes, &caller);
+        if (UNLIKELY(peak_is_under_floor(this_thread.record)))
+            tracker_settle(NULL);
+        this_thread.is_moving_block = false;
+    } else {
+        tracker_move_end(&move, block, bytes, &caller, KNOWN_IS_STALE);
+    }
+    return block;
+}
+
 static OUT_OF_LINE void *move_when_counting(void *old, size_t bytes)
 {
     this_thread.is_moving_block = true;
     struct block_place place;
-    if (UNLIKELY(!fast_move_begin((uintptr_t)old, &place))) {
-        this_thread.is_moving_block = false;
-        return realloc_in_general(old, bytes);
-    }
+    if (UNLIKELY(!fast_move_begin((uintptr_t)old, &place)))
+        return move_for_another_thread(old, bytes);
     void *block = next.realloc(old, bytes);
     enum fast_result result = FAST_REFUSED;
     if (LIKELY(sampler_skips(bytes)) && LIKELY(block))
