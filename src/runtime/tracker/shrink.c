@@ -3,6 +3,7 @@
 #include "runtime/tracker/thread_records.h"
 
 #include <sys/mman.h>
+#include <sys/param.h>
 
 enum {
     /* A change in the table's need that is smaller than this is ignored. */
@@ -10,6 +11,12 @@ enum {
     /* These bound the pause of one sweep. */
     MOST_DISCARDED_BYTES = 16 << 20,
     MOST_BATCHES = 1024,
+    /* Blocks that are freed in no order leave empty pages only at the very end, so the steps
+     * between eager sweeps shrink with the heap. */
+    EAGER_STEPS_PER_HEAP = 32,
+    LONGEST_EAGER_STEP_BYTES = 2 << 20,
+    /* For so many freed bytes, a sweep may look at one more batch in vain. */
+    FREED_BYTES_PER_BATCH = 256 << 10,
 };
 
 /* A heap that keeps growing and shrinking is swept eagerly only this often. */
@@ -101,10 +108,11 @@ static bool go_to_next_mapping(struct tracker *tracker)
     return true;
 }
 
-/* Goes on from where the last sweep ended, for as long as that pays: it stops at the first batch
- * whose resident pages are all in use. */
-static void sweep(struct tracker *tracker)
+/* Goes on from where the last sweep ended, for as long as that pays: it passes only a few batches
+ * whose resident pages are all in use, and more if much has been freed since. */
+static void sweep(struct tracker *tracker, int64_t freed_bytes)
 {
+    int64_t patience = freed_bytes / FREED_BYTES_PER_BATCH;
     struct shrinker *shrinker = &tracker->shrinker;
     int page_map = memory_open_page_map();
     size_t discarded_bytes = 0;
@@ -118,7 +126,7 @@ static void sweep(struct tracker *tracker)
         struct batch_result result = sweep_batch(shrinker, page_map, shrinker->next, pages);
         shrinker->next += pages * sys_page_bytes();
         discarded_bytes += result.discarded_pages * sys_page_bytes();
-        if (result.resident_pages && !result.discarded_pages)
+        if (result.resident_pages && !result.discarded_pages && --patience < 0)
             break;
     }
     if (page_map >= 0)
@@ -167,10 +175,13 @@ static void sweep_under_lock(struct tracker *tracker, int64_t live_bytes)
         return;
     uint64_t start_ns = pace_begin();
     if (tracker == tracker_current())
-        sweep(tracker);
+        sweep(tracker, shrinker->swept_live_bytes - live_bytes);
+    shrinker->swept_live_bytes = live_bytes;
     pace_end(&shrinker->pace, start_ns);
     if (live_bytes <= shrinker->sweep_below_bytes)
-        STORE(shrinker->sweep_below_bytes, live_bytes - FORMAT_PEAK_BATCH_BYTES);
+        STORE(shrinker->sweep_below_bytes,
+              live_bytes - MIN(live_bytes / EAGER_STEPS_PER_HEAP, LONGEST_EAGER_STEP_BYTES) -
+                  FORMAT_PEAK_BATCH_BYTES);
     lock_release(&shrinker->lock);
 }
 

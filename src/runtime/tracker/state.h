@@ -145,7 +145,7 @@ struct shrinker {
     uint32_t is_busy;
     struct lock lock; /* Held while any word is sealed. */
     bool is_sweeping, was_refused;
-    int64_t checked_live_bytes, sweep_below_bytes;
+    int64_t checked_live_bytes, swept_live_bytes, sweep_below_bytes;
     int64_t highest_need, lowest_need, eager_need; /* In bytes of the table. */
     uint64_t next_eager_ns;
     struct pace pace;
