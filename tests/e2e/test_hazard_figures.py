@@ -49,6 +49,17 @@ def test_the_peak_is_exact_with_one_thread(tmp_path, setup, seed):
 
 
 @each([*WITH_EVERY_STACK, COUNT])
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_peak_is_exact_again_once_a_thread_is_alone(tmp_path, setup, seed):
+    """Beside the walk's blocks, libc keeps one for the thread that has ended."""
+    recording = track(tmp_path, setup, build("figures.c"), "random_walk_after_sharing", seed)
+    peak, document = int(recording.result.stdout), recording.document
+    assert document["totals"]["peak_bytes"] == document["threads"][0]["peak_bytes"]
+    assert peak <= document["totals"]["peak_bytes"] < peak + 500
+    assert_site([recording], "sized", max_bytes=peak, bytes_at_peak=peak)
+
+
+@each([*WITH_EVERY_STACK, COUNT])
 @pytest.mark.parametrize("scenario, peak", [("together", 8_000_000), ("in_turn", 1_000_000)])
 def test_the_peak_is_bounded_with_eight_threads(tmp_path, setup, scenario, peak):
     document = track(tmp_path, setup, build("figures.c"), scenario).document

@@ -43,6 +43,18 @@ static void random_walk(void)
     REQUIRE(write(1, line, snprintf(line, sizeof line, "%zu\n", peak_bytes)) > 0);
 }
 
+static void *free_block(void *block)
+{
+    free(block);
+    return NULL;
+}
+
+static void random_walk_after_sharing(void)
+{
+    join(start_thread(free_block, keep(malloc(1000))));
+    random_walk();
+}
+
 enum { THREADS = 8, CHURNED = 5000, HELD = 1000 };
 
 static pthread_barrier_t turn;
@@ -101,6 +113,7 @@ int main(int argc, char **argv)
     pthread_barrier_init(&turn, NULL, THREADS);
     OFFER_SCENARIO(ten_sites);
     OFFER_SCENARIO(random_walk);
+    OFFER_SCENARIO(random_walk_after_sharing);
     OFFER_SCENARIO(together);
     OFFER_SCENARIO(in_turn);
     return 2;
