@@ -264,6 +264,17 @@ def test_run_scans_once_when_the_heap_passes_a_size(tmp_path, mode):
     assert any("ran on" in remark for remark in document["remarks"])
 
 
+@pytest.mark.parametrize("mode", ["exact", "count"])
+@pytest.mark.parametrize("threads", [3, 30, 50])
+def test_a_small_block_of_a_new_thread_can_pass_the_size(tmp_path, mode, threads):
+    command = [build("hazards/many_threads.c"), "each_leaving_a_block", threads]
+    options = ["-q", "--mode", mode, "-o", tmp_path / "out.tally"]
+    heaptally("run", *options, "--", *command)
+    peak = report(tmp_path / "out.tally")["totals"]["peak_bytes"]
+    heaptally("run", *options, "--holders-at", peak - 1, "--", *command)
+    assert len(list(tmp_path.glob("holders.*.tally"))) == 1
+
+
 def test_what_cannot_be_scanned_says_what_to_do(tmp_path):
     with running(tmp_path, containers(), mode="sample") as process:
         assert "--mode count" in heaptally("holders", "--pid", process.pid, status=2).stderr

@@ -1,6 +1,5 @@
 #include "runtime/tracker/peak.h"
 
-#include "runtime/output/host.h"
 #include "runtime/tracker/growth_warning.h"
 #include "runtime/tracker/scan_request.h"
 #include "runtime/tracker/upkeep.h"
@@ -114,12 +113,10 @@ static ALWAYS_INLINE void set_eager_limits(struct thread *thread, int64_t kept_b
     this_thread.rise_limit = this_thread.lone_rise_limit = INT64_MIN;
 }
 
-static __attribute__((noinline)) void notice(struct tracker *tracker, bool has_grown)
+static __attribute__((noinline)) void notice(struct tracker *tracker)
 {
     upkeep_if_due(tracker);
     history_note_total(tracker);
-    if (UNLIKELY(host.scan_at_bytes) && has_grown)
-        scan_request_if_due(tracker);
 }
 
 void peak_settle(struct thread *thread, const struct caller *caller)
@@ -141,7 +138,9 @@ void peak_settle(struct thread *thread, const struct caller *caller)
         set_limits(thread, remote_freed_bytes);
     thread->seen_remote_freed_bytes = remote_freed_bytes;
     if (is_noticeable)
-        notice(thread->tracker, caller);
+        notice(thread->tracker);
+    if (caller)
+        scan_request_if_due(thread->tracker);
 }
 
 void peak_replan(struct thread *thread)
