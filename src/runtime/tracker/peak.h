@@ -20,8 +20,7 @@ void peak_init_thread(struct thread *thread);
 /* Does what is due, and sets the floor and ceiling anew. `caller` is NULL except on allocation. */
 void peak_settle(struct thread *thread, const struct caller *caller);
 
-/* No nested event raises one, so a single thread
- * needs no atomic instruction. */
+/* No nested event raises the peak, so a single thread needs no atomic instruction. */
 static ALWAYS_INLINE void peak_raise_process(struct format_process *process, int64_t live_bytes)
 {
     if (live_bytes <= LOAD(process->peak_bytes))

@@ -20,7 +20,7 @@ static inline bool shrink_needs_check(const struct shrinker *shrinker, int64_t l
     return llabs(live_bytes - LOAD(shrinker->checked_live_bytes)) >= STEP_BYTES;
 }
 
-/* A program may free its heap and then sleep, so an eager sweep follows every batch of frees. Other
+/* A program may free its heap and then sleep, so an eager sweep follows every step of frees. Other
  * sweeps take only a small share of the time. */
 static inline bool shrink_needs_sweep(const struct shrinker *shrinker, int64_t live_bytes,
                                       uint64_t now_ns)

@@ -311,10 +311,14 @@ static void keep_the_highest_whole(struct finisher *finisher, struct run_profile
         reduce_to_outline(finisher, finisher->profiles->highest == member ? before : member);
 }
 
-static bool runtime_has_warned(const struct run_profile *member, int code)
+/* Counts a result that is a failure, unless the runtime has already warned of the same cause. */
+static void note_result(struct finisher *finisher, const struct run_profile *member, int result,
+                        const struct error *error)
 {
-    return member->peek.gaps & FORMAT_GAP_FILE &&
-           (code == ENOSPC || code == EDQUOT || code == EFBIG);
+    bool runtime_has_warned = member->peek.gaps & FORMAT_GAP_FILE &&
+                              (result == -ENOSPC || result == -EDQUOT || result == -EFBIG);
+    if (result < 0 && !runtime_has_warned)
+        count_failure(finisher->profiles, member->shown_path, error->message);
 }
 
 static void commit_staged(struct finisher *finisher)
@@ -322,10 +326,8 @@ static void commit_staged(struct finisher *finisher)
     int results[OUTPUT_MOST_AT_ONCE];
     struct error errors[OUTPUT_MOST_AT_ONCE];
     output_commit_many(finisher->outputs, finisher->staged_count, results, errors);
-    for (size_t i = 0; i < finisher->staged_count; i++) {
-        if (results[i] < 0 && !runtime_has_warned(finisher->staged[i], -results[i]))
-            count_failure(finisher->profiles, finisher->staged[i]->shown_path, errors[i].message);
-    }
+    for (size_t i = 0; i < finisher->staged_count; i++)
+        note_result(finisher, finisher->staged[i], results[i], &errors[i]);
     finisher->staged_count = 0;
 }
 
@@ -342,8 +344,7 @@ static void finish_members(struct finisher *finisher)
         if (!member->profile && result < 0 && member->is_command &&
             command_got_sigbus(finisher->run))
             check_for_truncation(finisher, basename(member->path), false);
-        if (result < 0 && !runtime_has_warned(member, -result))
-            count_failure(finisher->profiles, member->shown_path, error.message);
+        note_result(finisher, member, result, &error);
         if (finisher->staged_count >= most_staged || member->is_command ||
             (member->profile && member->profile->account_count > MOST_WAITING_ACCOUNTS))
             commit_staged(finisher);

@@ -6,8 +6,8 @@
  *   first asks its allocator of arenas for memory.
  * - Each code object that dies is noted, because another may get its address.
  * - Dead containers go back to the allocator: see python_reuse.h.
- * - The raw allocator's free is wrapped, so that an interpreter which finalizes waits for the walks
- * of its daemon threads: see runtime/python/readers.h. */
+ * - The raw allocator's free is wrapped, so that an interpreter which finalizes waits for the
+ *   walks of its daemon threads: see runtime/python/readers.h. */
 #pragma once
 
 #include "shared/format/format.h"
